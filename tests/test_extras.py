@@ -23,7 +23,7 @@ def test_tracking_and_the_page_import_no_optional_library(tmp_path):
 @pytest.mark.parametrize(
     ("module", "library", "extra"),
     [
-        ("plotting", "matplotlib", "plot"),
+        ("report.plotting", "matplotlib", "plot"),
         ("river", "river", "river"),
         ("sklearn", "sklearn", "sklearn"),
         ("spark", "pyspark", "spark"),

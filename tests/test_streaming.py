@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from streams import interrupted, live, noise, visiting
 
 import seenbefore as sb
-from seenbefore import saving
+from seenbefore.state import saving
 
 OPTIONS = st.sampled_from(
     [

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from seenbefore.alerts import Alert as Alert
     from seenbefore.alerts import Alerts as Alerts
-    from seenbefore.errors import InputError as InputError
+    from seenbefore.base.errors import InputError as InputError
     from seenbefore.events import Event as Event
     from seenbefore.events import Move as Move
     from seenbefore.events import Segment as Segment
@@ -31,7 +31,7 @@ _HOMES = {
     "Forecast": "forecast",
     "GaussianMPP": "mpp",
     "GridMPP": "mpp",
-    "InputError": "errors",
+    "InputError": "base.errors",
     "Move": "events",
     "Regime": "regimes",
     "Run": "run",

@@ -6,11 +6,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from seenbefore.checks import Floats, is_number
-from seenbefore.clock import plain
-from seenbefore.defaults import ALERT_QUIET, ALERT_THRESHOLD, ALERT_WARM_UP
-from seenbefore.errors import InputError
+from seenbefore.base.checks import Floats, is_number
+from seenbefore.base.defaults import ALERT_QUIET, ALERT_THRESHOLD, ALERT_WARM_UP
+from seenbefore.base.errors import InputError
 from seenbefore.events import Event, Move
+from seenbefore.rows.clock import plain
 from seenbefore.run import Run
 
 Reason = Literal["spike", "new regime", "overdue"]

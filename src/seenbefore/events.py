@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from seenbefore.kernel.ledger import NONE
-from seenbefore.kernel.memory import Records
+from seenbefore.kernel.labels.ledger import NONE
+from seenbefore.kernel.simd.memory import Records
 
 Kind = Literal["new", "return", "merge", "overdue"]
 _KINDS: tuple[Kind, ...] = ("new", "return", "merge", "overdue")

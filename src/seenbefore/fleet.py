@@ -12,15 +12,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from seenbefore import frames, inputs, saving
-from seenbefore.checks import Floats
-from seenbefore.errors import InputError
-from seenbefore.inputs import Rows
-from seenbefore.keys import Picked, Positions, group, key_text
-from seenbefore.limits import MAX_FLEET_BYTES
-from seenbefore.options import Options
+from seenbefore.base.checks import Floats
+from seenbefore.base.errors import InputError
+from seenbefore.base.limits import MAX_FLEET_BYTES
+from seenbefore.rows import frames, inputs
+from seenbefore.rows.inputs import Rows
+from seenbefore.rows.keys import Picked, Positions, group, key_text
 from seenbefore.run import Run
-from seenbefore.state import State
+from seenbefore.state import saving
+from seenbefore.state.memory import State
+from seenbefore.state.options import Options
 from seenbefore.tracker import Tracker
 
 UNTRACKED = -1

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from seenbefore import inputs
-from seenbefore.checks import Floats, as_floats
-from seenbefore.errors import InputError
-from seenbefore.kernel import mixture
-from seenbefore.kernel.density import PRIOR
-from seenbefore.kernel.gaussians import LAG_BAR
-from seenbefore.kernel.lanes import WIDTH
-from seenbefore.kernel.quantiles import mixture_quantiles
-from seenbefore.state import POSTERIORS, State, covariances, unit_lower
+from seenbefore.base.checks import Floats, as_floats
+from seenbefore.base.errors import InputError
+from seenbefore.kernel.density import mixture
+from seenbefore.kernel.density.filter import PRIOR
+from seenbefore.kernel.density.gaussians import LAG_BAR
+from seenbefore.kernel.density.quantiles import mixture_quantiles
+from seenbefore.kernel.simd.lanes import WIDTH
+from seenbefore.rows import inputs
+from seenbefore.state.memory import POSTERIORS, State, covariances, unit_lower
 
 
 class Components(NamedTuple):

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.checks import Floats
-from seenbefore.kernel.lanes import WIDTH
-from seenbefore.kernel.ledger import NONE
-from seenbefore.state import State, covariances
+from seenbefore.base.checks import Floats
+from seenbefore.kernel.labels.ledger import NONE
+from seenbefore.kernel.simd.lanes import WIDTH
+from seenbefore.state.memory import State, covariances
 
 
 @dataclass(frozen=True, eq=False)

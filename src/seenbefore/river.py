@@ -5,12 +5,12 @@ import math
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from seenbefore.defaults import REMEMBER
-from seenbefore.errors import InputError
-from seenbefore.extras import needing
-from seenbefore.limits import MAX_CHANNELS
-from seenbefore.options import Auto
+from seenbefore.base.defaults import REMEMBER
+from seenbefore.base.errors import InputError
+from seenbefore.base.extras import needing
+from seenbefore.base.limits import MAX_CHANNELS
 from seenbefore.run import Step
+from seenbefore.state.options import Auto
 from seenbefore.tracker import Tracker
 
 with needing("river"):

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seenbefore import events
-from seenbefore.checks import Floats
+from seenbefore.base.checks import Floats
 from seenbefore.events import Event, EventBatch, Segment, Span
-from seenbefore.inputs import Rows
 from seenbefore.kernel import step
+from seenbefore.rows.inputs import Rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -126,7 +126,7 @@ class Run:
 
         Arrays give a Polars frame. `backend` asks for "pandas", "polars" or "pyarrow" instead.
         """
-        from seenbefore import frames
+        from seenbefore.rows import frames
 
         source, time = self._rows.frame, self._rows.time_name
         if source is not None and backend in (None, source.implementation.value):
@@ -143,7 +143,7 @@ class Run:
 
     def segments(self, backend: str | None = None) -> Any:
         """A frame with a row for each visit, and the fields of `Segment` that apply as its columns."""
-        from seenbefore import frames
+        from seenbefore.rows import frames
 
         unused = (() if self.names else ("name",)) + (
             ("start_time", "end_time") if self.times is None else ()
@@ -154,7 +154,7 @@ class Run:
 
     def plot(self) -> "Figure":
         """Draw the channels shaded by regime, with events and anomalies. Needs the `plot` extra."""
-        from seenbefore.plotting import plot
+        from seenbefore.report.plotting import plot
 
         return plot(self)
 

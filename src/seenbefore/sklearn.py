@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore.checks import Floats
-from seenbefore.defaults import REMEMBER
-from seenbefore.extras import needing
-from seenbefore.options import Auto
+from seenbefore.base.checks import Floats
+from seenbefore.base.defaults import REMEMBER
+from seenbefore.base.extras import needing
 from seenbefore.run import Run
+from seenbefore.state.options import Auto
 from seenbefore.tracker import Tracker
 
 with needing("sklearn"):

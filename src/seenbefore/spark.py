@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from seenbefore import frames
-from seenbefore.errors import InputError
-from seenbefore.extras import needing
-from seenbefore.limits import MAX_VALUE
+from seenbefore.base.errors import InputError
+from seenbefore.base.extras import needing
+from seenbefore.base.limits import MAX_VALUE
+from seenbefore.rows import frames
 from seenbefore.tracker import Tracker
 
 with needing("spark"):

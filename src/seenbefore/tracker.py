@@ -10,20 +10,22 @@ from typing import TYPE_CHECKING, Any, Literal, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seenbefore import inputs, options, regimes, saving
-from seenbefore.checks import Floats
-from seenbefore.clock import Clock
-from seenbefore.defaults import REMEMBER
-from seenbefore.errors import InputError
+from seenbefore import regimes
+from seenbefore.base.checks import Floats
+from seenbefore.base.defaults import REMEMBER
+from seenbefore.base.errors import InputError
+from seenbefore.base.limits import MAX_FORECAST_STEPS
 from seenbefore.events import EventBatch
-from seenbefore.inputs import Rows
-from seenbefore.kernel.ledger import NONE
+from seenbefore.kernel.labels.ledger import NONE
 from seenbefore.kernel.step import REFUSED, advance
-from seenbefore.limits import MAX_FORECAST_STEPS
-from seenbefore.options import Auto
 from seenbefore.regimes import Regime
+from seenbefore.rows import inputs
+from seenbefore.rows.clock import Clock
+from seenbefore.rows.inputs import Rows
 from seenbefore.run import Context, Run, Step
-from seenbefore.state import State
+from seenbefore.state import options, saving
+from seenbefore.state.memory import State
+from seenbefore.state.options import Auto
 
 if TYPE_CHECKING:
     from seenbefore.forecast import Forecast

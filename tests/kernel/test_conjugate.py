@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 
 import seenbefore as sb
-from seenbefore.kernel import gaussians
-from seenbefore.kernel.lanes import lanes, total
-from seenbefore.kernel.memory import record_at, view
+from seenbefore.kernel.density import gaussians
+from seenbefore.kernel.simd.lanes import lanes, total
+from seenbefore.kernel.simd.memory import record_at, view
 from seenbefore.kernel.step import STATE
 
 PRIOR_DEGREES, PRIOR_VARIANCE = 5.0, 0.7

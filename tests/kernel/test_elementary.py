@@ -4,8 +4,8 @@ import numba
 import numpy as np
 from scipy.special import poch
 
-from seenbefore.kernel import elementary
-from seenbefore.kernel.lanes import WIDTH, lanes, store
+from seenbefore.kernel.simd import elementary
+from seenbefore.kernel.simd.lanes import WIDTH, lanes, store
 
 
 def on_lanes(function, values):

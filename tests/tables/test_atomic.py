@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from seenbefore.atomic import replacing
+from seenbefore.base.atomic import replacing
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 

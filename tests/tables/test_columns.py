@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from seenbefore.errors import InputError
+from seenbefore.base.errors import InputError
 
 ROWS = np.arange(40)
 NOISE = np.random.default_rng(0).normal(size=40)

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from seenbefore.errors import InputError
+from seenbefore.base.errors import InputError
 from seenbefore.tables import lines, open_table
 
 N = None

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from seenbefore.errors import InputError
+from seenbefore.base.errors import InputError
 from seenbefore.tables import open_writer, require_distinct, writing
 
 BLOCK = {"time": pl.Series(["10:00", None]), "x": np.array([0.1 + 0.2, np.nan]), "regime": [0, 1]}

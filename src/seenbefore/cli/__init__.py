@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from seenbefore import defaults
-from seenbefore.errors import InputError
+from seenbefore.base import defaults
+from seenbefore.base.errors import InputError
 
 _FILE = click.Path(dir_okay=False, readable=False)
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from seenbefore.base.errors import InputError
 from seenbefore.cli import saved, summary
 from seenbefore.cli.saved import Saved
 from seenbefore.cli.terminal import Screen
-from seenbefore.errors import InputError
 from seenbefore.fleet import Fleet
 from seenbefore.tables.names import listed
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from seenbefore.alerts import Alerts
-from seenbefore.errors import InputError
+from seenbefore.base.errors import InputError
 from seenbefore.tables import require_distinct
 
 STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from seenbefore import saving
 from seenbefore.alerts import Alerts
-from seenbefore.atomic import replacing
-from seenbefore.errors import InputError
+from seenbefore.base.atomic import replacing
+from seenbefore.base.errors import InputError
 from seenbefore.fleet import Fleet
+from seenbefore.state import saving
 from seenbefore.tracker import Tracker
 
 Key = str | None  # None stands for the only stream.

@@ -11,16 +11,16 @@ from typing import Any, NoReturn
 import numpy as np
 import polars as pl
 
-from seenbefore.atomic import replacing
+from seenbefore.base.atomic import replacing
+from seenbefore.base.errors import InputError
 from seenbefore.cli import saved, summary
 from seenbefore.cli.outputs import Outputs, Tracked
 from seenbefore.cli.request import Request
 from seenbefore.cli.saved import Saved
 from seenbefore.cli.stopping import Checkpoints, Signals, Stopped
 from seenbefore.cli.terminal import Screen, counted, progress_bar, warn
-from seenbefore.errors import InputError
 from seenbefore.fleet import Fleet, FleetRun
-from seenbefore.inputs import default_names
+from seenbefore.rows.inputs import default_names
 from seenbefore.tables import Block, Table, open_table
 from seenbefore.tables.names import listed
 

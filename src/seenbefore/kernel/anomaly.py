@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from seenbefore.compiling import inlined, outlined
-from seenbefore.kernel.lanes import WIDTH, lane_numbers, lanes, store, total, where
-from seenbefore.kernel.memory import Record, record, view
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.simd.lanes import WIDTH, lane_numbers, lanes, store, total, where
+from seenbefore.kernel.simd.memory import Record, record, view
 
 _BINS = 64
 _BINS_PER_E = 14.0

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from seenbefore.compiling import inlined
-from seenbefore.kernel.memory import FLAG, Record, array_of, record
+from seenbefore.base.compiling import inlined
+from seenbefore.kernel.simd.memory import FLAG, Record, array_of, record
 
 _HORIZON = 500.0
 SMOOTHNESS_HORIZON = 4000.0

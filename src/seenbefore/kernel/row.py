@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from seenbefore.compiling import inlined
+from seenbefore.base.compiling import inlined
 from seenbefore.kernel.channels import CHANNELS
-from seenbefore.kernel.gaussians import GAUSSIANS
-from seenbefore.kernel.memory import FLAG, Record, record
+from seenbefore.kernel.density.gaussians import GAUSSIANS
+from seenbefore.kernel.simd.memory import FLAG, Record, record
 
 ROW = record(
     spare=GAUSSIANS,  # Holds a factor while its marginal is scored.

@@ -5,17 +5,20 @@ import math
 import numpy as np
 from numba import types
 
-from seenbefore.checks import Floats
-from seenbefore.compiling import announced, inlined
-from seenbefore.kernel import anomaly, changes, density, labels, ledger, timescales
+from seenbefore.base.checks import Floats
+from seenbefore.base.compiling import announced, inlined
+from seenbefore.base.limits import MAX_VALUE
+from seenbefore.kernel import anomaly
 from seenbefore.kernel.anomaly import ANOMALY
 from seenbefore.kernel.channels import observe, remember
-from seenbefore.kernel.density import DENSITY
-from seenbefore.kernel.labels import LABELS
-from seenbefore.kernel.memory import FLAG, Record, record, record_at, view
+from seenbefore.kernel.density import filter as density
+from seenbefore.kernel.density.filter import DENSITY
+from seenbefore.kernel.labels import changes, ledger, timescales
+from seenbefore.kernel.labels import filter as labels
+from seenbefore.kernel.labels.filter import LABELS
+from seenbefore.kernel.labels.timescales import TIMESCALES
 from seenbefore.kernel.row import ROW, is_sampled
-from seenbefore.kernel.timescales import TIMESCALES
-from seenbefore.limits import MAX_VALUE
+from seenbefore.kernel.simd.memory import FLAG, Record, record, record_at, view
 
 REFUSED = -1
 LOG_DENSITY, REGIME, PROBABILITY, ANOMALY_SCORE = range(4)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore.checks import Floats
-from seenbefore.compiling import compiled
+from seenbefore.base.checks import Floats
+from seenbefore.base.compiling import compiled
 
 
 class Components(NamedTuple):

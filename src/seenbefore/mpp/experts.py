@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seenbefore.checks import Floats, as_finite, as_floats, is_number
-from seenbefore.errors import InputError
+from seenbefore.base.checks import Floats, as_finite, as_floats, is_number
+from seenbefore.base.errors import InputError
 from seenbefore.mpp.mixing import Mixer, Mixing, Scheme, loss_update, normalise
 
 # Under learning_rate="auto" losses are added up, and larger ones would overflow.

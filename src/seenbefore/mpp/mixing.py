@@ -13,9 +13,9 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore.checks import Floats, check_choice, is_number
-from seenbefore.compiling import compiled
-from seenbefore.errors import InputError
+from seenbefore.base.checks import Floats, check_choice, is_number
+from seenbefore.base.compiling import compiled
+from seenbefore.base.errors import InputError
 
 Mixing = Literal["static", "start", "uniform", "decaying", "geometric"]
 

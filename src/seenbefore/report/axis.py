@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from seenbefore.checks import Floats
+from seenbefore.base.checks import Floats
 from seenbefore.report.recording import Recording
 from seenbefore.tables import parse_times
 

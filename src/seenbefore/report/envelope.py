@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.checks import Floats
-from seenbefore.clock import plain
+from seenbefore.base.checks import Floats
+from seenbefore.rows.clock import plain
 
 
 class Envelope:

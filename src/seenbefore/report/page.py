@@ -8,7 +8,7 @@ from importlib.resources import files
 from string import Template
 from typing import TYPE_CHECKING, Any
 
-from seenbefore.atomic import replacing
+from seenbefore.base.atomic import replacing
 from seenbefore.regimes import Regime
 from seenbefore.report.content import describe
 from seenbefore.report.recording import Recording

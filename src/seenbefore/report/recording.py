@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seenbefore.checks import Floats
-from seenbefore.clock import plain
-from seenbefore.errors import InputError
+from seenbefore.base.checks import Floats
+from seenbefore.base.errors import InputError
 from seenbefore.events import survivors
 from seenbefore.report.envelope import Envelope
 from seenbefore.report.history import History
+from seenbefore.rows.clock import plain
 from seenbefore.run import Run
 
 NOTABLE = 3.0

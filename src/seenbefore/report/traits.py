@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seenbefore.checks import Floats
+from seenbefore.base.checks import Floats
 from seenbefore.regimes import Regime
 
 _MOST_TRAITS = 3

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from seenbefore import column_names
-from seenbefore.errors import InputError
-from seenbefore.limits import MAX_CHANNELS
+from seenbefore.base import column_names
+from seenbefore.base.errors import InputError
+from seenbefore.base.limits import MAX_CHANNELS
 from seenbefore.tables import names
 from seenbefore.tables.cells import MISSING, Kind, kind_of, meant_as_number, quoted
 from seenbefore.tables.source import Source, TooLittleError, column_of

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from seenbefore.limits import MAX_LINE_BYTES
+from seenbefore.base.limits import MAX_LINE_BYTES
 from seenbefore.tables import dialect
 from seenbefore.tables.dialect import NO_SEPARATOR, OPEN_QUOTE, WHITESPACE, Record
 from seenbefore.tables.layout import Layout, find_layout

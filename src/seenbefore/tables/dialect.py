@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from seenbefore.errors import InputError
-from seenbefore.limits import MAX_LINE_BYTES
+from seenbefore.base.errors import InputError
+from seenbefore.base.limits import MAX_LINE_BYTES
 from seenbefore.tables.cells import Kind, is_value, kind_of
 
 WHITESPACE = " "

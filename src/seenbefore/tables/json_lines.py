@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seenbefore.errors import InputError
+from seenbefore.base.errors import InputError
 from seenbefore.tables.cells import quoted
 from seenbefore.tables.lines import LONG_LINE, LONG_LINE_FAULT, Chunk, Lines, count
 from seenbefore.tables.names import matching, require_few_columns

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from seenbefore.column_names import names_row_number, names_time
+from seenbefore.base.column_names import names_row_number, names_time
 from seenbefore.tables.cells import VALUES, Kind, kind_of, meant_as_number
 from seenbefore.tables.dialect import Record
 from seenbefore.tables.names import unique_names

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seenbefore.errors import InputError
-from seenbefore.limits import MAX_LINE_BYTES
+from seenbefore.base.errors import InputError
+from seenbefore.base.limits import MAX_LINE_BYTES
 
 READ_BYTES = 2 << 20  # At most MAX_LINE_BYTES, so that only a line that spans reads can be too long.
 LONG_LINE = "\ufffe"  # Not a character. It stands in for a line of a live feed that passed the limit.

@@ -3,8 +3,8 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from seenbefore.errors import InputError
-from seenbefore.limits import MAX_COLUMNS
+from seenbefore.base.errors import InputError
+from seenbefore.base.limits import MAX_COLUMNS
 from seenbefore.tables.cells import quoted
 
 

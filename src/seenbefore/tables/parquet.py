@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import polars as pl
 
-from seenbefore.errors import InputError
+from seenbefore.base.errors import InputError
 from seenbefore.tables.names import require_few_columns
 from seenbefore.tables.source import Rows, Source
 

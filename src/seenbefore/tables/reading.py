@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from seenbefore.errors import InputError
+from seenbefore.base.errors import InputError
 from seenbefore.tables.cells import quoted
 from seenbefore.tables.columns import Choice, Request, Role, choose_columns
 from seenbefore.tables.delimited import Delimited

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from seenbefore.errors import InputError
+from seenbefore.base.errors import InputError
 
 
 class TooLittleError(InputError):

@@ -7,8 +7,8 @@ from typing import BinaryIO
 
 import python_calamine as calamine
 
-from seenbefore.errors import InputError
-from seenbefore.limits import MAX_WORKBOOK_BYTES
+from seenbefore.base.errors import InputError
+from seenbefore.base.limits import MAX_WORKBOOK_BYTES
 from seenbefore.tables.cells import quoted
 from seenbefore.tables.delimited import fitted
 from seenbefore.tables.dialect import Record

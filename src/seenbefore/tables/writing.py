@@ -16,9 +16,9 @@ from typing import Any, BinaryIO
 import polars as pl
 from numpy.typing import NDArray
 
-from seenbefore.atomic import names_open_file, replacing
-from seenbefore.errors import InputError
-from seenbefore.limits import MAX_LINE_BYTES
+from seenbefore.base.atomic import names_open_file, replacing
+from seenbefore.base.errors import InputError
+from seenbefore.base.limits import MAX_LINE_BYTES
 
 Column = pl.Series | NDArray[Any] | Sequence[Any]
 

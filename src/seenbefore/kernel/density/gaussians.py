@@ -9,13 +9,21 @@ import math
 
 import numpy as np
 
-from seenbefore.compiling import inlined, outlined
-from seenbefore.kernel import autoregression, factor
-from seenbefore.kernel.autoregression import Pace
+from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.channels import is_wild, typical_noise
-from seenbefore.kernel.elementary import empty_product, log, log_product, over, squared_gamma_ratio, times
-from seenbefore.kernel.lanes import Lanes, at_most, lanes, largest, sqrt, store, where
-from seenbefore.kernel.memory import FLAG, LANES, Record, Records, array_of, part, record, view
+from seenbefore.kernel.density import autoregression
+from seenbefore.kernel.density.autoregression import Pace
+from seenbefore.kernel.simd import factor
+from seenbefore.kernel.simd.elementary import (
+    empty_product,
+    log,
+    log_product,
+    over,
+    squared_gamma_ratio,
+    times,
+)
+from seenbefore.kernel.simd.lanes import Lanes, at_most, lanes, largest, sqrt, store, where
+from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, part, record, view
 
 # Forms of the covariance. AUTO is full in the lanes where the correlations exceed chance.
 DIAGONAL, FULL, AUTO = 0, 1, 2

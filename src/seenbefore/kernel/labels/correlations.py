@@ -4,11 +4,11 @@ The scatter of the channels' standardised errors is kept for each alone and as a
 The ratio of the two Gaussian densities is what the correlations add to a regime's fit.
 """
 
-from seenbefore.compiling import inlined, outlined
-from seenbefore.kernel import factor
-from seenbefore.kernel.elementary import empty_product, log_product, times
-from seenbefore.kernel.lanes import Lanes, at_least, at_most, lanes, largest, store, where
-from seenbefore.kernel.memory import FLAG, LANES, Record, array_of, record, view
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.simd import factor
+from seenbefore.kernel.simd.elementary import empty_product, log_product, times
+from seenbefore.kernel.simd.lanes import Lanes, at_least, at_most, lanes, largest, store, where
+from seenbefore.kernel.simd.memory import FLAG, LANES, Record, array_of, record, view
 
 PRIOR_ROWS = 3.0
 # The part of a channel that the others are never taken to explain. Without it, a duplicated channel

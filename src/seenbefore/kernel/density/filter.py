@@ -10,14 +10,15 @@ import math
 
 import numpy as np
 
-from seenbefore.compiling import inlined, outlined
-from seenbefore.kernel import beam, gaussians
+from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.channels import breadth
-from seenbefore.kernel.elementary import exp
-from seenbefore.kernel.gaussians import GAUSSIANS
-from seenbefore.kernel.lanes import WIDTH, Mask, at_least, lanes, largest, store, total, where
-from seenbefore.kernel.memory import FLAG, LANES, Record, Records, array_of, part, record, view
+from seenbefore.kernel.density import gaussians
+from seenbefore.kernel.density.gaussians import GAUSSIANS
 from seenbefore.kernel.row import is_sampled
+from seenbefore.kernel.simd import beam
+from seenbefore.kernel.simd.elementary import exp
+from seenbefore.kernel.simd.lanes import WIDTH, Mask, at_least, lanes, largest, store, total, where
+from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, part, record, view
 
 # Hypotheses are numbered through the banks. This one is as wide as the whole stream, and never learns.
 PRIOR = WIDTH

@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from seenbefore.compiling import inlined, outlined
+from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.channels import SMOOTHNESS_HORIZON
-from seenbefore.kernel.memory import Record, record, view
+from seenbefore.kernel.simd.memory import Record, record, view
 
 # `between` is a third for independent rows, a little more when they switch often, and a half for a random
 # walk. Smoothness rises from none to full over this range of it.

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seenbefore.checks import Floats
-from seenbefore.column_names import names_time
-from seenbefore.errors import InputError
-from seenbefore.limits import MAX_VALUE
+from seenbefore.base.checks import Floats
+from seenbefore.base.column_names import names_time
+from seenbefore.base.errors import InputError
+from seenbefore.base.limits import MAX_VALUE
 
 
 class Rows(NamedTuple):
@@ -86,7 +86,7 @@ def _from_array(rows: Any, time: str | None) -> Rows:
 
 
 def _from_frame(rows: Any, time: str | None) -> Rows | None:
-    from seenbefore import frames  # Narwhals takes a while to import.
+    from seenbefore.rows import frames  # Narwhals takes a while to import.
 
     return frames.read(rows, time)
 

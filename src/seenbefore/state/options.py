@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Literal, TypeAlias
 
-from seenbefore.checks import as_finite, covariance_root, is_number
-from seenbefore.errors import InputError
-from seenbefore.limits import MAX_LAGS, MAX_REGIMES
+from seenbefore.base.checks import as_finite, covariance_root, is_number
+from seenbefore.base.errors import InputError
+from seenbefore.base.limits import MAX_LAGS, MAX_REGIMES
 
 Auto: TypeAlias = Literal["auto"]
 

@@ -4,13 +4,13 @@ The moments hold rows alone. `prepare` applies the prior and the time scale to t
 of those later reaches regimes found earlier.
 """
 
-from seenbefore.compiling import inlined, outlined
-from seenbefore.kernel import correlations
-from seenbefore.kernel.beam import only
-from seenbefore.kernel.correlations import CORRELATIONS
-from seenbefore.kernel.elementary import empty_product, log, log_product, times
-from seenbefore.kernel.lanes import Lanes, at_least, at_most, lanes, sqrt, store, where
-from seenbefore.kernel.memory import FLAG, LANES, Record, array_of, record, view
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.labels import correlations
+from seenbefore.kernel.labels.correlations import CORRELATIONS
+from seenbefore.kernel.simd.beam import only
+from seenbefore.kernel.simd.elementary import empty_product, log, log_product, times
+from seenbefore.kernel.simd.lanes import Lanes, at_least, at_most, lanes, sqrt, store, where
+from seenbefore.kernel.simd.memory import FLAG, LANES, Record, array_of, record, view
 
 # Tails are heavy, and errors are learned up to this many standard deviations: noise founds no regime.
 _DEGREES = 8.0

@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from seenbefore.errors import InputError
+from seenbefore.base.errors import InputError
 
 Floats = NDArray[np.float64]
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from seenbefore.checks import Floats
-from seenbefore.compiling import compiled, inlined
+from seenbefore.base.checks import Floats
+from seenbefore.base.compiling import compiled, inlined
 
 _NEGLIGIBLE_WEIGHT = 1e-12
 _TOLERANCE = 1e-9

@@ -19,7 +19,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from seenbefore.kernel.lanes import WIDTH
+from seenbefore.kernel.simd.lanes import WIDTH
 
 # A record, whose fields compiled code reads as attributes, and an array of them.
 Record: TypeAlias = Any

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from seenbefore.clock import plain
-from seenbefore.errors import InputError
+from seenbefore.base.errors import InputError
+from seenbefore.rows.clock import plain
 
 Positions = NDArray[np.integer[Any]]
 

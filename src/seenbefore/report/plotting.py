@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.errors import InputError
-from seenbefore.extras import needing
+from seenbefore.base.errors import InputError
+from seenbefore.base.extras import needing
 from seenbefore.report import colours
 from seenbefore.report.axis import Axis
 from seenbefore.report.content import MOST_ANOMALIES, MOST_LANES

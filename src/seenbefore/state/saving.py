@@ -12,12 +12,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore.atomic import replacing
-from seenbefore.errors import InputError
-from seenbefore.kernel.lanes import WIDTH
-from seenbefore.kernel.ledger import NONE
-from seenbefore.kernel.memory import Layout
-from seenbefore.state import State, by_hypothesis
+from seenbefore.base.atomic import replacing
+from seenbefore.base.errors import InputError
+from seenbefore.kernel.labels.ledger import NONE
+from seenbefore.kernel.simd.lanes import WIDTH
+from seenbefore.kernel.simd.memory import Layout
+from seenbefore.state.memory import State, by_hypothesis
 
 VERSION = 1
 _MAGIC = b"seenbefore state"

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from seenbefore.compiling import inlined, outlined
-from seenbefore.kernel import beam, ledger, levels
-from seenbefore.kernel.labels import bank_of, in_use, novelty, probability
-from seenbefore.kernel.lanes import WIDTH, lanes, store, where
-from seenbefore.kernel.ledger import NONE
-from seenbefore.kernel.memory import Record, view
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.labels import ledger, levels
+from seenbefore.kernel.labels.filter import bank_of, in_use, novelty, probability
+from seenbefore.kernel.labels.ledger import NONE
+from seenbefore.kernel.simd import beam
+from seenbefore.kernel.simd.lanes import WIDTH, lanes, store, where
+from seenbefore.kernel.simd.memory import Record, view
 
 # The probabilities that confirm a change. They can be low because switches and births are so unlikely.
 _RETURN = 0.7

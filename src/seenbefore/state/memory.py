@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.checks import Floats, covariance_root
-from seenbefore.errors import InputError
-from seenbefore.kernel import correlations, density, gaussians, labels
-from seenbefore.kernel.lanes import WIDTH
-from seenbefore.kernel.ledger import NONE
-from seenbefore.kernel.memory import Layout, Memory, Records
+from seenbefore.base.checks import Floats, covariance_root
+from seenbefore.base.errors import InputError
+from seenbefore.base.limits import MAX_CHANNELS, MAX_TRACKER_BYTES
+from seenbefore.kernel.density import filter as density
+from seenbefore.kernel.density import gaussians
+from seenbefore.kernel.labels import correlations
+from seenbefore.kernel.labels import filter as labels
+from seenbefore.kernel.labels.ledger import NONE
+from seenbefore.kernel.simd.lanes import WIDTH
+from seenbefore.kernel.simd.memory import Layout, Memory, Records
 from seenbefore.kernel.step import STATE
-from seenbefore.limits import MAX_CHANNELS, MAX_TRACKER_BYTES
-from seenbefore.options import Options
+from seenbefore.state.options import Options
 
 # Past this, "auto" leaves correlations out: they would need thousands of rows a regime to pay.
 _MOST_CORRELATED_CHANNELS = 64

@@ -7,10 +7,10 @@ leaves the others' slopes right.
 
 from typing import NamedTuple
 
-from seenbefore.compiling import inlined
-from seenbefore.kernel import factor
-from seenbefore.kernel.lanes import Lanes, at_most, lanes, store, where
-from seenbefore.kernel.memory import LANES, Records, array_of, record
+from seenbefore.base.compiling import inlined
+from seenbefore.kernel.simd import factor
+from seenbefore.kernel.simd.lanes import Lanes, at_most, lanes, store, where
+from seenbefore.kernel.simd.memory import LANES, Records, array_of, record
 
 LAGS = array_of("lags", record(mean=LANES, value=LANES, pivot=LANES, residual=LANES, gain=LANES))
 

@@ -2,8 +2,8 @@
 
 import math
 
-from seenbefore.compiling import inlined
-from seenbefore.kernel.lanes import (
+from seenbefore.base.compiling import inlined
+from seenbefore.kernel.simd.lanes import (
     Lanes,
     at_least,
     exponent_to_low_bits,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from seenbefore.compiling import inlined, outlined
-from seenbefore.kernel.lanes import WIDTH, Lanes, Mask, at_least, lane_numbers, lanes, largest, where
-from seenbefore.kernel.memory import Records
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.simd.lanes import WIDTH, Lanes, Mask, at_least, lane_numbers, lanes, largest, where
+from seenbefore.kernel.simd.memory import Records
 
 # How much lighter the heaviest candidate of its age may be than one that is not, and still outlive it.
 _PROTECTION = 1e10

@@ -6,9 +6,9 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from seenbefore.column_names import names_row_number, names_time
-from seenbefore.errors import InputError
-from seenbefore.inputs import Rows, unique
+from seenbefore.base.column_names import names_row_number, names_time
+from seenbefore.base.errors import InputError
+from seenbefore.rows.inputs import Rows, unique
 
 Frame = nw.DataFrame[Any]
 

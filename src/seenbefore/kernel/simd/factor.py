@@ -4,10 +4,10 @@
 diagonal, one after another. A vector goes in through each term's `residual`.
 """
 
-from seenbefore.compiling import inlined
-from seenbefore.kernel.elementary import empty_product, log_product, over, times
-from seenbefore.kernel.lanes import Lanes, Mask, at_most, lanes, store
-from seenbefore.kernel.memory import LANES, Records, array_of, record
+from seenbefore.base.compiling import inlined
+from seenbefore.kernel.simd.elementary import empty_product, log_product, over, times
+from seenbefore.kernel.simd.lanes import Lanes, Mask, at_most, lanes, store
+from seenbefore.kernel.simd.memory import LANES, Records, array_of, record
 
 SLOPES = array_of("slopes", record(value=LANES))
 

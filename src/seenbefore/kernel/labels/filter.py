@@ -9,10 +9,14 @@ import math
 
 import numpy as np
 
-from seenbefore.compiling import inlined, outlined
-from seenbefore.kernel import beam, levels
-from seenbefore.kernel.elementary import exp
-from seenbefore.kernel.lanes import (
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.labels import levels
+from seenbefore.kernel.labels.ledger import LEDGER
+from seenbefore.kernel.labels.levels import LEVELS
+from seenbefore.kernel.row import is_sampled
+from seenbefore.kernel.simd import beam
+from seenbefore.kernel.simd.elementary import exp
+from seenbefore.kernel.simd.lanes import (
     WIDTH,
     Lanes,
     at_least,
@@ -24,10 +28,7 @@ from seenbefore.kernel.lanes import (
     total,
     where,
 )
-from seenbefore.kernel.ledger import LEDGER
-from seenbefore.kernel.levels import LEVELS
-from seenbefore.kernel.memory import FLAG, LANES, Record, Records, array_of, part, record, view
-from seenbefore.kernel.row import is_sampled
+from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, part, record, view
 
 # The switch rate is a running mean of confirmed changes, begun as if from this rate over this many rows.
 FIRST_SWITCH_RATE = 0.003

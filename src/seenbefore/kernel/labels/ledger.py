@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from seenbefore.compiling import inlined, outlined
-from seenbefore.kernel.memory import FLAG, Record, array_of, record, view
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.simd.memory import FLAG, Record, array_of, record, view
 
 NEW, RETURN, MERGE, OVERDUE = range(4)
 NONE = -1

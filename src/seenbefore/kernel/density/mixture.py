@@ -2,12 +2,13 @@
 
 import math
 
-from seenbefore.checks import Floats
-from seenbefore.compiling import compiled
-from seenbefore.kernel import factor, gaussians
-from seenbefore.kernel.density import PRIOR, banks_in_use
-from seenbefore.kernel.lanes import WIDTH, store
-from seenbefore.kernel.memory import record_at, view
+from seenbefore.base.checks import Floats
+from seenbefore.base.compiling import compiled
+from seenbefore.kernel.density import gaussians
+from seenbefore.kernel.density.filter import PRIOR, banks_in_use
+from seenbefore.kernel.simd import factor
+from seenbefore.kernel.simd.lanes import WIDTH, store
+from seenbefore.kernel.simd.memory import record_at, view
 from seenbefore.kernel.step import STATE
 
 WEIGHT, DEGREES, CORRELATED = range(3)

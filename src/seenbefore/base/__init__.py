@@ -1,0 +1,1 @@
+"""What every layer shares: errors, limits, checks, safe files and compiling."""

@@ -1,0 +1,1 @@
+"""The filter behind `log_density` and forecasts."""

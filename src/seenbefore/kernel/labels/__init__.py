@@ -1,0 +1,1 @@
+"""The filter behind `regime` and the events."""

@@ -1,0 +1,1 @@
+"""Arithmetic on eight hypotheses at once, and the memory that it works in."""

@@ -1,0 +1,1 @@
+"""One stream's state: its options, the kernel's memory, and the saved format."""

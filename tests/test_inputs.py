@@ -1,5 +1,8 @@
 """What the tracker takes, what it refuses, and the frames that it gives back."""
 
+import datetime
+import warnings
+
 import narwhals as nw
 import numpy as np
 import pandas as pd
@@ -60,6 +63,111 @@ def test_nullable_and_masked_values_are_missing():
         [1, 2, None, 4, 3],
     ):
         np.testing.assert_array_equal(live(sb.Tracker().update_many(rows)), expected)
+
+
+def test_masks_hold_however_the_rows_are_given():
+    masked = np.ma.masked_greater(ROWS, 1.5)
+    expected = live(sb.Tracker().update_many(masked.filled(np.nan)))
+    with warnings.catch_warnings(action="ignore"):  # NumPy's, on reading one masked number.
+        cells = [list(row) for row in masked]
+        dicts = [dict(zip("ab", row, strict=True)) for row in masked]
+        for rows in (masked, list(masked), tuple(masked), iter(masked), cells, dicts):
+            np.testing.assert_array_equal(live(sb.Tracker().update_many(rows)), expected)
+        for rows in (masked, cells, dicts):
+            tracker = sb.Tracker()
+            np.testing.assert_array_equal([tracker.update(row)[:4] for row in rows], expected)
+
+
+@pytest.mark.parametrize("make", [sb.Tracker, sb.Fleet])
+def test_after_arrays_the_default_names_are_matched_by_name(make):
+    model, how = make(), {"by": ["a"]} if make is sb.Fleet else {}
+    model.update_many(ROWS[:1], **how)
+    for rows, expected in [
+        ([{"x1": 100, "x0": 0}], [0, 100]),
+        (pl.DataFrame({"x1": [100], "x0": [0]}), [0, 100]),
+        ([{"x1": 100}], [np.nan, 100]),
+    ]:
+        run = model.update_many(rows, **how)
+        np.testing.assert_array_equal((run.runs["a"] if how else run).values, [expected])
+        assert model.channels == ("x0", "x1")
+
+
+def test_after_arrays_a_dict_is_scored_by_name_and_other_names_go_in_order():
+    one, other = sb.Tracker(), sb.Tracker()
+    for tracker in (one, other):
+        tracker.update_many(ROWS + np.array([0, 100]))
+    forecast = one.forecast()
+    assert forecast.log_density([{"x1": 100, "x0": 0}] * 2).tolist() == [forecast.log_density([0, 100])] * 2
+    assert one.update({"x1": 100, "x0": 0}) == other.update({"flow": 0, "heat": 100})
+    assert other.channels == ("flow", "heat")
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        datetime.datetime(2024, 1, 2),
+        datetime.date(2024, 1, 2),
+        datetime.timedelta(3),
+        pd.Timestamp("2024-01-02"),
+        np.datetime64("2024-01-02T03"),
+        "2024-01-02 03:04",
+    ],
+    ids=lambda time: type(time).__name__,
+)
+def test_a_key_that_holds_a_time_is_the_time(time):
+    for row in ({"when": time, "x": 1}, pd.Series({"when": time, "x": 1})):
+        tracker = sb.Tracker()
+        tracker.update(row)
+        assert (tracker.channels, tracker.regimes[0].last_seen_time) == (("x",), time)
+
+
+def indexed(values, times):
+    return pd.DataFrame({"x": values}, pd.Index(times, name="time", copy=False), copy=False)
+
+
+SHARING = {
+    "arrays": lambda values, times: (values, times),
+    "pandas series": lambda values, times: (pd.Series(values, copy=False), pd.Series(times, copy=False)),
+    "pandas index": lambda values, times: (values, pd.Index(times, copy=False)),
+    "polars series": lambda values, times: (pl.Series(values), pl.Series(times)),
+    "arrow array": lambda values, times: (values, pa.array(times)),
+    "pandas frame": lambda values, times: (pd.DataFrame({"time": times, "x": values}, copy=False), None),
+    "indexed frame": lambda values, times: (indexed(values, times), None),
+    "polars frame": lambda values, times: (pl.DataFrame({"time": times, "x": values}), None),
+    "arrow table": lambda values, times: (pa.table({"time": times, "x": values}), None),
+}
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+@pytest.mark.parametrize("form", SHARING)
+def test_a_run_is_unchanged_when_the_caller_reuses_its_arrays(form, keyed):
+    def read(reuses):
+        values, times = ROWS[:, 0].copy(), np.arange(len(ROWS))
+        rows, time = SHARING[form](values, times)
+        if keyed:
+            run = sb.Fleet().update_many(rows, time=time, by=["a"] * len(ROWS)).runs["a"]
+        else:
+            run = sb.Tracker().update_many(rows, time=time)
+        if reuses:
+            values[:], times[:] = 0, times + 1000
+        frame = run.to_frame()
+        table = frame.reset_index() if isinstance(frame, pd.DataFrame) else frame
+        shown = nw.from_native(table)["time"].to_list()
+        return [event.start_time for event in run.events], run.visits, run.values.tolist(), shown
+
+    assert read(reuses=True) == read(reuses=False)
+    assert read(reuses=True)[0][0] == 300
+
+
+def test_a_reused_list_of_times_or_a_reused_time_changes_nothing():
+    times, tracker = list(range(len(ROWS))), sb.Tracker()
+    run = tracker.update_many(ROWS, time=times)
+    times.clear()
+    assert run.events[0].start_time == 300
+    time = np.array(800)
+    tracker.update(ROWS[-1], time=time)
+    time += 1
+    assert max(regime.last_seen_time for regime in tracker.regimes) == 800
 
 
 @pytest.mark.parametrize(

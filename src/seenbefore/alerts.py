@@ -9,9 +9,11 @@ import numpy as np
 from seenbefore.base.checks import Floats, is_number
 from seenbefore.base.defaults import ALERT_QUIET, ALERT_THRESHOLD, ALERT_WARM_UP
 from seenbefore.base.errors import InputError
+from seenbefore.base.limits import MAX_VALUE
 from seenbefore.events import Event, Move
 from seenbefore.rows.clock import plain
 from seenbefore.run import Run
+from seenbefore.state.saving import refusing_damage
 
 Reason = Literal["spike", "new regime", "overdue"]
 
@@ -21,6 +23,18 @@ _ORDINARY_ANOMALY = 2.0
 
 
 class Alert(NamedTuple):
+    """A row that is worth a look: a spike, or where a new regime or an overdue visit was confirmed.
+
+    Example:
+        >>> import numpy as np, seenbefore as sb
+        >>> watts = np.random.default_rng(0).normal(5, 1, 1000)
+        >>> watts[900] = 120
+        >>> run = sb.Tracker().update_many(watts, channels=["watts"])
+        >>> (alert,) = sb.Alerts(threshold=5).update(run)
+        >>> alert.reason, alert.row, alert.channels[0].channel
+        ('spike', 900, 'watts')
+    """
+
     reason: Reason
     row: int
     time: Any
@@ -38,6 +52,16 @@ class Alerts:
         threshold: The `anomaly` at which a row is a spike.
         quiet: How many rows after an alert raise no other, so that one incident gives one alert.
         warm_up: How many of the tracker's first rows raise none, since at first everything is new.
+
+    Example:
+        >>> import numpy as np, seenbefore as sb
+        >>> watts = np.random.default_rng(0).normal(5, 1, 1000)
+        >>> watts[900] = 120
+        >>> tracker, alerts = sb.Tracker(), sb.Alerts(threshold=5)
+        >>> for block in np.split(watts, 2):
+        ...     print([alert.row for alert in alerts.update(tracker.update_many(block))])
+        []
+        [900]
     """
 
     def __init__(
@@ -59,6 +83,10 @@ class Alerts:
         """The alerts in the stream's next run."""
         if not len(run):
             return []
+        if len(self._baseline) and (width := self._baseline.shape[1]) != len(run.channels):
+            raise InputError(
+                f"the alerts have followed {width} channels, and this run has {len(run.channels)}"
+            )
         ordinary = np.flatnonzero(run.anomaly < min(_ORDINARY_ANOMALY, self.threshold))
 
         def baseline(end: int) -> Floats:
@@ -94,7 +122,16 @@ class Alerts:
         return {"last_alert": self._last_alert, "baseline": baseline.tolist()}
 
     def resume(self, saved: dict[str, Any]) -> None:
-        self._last_alert, self._baseline = saved["last_alert"], np.array(saved["baseline"], float)
+        with refusing_damage():
+            last, baseline = saved["last_alert"], np.array(saved["baseline"], float)
+            is_table = baseline.ndim == 2 or baseline.size == 0
+            if (
+                not (last is None or type(last) is int)
+                or not is_table
+                or (np.abs(baseline) > MAX_VALUE).any()
+            ):
+                raise ValueError("its alerts are impossible")
+        self._last_alert, self._baseline = last, baseline
 
 
 def _departures(channels: tuple[str, ...], row: Floats, baseline: Floats) -> tuple[Move, ...]:

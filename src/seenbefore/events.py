@@ -1,18 +1,25 @@
 """What the tracker reports: events, and the visits that they mark out."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from seenbefore.kernel.labels.ledger import NONE
-from seenbefore.kernel.simd.memory import Records
+from seenbefore.state.memory.ledger import Queue
 
 Kind = Literal["new", "return", "merge", "overdue"]
-_KINDS: tuple[Kind, ...] = ("new", "return", "merge", "overdue")
 
 
 class Move(NamedTuple):
-    """How one channel's mean differs across a change."""
+    """How one channel's mean differs across a change.
+
+    Example:
+        >>> import numpy as np, seenbefore as sb
+        >>> watts = np.repeat([5, 120, 5], 200) + np.random.default_rng(0).normal(size=600)
+        >>> (move,) = sb.Tracker().update_many(watts, channels=["watts"]).events[0].channels
+        >>> move.channel, round(move.before), move.after > 60
+        ('watts', 5, True)
+    """
 
     channel: str
     before: float
@@ -28,6 +35,13 @@ class Event:
     A `"new"` or `"return"` is a change from `previous` to `regime`, which began at row `start`. In a
     `"merge"`, the id `previous` is retired in favour of `regime`. An `"overdue"` visit to `regime` began
     at `start`. Each was confirmed at row `detected`. Events are equal when these five fields are.
+
+    Example:
+        >>> import numpy as np, seenbefore as sb
+        >>> watts = np.repeat([5, 120, 5], 200) + np.random.default_rng(0).normal(size=600)
+        >>> event = sb.Tracker().update_many(watts).events[-1]
+        >>> event.kind, event.previous, event.regime, event.start, event.last_seen
+        ('return', 1, 0, 400, 199)
     """
 
     kind: Kind
@@ -67,35 +81,40 @@ class Event:
 class EventBatch(NamedTuple):
     """Events as the kernel wrote them, with what is needed to read them later."""
 
-    records: Records
-    moves: Records
+    queue: Queue
     channels: Sequence[str]
     names: Sequence[str]
 
     def read(self, time_of: Callable[[int], Any]) -> Iterable[Event]:
-        for (*values, _), moves in zip(self.records.tolist(), self.moves, strict=True):
-            code, regime, previous, start, detected, name, previous_name, visits, seen, nearest, usual = (
-                values
-            )
-            kind = _KINDS[code]
-            returned = kind == "return"
+        for event in self.queue.read():
+            is_new, returned = event.kind == "new", event.kind == "return"
             yield Event(
-                *(kind, regime, previous, start, detected),
-                name=None if name == NONE else self.names[name],
-                previous_name=None if previous_name == NONE else self.names[previous_name],
-                start_time=time_of(start),
-                detected_time=time_of(detected),
-                visits=visits if returned else None,
-                last_seen=seen if returned else None,
-                last_seen_time=time_of(seen) if returned else None,
-                nearest=nearest if kind == "new" and nearest != NONE else None,
-                usual_duration=usual if usual == usual else None,
-                _moves=(self.channels, moves) if returned or kind == "new" else None,
+                *(event.kind, event.regime, event.previous, event.start, event.detected),
+                name=None if event.name is None else self.names[event.name],
+                previous_name=None if event.previous_name is None else self.names[event.previous_name],
+                start_time=time_of(event.start),
+                detected_time=time_of(event.detected),
+                visits=event.visits if returned else None,
+                last_seen=event.last_seen if returned else None,
+                last_seen_time=time_of(event.last_seen) if returned else None,
+                nearest=event.nearest if is_new else None,
+                usual_duration=None if math.isnan(event.usual_duration) else event.usual_duration,
+                _moves=(self.channels, event.moves) if returned or is_new else None,
             )
 
 
 class Segment(NamedTuple):
-    """One visit, as known in hindsight."""
+    """One visit, as known in hindsight.
+
+    Example:
+        >>> import numpy as np, seenbefore as sb
+        >>> watts = np.repeat([5, 120, 5], 200) + np.random.default_rng(0).normal(size=600)
+        >>> for visit in sb.Tracker().update_many(watts).visits:
+        ...     print(visit.regime, visit.start, visit.end, visit.complete)
+        0 0 200 False
+        1 200 400 True
+        0 400 600 False
+    """
 
     regime: int
     name: str | None
@@ -143,7 +162,7 @@ def segments(span: Span, events: Sequence[Event], names: Mapping[int, str]) -> l
                 openings[:] = [(regime, span.start, span.start_time, False)]
             else:
                 openings.append((regime, event.start, event.start_time, True))
-    closings = [*openings[1:], (NONE, span.end, span.last_time, False)]
+    closings = [*openings[1:], (span.regime, span.end, span.last_time, False)]
     return [
         Segment(regime, names.get(regime), start, end, end - start, began and ended, start_time, end_time)
         for (regime, start, start_time, began), (_, end, end_time, ended) in zip(

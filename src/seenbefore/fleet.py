@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import accumulate
 from numbers import Integral
 from typing import Any, Self
@@ -16,8 +17,10 @@ from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
 from seenbefore.base.limits import MAX_FLEET_BYTES
 from seenbefore.rows import frames, inputs
+from seenbefore.rows.channels import Channels
+from seenbefore.rows.clock import Picked
 from seenbefore.rows.inputs import Rows
-from seenbefore.rows.keys import Picked, Positions, group, key_text
+from seenbefore.rows.keys import Positions, group, key_text, numbered
 from seenbefore.run import Run
 from seenbefore.state import saving
 from seenbefore.state.memory import State
@@ -77,14 +80,21 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
     Args:
         threads: How many keys are tracked at once. By default, one for each core.
         options: Those of `Tracker`.
+
+    Example:
+        >>> import numpy as np, seenbefore as sb
+        >>> watts = np.repeat([5, 120, 5, 5], 200) + np.random.default_rng(0).normal(size=800)
+        >>> fleet = sb.Fleet()
+        >>> run = fleet.update_many(watts, by=["pump"] * 400 + ["fan"] * 400)
+        >>> {key: len(tracker.regimes) for key, tracker in fleet.items()}
+        {'pump': 2, 'fan': 1}
     """
 
     def __init__(self, *, threads: int | None = None, **options: Any) -> None:
         if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
             raise InputError(f"threads must be a whole number, 1 or more, not {threads!r}")
         self.options = Tracker(**options).options
-        self.channels: tuple[str, ...] = ()
-        self._named = False
+        self._channels = Channels()
         self._threads = threads or _cores()
         self._trackers: dict[str, Tracker] = {}
         self._lock = threading.RLock()
@@ -100,6 +110,11 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
 
     def __repr__(self) -> str:
         return f"<Fleet: {len(self):,} keys, {len(self.channels)} channels>"
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """The channels' names, which every key shares."""
+        return self._channels.names
 
     def update_many(
         self,
@@ -118,10 +133,12 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         if isinstance(by, str):
             frame = _keyed_frame(rows, by, time)
             rows, by = frame.drop(by).to_native(), frame.get_column(by).to_native()
-        read = inputs.read_rows(rows, time, channels)
-        if not hasattr(by, "__len__") or len(by) != len(read.values):
+        keyed = hasattr(by, "__len__")
+        positions = group(by) if keyed else {}
+        read = inputs.read_rows(rows, time, channels, self._channels, partial(numbered, positions))
+        if not keyed or len(by) != len(read.values):
             raise InputError(f"by must name a column, or hold a key for each of the {len(read.values)} rows")
-        return self._track(read, group(by), learn, quantiles)
+        return self._track(read, positions, learn, quantiles)
 
     def _track(
         self, rows: Rows, positions: dict[str, Positions], learn: bool, quantiles: ArrayLike | None
@@ -129,7 +146,7 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         with self._lock:
             values, predicted = self._accept(rows, positions, learn, quantiles)
             result = FleetRun(positions, len(values), predicted)
-            channels = self.channels if self._named else None
+            channels = self.channels if self._channels.are_named else None
 
             def track_key(key: str) -> Run | None:
                 run, chosen = None, positions[key]
@@ -156,9 +173,8 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         """Check everything before any tracker moves. Gives the values, and the predictions' names."""
         if not learn and not self._trackers:
             raise InputError("learn=False needs a fleet that has learned something; give it rows first")
-        values = inputs.aligned(rows, self.channels, self._named) if self._trackers else rows.values
-        channels = self.channels if self._named else rows.channels or inputs.default_names(values.shape[1])
-        inputs.require_in_range(values, channels)
+        values, accepted = inputs.accepted(rows, self._channels)
+        channels = accepted.names
         predicted = []
         if quantiles is not None:
             empty = np.full((1, len(channels)), np.nan)
@@ -173,7 +189,7 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
                 )
             self._trackers.update((key, Tracker(**self.options)) for key in new)
         if positions:
-            self.channels, self._named = channels, self._named or rows.channels is not None
+            self._channels = accepted
         return values, predicted
 
     def restart(self) -> None:
@@ -183,11 +199,11 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
                 tracker.restart()
 
     def to_bytes(self) -> bytes:
-        """The whole fleet, in the layout of docs/command-line.md."""
+        """The whole fleet, in the format of docs/state.md."""
         with self._lock:
             states = [tracker.to_bytes() for tracker in self._trackers.values()]
-            header: saving.Header = {"holds": "fleet", "options": self.options, "channels": self.channels}
-            header |= {"channels_are_named": self._named, "keys": list(self), "sizes": list(map(len, states))}
+            header: saving.Header = {"holds": "fleet", "options": self.options, **self._channels.to_json()}
+            header |= {"keys": list(self), "sizes": list(map(len, states))}
             return saving.pack(header, b"".join(states))
 
     @classmethod
@@ -195,17 +211,24 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         header, body = saving.unpack(data)
         if header.get("holds") != "fleet":
             raise InputError(f"the state holds a {header.get('holds')}, not a fleet")
-        try:
+        with saving.refusing_damage():
             fleet = cls(**header["options"])
-            fleet.channels, fleet._named = tuple(header["channels"]), header["channels_are_named"]
-            sizes = header["sizes"]
-            spans = list(zip(map(str, header["keys"]), sizes, accumulate(sizes), strict=True))
-            fleet._trackers = {key: Tracker.from_bytes(body[end - size : end]) for key, size, end in spans}
-        except InputError:
-            raise
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"the state is damaged: {error}") from error
+            fleet._channels, sizes = Channels.from_json(header), header["sizes"]
+            spans = zip(map(str, header["keys"]), sizes, accumulate(sizes), strict=True)
+            states = {key: body[end - size : end] for key, size, end in spans}
+            if len(states) != len(sizes) or sum(sizes) != len(body):
+                raise ValueError("its keys do not match its contents")
+        for key, state in states.items():
+            fleet._resume(key, state)
         return fleet
+
+    def _resume(self, key: str, state: bytes) -> None:
+        try:
+            tracker = self._trackers[key] = Tracker.from_bytes(state)
+        except InputError as error:
+            raise InputError(f"key {key!r}: {error}") from None
+        if tracker.options != self.options or len(tracker.channels) not in (0, len(self.channels)):
+            raise InputError(f"the state is damaged: key {key!r} differs in its options or channels")
 
 
 def track(
@@ -213,6 +236,7 @@ def track(
     *,
     by: str | None = None,
     time: str | None = None,
+    channels: Sequence[str] | None = None,
     quantiles: ArrayLike | None = None,
     threads: int | None = None,
     **options: Any,
@@ -221,12 +245,14 @@ def track(
 
     A frame of the same kind comes back: the time, the key and the live outputs, in the input's order.
     With `time`, each key's rows are tracked in order of that column, and ties keep their order.
-    Rows whose key is missing are tracked together, as one more key.
+    Rows whose key is missing are tracked together, as one more key. `channels` chooses the columns to track.
     """
     source = _keyed_frame(frame, by, time)
     fleet = Fleet(threads=threads, **options)
-    rows = inputs.read_rows((source if by is None else source.drop(by)).to_native(), time, None)
     positions = group(np.zeros(len(source), np.int8) if by is None else source.get_column(by).to_native())
+    keys = None if by is None else partial(numbered, positions)
+    unkeyed = source if by is None else source.drop(by)
+    rows = inputs.read_rows(unkeyed.to_native(), time, channels, Channels(), keys)
     if time is not None and positions:
         order = _sortable(source, time)
         if (order[1:] < order[:-1]).any():

@@ -1,40 +1,40 @@
 """The predictive distribution of a row to come: a mixture of Student-t distributions."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from seenbefore.base.checks import Floats, as_floats
 from seenbefore.base.errors import InputError
-from seenbefore.kernel.density import mixture
-from seenbefore.kernel.density.filter import PRIOR
-from seenbefore.kernel.density.gaussians import LAG_BAR
 from seenbefore.kernel.density.quantiles import mixture_quantiles
-from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.rows import inputs
-from seenbefore.state.memory import POSTERIORS, State, covariances, unit_lower
-
-
-class Components(NamedTuple):
-    weights: Floats
-    degrees: Floats
-    locations: Floats
-    scales: Floats
-    """A matrix for each component."""
-    joint: NDArray[np.bool_]
-    """Whether a component is one multivariate Student-t, or one for each channel."""
+from seenbefore.rows.channels import Channels
+from seenbefore.state.memory import State
+from seenbefore.state.memory.prediction import Autoregressions, Components, Marginals, next_row
 
 
 class Forecast:
-    """The distribution of the single row `steps` ahead. A channel that has not varied keeps its value."""
+    """The distribution of the single row `steps` ahead. A channel that has not varied keeps its value.
 
-    def __init__(self, components: Components, steps: int, read: Callable[[Any], Floats]) -> None:
+    Example:
+        >>> import numpy as np, seenbefore as sb
+        >>> watts = np.repeat([5, 120, 5], 200) + np.random.default_rng(0).normal(size=600)
+        >>> tracker = sb.Tracker()
+        >>> run = tracker.update_many(watts)
+        >>> forecast = tracker.forecast(steps=3)
+        >>> forecast.quantile(0.5).round()
+        array([5.])
+        >>> forecast.log_density([5]) > forecast.log_density([60])
+        True
+    """
+
+    def __init__(self, components: Components, steps: int, channels: Channels) -> None:
         self.steps = steps
-        self._components, self._read = components, read
+        self._components, self._channels = components, channels
 
     def __repr__(self) -> str:
         return f"<Forecast {self.steps} ahead: mean {self.mean}, spread {np.sqrt(np.diag(self.covariance))}>"
@@ -53,9 +53,11 @@ class Forecast:
 
     def log_density(self, rows: Any) -> Any:
         """At one row, or at each of many, on the channels that are present."""
+        dicts = isinstance(rows, list | tuple) and len(rows) > 0 and isinstance(rows[0], Mapping)
         flat = np.ndim(rows) == 1 and len(self.mean) == 1 and len(rows) != 1
-        many = flat or np.ndim(rows) == 2
-        values = self._read(inputs.read_rows(rows, None, None) if many else inputs.read_row(rows, None))
+        many, known = dicts or flat or np.ndim(rows) == 2, self._channels
+        read = inputs.read_rows(rows, None, None, known) if many else inputs.read_row(rows, None, known)
+        values = inputs.aligned(read, known)
         scored = ~np.isnan(values) & (np.diagonal(self._components.scales[0]) > 0)
         result = np.full(len(values), np.nan)
         patterns, which = np.unique(scored, axis=0, return_inverse=True)
@@ -119,30 +121,19 @@ def _log_density(components: Components, values: Floats, present: NDArray[np.boo
     return result
 
 
-def _lag_coefficients(state: State, chosen: NDArray[np.intp], degrees: Floats) -> Floats:
-    """Each channel's ordinary autoregression, (component, channel, lag), made no worse than a random walk."""
-    shape = (len(chosen), state.width, -1)
-    pivots = state.by_hypothesis(f"{POSTERIORS}.lags", "pivot")[chosen].reshape(shape)
-    slopes = state.by_hypothesis(f"{POSTERIORS}.lag_slopes", "value")[chosen].reshape(shape)
-    variances = state.by_hypothesis(f"{POSTERIORS}.noise", "scatter")[chosen] / degrees[:, None]
-    order = pivots.shape[-1]
-    among_lags, own = slopes[..., :-order], slopes[..., -order:]
-    own = np.where(own * own * pivots < LAG_BAR * variances[..., None], 0, own)
-    coefficients = np.linalg.solve(unit_lower(among_lags, order).mT, own[..., None])[..., 0]
-    companion = np.tile(np.eye(order, k=-1), (*own.shape[:-1], 1, 1))
+def _tamed(coefficients: Floats) -> Floats:
+    """Autoregressions made no worse than a random walk."""
+    order = coefficients.shape[-1]
+    companion = np.tile(np.eye(order, k=-1), (*coefficients.shape[:-1], 1, 1))
     companion[..., 0, :] = coefficients
     radius = np.abs(np.linalg.eigvals(companion)).max(axis=-1, keepdims=True)
     return np.asarray(coefficients / np.maximum(radius, 1) ** np.arange(1, order + 1))
 
 
-def _look_ahead(state: State, chosen: NDArray[np.intp], first: Components, steps: int) -> Components:
+def _look_ahead(first: Components, autoregressions: Autoregressions, steps: int) -> Components:
     """Carry each component's autoregression on from the next row to the one `steps` ahead."""
-    coefficients = _lag_coefficients(state, chosen, first.degrees)
-    means = state.by_hypothesis(f"{POSTERIORS}.noise", "mean")[chosen]
-    lag_means, lags = (
-        state.by_hypothesis(f"{POSTERIORS}.lags", field)[chosen].reshape(coefficients.shape)
-        for field in ("mean", "value")
-    )
+    means, coefficients, lag_means, lags = autoregressions
+    coefficients = _tamed(coefficients)
     locations, echoes = first.locations, np.zeros_like(lags)
     responses = [np.ones_like(locations)]
     for _ in range(steps - 1):
@@ -157,34 +148,10 @@ def _look_ahead(state: State, chosen: NDArray[np.intp], first: Components, steps
     )
 
 
-def _empty_description(state: State, rows: int) -> tuple[Floats, Floats]:
-    hypotheses = len(state.records("density.banks")) * WIDTH
-    return np.zeros((rows, 3, hypotheses)), np.zeros((rows, 2, state.width, hypotheses))
-
-
 def components(state: State, steps: int) -> Components:
-    (described,), (marginals,) = _empty_description(state, 1)
-    mixture.describe(state.address, described, marginals)
-    # By then the stream may have switched, to any hypothesis that has been switched to before.
-    density, entries = state.root["density"], state.by_hypothesis("density.banks", "entries")
-    arrivals = (1 - density["outlier_rate"]) * entries / entries.sum()
-    arrivals[PRIOR] += density["outlier_rate"]
-    staying = (1 - density["switch_rate"]) ** (steps - 1)
-    weights = staying * described[mixture.WEIGHT] + (1 - staying) * arrivals
-    chosen = np.flatnonzero(weights > 0)
-    joint = described[mixture.CORRELATED, chosen] > 0
-    pivots = state.by_hypothesis(f"{POSTERIORS}.noise", "pivot")[chosen]
-    slopes = state.by_hypothesis(f"{POSTERIORS}.noise_slopes", "value")[chosen] * joint[:, None]
-    locations, spreads = marginals[mixture.LOCATION].T[chosen], marginals[mixture.SCALE].T[chosen]
-    first = Components(
-        weights[chosen] / weights.sum(),
-        described[mixture.DEGREES, chosen],
-        locations,
-        covariances(spreads, pivots, slopes),
-        joint,
-    )
-    has_lags = state.records(f"{POSTERIORS}.lags").size > 0
-    return _look_ahead(state, chosen, first, steps) if steps > 1 and has_lags else first
+    # Predicting leaves working figures in the memory, which would show in the saved bytes.
+    first, autoregressions = next_row(state.copy(), steps)
+    return first if autoregressions is None else _look_ahead(first, autoregressions, steps)
 
 
 def predict_each(state: State, rows: int, levels: Sequence[float], advance: Callable[[int], None]) -> Floats:
@@ -192,12 +159,12 @@ def predict_each(state: State, rows: int, levels: Sequence[float], advance: Call
     result = np.empty((1 + len(levels), state.width, rows))
     block = max(1, 4096 // state.width)
     for first in range(0, rows, block):
-        described, marginals = _empty_description(state, min(block, rows - first))
-        for offset in range(len(described)):
-            mixture.describe(state.address, described[offset], marginals[offset])
+        marginals = Marginals(state, min(block, rows - first))
+        for offset in range(len(marginals.weights)):
+            marginals.predict(offset)
             advance(first + offset)
-        weights, degrees = described[:, mixture.WEIGHT].copy(), described[:, mixture.DEGREES].copy()
-        locations, scales = marginals[:, mixture.LOCATION].copy(), marginals[:, mixture.SCALE].copy()
+        weights, degrees = marginals.weights.copy(), marginals.degrees.copy()
+        locations, scales = marginals.locations.copy(), marginals.scales.copy()
         found = result[..., first : first + block]
         found[0] = np.einsum("rh,rch->cr", weights, np.where(weights[:, None] > 0, locations, 0))
         for index, level in enumerate(levels, 1):

@@ -7,13 +7,26 @@ from typing import Any
 import numpy as np
 
 from seenbefore.base.checks import Floats
-from seenbefore.kernel.labels.ledger import NONE
-from seenbefore.kernel.simd.lanes import WIDTH
-from seenbefore.state.memory import State, covariances
+from seenbefore.state import factors
+from seenbefore.state.durable import NO_NAME
+from seenbefore.state.memory import State
 
 
 @dataclass(frozen=True, eq=False)
 class Regime:
+    """A regime in a tracker's memory, as it was when asked for.
+
+    Example:
+        >>> import numpy as np, seenbefore as sb
+        >>> watts = np.repeat([5, 120, 5], 200) + np.random.default_rng(0).normal(size=600)
+        >>> tracker = sb.Tracker()
+        >>> run = tracker.update_many(watts)
+        >>> tracker.name(1, "running")
+        >>> idle, running = tracker.regimes
+        >>> round(idle.mean[0]), idle.visits, running.name
+        (5, 2, 'running')
+    """
+
     id: int
     name: str | None
     mean: Floats
@@ -33,28 +46,26 @@ class Regime:
 
 
 def describe(state: State, names: Sequence[str], time_of: Callable[[int], Any]) -> list[Regime]:
-    slots = np.flatnonzero(state.regimes["id"] != NONE)
-    slots = slots[np.argsort(state.regimes["id"][slots])]
-    hypotheses, path = WIDTH + slots, "labels.banks.levels"
-    count, means, variances = (
-        state.by_hypothesis(f"{path}.moments", field)[hypotheses] for field in ("count", "mean", "variance")
-    )
-    pivots = state.by_hypothesis(f"{path}.correlations.terms", "pivot")[hypotheses]
-    slopes = state.by_hypothesis(f"{path}.correlations.slopes", "value")[hypotheses]
-    channels = state.records("row.channels")
-    means = np.where(count > 0, means, np.where(channels["seen"] > 0, channels["latest"], np.nan))
-    matrices = covariances(np.sqrt(variances), pivots if pivots.size else np.ones_like(means), slopes)
+    found = {name.removeprefix("regimes."): values for name, values in state.regimes().items()}
+    means = np.where(found["counts"] > 0, found["means"], state.latest())
+    if state.shape.is_known:
+        root = state.shape.known_root()
+        covariances = np.tile(root @ root.T, (len(means), 1, 1))
+    else:
+        spreads = np.sqrt(found["variances"])
+        products = spreads[:, None] * spreads[..., None]
+        covariances = factors.symmetric(found["correlations"], state.width) * products
     return [
         Regime(
-            id=int(record["id"]),
-            name=None if record["name"] == NONE else names[record["name"]],
-            mean=mean,
-            covariance=matrix if state.known_covariance is None else state.known_covariance.copy(),
-            rows=int(record["rows"]),
-            visits=int(record["visits"]),
-            last_seen=int(record["last_seen"]),
-            last_seen_time=time_of(int(record["last_seen"])),
-            usual_duration=float(record["duration"]) if record["timed_visits"] else None,
+            id=id,
+            name=None if found["name"][at] == NO_NAME else names[found["name"][at]],
+            mean=means[at],
+            covariance=covariances[at],
+            rows=int(found["rows"][at]),
+            visits=int(found["visits"][at]),
+            last_seen=int(found["last_seen"][at]),
+            last_seen_time=time_of(int(found["last_seen"][at])),
+            usual_duration=float(found["duration"][at]) if found["timed_visits"][at] else None,
         )
-        for record, mean, matrix in zip(state.regimes[slots], means, matrices, strict=True)
+        for at, id in enumerate(found["id"].tolist())
     ]

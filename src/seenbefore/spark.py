@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
+from seenbefore.base.cells import Kind
+from seenbefore.base.column_roles import Sample
 from seenbefore.base.errors import InputError
 from seenbefore.base.extras import needing
 from seenbefore.base.limits import MAX_VALUE
-from seenbefore.rows import frames
+from seenbefore.rows.channels import Channels, choose
 from seenbefore.tracker import Tracker
 
 with needing("spark"):
@@ -22,26 +23,35 @@ _RESULTS = _FIELDS | {"skipped": "string"}
 _TEMPORAL = (types.TimestampType, types.TimestampNTZType, types.DateType, types.DayTimeIntervalType)
 
 
-def track(df: DataFrame, *, by: str | Sequence[str], time: str, **options: Any) -> DataFrame:
+def track(
+    df: DataFrame,
+    *,
+    by: str | Sequence[str],
+    time: str,
+    channels: Sequence[str] | None = None,
+    **options: Any,
+) -> DataFrame:
     """Track each key's rows in order of time. `options` are those of `Tracker`.
+
+    `channels` chooses the columns to track. Without it, their names and types do.
 
     The result has a row for each input row: the key, the time, the four fields of `Step`, and `skipped`.
     That is null, or says why the row was not tracked and has null fields: "no time", "out of range", or,
     in a stream, "late" when an earlier micro-batch held a later row of the key.
     """
     keys = [by] if isinstance(by, str) else list(by)
-    channels = _channels(df, keys, time)
-    job = _Job(Tracker(**options).options, tuple(channels), tuple(f"key{at}" for at in range(len(keys))))
+    chosen = _channels(df, keys, time, channels)
+    # A checkpoint's trackers keep their channels, even those that would not be chosen today.
+    spare = [name for name in df.columns if name not in (*keys, time, *chosen) and _holds_numbers(df, name)]
+    columns = (*chosen, *spare) if df.isStreaming and channels is None else chosen
+    job = _Job(Tracker(**options).options, chosen, columns, tuple(f"key{at}" for at in range(len(keys))))
     clock = _clock(time, df.schema[time].dataType)
 
     # Our own names, as Spark reads dots and backticks in the user's.
     number = clock.to_number(_column(time))
     groups = df.select(
         *(_column(key).alias(alias) for key, alias in zip(keys, job.keys, strict=True)),
-        *(
-            _column(name).cast("double").alias(alias)
-            for name, alias in zip(channels, job.values, strict=True)
-        ),
+        *(_column(name).cast("double").alias(job.alias(name)) for name in columns),
         number.alias("time"),
         # Grouped apart, since one null would make pandas round a column of long integers.
         number.isNull().alias("timeless"),
@@ -65,7 +75,7 @@ def _column(name: str) -> Column:
     return functions.col(f"`{name.replace('`', '``')}`")
 
 
-def _channels(df: DataFrame, keys: list[str], time: str) -> list[str]:
+def _channels(df: DataFrame, keys: list[str], time: str, asked: Sequence[str] | None) -> tuple[str, ...]:
     named = [*keys, time]
     if not keys or len(set(named)) < len(named):
         raise InputError("by must name one column or more, and time another")
@@ -74,17 +84,24 @@ def _channels(df: DataFrame, keys: list[str], time: str) -> list[str]:
             raise InputError(f"there is no column {name!r}; the columns are {df.columns}")
         if name.lower() in _RESULTS:
             raise InputError(f"the column {name!r} has the name of a result; rename it")
-    # An empty frame, so that the same columns are channels as on one machine.
-    kinds = {
-        field.name: "datetime64[us]" if isinstance(field.dataType, _TEMPORAL) else "float64"
-        for field in df.schema
-        if field.name not in keys
-    }
-    channels, _ = frames.choose_columns(nw.from_native(pd.DataFrame(columns=list(kinds)).astype(kinds)), time)
-    for name in channels:
-        if not isinstance(kind := df.schema[name].dataType, types.NumericType | types.BooleanType):
-            raise InputError(f"column {name!r} holds {kind.simpleString()}, not numbers; cast it or drop it")
-    return channels
+    columns = [name for name in df.columns if name not in keys]
+    choice = choose(columns, lambda name, _: _sample(df.schema[name].dataType), time, asked, Channels(), None)
+    for name in choice.names:
+        if not _holds_numbers(df, name):
+            kind = df.schema[name].dataType.simpleString()
+            raise InputError(f"column {name!r} holds {kind}, not numbers; cast it or drop it")
+    return choice.settle(choice.names).names
+
+
+def _holds_numbers(df: DataFrame, name: str) -> bool:
+    return isinstance(df.schema[name].dataType, types.NumericType | types.BooleanType)
+
+
+def _sample(kind: Any) -> Sample:
+    """A query is planned before any row is read, so a type is all there is to judge by."""
+    if isinstance(kind, _TEMPORAL):
+        return Sample.without_numbers(Kind.TIME)
+    return Sample(Kind.NUMBER, np.empty(0), is_whole=isinstance(kind, types.IntegralType))
 
 
 class _Clock(NamedTuple):
@@ -126,16 +143,26 @@ class _Job:
 
     options: dict[str, Any]
     channels: tuple[str, ...]
+    columns: tuple[str, ...]
+    """The channels, then any other columns that a saved tracker might follow."""
     keys: tuple[str, ...]
 
-    @property
-    def values(self) -> list[str]:
-        return [f"value{at}" for at in range(len(self.channels))]
+    def alias(self, column: str) -> str:
+        return f"value{self.columns.index(column)}"
+
+    def _channels_of(self, tracker: Tracker) -> tuple[str, ...]:
+        """Its own, if they differ only by such columns. Any other difference is for it to refuse."""
+        return (
+            tracker.channels
+            if set(self.channels) <= set(tracker.channels) <= set(self.columns)
+            else self.channels
+        )
 
     def run(self, rows: pd.DataFrame, tracker: Tracker, latest: Any) -> tuple[pd.DataFrame, Any]:
         """One key's results, and the time of the last row tracked, which was `latest` before."""
         rows = rows.sort_values(["time", "position"], kind="stable", ignore_index=True)
-        values = rows[self.values].to_numpy(float, na_value=np.nan)
+        channels = self._channels_of(tracker)
+        values = rows[list(map(self.alias, channels))].to_numpy(float, na_value=np.nan)
         skipped = np.full(len(rows), None, object)
         skipped[(np.abs(values) > MAX_VALUE).any(axis=1)] = "out of range"
         if latest is not None:
@@ -143,7 +170,7 @@ class _Job:
         skipped[rows["timeless"].to_numpy(bool)] = "no time"
 
         usable = pd.isna(skipped)
-        run = tracker.update_many(values[usable], channels=self.channels)
+        run = tracker.update_many(values[usable], channels=channels)
         fields = pd.DataFrame({field: getattr(run, field) for field in _FIELDS}, index=rows.index[usable])
         results = rows[[*self.keys, "time"]].join(fields.astype({"regime": "Int64"})).assign(skipped=skipped)
         return results, rows["time"][usable].iloc[-1].item() if usable.any() else latest

@@ -11,26 +11,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from seenbefore import regimes
-from seenbefore.base.checks import Floats
 from seenbefore.base.defaults import REMEMBER
 from seenbefore.base.errors import InputError
 from seenbefore.base.limits import MAX_FORECAST_STEPS
 from seenbefore.events import EventBatch
-from seenbefore.kernel.labels.ledger import NONE
 from seenbefore.kernel.step import REFUSED, advance
 from seenbefore.regimes import Regime
 from seenbefore.rows import inputs
-from seenbefore.rows.clock import Clock
+from seenbefore.rows.channels import Channels
+from seenbefore.rows.clock import Clock, plain
 from seenbefore.rows.inputs import Rows
 from seenbefore.run import Context, Run, Step
-from seenbefore.state import options, saving
-from seenbefore.state.memory import State
+from seenbefore.state import options, saving, tiers
+from seenbefore.state.memory import RESULTS, State
 from seenbefore.state.options import Auto
 
 if TYPE_CHECKING:
     from seenbefore.forecast import Forecast
 
-_FIELDS = 4
 _BLOCK_CELLS = 1 << 18  # Ctrl-C is heard between blocks.
 
 
@@ -38,12 +36,12 @@ class _Slot:
     """Where `update` puts a row for the compiled step, and finds its results."""
 
     def __init__(self, width: int) -> None:
-        self.row, self.result = np.empty((1, width)), np.empty((_FIELDS, 1))
+        self.row, self.result = np.empty((1, width)), np.empty((RESULTS, 1))
         self.fields = self.result.ravel().data
         self.cells: Any = self.row.ravel().data
         self._pack = struct.Struct(f"{width}d").pack_into
 
-    def takes(self, row: Any, channels: tuple[str, ...] | None) -> bool:
+    def takes(self, row: Any, channels: Channels) -> bool:
         """The short way in, which works for a row of the right width that holds plain numbers."""
         kind = type(row)
         try:
@@ -53,7 +51,7 @@ class _Slot:
                 self._pack(self.cells, 0, *row.tolist())
             elif kind is list or kind is tuple:
                 self._pack(self.cells, 0, *row)
-            elif kind is dict and tuple(row) == channels:
+            elif kind is dict and channels.are_named and tuple(row) == channels.names:
                 self._pack(self.cells, 0, *row.values())
             else:
                 return False
@@ -79,6 +77,15 @@ class Tracker(saving.Saveable):
         timescale: How many rows count as one observation when labelling. Larger gives fewer, longer
             regimes. It never changes `log_density`.
         switch_rate: The probability of a change at each row.
+
+    Example:
+        >>> import numpy as np, seenbefore as sb
+        >>> watts = np.repeat([5, 120, 5], 200) + np.random.default_rng(0).normal(size=600)
+        >>> tracker = sb.Tracker()
+        >>> [(event.kind, event.regime) for event in tracker.update_many(watts).events]
+        [('new', 1), ('return', 0)]
+        >>> tracker.update(5.2).regime
+        0
     """
 
     def __init__(
@@ -92,8 +99,7 @@ class Tracker(saving.Saveable):
     ) -> None:
         self._options = options.checked(remember, covariance, lags, timescale, switch_rate)
         self._state: State | None = None
-        self._channels: tuple[str, ...] = ()
-        self._named = False
+        self._channels = Channels()
         self._names: list[str] = []
         self._name_of: dict[int, str] = {}
         self._clock = Clock()
@@ -104,7 +110,7 @@ class Tracker(saving.Saveable):
     def __repr__(self) -> str:
         changed = {name: value for name, value in self.options.items() if value != _DEFAULTS[name]}
         settings = "".join(f", {name}={value!r}" for name, value in changed.items())
-        seen = f"{self.rows:,} rows of {len(self._channels)} channels, {len(self.regimes)} regimes"
+        seen = f"{self.rows:,} rows of {len(self.channels)} channels, {len(self.regimes)} regimes"
         return f"<Tracker: {seen}{settings}>"
 
     @property
@@ -115,12 +121,12 @@ class Tracker(saving.Saveable):
     @property
     def channels(self) -> tuple[str, ...]:
         """The channels' names, in the order of means and forecasts: x0, x1 and so on for arrays."""
-        return self._channels
+        return self._channels.names
 
     @property
     def rows(self) -> int:
         """How many rows it has been given."""
-        return 0 if self._state is None else int(self._state.root["row"]["index"])
+        return 0 if self._state is None else self._state.rows
 
     @property
     def regimes(self) -> list[Regime]:
@@ -141,15 +147,15 @@ class Tracker(saving.Saveable):
             state, slot = self._state, self._slot
             if state is not None and type(row) is float and state.width == 1:
                 slot.cells[0] = row
-            elif state is None or not slot.takes(row, self._channels if self._named else None):
-                state, read = self._accept(inputs.read_row(row, time), learn)
+            elif state is None or not slot.takes(row, self._channels):
+                state, read = self._accept(inputs.read_row(row, time, self._channels), learn)
                 slot = self._slot
                 slot.row[:] = read.values
                 time = None if read.times is None else read.times[0]
             if _advance_slot(state.address, slot.row, slot.result, 0, learn) == REFUSED:
-                inputs.require_in_range(slot.row, self._channels)
+                inputs.require_in_range(slot.row, self.channels)
             log_density, regime, probability, anomaly = slot.fields.tolist()
-            events = self._finish_row(state, time) if state.waiting or time is not None else ()
+            events = self._finish_row(state, time) if state.waiting[0] or time is not None else ()
             regime = int(regime)
             # Several times quicker than calling Step.
             return tuple.__new__(
@@ -157,8 +163,12 @@ class Tracker(saving.Saveable):
             )
 
     def _finish_row(self, state: State, time: Any) -> Any:
-        index = self.rows - 1
-        events = tuple(self._collect(state).read(self._clock.reader(index, [time]))) if state.waiting else ()
+        index = state.rows - 1
+        if type(time).__hash__ is None:  # The caller could change it later.
+            time = plain(time)
+        events = (
+            tuple(self._collect(state).read(self._clock.reader(index, [time]))) if state.waiting[0] else ()
+        )
         if time is not None:
             self._clock.add(index, [time], state.rows_in_play)
         return events
@@ -177,11 +187,11 @@ class Tracker(saving.Saveable):
         Args:
             rows: An array of shape (n,) or (n, channels), a data frame, or a list of dicts.
             time: The name of the time column, or a time for each row. A frame's is found unasked.
-            channels: Names for an array's columns.
+            channels: Names for an array's columns, or which columns of a frame or of dicts to track.
             learn: False scores the rows against what was learned, and learns nothing.
             quantiles: Levels at which to predict each channel, into `Run.predictions`.
         """
-        read = inputs.read_rows(rows, time, channels)
+        read = inputs.read_rows(rows, time, channels, self._channels)
         if quantiles is not None:
             from seenbefore import forecast
 
@@ -189,16 +199,16 @@ class Tracker(saving.Saveable):
         with self._lock:
             first, time_of = self.rows, self._clock.reader(self.rows, read.times)
             if self._state is None and len(read.values) == 0:  # Nothing yet says how wide the stream is.
-                return Run(read, np.empty((_FIELDS, 0)), [], Context(0, 0, {}, {}, time_of))
+                return Run(read, np.empty((RESULTS, 0)), [], Context(0, 0, {}, {}, time_of))
             state, read = self._accept(read, learn)
-            opening, opening_names = int(state.regimes["id"][state.ledger["current"]]), self._name_of
-            values, results = read.values, np.empty((_FIELDS, len(read.values)))
+            opening, opening_names = state.regime, self._name_of
+            values, results = read.values, np.empty((RESULTS, len(read.values)))
             batches: list[EventBatch] = []
 
             def track(start: int, end: int) -> None:
                 while start < end:
                     start = advance(state.address, values[:end], results, start, learn)
-                    if state.waiting:
+                    if state.waiting[0]:
                         batches.append(self._collect(state))
 
             predictions = {}
@@ -208,7 +218,7 @@ class Tracker(saving.Saveable):
                     track(start, min(start + block, len(values)))
             else:
                 found = forecast.predict_each(state, len(values), levels, lambda row: track(row, row + 1))
-                for index, channel in enumerate(self._channels):
+                for index, channel in enumerate(self.channels):
                     for position, suffix in enumerate(["mean", *(f"q{level}" for level in levels)]):
                         predictions[f"{channel}_{suffix}"] = found[position, index]
             if read.times is not None:
@@ -221,18 +231,11 @@ class Tracker(saving.Saveable):
         """Check rows against the tracker. Only when they pass does it take their width or names."""
         if not learn and self._state is None:
             raise InputError("learn=False needs a tracker that has learned something; give it rows first")
-        width = rows.values.shape[1]
-        if self._state is None and width == 0:
-            raise InputError("the first row has no channels")
-        values = rows.values if self._state is None else inputs.aligned(rows, self._channels, self._named)
-        channels = (
-            self._channels if self._named else rows.channels or self._channels or inputs.default_names(width)
-        )
-        inputs.require_in_range(values, channels)
-        state = self._state or self._open(width)
+        values, channels = inputs.accepted(rows, self._channels)
+        state = self._state or self._open(len(channels.names))
         if len(values):
-            self._channels, self._named = channels, self._named or rows.channels is not None
-        return state, rows._replace(values=values, channels=self._channels)
+            self._channels = channels
+        return state, rows._replace(values=values, channels=self.channels)
 
     def _open(self, width: int) -> State:
         self._state = State(self._options, width)
@@ -243,14 +246,10 @@ class Tracker(saving.Saveable):
         """The events of the last call to the step."""
         if self._names:  # A merge may have passed a name on.
             self._refresh_names(state)
-        count = int(state.waiting)
-        return EventBatch(
-            state.events[:count].copy(), state.moves[:count].copy(), self._channels, self._names
-        )
+        return EventBatch(state.events(), self.channels, self._names)
 
     def _refresh_names(self, state: State) -> None:
-        pairs = state.regimes[["id", "name"]].tolist()
-        self._name_of = {id: self._names[name] for id, name in pairs if NONE not in (id, name)}
+        self._name_of = {id: self._names[index] for id, index in state.names().items()}
 
     def name(self, ids: int | Iterable[int], name: str | None) -> None:
         """Give one name to one regime or several. None takes a name away.
@@ -267,12 +266,11 @@ class Tracker(saving.Saveable):
                     raise InputError(f"there is no regime {id!r} in memory; the ids are {known}")
             if self._state is None:
                 return
-            if name is not None and len({*self._name_of, *wanted}) > max(self._options.remember, 1):
+            if name is not None and len({*self._name_of, *wanted}) > self._options.most_names:
                 raise InputError(f"at most remember={self._options.remember} regimes can have names")
             if name is not None and name not in self._names:
                 self._names.append(name)
-            table = self._state.regimes
-            table["name"][np.isin(table["id"], wanted)] = NONE if name is None else self._names.index(name)
+            self._state.name(wanted, None if name is None else self._names.index(name))
             self._refresh_names(self._state)
 
     def restart(self) -> None:
@@ -287,26 +285,20 @@ class Tracker(saving.Saveable):
 
         if not isinstance(steps, Integral) or not 1 <= steps <= MAX_FORECAST_STEPS:
             raise InputError(f"steps must be a whole number from 1 to {MAX_FORECAST_STEPS:,}, not {steps!r}")
-        channels, named = self._channels, self._named
-
-        def read(rows: Rows) -> Floats:
-            return inputs.aligned(rows, channels, named)
-
         with self._lock:
             if self._state is None:
                 raise InputError("there is nothing to forecast from; give the tracker rows first")
-            return forecast.Forecast(forecast.components(self._state, steps), steps, read)
+            return forecast.Forecast(forecast.components(self._state, steps), steps, self._channels)
 
     def to_bytes(self) -> bytes:
         """The whole state, in the format of docs/state.md."""
         with self._lock:
             header: saving.Header = {"holds": "tracker", "options": self.options}
-            body = b""
-            if self._state is not None:
-                arrays, body = saving.write_arrays(self._state)
-                times = self._clock.to_json(self._state.rows_in_play()) if self._clock.times else {}
-                header |= {"channels": self._channels, "channels_are_named": self._named}
-                header |= {"names": self._names, "times": times, "arrays": arrays}
+            if self._state is None:
+                return saving.pack(header, b"")
+            times = self._clock.to_json(self._state.rows_in_play()) if self._clock.times else {}
+            contents, body = tiers.write(self._state)
+            header |= self._channels.to_json() | {"names": self._names, "times": times} | contents
             return saving.pack(header, body)
 
     @classmethod
@@ -314,28 +306,30 @@ class Tracker(saving.Saveable):
         header, body = saving.unpack(data)
         if header.get("holds") != "tracker":
             raise InputError(f"the state holds a {header.get('holds')}, not a single tracker")
-        try:
+        with saving.refusing_damage():
             tracker = cls(**header["options"])
-            if "arrays" in header:
-                tracker._channels = inputs.unique(header["channels"], len(header["channels"]))
-                tracker._named, tracker._names = header["channels_are_named"], list(map(str, header["names"]))
-                tracker._clock = Clock.from_json(header["times"])
-                state = tracker._open(len(tracker._channels))
-                saving.read_arrays(state, header["arrays"], body, len(tracker._names))
-                tracker._refresh_names(state)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"the state is damaged: {error}") from error
+            if "arrays" in header or body:
+                tracker._resume(header, body)
         return tracker
+
+    def _resume(self, header: saving.Header, body: bytes) -> None:
+        self._channels, self._clock = Channels.from_json(header), Clock.from_json(header["times"])
+        self._names = list(map(str, header["names"]))
+        if not self.channels:
+            raise ValueError("it has no channels")
+        state = self._open(len(self.channels))
+        tiers.read(state, header, body, len(self._names))
+        self._refresh_names(state)
 
     def __copy__(self) -> Self:
         """An independent tracker in the same state, made far faster than by saving and loading."""
         with self._lock:
             twin = type(self)()
-            twin._options, twin._channels, twin._named = self._options, self._channels, self._named
+            twin._options, twin._channels = self._options, self._channels
             twin._names, twin._name_of = self._names.copy(), self._name_of.copy()
             twin._clock = Clock(self._clock.times.copy())
             if self._state is not None:
-                twin._open(self._state.width).memory[:] = self._state.memory
+                twin._state, twin._slot = self._state.copy(), _Slot(self._state.width)
             return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import seenbefore as sb
 from seenbefore.base.errors import InputError
 
 ROWS = np.arange(40)
@@ -13,7 +14,7 @@ def csv(**columns):
     return pl.DataFrame(columns).write_csv()
 
 
-@pytest.mark.parametrize(
+FIRST_COLUMNS = pytest.mark.parametrize(
     ("name", "cells", "use"),
     [
         ("when", DAYS * 2, "time"),
@@ -25,6 +26,8 @@ def csv(**columns):
         ("n", ROWS + 1, "a row number"),
         ("Unnamed: 0", ROWS * 3, "a row number"),
         ("sensor_id", ROWS % 3, "an identifier"),
+        ("year", 2000 + ROWS // 12, "time"),
+        ("hour", NOISE + 12, "channel"),
         ("state", ["on", "off"] * 20, "text"),
         ("T", NOISE + 20, "channel"),
         ("response_time", NOISE + 9, "channel"),
@@ -35,10 +38,74 @@ def csv(**columns):
         ("open", NOISE > 0, "channel"),
     ],
 )
+
+
+@FIRST_COLUMNS
 def test_what_a_first_column_is_taken_for(read, name, cells, use):
     table = read(csv(**{name: cells}, x=NOISE)).table
     assert {**table.skipped, table.time: "time", **dict.fromkeys(table.channels, "channel")}[name] == use
     assert table.channels[-1] == "x"
+
+
+@FIRST_COLUMNS
+@pytest.mark.parametrize(
+    "form", [pl.DataFrame.clone, pl.DataFrame.to_pandas, pl.DataFrame.to_arrow, pl.DataFrame.to_dicts]
+)
+def test_python_takes_a_column_for_what_the_command_does(name, cells, use, form):
+    rows = form(pl.DataFrame({name: cells, "x": NOISE}))
+    if use == "text":
+        with pytest.raises(InputError, match="'on' is not a number"):
+            sb.Tracker().update_many(rows)
+        return
+    run = sb.Tracker().update_many(rows)
+    assert run.channels == ((name, "x") if use == "channel" else ("x",))
+    assert (run.times is not None) == (use == "time")
+
+
+def test_python_finds_no_regimes_in_bookkeeping_and_says_what_it_left_out(caplog):
+    rows = np.arange(2000)
+    noise = np.random.default_rng(0).normal(size=len(rows))
+    frame = pl.DataFrame({"t": rows, "device_id": rows // 700, "year": 2020 + rows // 500, "x": noise})
+    tracker = sb.Tracker()
+    for block in frame.iter_slices(500):
+        tracker.update_many(block)
+    assert (tracker.channels, len(tracker.regimes), tracker.regimes[0].last_seen_time) == (("x",), 1, 1999)
+    (message,) = caplog.messages
+    assert "'t' (the time), 'device_id' (an identifier), 'year' (part of a date)" in message
+
+
+def test_the_first_rows_settle_the_columns_for_good():
+    """One row alone shows neither that `n` counts rows nor that `tick` is a clock."""
+    tracker = sb.Tracker()
+    tracker.update_many(pl.DataFrame({"tick": ROWS / 4, "n": ROWS, "x": NOISE}))
+    tracker = sb.Tracker.from_bytes(tracker.to_bytes())
+    tracker.update({"tick": 10.0, "n": 40, "x": 0.5})
+    assert (tracker.channels, tracker.regimes[0].last_seen_time) == (("x",), 10.0)
+
+
+def test_python_can_ask_for_any_columns(caplog):
+    frame = pl.DataFrame({"unit": ROWS % 2, "note": "fine", "hour": ROWS % 24, "x": NOISE, "y": NOISE})
+    for rows in (frame, frame.to_dicts()):
+        tracker = sb.Tracker()
+        tracker.update_many(rows, channels=["x", "hour"])
+        assert tracker.update_many(rows[:1]).values.tolist() == [[NOISE[0], 0]]
+    assert "hour_mean" in sb.track(frame, by="unit", channels=["hour"], quantiles=[0.5]).columns
+    assert caplog.messages == []
+    for how, message in [
+        ({"channels": ["z"]}, "no column 'z'"),
+        ({"channels": []}, "one column or more"),
+        ({"channels": ["x"], "time": "x"}, "other than the time"),
+        ({"channels": ["x", "x"]}, "different names"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            sb.Tracker().update_many(frame, **how)
+    with pytest.raises(InputError, match=r"not even 'id' \(an identifier\); name one with channels="):
+        sb.Tracker().update({"id": 7})
+
+
+def test_an_index_of_times_beats_a_part_of_a_date():
+    frame = pl.DataFrame({"hour": ROWS % 24, "x": NOISE}).to_pandas().set_axis(ROWS.astype("M8[s]"))
+    assert sb.Tracker().update_many(frame).times.equals(frame.index)
 
 
 def test_parts_of_a_date_are_no_channels(read):
@@ -50,6 +117,9 @@ def test_a_count_within_each_key_is_a_row_number(read):
     assert read(csv(unit=ROWS % 4, x=NOISE, cycle=ROWS // 4), by="unit").table.skipped == {
         "cycle": "a row number"
     }
+    fleet = sb.Fleet()
+    fleet.update_many(pl.DataFrame({"unit": ROWS % 4, "x": NOISE, "cycle": ROWS // 4}), by="unit")
+    assert fleet.channels == ("x",)
 
 
 def test_names_match_in_any_case_and_channels_come_in_the_order_asked(read):

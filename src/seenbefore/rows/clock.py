@@ -1,10 +1,11 @@
-"""The times of the few past rows that a later event could name."""
+"""The times of rows, and of the few past ones that a later event could name."""
 
 import datetime
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 _MOST_TIMES = 128  # Each key of a fleet holds this many.
 _ISO_TYPES: dict[str, Any] = {"datetime": datetime.datetime, "date": datetime.date, "time": datetime.time}
@@ -12,6 +13,8 @@ _ISO_TYPES: dict[str, Any] = {"datetime": datetime.datetime, "date": datetime.da
 
 def plain(time: Any) -> Any:
     """A time as a value that can be saved: text, a number, or one of `datetime`'s types."""
+    if isinstance(time, np.ndarray) and time.size == 1:
+        time = time.flat[0]
     if isinstance(time, np.datetime64 | np.timedelta64) and isinstance(time.item(), int):
         time = time.astype(f"{time.dtype.kind}8[us]")
     if isinstance(time, np.generic):
@@ -20,6 +23,37 @@ def plain(time: Any) -> Any:
         return None
     known = str | int | float | datetime.date | datetime.time | datetime.timedelta
     return time if isinstance(time, known) else str(time)
+
+
+class Picked:
+    """Some items of a column of our own, fetched only when asked for. Few rows' times ever are."""
+
+    def __init__(self, column: Any, positions: NDArray[np.integer[Any]]) -> None:
+        self._column, self._positions = column, positions
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, index: int) -> Any:
+        return self._column[self._positions.item(index)]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._column.__getitem__, self._positions.tolist())
+
+
+def copied(times: Any) -> Any:
+    """A time for each row, indexed by position, that nothing the caller does can change."""
+    if isinstance(times, Picked | range | tuple):
+        return times
+    if isinstance(times, np.ndarray):
+        return times.copy()
+    if hasattr(times, "iloc"):  # A pandas Series indexes by label.
+        return times.array.copy()
+    if hasattr(times, "is_monotonic_increasing"):  # A pandas Index.
+        return times.copy(deep=True)
+    if hasattr(times, "gather"):  # A Polars Series may be a view of a NumPy array, and its clone is too.
+        return times.gather(np.arange(len(times)))
+    return times.to_pylist() if hasattr(times, "to_pylist") else list(times)
 
 
 class Clock:
@@ -61,7 +95,7 @@ def _encode(time: Any) -> Any:
 
 def _decode(saved: Any) -> Any:
     if not isinstance(saved, dict):
-        return saved
+        return plain(saved)
     ((name, value),) = saved.items()
     return (
         datetime.timedelta(microseconds=value)

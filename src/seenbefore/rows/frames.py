@@ -1,14 +1,17 @@
 """Data frames in and out, through Narwhals."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from seenbefore.base.column_names import names_row_number, names_time
+from seenbefore.base.cells import Kind
+from seenbefore.base.checks import Floats
+from seenbefore.base.column_names import names_time
+from seenbefore.base.column_roles import Sample
 from seenbefore.base.errors import InputError
-from seenbefore.rows.inputs import Rows, unique
+from seenbefore.rows.channels import sample_of
 
 Frame = nw.DataFrame[Any]
 
@@ -26,16 +29,21 @@ def as_frame(data: Any) -> Frame | None:
     return found if isinstance(found, nw.DataFrame) else None
 
 
-def choose_columns(frame: Frame, time: Any) -> tuple[list[Any], Any]:
-    """The channels and the time. Times and row numbers are no channels, and anything else must be one."""
-    schema = frame.schema
-    if time is not None and time not in schema:
-        raise InputError(f"there is no column {time!r}; the columns are {list(schema)}")
-    times = [name for name, kind in schema.items() if kind.is_temporal() or names_time(str(name))]
-    channels = [name for name in schema if name not in (*times, time) and not names_row_number(str(name))]
-    if not channels:
-        raise InputError(f"none of the columns {list(schema)} is a channel")
-    return channels, time if time is not None else next(iter(times), None)
+def sample(frame: Frame, name: Any, length: int) -> Sample:
+    """The first values of a column that are not missing."""
+    column = frame.get_column(name)
+    if column.dtype.is_temporal():
+        return Sample.without_numbers(Kind.TIME)
+    first = column.head(length)
+    first = column.drop_nulls().head(length) if first.null_count() else first
+    return Sample.of_numbers(_numbers(first)) if column.dtype.is_numeric() else sample_of(first.to_list())
+
+
+def numbers(frame: Frame, names: Sequence[Any]) -> Floats:
+    values = np.empty((len(frame), len(names)))
+    for position, name in enumerate(names):
+        values[:, position] = _numbers(frame.get_column(name))
+    return values
 
 
 def _numbers(column: nw.Series[Any]) -> Any:
@@ -44,7 +52,7 @@ def _numbers(column: nw.Series[Any]) -> Any:
             if isinstance(cell, str) and not _reads_as_number(cell):
                 raise InputError(
                     f"row {row}, column {column.name!r}: {cell!r:.60} is not a number; "
-                    "mend it, drop the column, or pass it as time="
+                    "mend it, pass it as time=, or name the other columns in channels="
                 )
     try:
         return column.cast(nw.Float64).to_numpy()
@@ -60,20 +68,24 @@ def _reads_as_number(text: str) -> bool:
     return True
 
 
-def read(data: Any, time: Any) -> Rows | None:
-    frame = as_frame(data)
-    if frame is None:
-        return None
-    channels, time = choose_columns(frame, time)
-    values = np.empty((len(frame), len(channels)))
-    for position, name in enumerate(channels):
-        values[:, position] = _numbers(frame.get_column(name))
-    names = unique(channels, len(channels))
-    if time is not None:
-        return Rows(values, names, _Times(frame.get_column(time)), time, frame)
+def has_clock_index(frame: Frame) -> bool:
     index = nw.maybe_get_index(frame)
-    has_clock = index is not None and (index.dtype.kind in "mM" or names_time(str(index.name)))
-    return Rows(values, names, index if has_clock else None, frame=frame)
+    return index is not None and (index.dtype.kind in "mM" or names_time(str(index.name)))
+
+
+def times_apart(frame: Frame, time: Any) -> tuple[Frame, Any]:
+    """A frame of the time column and the index alone, and the times. Neither shares the caller's memory."""
+    kept = [] if time is None else [time]
+    if (index := nw.maybe_get_index(frame)) is None:
+        # Polars and Arrow never change a frame, but one can be a view of a NumPy array.
+        own = frame.select(kept)[np.arange(len(frame))] if kept else frame.select(kept)
+    else:
+        native = frame.to_native().loc[:, frame.to_native().columns.isin(kept)].copy(deep=True)
+        native.index = index.copy(deep=True)
+        own = nw.from_native(native, eager_only=True)
+    if time is not None:
+        return own, _Times(own.get_column(time))
+    return own, nw.maybe_get_index(own) if has_clock_index(own) else None
 
 
 class _Times:

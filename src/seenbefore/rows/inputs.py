@@ -1,36 +1,43 @@
 """Whatever a caller passes as rows, as an array of floats with the channels in the tracker's order."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
+from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from seenbefore.base.checks import Floats
-from seenbefore.base.column_names import names_time
+from seenbefore.base.column_roles import Keys, Sample
 from seenbefore.base.errors import InputError
 from seenbefore.base.limits import MAX_VALUE
+from seenbefore.rows import clock
+from seenbefore.rows.channels import Channels, Choice, choose, sample_of, unique
 
 
 class Rows(NamedTuple):
+    """Nothing here shares memory with what the caller passed, so a run can read it at any later time."""
+
     values: Floats
     channels: tuple[str, ...] | None = None
     times: Any = None
     """Anything with a length and an item for each row."""
     time_name: str = "time"
     frame: Any = None
-    """The Narwhals frame that they came from."""
+    """The time column and index of the frame that they came from, as a Narwhals frame."""
     partial: bool = False
     """Whether a channel that is not named counts as missing."""
+    choice: Choice | None = None
 
 
 def default_names(width: int) -> tuple[str, ...]:
     return tuple(f"x{index}" for index in range(width))
 
 
-def read_row(row: Any, time: Any) -> Rows:
+def read_row(row: Any, time: Any, known: Channels) -> Rows:
     """One row: a number, a sequence, or a mapping of channels."""
     if hasattr(row, "keys") and hasattr(row, "items"):  # A dict, or a row of a pandas frame.
-        rows = _from_mappings([row], None)
+        rows = _from_mappings([row], None, None, known, None)
         return rows if time is None else rows._replace(times=[time])
     values = _floats(
         row if np.iterable(row) and not isinstance(row, str | bytes) else [row], flat_is_row=True
@@ -40,39 +47,27 @@ def read_row(row: Any, time: Any) -> Rows:
     return Rows(values[None], times=None if time is None else [time])
 
 
-def read_rows(rows: Any, time: Any, channels: Sequence[str] | None) -> Rows:
+def read_rows(
+    rows: Any, time: Any, channels: Sequence[str] | None, known: Channels, keys: Keys | None = None
+) -> Rows:
     """Many rows. `time` is the name of a column, or a time for each row."""
     name = time if isinstance(time, str) else None
     if isinstance(rows, Iterator):
         rows = list(rows)
     if isinstance(rows, list | tuple) and rows and isinstance(rows[0], Mapping):
-        read = _from_mappings(rows, name)
-    elif isinstance(rows, np.ndarray | list | tuple | range) or (framed := _from_frame(rows, name)) is None:
-        read = _from_array(rows, name)
+        read = _from_mappings(rows, name, channels, known, keys)
+    elif isinstance(rows, np.ndarray | list | tuple | range):
+        read = _from_array(rows, name, channels)
     else:
-        read = framed
-    if channels is not None:
-        if read.channels is not None:
-            raise InputError("channels names the columns of an array, and these rows have names already")
-        read = read._replace(channels=unique(channels, read.values.shape[1]))
-    if time is not None and name is None:
-        times = time.array if hasattr(time, "iloc") else time  # A pandas Series indexes by label.
-        if not hasattr(times, "__len__") or len(times) != len(read.values):
-            raise InputError(
-                f"time must name a column, or hold a time for each of the {len(read.values)} rows"
-            )
-        read = read._replace(times=times.to_pylist() if hasattr(times, "to_pylist") else times)
-    return read
+        read = _from_frame(rows, name, channels, known, keys) or _from_array(rows, name, channels)
+    if time is None or name is not None:
+        return read
+    if not isinstance(time, Sized) or getattr(time, "ndim", 1) == 0 or len(time) != len(read.values):
+        raise InputError(f"time must name a column, or hold a time for each of the {len(read.values)} rows")
+    return read._replace(times=clock.copied(time))
 
 
-def unique(names: Any, width: int) -> tuple[str, ...]:
-    found = (names,) if isinstance(names, str) else tuple(map(str, names))
-    if len(set(found)) != width or len(found) != width:
-        raise InputError(f"{width} channels need {width} different names, not {list(found)}")
-    return found
-
-
-def _from_array(rows: Any, time: str | None) -> Rows:
+def _from_array(rows: Any, time: str | None, channels: Sequence[str] | None) -> Rows:
     if time is not None:
         raise InputError(f"there is no column {time!r}, as the rows have no names")
     if isinstance(rows, Mapping):
@@ -82,35 +77,57 @@ def _from_array(rows: Any, time: str | None) -> Rows:
     values = _floats(rows)
     if values.ndim not in (1, 2):
         raise InputError(f"rows must have shape (n,) or (n, channels), not {values.shape}")
-    return Rows(values[:, None] if values.ndim == 1 else values)
+    values = values[:, None] if values.ndim == 1 else values
+    return Rows(values, None if channels is None else unique(channels, values.shape[1]))
 
 
-def _from_frame(rows: Any, time: str | None) -> Rows | None:
+def _from_frame(
+    rows: Any, time: str | None, channels: Sequence[str] | None, known: Channels, keys: Keys | None
+) -> Rows | None:
     from seenbefore.rows import frames  # Narwhals takes a while to import.
 
-    return frames.read(rows, time)
+    if (frame := frames.as_frame(rows)) is None:
+        return None
+    sample, is_timed = partial(frames.sample, frame), frames.has_clock_index(frame)
+    choice = choose(frame.columns, sample, time, channels, known, keys, is_timed=is_timed)
+    values, (own, times) = frames.numbers(frame, choice.channels), frames.times_apart(frame, choice.time)
+    return Rows(values, choice.names, times, choice.time_name, own, choice=choice)
 
 
-def _from_mappings(rows: Sequence[Any], time: str | None) -> Rows:
+def _from_mappings(
+    rows: Sequence[Any], time: str | None, channels: Sequence[str] | None, known: Channels, keys: Keys | None
+) -> Rows:
     for index, row in enumerate(rows):
         if not hasattr(row, "items"):
             raise InputError(f"row {index} is not a dict, as the first is")
-    keys = list(dict.fromkeys(key for row in rows for key in row.keys()))  # noqa: SIM118
-    time = time or next((key for key in keys if names_time(str(key))), None)
-    if time is not None:
-        if time not in keys:
-            raise InputError(f"there is no column {time!r}; the columns are {keys}")
-        keys.remove(time)
-    names = unique(keys, len(keys))
-    values = _floats([[row.get(key) for key in keys] for row in rows], names)
-    times = None if time is None else [row.get(time) for row in rows]
-    return Rows(values, names, times, str(time or "time"), partial=True)
+
+    def sample(key: Any, length: int) -> Sample:
+        return sample_of(islice((row[key] for row in rows if row.get(key) is not None), length))
+
+    columns = list(dict.fromkeys(key for row in rows for key in row.keys()))  # noqa: SIM118
+    if channels is not None:  # A known channel that no dict has is missing, and is no mistake.
+        columns += [name for name in known.names if name in channels and name not in map(str, columns)]
+    choice = choose(columns, sample, time, channels, known, keys)
+    values = _floats([[row.get(key) for key in choice.channels] for row in rows], choice.names)
+    times = None if choice.time is None else [row.get(choice.time) for row in rows]
+    return Rows(values, choice.names, times, str(choice.time_name), partial=True, choice=choice)
+
+
+def _unmasked(cells: Any) -> Any:
+    """NumPy drops the masks of arrays that it finds in a sequence."""
+    if isinstance(cells, np.ma.MaskedArray):
+        data = cells.data.astype(np.float64 if cells.dtype.kind in "biuf" else object)
+        return np.where(np.ma.getmaskarray(cells), np.nan, data)
+    if isinstance(cells, Sequence) and any(
+        issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, cells))
+    ):
+        return list(map(_unmasked, cells))
+    return cells
 
 
 def _floats(cells: Any, names: Sequence[str] | None = None, flat_is_row: bool = False) -> Floats:
-    """None and masked entries are missing."""
-    if isinstance(cells, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(cells), np.nan, _floats(cells.data, names, flat_is_row))
+    """A new array, in which None and masked entries are NaN."""
+    cells = _unmasked(cells)
     try:
         array = np.asarray(cells)
     except ValueError:
@@ -118,7 +135,7 @@ def _floats(cells: Any, names: Sequence[str] | None = None, flat_is_row: bool = 
         odd = next((index for index, width in enumerate(widths) if width != widths[0]), 0)
         raise InputError(f"row {odd} has {widths[odd]} values, and row 0 has {widths[0]}") from None
     if array.dtype.kind in "biuf":
-        return np.asarray(array, np.float64, order="C")
+        return np.array(array, np.float64, order="C")
     if array.dtype.kind not in "OUS":
         raise InputError(f"rows must hold real numbers, not {array.dtype}")
     objects, values = np.array(cells, object), np.empty(array.shape)
@@ -134,9 +151,31 @@ def _floats(cells: Any, names: Sequence[str] | None = None, flat_is_row: bool = 
     return values
 
 
-def aligned(rows: Rows, channels: tuple[str, ...], named: bool) -> Floats:
+def accepted(rows: Rows, known: Channels) -> tuple[Floats, Channels]:
+    """The values, checked and in order, and the channels of a tracker that has taken them."""
+    values = aligned(rows, known) if known.names else rows.values
+    if values.shape[1] == 0:
+        raise InputError("the first row has no channels")
+    names = known.names or default_names(values.shape[1])
+    if not known.are_named and rows.channels is not None:
+        names = known.names if _is_matched_by_name(rows, known) else rows.channels
+    require_in_range(values, names)
+    if known.are_named or rows.channels is None or not len(values):
+        return values, known._replace(names=names)
+    return values, Channels(names, are_named=True) if rows.choice is None else rows.choice.settle(names)
+
+
+def _is_matched_by_name(rows: Rows, known: Channels) -> bool:
+    """After arrays, the names x0, x1 and so on mean those channels. Others name the channels in order."""
+    if rows.channels is None or not known.names:
+        return False
+    return known.are_named or set(rows.channels) <= set(known.names)
+
+
+def aligned(rows: Rows, known: Channels) -> Floats:
     """The values, with a column for each of a tracker's channels."""
-    if not named or rows.channels is None or rows.channels == channels:
+    channels = known.names
+    if rows.channels is None or rows.channels == channels or not _is_matched_by_name(rows, known):
         if rows.values.shape[1] != len(channels) and len(rows.values):
             raise InputError(
                 f"the tracker has {len(channels)} channels, and a row has {rows.values.shape[1]}"

@@ -1,6 +1,5 @@
 """The rows of each key in a fleet."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -40,17 +39,9 @@ def group(keys: Any) -> dict[str, Positions]:
     return found
 
 
-class Picked:
-    """Some items of a column, fetched only when asked for. Few rows' times ever are."""
-
-    def __init__(self, column: Any, positions: Positions) -> None:
-        self._column, self._positions = column, positions
-
-    def __len__(self) -> int:
-        return len(self._positions)
-
-    def __getitem__(self, index: int) -> Any:
-        return self._column[self._positions.item(index)]
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(self._column.__getitem__, self._positions.tolist())
+def numbered(positions: dict[str, Positions], length: int) -> Positions:
+    """A number for the key of each of the first `length` rows."""
+    numbers = np.zeros(min(length, sum(map(len, positions.values()))), np.intp)
+    for number, rows in enumerate(positions.values()):
+        numbers[rows[: rows.searchsorted(length)]] = number
+    return numbers

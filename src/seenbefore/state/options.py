@@ -21,6 +21,15 @@ class Options:
     timescale: float | Auto
     switch_rate: float | Auto
 
+    @property
+    def most_names(self) -> int:
+        return max(self.remember, 1)
+
+    @property
+    def most_regimes(self) -> int:
+        """However many regimes have names, there is room for two that have none."""
+        return self.most_names + 2
+
 
 def checked(remember: Any, covariance: Any, lags: Any, timescale: Any, switch_rate: Any) -> Options:
     if not _is_whole(remember, MAX_REGIMES):

@@ -1,0 +1,68 @@
+"""What the text of one cell stands for. The patterns suit both `re` and Polars."""
+
+import re
+from enum import Enum, auto
+
+MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing"}
+    | {"\\n", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "?"}
+)
+BOOLEANS = {"true": "1", "false": "0"}
+# These words are as often labels, so they are numbers only in a column that is a channel on other grounds.
+SWITCHES = {"yes": "1", "no": "0", "on": "1", "off": "0"}
+
+MINUS = "\N{MINUS SIGN}"
+SPACERS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+
+
+def number_pattern(mark: str) -> str:
+    """A number whose decimal mark is `mark`, with its thousands grouped or not."""
+    grouping = SPACERS + ("," if mark == "." else ".")
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{grouping}][0-9]{{3}})+)"
+    return rf"[-+{MINUS}]?(?:{whole}(?:[{mark}][0-9]+)?|[{mark}][0-9]+|[0-9]+\.)(?:[eE][-+]?[0-9]+)?"
+
+
+MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|\d{4}[-/]\d\d"
+    r"|\d{4}[- ]?q[1-4]|\d{8}t\d{6}z?"
+    rf"|(?:[a-z]{{3,9}},? )?(?:(?:\d\d?[- ])?{MONTH}[- ]\d{{2,4}}|{MONTH} \d\d?,? \d{{4}})"
+)
+_CLOCK = r"-?\d+:\d\d(?::\d\d)?(?:\.\d+)?(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?))?"
+_TIME = re.compile(rf"(?:{_DATE})(?:(?:t|,? +){_CLOCK})?|{_CLOCK}", re.IGNORECASE)
+_NUMBER = re.compile(rf"{number_pattern('.')}|{number_pattern(',')}|[-+]?inf(?:inity)?", re.IGNORECASE)
+_DRESSED_NUMBER = re.compile(rf"[-+{MINUS}(<>~$€£¥ ]*\d[\d.,{SPACERS}]*(?:[-)%$€£]|°\w?| [^\d\s]{{1,4}})?")
+
+
+class Kind(Enum):
+    MISSING = auto()
+    NUMBER = auto()
+    TIME = auto()
+    TEXT = auto()
+
+
+VALUES = (Kind.NUMBER, Kind.TIME)
+
+
+def kind_of(cell: str) -> Kind:
+    text = cell.strip().lower()
+    if text in MISSING:
+        return Kind.MISSING
+    if text in BOOLEANS or _NUMBER.fullmatch(text):
+        return Kind.NUMBER
+    return Kind.TIME if _TIME.fullmatch(text) else Kind.TEXT
+
+
+def is_value(cell: str) -> bool:
+    return kind_of(cell) in VALUES
+
+
+def meant_as_number(cell: str) -> bool:
+    """Whether a cell is a number, or one dressed up like `45%`, `$5`, `12 W` or `(3.5)`."""
+    kind = kind_of(cell)
+    return kind is Kind.NUMBER or (kind is Kind.TEXT and _DRESSED_NUMBER.fullmatch(cell.strip()) is not None)
+
+
+def quoted(text: str) -> str:
+    """Users' text for a message: short, and with control characters spelled out."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -1,0 +1,189 @@
+"""The durable tier: what a tracker has learned, in terms that outlive any one model.
+
+docs/state.md says what each array means. A change to this table is a new format.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seenbefore.base.limits import MAX_VALUE
+from seenbefore.state.options import Options
+
+Learned: TypeAlias = dict[str, NDArray[Any]]
+Bounds: TypeAlias = tuple[float, float]
+NO_NAME = -1
+
+COUNT: Bounds = (0, 2**53)
+INDEX: Bounds = (-1, 2**53)  # -1 stands for none.
+FLAG: Bounds = (0, 1)
+SOME_ROWS: Bounds = (0.5, 2**53)
+PROBABILITY: Bounds = (0, 1.001)  # Sums are rounded.
+VALUE: Bounds = (-2 * MAX_VALUE, 2 * MAX_VALUE)
+VARIANCE: Bounds = (0, 1e300)
+POSITIVE: Bounds = (5e-324, 1e300)
+# A range is from infinity to minus infinity until it holds a value.
+LOWEST: Bounds = (VALUE[0], math.inf)
+HIGHEST: Bounds = (-math.inf, VALUE[1])
+RATE: Bounds = (0, 1 - 1e-9)
+_SPREAD: Bounds = (1e-280, 1e260)  # A posterior's variance, with room to be multiplied and divided.
+_CORRELATION: Bounds = (-1, 1)
+_DEGREES: Bounds = (2.001, 2**53)  # With fewer, a Student-t has no variance.
+
+
+class _Array(NamedTuple):
+    kind: str
+    axes: tuple[str, ...]
+    bounds: Bounds
+
+
+def _whole(bounds: Bounds, *axes: str) -> _Array:
+    return _Array("int64", axes, bounds)
+
+
+def _real(bounds: Bounds, *axes: str) -> _Array:
+    return _Array("float64", axes, bounds)
+
+
+ARRAYS = {
+    "rows": _whole(COUNT),
+    "next_id": _whole(COUNT),
+    "visit.regime": _whole(COUNT),
+    "visit.start": _whole(COUNT),
+    "visit.is_cut": _whole(FLAG),
+    "visit.is_overdue": _whole(FLAG),
+    "regimes.id": _whole(COUNT, "regimes"),
+    "regimes.name": _whole(INDEX, "regimes"),
+    "regimes.rows": _whole(COUNT, "regimes"),
+    "regimes.visits": _whole(COUNT, "regimes"),
+    "regimes.last_seen": _whole(INDEX, "regimes"),
+    "regimes.timed_visits": _whole(COUNT, "regimes"),
+    "regimes.duration": _real(COUNT, "regimes"),
+    "regimes.duration_variance": _real(VARIANCE, "regimes"),
+    "regimes.counts": _real(COUNT, "regimes", "channels"),
+    "regimes.means": _real(VALUE, "regimes", "channels"),
+    "regimes.variances": _real(VARIANCE, "regimes", "channels"),
+    "regimes.correlations": _real(_CORRELATION, "regimes", "regime pairs"),
+    "channels.count": _whole(COUNT, "channels"),
+    "channels.repeats": _whole(COUNT, "channels"),
+    "channels.latest": _real(VALUE, "channels"),
+    "channels.mean": _real(VALUE, "channels"),
+    "channels.variance": _real(VARIANCE, "channels"),
+    "channels.noise": _real(VARIANCE, "channels"),
+    "channels.rounding": _real(VARIANCE, "channels"),
+    "channels.lowest": _real(LOWEST, "channels"),
+    "channels.highest": _real(HIGHEST, "channels"),
+    "anomaly.oddness": _real(COUNT, "bins"),
+    "anomaly.counts": _real(COUNT, "bins"),
+    "anomaly.record": _real(COUNT),
+    "density.rows": _whole(COUNT),
+    "density.switch_rate": _real(PROBABILITY),
+    "density.outlier_rate": _real(RATE),
+    "density.fresh_entries": _real(SOME_ROWS),
+    "density.recent": _real(VALUE, "channels", "lags"),
+    "posteriors.is_stored": _whole(FLAG, "posteriors"),
+    "posteriors.probability": _real(PROBABILITY, "posteriors"),
+    "posteriors.entries": _real(COUNT, "posteriors"),
+    "posteriors.use": _real(COUNT, "posteriors"),
+    "posteriors.horizon": _real(_DEGREES, "posteriors"),
+    "posteriors.count": _real(SOME_ROWS, "posteriors"),
+    "posteriors.degrees": _real(_DEGREES, "posteriors"),
+    "posteriors.means": _real(VALUE, "posteriors", "channels"),
+    "posteriors.variances": _real(_SPREAD, "posteriors", "channels"),
+    "posteriors.correlations": _real(_CORRELATION, "posteriors", "posterior pairs"),
+    "posteriors.lag_means": _real(VALUE, "posteriors", "channels", "lags"),
+    "posteriors.lag_variances": _real(_SPREAD, "posteriors", "channels", "lags and value"),
+    "posteriors.lag_correlations": _real(_CORRELATION, "posteriors", "channels", "lag pairs"),
+}
+_BOUNDS = np.array([array.bounds for array in ARRAYS.values()]).T
+_STORED = {"int64": np.dtype("<i8"), "float64": np.dtype("<f8")}
+
+
+def encode(learned: Learned) -> tuple[list[Any], bytes]:
+    """The name, type and shape of each array, and the arrays end to end."""
+    listed = [(name, array.kind, learned[name].shape) for name, array in ARRAYS.items()]
+    return listed, b"".join(learned[name].astype(_STORED[kind]).tobytes() for name, kind, _ in listed)
+
+
+def decode(listed: Sequence[Any], body: bytes) -> tuple[Learned, int]:
+    """The arrays that a header lists, and where in the body they end."""
+    arrays, offset = {}, 0
+    for name, kind, shape in listed:
+        arrays[name] = np.ndarray(shape, _STORED[kind], body, offset)
+        offset += arrays[name].nbytes
+    return arrays, offset
+
+
+def is_possible(name: str, value: Any) -> bool:
+    lowest, highest = ARRAYS[name].bounds
+    return lowest <= float(value) <= highest
+
+
+def without_overflows(learned: Learned) -> Learned:
+    """Wild rows can make a posterior overflow. It is then of no use, and must not cost the user the rest."""
+    names = [name for name in ARRAYS if name.startswith("posteriors.")]
+    count = len(learned[names[0]])
+    tables = [learned[name].reshape(count, learned[name].size // max(count, 1)) for name in names]
+    bounds = np.array([ARRAYS[name].bounds for name in names]).repeat([t.shape[1] for t in tables], axis=0)
+    values = np.concatenate(tables, axis=1)
+    is_sound = ((values >= bounds[:, 0]) & (values <= bounds[:, 1])).all(axis=1)
+    recent = learned["density.recent"]
+    recent = np.where(np.abs(recent) <= VALUE[1], recent, learned["channels.latest"][:, None])
+    sound = {} if is_sound.all() else {name: learned[name][is_sound] for name in names}
+    return learned | sound | {"density.recent": recent}
+
+
+def check(learned: Learned, options: Options, width: int, names: int) -> None:
+    """Raise ValueError unless a tracker with these options, channels and names could have learned this."""
+    _check_shapes(learned, width)
+    _check_bounds(learned)
+    _check_regimes(learned, options, names)
+    if learned["posteriors.is_stored"].sum() > options.remember:
+        raise ValueError("it has more posteriors than its options allow")
+    edges = learned["anomaly.oddness"]
+    if not (len(edges) and (edges[1:] > edges[:-1]).all()):
+        raise ValueError("the bins of its anomaly counts are out of order")
+
+
+def _check_shapes(learned: Learned, width: int) -> None:
+    lengths = {"channels": width}
+    for name, (kind, axes, _) in ARRAYS.items():
+        shape = learned[name].shape
+        if learned[name].dtype != _STORED[kind] or len(shape) != len(axes):
+            raise ValueError(f"{name} has the wrong type")
+        for axis, length in zip(axes, shape, strict=True):
+            if lengths.setdefault(axis, length) != length:
+                raise ValueError(f"{name} has the wrong shape")
+    lags, pairs = lengths["lags"], {lengths["regime pairs"], lengths["posterior pairs"]}
+    if (lengths["lags and value"], lengths["lag pairs"]) != (lags + 1, math.comb(lags + 1, 2)):
+        raise ValueError("its arrays disagree on the number of lags")
+    if not pairs <= {0, math.comb(width, 2)}:
+        raise ValueError("its correlations do not match its channels")
+
+
+def _check_bounds(learned: Learned) -> None:
+    flat = [learned[name].ravel() for name in ARRAYS]
+    values, owners = np.concatenate(flat), np.arange(len(flat)).repeat([len(array) for array in flat])
+    possible = (values >= _BOUNDS[0][owners]) & (values <= _BOUNDS[1][owners])
+    if not possible.all():
+        at = possible.argmin()
+        raise ValueError(f"{list(ARRAYS)[owners[at]]} holds {values[at]:g}, which is impossible")
+
+
+def _check_regimes(learned: Learned, options: Options, names: int) -> None:
+    ids, rows = learned["regimes.id"].tolist(), int(learned["rows"])
+    named = [name for name in learned["regimes.name"].tolist() if name != NO_NAME]
+    if not (
+        int(learned["visit.regime"]) in ids
+        and ids == sorted(set(ids))
+        and ids[-1] < learned["next_id"]
+        and len(ids) <= options.most_regimes
+        and len(named) <= options.most_names
+        and all(name < names for name in named)
+        and max(int(learned["visit.start"]), *learned["regimes.last_seen"].tolist()) <= rows
+        and max(learned["regimes.rows"].tolist()) <= rows
+    ):
+        raise ValueError("its regimes contradict each other")

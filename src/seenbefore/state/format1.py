@@ -1,0 +1,120 @@
+"""Format 1, whose arrays were the fields of that release's kernel, as the durable tier of format 2.
+
+The names and numbers here describe files that exist. They do not follow the kernel, and import none of it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from seenbefore.state import durable, factors
+from seenbefore.state.durable import Learned
+
+_PRIOR = 8  # Eight candidates come first. Then come the prior and the stored posteriors, or the regimes.
+_BINS_PER_E = 14.0
+_LEDGER = ["id", "name", "rows", "visits", "last_seen", "timed_visits", "duration", "duration_variance"]
+_RENAMED = {
+    "rows": "row.index",
+    "next_id": "labels.ledger.next_id",
+    "visit.start": "labels.ledger.visit_start",
+    "visit.is_cut": "labels.ledger.visit_is_cut",
+    "visit.is_overdue": "labels.ledger.visit_is_overdue",
+    "channels.count": "row.channels.seen",
+    "channels.repeats": "row.channels.repeats",
+    "channels.latest": "row.channels.latest",
+    "channels.mean": "row.channels.centre",
+    "channels.variance": "row.channels.spread",
+    "channels.noise": "row.channels.noise",
+    "channels.rounding": "row.channels.rounding",
+    "channels.lowest": "row.channels.lowest",
+    "channels.highest": "row.channels.highest",
+    "density.rows": "density.rows",
+    "density.switch_rate": "density.switch_rate",
+    "density.outlier_rate": "density.outlier_rate",
+}
+
+
+def migrate(header: dict[str, Any], body: bytes) -> tuple[dict[str, Any], bytes]:
+    """A fleet's own header is unchanged, and so is that of a tracker with no rows."""
+    if "arrays" not in header:
+        return header, body
+    with np.errstate(all="ignore"):  # Damage shows when the result is checked.
+        learned = to_durable(durable.decode(header["arrays"], body)[0])
+    listed, body = durable.encode(learned)
+    return header | {"arrays": listed}, body
+
+
+def to_durable(old: Learned) -> Learned:
+    renamed = {name: old[path] for name, path in _RENAMED.items()}
+    return durable.without_overflows(renamed | _regimes(old) | _anomaly(old) | _density(old))
+
+
+def _regimes(old: Learned) -> Learned:
+    ids, current = old["labels.ledger.regimes.id"], old["labels.ledger.current"]
+    if not 0 <= current < len(ids):
+        raise ValueError("its regimes contradict each other")
+    slots = np.flatnonzero(ids != -1)
+    slots = slots[ids[slots].argsort()]
+
+    def levels(path: str) -> Any:
+        return old[f"labels.banks.levels.{path}"][_PRIOR + slots]
+
+    _, correlations = factors.unfactor(
+        levels("correlations.terms.pivot"), levels("correlations.slopes.value")
+    )
+    return {
+        **{f"regimes.{name}": old[f"labels.ledger.regimes.{name}"][slots] for name in _LEDGER},
+        **{f"regimes.{name}s": levels(f"moments.{name}") for name in ("count", "mean", "variance")},
+        "regimes.correlations": correlations,
+        "visit.regime": ids[current],
+    }
+
+
+def _anomaly(old: Learned) -> Learned:
+    positions, weights = old["anomaly.waiting_positions"], old["anomaly.waiting_weights"]
+    bins = np.arange(len(old["anomaly.odder"]))
+    record = np.append(positions[weights > 0], old["anomaly.furthest"]).max().clip(None, bins[-1])
+    return {
+        "anomaly.oddness": 3 * np.expm1(bins / _BINS_PER_E),
+        "anomaly.counts": old["anomaly.odder"] + (bins[:, None] <= positions) @ weights,
+        "anomaly.record": 3 * np.expm1(record / _BINS_PER_E),
+    }
+
+
+def _density(old: Learned) -> Learned:
+    weights, stored = old["density.banks.weight"], int(old["density.stored"])
+    if not 0 <= stored < len(weights) - _PRIOR:
+        raise ValueError("it has more posteriors than its options allow")
+    chosen = np.r_[np.flatnonzero(weights[:_PRIOR] > 0), _PRIOR + 1 + np.arange(stored)]
+    width = len(old["row.channels.latest"])
+    recent = old["density.banks.gaussians.lags.value"][weights.argmax()].reshape(width, -1)
+    copied = {"probability": "weight", "entries": "entries", "use": "rows", "horizon": "horizon"}
+    return {
+        "density.fresh_entries": old["density.banks.entries"][_PRIOR],
+        "density.recent": recent,
+        "posteriors.is_stored": (chosen > _PRIOR).astype(np.int64),
+        **{f"posteriors.{name}": old[f"density.banks.{path}"][chosen] for name, path in copied.items()},
+        **_gaussians(old, chosen, *recent.shape),
+    }
+
+
+def _gaussians(old: Learned, chosen: Any, width: int, lags: int) -> Learned:
+    def field(path: str, *shape: int) -> Any:
+        found = old[f"density.banks.gaussians.{path}"][chosen]
+        return found.reshape(len(chosen), *shape) if shape else found
+
+    variances = field("noise.scatter") / field("degrees")[:, None]
+    lag_variances, lag_correlations = factors.unfactor(
+        np.dstack([field("lags.pivot", width, lags) / field("count", 1, 1), variances]),
+        field("lag_slopes.value", width, lags * (lags + 1) // 2),
+    )
+    return {
+        "posteriors.count": field("count"),
+        "posteriors.degrees": field("degrees"),
+        "posteriors.means": field("noise.mean"),
+        "posteriors.variances": variances,
+        "posteriors.correlations": factors.unfactor(field("noise.pivot"), field("noise_slopes.value"))[1],
+        "posteriors.lag_means": field("lags.mean", width, lags),
+        "posteriors.lag_variances": lag_variances,
+        "posteriors.lag_correlations": lag_correlations,
+    }

@@ -1,0 +1,96 @@
+"""A block of the kernel's memory, whose fields are reached by their dotted paths."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seenbefore.base.checks import Floats, covariance_root
+from seenbefore.kernel.simd.lanes import WIDTH
+from seenbefore.kernel.simd.memory import Layout, Memory, Records
+from seenbefore.state.options import Options
+
+# Past this, "auto" leaves correlations out: they would need thousands of rows a regime to pay.
+_MOST_CORRELATED_CHANNELS = 64
+
+
+class Shape(NamedTuple):
+    """All that decides how large a tracker's memory is, and what it starts as."""
+
+    options: Options
+    width: int
+
+    @property
+    def is_known(self) -> bool:
+        """Whether the user gave the covariance."""
+        return not isinstance(self.options.covariance, str)
+
+    @property
+    def pairs(self) -> int:
+        """How many correlations there are among the channels, or zero if they are left out."""
+        covariance = self.options.covariance
+        wanted = covariance == "full" or np.ndim(covariance) == 2
+        affordable = covariance == "auto" and self.width <= _MOST_CORRELATED_CHANNELS
+        return self.width * (self.width - 1) // 2 if wanted or affordable else 0
+
+    def known_root(self) -> Floats:
+        return covariance_root("covariance", np.array(self.options.covariance), self.width)
+
+    def known_variances(self) -> Floats:
+        return np.asarray((self.known_root() ** 2).sum(axis=1))
+
+
+def banks_for(hypotheses: int) -> int:
+    """One for the candidates, and enough for these."""
+    return 1 + -(-hypotheses // WIDTH)
+
+
+def at(hypotheses: Any) -> tuple[Any, Any]:
+    """The index of these hypotheses in a field of lanes."""
+    return hypotheses // WIDTH, hypotheses % WIDTH
+
+
+class _Place(NamedTuple):
+    shape: tuple[int, ...]
+    kind: np.dtype[Any]
+    offset: int
+    strides: tuple[int, ...]
+
+
+@lru_cache(maxsize=16)
+def _places(layout: Layout) -> dict[str, _Place]:
+    memory, places = np.empty(layout.size, np.uint8), {}
+    for path, field in layout.numbers(memory).items():
+        has_lanes = ".banks." in path and field.dtype.kind == "f"  # A bank's flags serve all its lanes.
+        field = np.moveaxis(field, -1, 1) if has_lanes else field
+        offset = field.ctypes.data - memory.ctypes.data if field.size else 0
+        places[path] = _Place(field.shape, field.dtype, offset, field.strides)
+    return places
+
+
+class Block:
+    def __init__(self, shape: Shape, layout: Layout, memory: Memory) -> None:
+        self.shape, self.width, self.layout, self.memory = shape, shape.width, layout, memory
+        self.address: int = memory.ctypes.data
+        self._places = _places(layout)
+
+    @property
+    def paths(self) -> list[str]:
+        return list(self._places)
+
+    def __getitem__(self, path: str) -> NDArray[Any]:
+        """A view of a field. The first two axes of a field of lanes are the bank and the lane."""
+        shape, kind, offset, strides = self._places[path]
+        return np.ndarray(shape, kind, self.memory, offset, strides)
+
+    def __setitem__(self, path: str, value: Any) -> None:
+        self[path][...] = value
+
+    def fill(self, values: Mapping[str, Any], where: Any = ...) -> None:
+        for path, value in values.items():
+            self[path][where] = value
+
+    def records(self, path: str) -> Records:
+        return self.layout.records(self.memory, path)

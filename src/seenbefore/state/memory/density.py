@@ -1,0 +1,240 @@
+"""The density filter's fields."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from seenbefore.base.checks import Floats
+from seenbefore.kernel.density import gaussians
+from seenbefore.kernel.density.filter import LONG_HORIZON, PRIOR, PRIOR_DEGREES
+from seenbefore.kernel.simd.lanes import WIDTH
+from seenbefore.state import factors
+from seenbefore.state.durable import (
+    ARRAYS,
+    FLAG,
+    POSITIVE,
+    VALUE,
+    Bounds,
+    Learned,
+    is_possible,
+)
+from seenbefore.state.memory.block import Block, Shape, at, banks_for
+
+BANKS = "density.banks"
+POSTERIORS = f"{BANKS}.gaussians"
+# With this many degrees of freedom a Student-t is a Gaussian, and still has seven exact digits.
+_KNOWN_DEGREES = 1e8
+_MOST_NARROW_CHANNELS = 4  # Wider rows cannot afford the long order.
+_FIRST_SWITCH_RATE, _FIRST_OUTLIER_RATE = 0.01, 0.005
+_OF_EACH = {
+    "posteriors.probability": f"{BANKS}.weight",
+    "posteriors.entries": f"{BANKS}.entries",
+    "posteriors.use": f"{BANKS}.rows",
+    "posteriors.horizon": f"{BANKS}.horizon",
+    "posteriors.count": f"{POSTERIORS}.count",
+    "posteriors.degrees": f"{POSTERIORS}.degrees",
+    "posteriors.means": f"{POSTERIORS}.noise.mean",
+}
+_OF_ALL = ("density.rows", "density.switch_rate", "density.outlier_rate")
+BOUNDS: dict[str, Bounds] = {
+    **{path: ARRAYS[name].bounds for name, path in _OF_EACH.items()},
+    **{path: ARRAYS[path].bounds for path in _OF_ALL},
+    **{f"{POSTERIORS}.{name}": POSITIVE for name in ("noise.scatter", "noise.pivot", "lags.pivot")},
+    **{f"{POSTERIORS}.{name}_slopes.value": (-1e300, 1e300) for name in ("noise", "lag")},
+    **{f"{POSTERIORS}.lags.{name}": VALUE for name in ("mean", "value")},
+    "density.is_resting": FLAG,
+}
+
+
+def order(shape: Shape) -> int:
+    if shape.options.lags != "auto":
+        return shape.options.lags
+    return gaussians.LONG_ORDER if shape.width <= _MOST_NARROW_CHANNELS else gaussians.SHORT_ORDER
+
+
+def lengths(shape: Shape) -> dict[str, int]:
+    found = {BANKS: banks_for(shape.options.remember + 1)}
+    for path, lags in ((POSTERIORS, order(shape)), ("row.spare", 0)):
+        found[f"{path}.noise"], found[f"{path}.noise_slopes"] = shape.width, shape.pairs
+        found[f"{path}.lags"] = shape.width * lags
+        found[f"{path}.lag_slopes"] = shape.width * math.comb(lags + 1, 2)
+    return found
+
+
+def settings(shape: Shape) -> dict[str, Any]:
+    correlated = gaussians.AUTO if shape.options.covariance == "auto" else gaussians.FULL
+    return {
+        f"{POSTERIORS}.order": order(shape),
+        f"{POSTERIORS}.form": correlated if shape.pairs else gaussians.DIAGONAL,
+        f"{POSTERIORS}.known": shape.is_known,
+        "density.capacity": shape.options.remember,
+        "density.switch_rate_is_fixed": shape.options.switch_rate != "auto",
+    }
+
+
+def start(block: Block) -> None:
+    rate = block.shape.options.switch_rate
+    for field in ("count", "noise.scatter", "noise.pivot", "lags.pivot"):
+        block[f"{POSTERIORS}.{field}"] = 1
+    block.fill({f"{POSTERIORS}.degrees": PRIOR_DEGREES, f"{BANKS}.horizon": LONG_HORIZON})
+    if block.shape.is_known:
+        _start_known(block)
+    block.fill({f"{POSTERIORS}.degrees": PRIOR_DEGREES, f"{POSTERIORS}.count": LONG_HORIZON}, at(PRIOR))
+    block.fill({f"{BANKS}.weight": 1, f"{BANKS}.entries": 1}, at(PRIOR))
+    block["density.switch_rate"] = _FIRST_SWITCH_RATE if rate == "auto" else rate
+    block["density.outlier_rate"] = _FIRST_OUTLIER_RATE
+
+
+def _start_known(block: Block) -> None:
+    root = block.shape.known_root()
+    block[f"{POSTERIORS}.degrees"] = _KNOWN_DEGREES
+    block[f"{POSTERIORS}.noise.scatter"] = _KNOWN_DEGREES * block.shape.known_variances()
+    block[f"{POSTERIORS}.noise.pivot"] = _KNOWN_DEGREES * np.diag(root) ** 2
+    if block.shape.pairs:
+        block[f"{POSTERIORS}.noise_slopes.value"] = (root / np.diag(root))[factors.below_diagonal(len(root))]
+
+
+def restart(block: Block) -> None:
+    entries = block[f"{BANKS}.entries"]
+    block.fill({f"{BANKS}.weight": entries / entries.sum(), "density.lags_are_stale": True})
+
+
+def of_posteriors(block: Block, field: str, chosen: Any) -> Floats:
+    return np.asarray(block[f"{POSTERIORS}.{field}"][chosen])
+
+
+def by_channel(block: Block, field: str, chosen: Any) -> Floats:
+    """A field of the lags or their slopes, as (posterior, channel, lag or slope)."""
+    found = of_posteriors(block, field, chosen)
+    return found.reshape(*found.shape[:-1], block.width, found.shape[-1] // block.width)
+
+
+def noise_variances(block: Block, chosen: Any) -> Floats:
+    return of_posteriors(block, "noise.scatter", chosen) / of_posteriors(block, "degrees", chosen)[:, None]
+
+
+def learned(block: Block) -> Learned:
+    weights = block[f"{BANKS}.weight"]
+    candidates = np.flatnonzero(weights[0] > 0)
+    kept = np.concatenate([candidates, PRIOR + 1 + np.arange(int(block["density.stored"]))])
+    return {
+        **_learned_rates(block),
+        **_learned_posteriors(block, at(kept)),
+        "density.rows": block["density.rows"],
+        "posteriors.is_stored": kept > PRIOR,
+        "density.recent": by_channel(block, "lags.value", at(weights.argmax())),
+    }
+
+
+def _learned_rates(block: Block) -> Learned:
+    """A rate that wild rows have made overflow begins again."""
+    rates = {
+        "density.switch_rate": (block["density.switch_rate"], _FIRST_SWITCH_RATE),
+        "density.outlier_rate": (block["density.outlier_rate"], _FIRST_OUTLIER_RATE),
+        "density.fresh_entries": (block[f"{BANKS}.entries"][at(PRIOR)], 1.0),
+    }
+    return {
+        name: rate if is_possible(name, rate) else np.array(first) for name, (rate, first) in rates.items()
+    }
+
+
+def _learned_posteriors(block: Block, chosen: Any) -> Learned:
+    found = {name: block[path][chosen] for name, path in _OF_EACH.items()}
+    variances = noise_variances(block, chosen)
+    unexplained = by_channel(block, "lags.pivot", chosen) / found["posteriors.count"][:, None, None]
+    lag_variances, lag_correlations = factors.unfactor(
+        np.concatenate([unexplained, variances[..., None]], axis=-1),
+        by_channel(block, "lag_slopes.value", chosen),
+    )
+    _, correlations = factors.unfactor(
+        of_posteriors(block, "noise.pivot", chosen), of_posteriors(block, "noise_slopes.value", chosen)
+    )
+    return found | {
+        "posteriors.variances": variances,
+        "posteriors.correlations": correlations,
+        "posteriors.lag_means": by_channel(block, "lags.mean", chosen),
+        "posteriors.lag_variances": lag_variances,
+        "posteriors.lag_correlations": lag_correlations,
+    }
+
+
+def rebuild(block: Block, learned: Learned) -> None:
+    learned = _with_likeliest_candidates(learned)
+    is_stored = learned["posteriors.is_stored"] == 1
+    places = at(np.where(is_stored, PRIOR + is_stored.cumsum(), (~is_stored).cumsum() - 1))
+    _rebuild_prior(block, learned)
+    block.fill({path: learned[name] for name, path in _OF_EACH.items()}, places)
+    if not block.shape.is_known:
+        _rebuild_noise(block, learned, places)
+    _rebuild_lags(block, learned, places)
+    block.fill({name: learned[name] for name in _OF_ALL} | {"density.stored": is_stored.sum()})
+    block[f"{BANKS}.weight"][at(PRIOR)] = max(0, 1 - learned["posteriors.probability"].sum())
+    block[f"{BANKS}.entries"][at(PRIOR)] = learned["density.fresh_entries"]
+
+
+def _with_likeliest_candidates(learned: Learned) -> Learned:
+    """Another model may have had room for more."""
+    candidates = np.flatnonzero(learned["posteriors.is_stored"] == 0)
+    surplus = candidates[learned["posteriors.probability"][candidates].argsort()[:-WIDTH]]
+    posteriors = [name for name in learned if name.startswith("posteriors.")]
+    return learned | {name: np.delete(learned[name], surplus, axis=0) for name in posteriors}
+
+
+def _rebuild_prior(block: Block, learned: Learned) -> None:
+    """Make the prior as wide as the stream, and the empty lanes too, so that they work at its scale."""
+    scales = [learned["channels.variance"], learned["channels.noise"], 12 * learned["channels.rounding"]]
+    breadths = np.where(learned["channels.rounding"] > 0, np.max(scales, axis=0), 1)
+    means, lags = learned["channels.mean"], order(block.shape)
+    block[f"{POSTERIORS}.noise.mean"] = means
+    block[f"{POSTERIORS}.lags.mean"] = means.repeat(lags)
+    block[f"{POSTERIORS}.lags.pivot"] = breadths.repeat(lags)
+    scatters = PRIOR_DEGREES * breadths
+    noise = {"noise.scatter": scatters, "noise.pivot": scatters, "noise_slopes.value": 0}
+    lanes = at(PRIOR) if block.shape.is_known else ...
+    block.fill({f"{POSTERIORS}.{field}": value for field, value in noise.items()}, lanes)
+
+
+def _rebuild_noise(block: Block, learned: Learned, places: Any) -> None:
+    scatters = learned["posteriors.variances"] * learned["posteriors.degrees"][:, None]
+    noise = {"noise.scatter": scatters, "noise.pivot": scatters}
+    if block.shape.pairs:
+        pivots, slopes = factors.factor(scatters, learned["posteriors.correlations"])
+        noise |= {"noise.pivot": pivots, "noise_slopes.value": slopes}
+    block.fill({f"{POSTERIORS}.{field}": value for field, value in noise.items()}, places)
+
+
+def _rebuild_lags(block: Block, learned: Learned, places: Any) -> None:
+    """Lags past this model's order are dropped, and those that it adds explain nothing yet."""
+    saved, lags = learned["density.recent"].shape[-1], order(block.shape)
+    sources = np.append(np.minimum(np.arange(lags), saved), saved)  # The value itself comes last.
+    is_real = np.append(np.arange(lags) < saved, True)
+    matrices = factors.symmetric(learned["posteriors.lag_correlations"], saved + 1)
+    matrices = matrices[..., sources[:, None], sources] * np.outer(is_real, is_real)
+    scatters = learned["posteriors.lag_variances"][..., sources] * learned["posteriors.count"][:, None, None]
+    pivots, slopes = factors.factor(scatters, matrices[factors.below_diagonal(lags + 1)])
+    means = np.dstack([learned["posteriors.lag_means"], learned["posteriors.means"]])[..., sources[:-1]]
+    for field, values in {
+        "lags.mean": means,
+        "lags.pivot": pivots[..., :-1],
+        "lag_slopes.value": slopes,
+    }.items():
+        target = block[f"{POSTERIORS}.{field}"]
+        target[places] = values.reshape(len(values), target.shape[-1])
+    recent = np.column_stack([learned["density.recent"], learned["channels.latest"]])
+    block[f"{POSTERIORS}.lags.value"] = recent[:, sources[:-1]].ravel()
+
+
+def is_consistent(block: Block) -> bool:
+    """The kernel checks no index, so those that it will use are checked here."""
+    stored, entries, weights = (
+        int(block["density.stored"]),
+        block[f"{BANKS}.entries"],
+        block[f"{BANKS}.weight"],
+    )
+    return bool(
+        0 <= stored <= block.shape.options.remember
+        and entries[at(PRIOR)] > 0.5
+        and weights.sum() > 1e-100
+        and not (entries + weights).ravel()[PRIOR + 1 + stored :].any()
+    )

@@ -1,0 +1,142 @@
+"""The kernel's memory for one stream, put together from its parts."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+
+from seenbefore.base.checks import Floats
+from seenbefore.base.errors import InputError
+from seenbefore.base.limits import MAX_CHANNELS, MAX_TRACKER_BYTES
+from seenbefore.kernel import step
+from seenbefore.kernel.labels.ledger import NONE
+from seenbefore.kernel.simd.memory import Layout
+from seenbefore.state.durable import Learned, without_overflows
+from seenbefore.state.memory import density, labeller, ledger, stream
+from seenbefore.state.memory.block import Block, Shape
+from seenbefore.state.memory.dump import Dump
+from seenbefore.state.options import Options
+
+RESULTS = 4  # The step gives this many numbers for each row.
+_PARTS = (stream, density, ledger, labeller)  # Each is rebuilt after those before it.
+_TRIAL_ROWS = 4
+
+
+@lru_cache(maxsize=4)
+def _template(shape: Shape) -> Block:
+    if shape.width > MAX_CHANNELS:
+        raise InputError(f"a row has {shape.width:,} channels, and the limit is {MAX_CHANNELS}")
+    layout = Layout(step.STATE, {path: size for part in _PARTS for path, size in part.lengths(shape).items()})
+    if layout.size > MAX_TRACKER_BYTES:
+        raise InputError(
+            f"the tracker would need {layout.size >> 20:,} MB, and may take {MAX_TRACKER_BYTES >> 20:,}; "
+            "lower remember or lags, or take covariance='diag'"
+        )
+    block = Block(shape, layout, layout.allocate())
+    for part in _PARTS:
+        block.fill(part.settings(shape))
+        part.start(block)
+    return block
+
+
+@lru_cache(maxsize=4)
+def _dump(shape: Shape) -> Dump:
+    """Left out are the settings, which the options decide, and the last call's input and output."""
+    blank = _template(shape)
+    settings = [path for part in _PARTS for path in part.settings(shape)]
+    queue = [path for path in blank.paths if path.startswith((ledger.EVENTS, ledger.WAITING))]
+    bounds = {path: pair for part in _PARTS for path, pair in part.BOUNDS.items()}
+    return Dump(blank, {*settings, *stream.INPUT, *queue}, bounds)
+
+
+class State(Block):
+    def __init__(self, options: Options, width: int) -> None:
+        template = _template(Shape(options, width))
+        super().__init__(template.shape, template.layout, template.layout.allocate(template.memory))
+        self.waiting = self[ledger.WAITING].reshape(1).data
+        """Its one item is the number of events that the last call to the step left."""
+        self._rows = self[stream.ROWS].reshape(1).data
+        self._events, self._moves = self.records(ledger.EVENTS), self.records(ledger.MOVES)
+
+    def copy(self) -> Self:
+        twin = type(self)(*self.shape)
+        twin.memory[:] = self.memory
+        return twin
+
+    @property
+    def rows(self) -> int:
+        return self._rows[0]
+
+    @property
+    def regime(self) -> int:
+        """The current one's id."""
+        return int(self[ledger.IDS][int(self[ledger.CURRENT])])
+
+    def events(self) -> ledger.Queue:
+        count = self.waiting[0]
+        return ledger.Queue(self._events[:count].copy(), self._moves[:count].copy())
+
+    def names(self) -> dict[int, int]:
+        """The index of each named regime's name, by its id."""
+        pairs = zip(self[ledger.IDS].tolist(), self[ledger.NAMES].tolist(), strict=True)
+        return {id: name for id, name in pairs if NONE not in (id, name)}
+
+    def name(self, ids: Sequence[int], index: int | None) -> None:
+        self[ledger.NAMES][np.isin(self[ledger.IDS], ids)] = NONE if index is None else index
+
+    def latest(self) -> Floats:
+        return stream.latest(self)
+
+    def rows_in_play(self) -> set[int]:
+        """The rows so far that a later event could name."""
+        starts = {*labeller.starts(self), int(self[ledger.VISIT_START]), self.rows - 1}
+        return {start + offset for start in starts for offset in (-1, 0, 1)}.union(ledger.rows_in_play(self))
+
+    def restart(self) -> None:
+        """Forget where the stream is, and keep what it has taught."""
+        for part in (density, ledger, labeller):
+            part.restart(self)
+
+    def regimes(self) -> Learned:
+        """The durable tier's arrays of regimes."""
+        return ledger.learned(self) | labeller.learned(self)
+
+    def learned(self) -> Learned:
+        """The durable tier. Some of its arrays are views, which the next row changes."""
+        with np.errstate(all="ignore"):
+            return without_overflows(stream.learned(self) | density.learned(self) | self.regimes())
+
+    def rebuild(self, learned: Learned) -> None:
+        """Fill a new state from a durable tier that has been checked."""
+        for part in _PARTS:
+            part.rebuild(self, learned)
+
+    @property
+    def fingerprint(self) -> str:
+        return _dump(self.shape).fingerprint
+
+    def dump(self) -> bytes:
+        return _dump(self.shape).write(self)
+
+    def restore(self, dump: bytes) -> None:
+        _dump(self.shape).read(self, dump)
+
+    def check(self, learned: Learned) -> None:
+        """Raise ValueError unless the kernel can go on from here, with the regimes that were `learned`."""
+        _dump(self.shape).check(self)
+        if not (
+            ledger.agrees(self, learned) and density.is_consistent(self) and labeller.is_consistent(self)
+        ):
+            raise ValueError("its arrays contradict each other")
+        if not self._passes_trial():
+            raise ValueError("it gives results that are not numbers")
+
+    def _passes_trial(self) -> bool:
+        """Values that are each possible can be impossible together, which a few rows soon show."""
+        if not stream.has_varied(self):
+            return True
+        before, results = self.memory.copy(), np.zeros((RESULTS, _TRIAL_ROWS))
+        step.advance(self.address, self.latest()[None].repeat(_TRIAL_ROWS, axis=0), results, 0, True)
+        self.memory[:] = before
+        return bool(np.isfinite(results).all())

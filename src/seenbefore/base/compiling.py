@@ -4,13 +4,18 @@ import hashlib
 import inspect
 import logging
 from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_LOG = logging.getLogger("seenbefore")
 
 # Counting references to arrays would cost more than the arithmetic, so code that allocates nothing
 # runs without Numba's runtime.
@@ -19,15 +24,52 @@ _INNER = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no
 
 def compiled(function: Function, allocates: bool = True, signature: Any = None) -> Function:
     """Compile an entry point, and keep the machine code on disk where there is a place for it."""
-    # Numba notices edits to the function's own file only. Naming the cache after the whole folder
-    # keeps it from going stale when a callee changes.
-    sources = sorted(Path(inspect.getfile(function)).parent.glob("*.py"))
-    function.__qualname__ += "_" + hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:12]
+    # Numba notices edits to the function's own file only, and names the cache after the function.
+    function.__qualname__ += "_" + _hash_of_sources(function)
     options = {"nogil": True, "error_model": "numpy", "_nrt": allocates, "no_cfunc_wrapper": True}
-    try:
-        return cast(Function, numba.njit(signature, cache=True, **options)(function))
-    except RuntimeError:  # Numba found no writable cache folder.
-        return cast(Function, numba.njit(signature, **options)(function))
+    dispatcher = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # Numba found no writable cache folder.
+        dispatcher._cache = _DispensableCache(function)  # As `cache=True` does, which takes no class.
+    if signature is not None:
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
+    return cast(Function, dispatcher)
+
+
+def _hash_of_sources(function: Callable[..., Any]) -> str:
+    """Covers all that the layers let compiled code import: its own layer, such as `kernel`, and `base`."""
+    layer = import_module(".".join(function.__module__.split(".")[:2]))
+    folders = Path(inspect.getfile(layer)).parent, Path(__file__).parent
+    sources = [source for folder in folders for source in sorted(folder.rglob("[!.]*.py"))]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:12]
+
+
+class _DispensableCache(FunctionCache):  # type: ignore[misc]
+    """A cache whose failures cost only a compilation."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # A damaged pickle can raise anything.
+            self._forget()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        try:
+            super().save_overload(signature, result)
+        except Exception as error:
+            self._forget()
+            _LOG.warning(
+                "seenbefore: the compiled code was not kept in %s (%s); "
+                "NUMBA_CACHE_DIR can name another folder",
+                self.cache_path,
+                getattr(error, "strerror", None) or error,
+            )
+
+    def _forget(self) -> None:
+        """Empty the index, which may be damaged itself, or point at a file that was never written."""
+        with suppress(OSError):
+            self.flush()
 
 
 class _Notice(event.Listener):  # type: ignore[misc]
@@ -36,7 +78,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, _: object) -> None:
         if not self.said:
             self.said = True
-            logging.getLogger("seenbefore").warning(
+            _LOG.warning(
                 "seenbefore: compiling for this machine, which takes about 20 seconds the first time"
             )
 

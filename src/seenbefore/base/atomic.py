@@ -1,11 +1,14 @@
 """Replace a file whole, or not at all."""
 
+import io
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+from seenbefore.base.files import NamedFile, writing_to
 
 
 @contextmanager
@@ -21,7 +24,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         old = None
     if old is not None and (not stat.S_ISREG(old.st_mode) or names_open_file(path)):
         # Appending, so that /dev/stdout does not empty a log that the shell opened with >>.
-        with open(path, "ab") as special:
+        with io.BufferedWriter(NamedFile(os.fspath(path), "a")) as special:
             yield special
         return
 
@@ -35,8 +38,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             if old is not None:
                 _inherit(temporary, old)
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            with writing_to(path):  # Some file systems report a full disk only now.
+                file.flush()
+                os.fsync(file.fileno())
         os.replace(temporary, target)
     except BaseException:
         with suppress(OSError):
@@ -51,11 +55,13 @@ def names_open_file(path: str | os.PathLike[str]) -> bool:
 
 
 def _create(temporary: Path, mode: int, shown_as: str | os.PathLike[str]) -> BinaryIO:
+    """The user knows nothing of the temporary name, so errors carry the target's."""
     try:
-        return open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode))
+        raw = NamedFile(temporary, "x", opener=lambda name, flags: os.open(name, flags, mode))
     except OSError as error:
-        # The user knows nothing of the temporary name.
         raise OSError(error.errno, error.strerror, os.fspath(shown_as)) from None
+    raw.name = os.fspath(shown_as)
+    return io.BufferedWriter(raw)
 
 
 def _inherit(temporary: Path, old: os.stat_result) -> None:

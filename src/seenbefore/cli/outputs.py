@@ -2,7 +2,6 @@
 
 import datetime
 import os
-import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -13,14 +12,16 @@ from typing import Any, NamedTuple, TypeVar
 import polars as pl
 
 from seenbefore.alerts import Alert
+from seenbefore.base.files import scratch_file
 from seenbefore.cli.request import STANDARD_OUTPUT, Request
-from seenbefore.cli.saved import Key, Saved
+from seenbefore.cli.saved import Key, Saved, runs_of
 from seenbefore.cli.segments import Segmenter, names_of
 from seenbefore.cli.summary import LATEST_EVENTS
 from seenbefore.events import Event, Move, Segment
 from seenbefore.fleet import UNTRACKED, FleetRun
 from seenbefore.run import Run
 from seenbefore.tables import Block, Table, Writer, open_writer
+from seenbefore.tables.appending import Addition
 
 Item = TypeVar("Item")
 Columns = dict[str, Any]
@@ -45,7 +46,7 @@ class Tracked(NamedTuple):
 
     @property
     def runs(self) -> Mapping[Any, Run]:
-        return self.result.runs if isinstance(self.result, FleetRun) else {None: self.result}
+        return runs_of(self.result)
 
     def in_order(
         self, find: Callable[[Key, Run], Iterable[Item]], row_of: Callable[[Item], int]
@@ -81,7 +82,7 @@ class Outputs:
                 self._writers[name] = stack.enter_context(writer)
         self._segmenter = self._report = None
         if request.segments is not None:
-            spool = None if request.live else stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            spool = None if request.live else stack.enter_context(scratch_file())
             self._segmenter = Segmenter(state.trackers, spool)
         if request.report is not None:
             from seenbefore.report import Report
@@ -89,42 +90,56 @@ class Outputs:
             self._report = Report(
                 "Live feed" if request.live else ", ".join(map(os.path.basename, request.files))
             )
-        for key, earlier in state.alerts.items():  # This run's settings, from where the last left off.
-            state.alerts[key] = request.new_alerts()
-            state.alerts[key].resume(earlier.to_json())
+        state.set_alerts(None if request.alerts is None else request.alert_settings)
+
+    @property
+    def additions(self) -> list[Addition]:
+        """What `deliver` is about to add to files that grow in place."""
+        return [writer.addition for writer in self._writers.values() if writer.addition is not None]
 
     def add(self, tracked: Tracked) -> None:
+        self.prepare(tracked)
+        self.deliver()
+
+    def prepare(self, tracked: Tracked) -> None:
+        """Work out a block's rows in every output, and write none yet."""
         if tracked.block.times is not None:
             self._time_type = tracked.block.times.dtype
         self.rows += len(tracked.block)
         if "output" in self._writers:
-            self._write("output", self._row_columns(tracked))
+            self._prepare_table("output", self._row_columns(tracked))
         events = tracked.in_order(lambda _, run: run.events, lambda event: event.detected)
         self.events += len(events)
         self.latest.extend(events)
-        self._write_records("events", [((tracked.file, key), one) for key, one in events])
+        self._prepare_records("events", [((tracked.file, key), one) for key, one in events])
         if "alerts" in self._writers:
-            alerts = tracked.in_order(self._find_alerts, lambda alert: alert.row)
+            alerts = tracked.in_order(self._state.find_alerts, lambda alert: alert.row)
             self.alerts += len(alerts)
-            self._write_records("alerts", [((tracked.file, key), one) for key, one in alerts])
+            self._prepare_records("alerts", [((tracked.file, key), one) for key, one in alerts])
         if self._segmenter is not None:
-            self._write_records("segments", self._segmenter.add(tracked.file, tracked.runs))
+            self._prepare_records("segments", self._segmenter.add(tracked.file, tracked.runs))
         if self._report is not None:
             for key, run in tracked.runs.items():
                 self._report.add(run, key=key)
 
-    def finish(self) -> None:
-        if not self.rows:
-            return
-        for visits in self._segmenter.finish() if self._segmenter is not None else ():
-            self._write_records("segments", visits)
-        if self._report is not None and self._request.report is not None:
-            self._report.write(self._request.report, self._state.trackers)
+    def deliver(self) -> None:
+        # Pipes first: if the process dies in between, only a file can be completed later.
+        for writer in sorted(self._writers.values(), key=lambda writer: writer.addition is not None):
+            try:
+                writer.deliver()
+            except BrokenPipeError:
+                self.pipe_closed = True  # The other outputs still get this block, to agree with the state.
 
-    def _find_alerts(self, key: Key, run: Run) -> list[Alert]:
-        if key not in self._state.alerts:
-            self._state.alerts[key] = self._request.new_alerts()
-        return self._state.alerts[key].update(run)
+    def finish_tables(self) -> None:
+        for visits in self._segmenter.finish() if self._segmenter is not None and self.rows else ():
+            self._prepare_records("segments", visits)
+            self.deliver()
+        for writer in self._writers.values():
+            writer.finish()
+
+    def write_report(self) -> None:
+        if self._report is not None and self._request.report is not None and self.rows:
+            self._report.write(self._request.report, self._state.trackers)
 
     def _row_columns(self, tracked: Tracked) -> Columns:
         block, results = tracked.block, tracked.result.columns()
@@ -142,7 +157,7 @@ class Outputs:
             given.insert(0, ("file", pl.repeat(self._request.files[tracked.file], len(block), eager=True)))
         return _beside(given, columns | results)
 
-    def _write_records(self, target: str, records: Sequence[tuple[tuple[int, Key], Any]]) -> None:
+    def _prepare_records(self, target: str, records: Sequence[tuple[tuple[int, Key], Any]]) -> None:
         if target not in self._writers or (target in self._started and not records):
             return
         columns = {}
@@ -164,14 +179,11 @@ class Outputs:
         if self._by is not None:
             keys = pl.Series([key or None for (_, key), _ in records], dtype=pl.String)
             given.append(("key" if target == "alerts" else self._by, keys))
-        self._write(target, _beside(given, columns))
+        self._prepare_table(target, _beside(given, columns))
 
-    def _write(self, target: str, columns: Columns) -> None:
+    def _prepare_table(self, target: str, columns: Columns) -> None:
         self._started.add(target)
-        try:
-            self._writers[target].write(columns)
-        except BrokenPipeError:
-            self.pipe_closed = True  # The other outputs still get this block, to agree with the state.
+        self._writers[target].prepare(columns)
 
 
 def _times(cells: list[Any], kind: pl.DataType) -> pl.Series:

@@ -53,8 +53,9 @@ class Request:
         kinds = [stat.S_IFIFO if path == "-" else stat.S_IFMT(os.stat(path).st_mode) for path in self.files]
         return any(kind not in (stat.S_IFREG, stat.S_IFDIR) for kind in kinds)
 
-    def new_alerts(self) -> Alerts:
-        return Alerts(threshold=self.alert_threshold, quiet=self.alert_quiet, warm_up=self.alert_warm_up)
+    @property
+    def alert_settings(self) -> dict[str, Any]:
+        return {"threshold": self.alert_threshold, "quiet": self.alert_quiet, "warm_up": self.alert_warm_up}
 
     def check(self) -> None:
         if self.live and len(self.files) > 1:
@@ -77,7 +78,7 @@ class Request:
             require_place(flag, path)
         for path in self.files:
             require_distinct(path, self.targets)
-        self.new_alerts()
+        Alerts(**self.alert_settings)
 
 
 def require_place(flag: str, path: str) -> None:

@@ -1,17 +1,21 @@
-"""The state file: a tracker or a fleet, with where its alerts left off."""
+"""The state file: a tracker or a fleet, with where its alerts left off, and its journal replayed."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from seenbefore.alerts import Alerts
+from seenbefore.alerts import Alert, Alerts
 from seenbefore.base.atomic import replacing
 from seenbefore.base.errors import InputError
-from seenbefore.fleet import Fleet
+from seenbefore.cli.journal import Journal, Position
+from seenbefore.fleet import Fleet, FleetRun
+from seenbefore.run import Run
 from seenbefore.state import saving
+from seenbefore.tables import Block
+from seenbefore.tables.appending import Addition
 from seenbefore.tracker import Tracker
 
 Key = str | None  # None stands for the only stream.
@@ -22,18 +26,56 @@ class Saved:
     model: Tracker | Fleet
     resumed: bool = False
     alerts: dict[Key, Alerts] = field(default_factory=dict)
+    alert_settings: dict[str, Any] | None = None
+    """None when no alerts are wanted."""
+    position: Position | None = None
+    """Where the journal goes on, unless the last feed came to an orderly end."""
+    interrupted: Sequence[Addition] = ()
+    """That feed's last additions to its files, which it may not have finished."""
 
     @property
     def trackers(self) -> Mapping[Any, Tracker]:
         return self.model if isinstance(self.model, Fleet) else {None: self.model}
 
+    def track(self, block: Block, **how: Any) -> Run | FleetRun:
+        if isinstance(self.model, Fleet):
+            return self.model.update_many(block.values, time=block.times, by=block.keys, **how)
+        return self.model.update_many(block.values, time=block.times, **how)
+
+    def set_alerts(self, settings: dict[str, Any] | None) -> None:
+        """Go on with these settings from where each key's alerts left off."""
+        if settings is not None and settings != self.alert_settings:
+            for key, earlier in self.alerts.items():
+                self.alerts[key] = Alerts(**settings)
+                self.alerts[key].resume(earlier.to_json())
+        self.alert_settings = settings
+
+    def find_alerts(self, key: Key, run: Run) -> list[Alert]:
+        if self.alert_settings is None:
+            return []
+        if key not in self.alerts:
+            self.alerts[key] = Alerts(**self.alert_settings)
+        return self.alerts[key].update(run)
+
     def to_bytes(self) -> bytes:
         data = self.model.to_bytes()
-        if not self.alerts:
+        alerts = [[key, alerts.to_json()] for key, alerts in self.alerts.items()]
+        added = {name: value for name, value in (("alerts", alerts), ("journal", self.position)) if value}
+        if not added:
             return data
         header, body = saving.unpack(data)
-        alerts = [[key, alerts.to_json()] for key, alerts in self.alerts.items()]
-        return saving.pack(header | {"alerts": alerts}, body)
+        return saving.pack(header | added, body)
+
+    def _catch_up(self, journal: Journal, position: Position) -> None:
+        """Track again what a feed answered after this state was saved."""
+        last = journal.read(position.moved(-1))
+        while (entry := journal.read(position)) is not None:
+            self.set_alerts(entry.alert_settings)
+            result = self.track(entry.block, channels=entry.channels, learn=entry.learn)
+            for key, run in runs_of(result).items():
+                self.find_alerts(key, run)
+            last, position = entry, position.moved(1)
+        self.position, self.interrupted = position, () if last is None else last.additions
 
     @classmethod
     def load(cls, path: str) -> Self:
@@ -43,6 +85,8 @@ class Saved:
             saved = cls((Fleet if header.get("holds") == "fleet" else Tracker).from_bytes(data), resumed=True)
             for key, place in header.get("alerts", ()):
                 saved.alerts.setdefault(key, Alerts()).resume(place)
+            if "journal" in header:
+                saved._catch_up(Journal(path), Position(*map(int, header["journal"])))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         return saved
@@ -65,6 +109,10 @@ class Saved:
                     f"leave out {flag}, or name another --state"
                 )
         return saved
+
+
+def runs_of(result: Run | FleetRun) -> Mapping[Any, Run]:
+    return result.runs if isinstance(result, FleetRun) else {None: result}
 
 
 def write(path: str, data: bytes) -> None:

@@ -12,13 +12,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from seenbefore.cli import printable
+from seenbefore.base.files import STANDARD_OUTPUT_NAME, writing_to
+from seenbefore.cli.escaping import printable
 
 _PIPED_WIDTH = 120
+_STANDARD_ERROR_NAME = "standard error"
 
 
 def warn(message: str) -> None:
-    click.echo(f"seenbefore: {printable(message)}", err=True)
+    with writing_to(_STANDARD_ERROR_NAME, may_be_pipe=True):
+        click.echo(f"seenbefore: {printable(message)}", err=True)
 
 
 def counted(count: int, noun: str) -> str:
@@ -44,11 +47,11 @@ class Screen:
         self.width = self._console.width
 
     def say(self, text: str = "") -> None:
-        self._console.print(Text(printable(text)), soft_wrap=True)
+        self._print(Text(printable(text)), soft_wrap=True)
 
     def heading(self, text: str) -> None:
-        self._console.print()
-        self._console.print(Text(printable(text), style="bold"), soft_wrap=True)
+        self._print(Text())
+        self._print(Text(printable(text), style="bold"), soft_wrap=True)
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[str]], words: Sequence[int] = ()) -> None:
         """Columns are set to the right, as for numbers, except those whose places are in `words`."""
@@ -59,7 +62,13 @@ class Screen:
             )
         for row in rows:
             table.add_row(*(Text(printable(cell)) for cell in row))
-        self._console.print(table)
+        self._print(table)
+
+    def _print(self, content: Text | Table, soft_wrap: bool = False) -> None:
+        with writing_to(
+            _STANDARD_ERROR_NAME if self._console.stderr else STANDARD_OUTPUT_NAME, may_be_pipe=True
+        ):
+            self._console.print(content, soft_wrap=soft_wrap)
 
 
 @contextmanager

@@ -13,15 +13,19 @@ import polars as pl
 
 from seenbefore.base.atomic import replacing
 from seenbefore.base.errors import InputError
+from seenbefore.base.files import abandon_standard_output
 from seenbefore.cli import saved, summary
+from seenbefore.cli.checkpoints import Checkpoints
+from seenbefore.cli.journal import Entry
 from seenbefore.cli.outputs import Outputs, Tracked
 from seenbefore.cli.request import Request
 from seenbefore.cli.saved import Saved
-from seenbefore.cli.stopping import Checkpoints, Signals, Stopped
+from seenbefore.cli.stopping import Signals, Stopped
 from seenbefore.cli.terminal import Screen, counted, progress_bar, warn
-from seenbefore.fleet import Fleet, FleetRun
+from seenbefore.fleet import FleetRun
 from seenbefore.rows.inputs import default_names
 from seenbefore.tables import Block, Table, open_table
+from seenbefore.tables.appending import write_all
 from seenbefore.tables.names import listed
 
 # Each call to a key's tracker has a fixed cost, so a fleet's blocks are joined until that is small.
@@ -59,11 +63,6 @@ def _give_up(cause: str, status: int) -> NoReturn:
     sys.exit(status)
 
 
-def _abandon_standard_output() -> None:
-    """Python would try once more to flush it on the way out, and complain."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
 class _Job:
     def __init__(self, request: Request, state: Saved, signals: Signals) -> None:
         self._request, self._state, self._signals = request, state, signals
@@ -79,21 +78,37 @@ class _Job:
         with ExitStack() as stack:
             table = self._open_feed(stack)
             self._require_same_channels(table, 0)
+            self._complete_outputs()
             outputs = Outputs(self._request, self._state, table, stack)
             for line in summary.columns_taken(table):
                 warn(line)
-            checkpoints = stack.enter_context(Checkpoints(self._request.state, self._state.to_bytes))
+            checkpoints = stack.enter_context(Checkpoints(self._request.state, self._state))
             with suppress(Stopped):
                 for block in table.blocks():
                     with self._signals.held(), checkpoints.changing():
-                        outputs.add(self._track(0, table, block))
+                        outputs.prepare(self._track(0, table, block))
+                        checkpoints.record(self._entry(table, block, outputs))
+                        outputs.deliver()
                     if outputs.pipe_closed:
                         break
                 self._signals.hold()
-            outputs.finish()
+            if checkpoints.whole:  # A second signal may have cut a block short.
+                outputs.finish_tables()
+            outputs.write_report()
         if outputs.pipe_closed:
-            _abandon_standard_output()
+            abandon_standard_output()
         return outputs
+
+    def _complete_outputs(self) -> None:
+        """Finish the last feed's last block, in those of its files that this run was asked to write."""
+        targets = set(map(os.path.realpath, self._request.targets.values()))
+        for addition in self._state.interrupted:
+            if os.path.realpath(addition.path) in targets:
+                addition.complete()
+
+    def _entry(self, table: Table, block: Block, outputs: Outputs) -> Entry:
+        learn = not self._request.no_learn
+        return Entry(block, list(table.channels), learn, self._state.alert_settings, outputs.additions)
 
     def read_files(self) -> Outputs:
         """Read the next block and write the last while this one is tracked. Files appear only on success."""
@@ -126,17 +141,18 @@ class _Job:
                     writing.result()
                 self._require_open_pipe(outputs)
             self._signals.hold()
-            outputs.finish()
+            outputs.finish_tables()
             self._require_open_pipe(outputs)
             if state_file is not None:
-                state_file.write(self._state.to_bytes())
+                write_all(state_file, self._state.to_bytes())
+            outputs.write_report()  # Last, as it takes its place at once.
         for line in notes:
             self.screen.say(line)
         return outputs
 
     def _require_open_pipe(self, outputs: Outputs) -> None:
         if outputs.pipe_closed:
-            _abandon_standard_output()
+            abandon_standard_output()
             if len(self._request.targets) == 1:
                 sys.exit(0)  # As under `| head`, whose user has all that they wanted.
             _give_up("an output was closed before the end", _CLOSED_PIPE_STATUS)
@@ -196,13 +212,10 @@ class _Job:
             yield _join(waiting)
 
     def _track(self, index: int, table: Table, block: Block) -> Tracked:
-        model, request = self._state.model, self._request
-        how: dict[str, Any] = {"channels": table.channels, "time": block.times, "learn": not request.no_learn}
-        how["quantiles"] = request.quantiles or None
-        if not isinstance(model, Fleet):
-            return Tracked(index, block, model.update_many(block.values, **how))
-        result = model.update_many(block.values, by=block.keys, **how)
-        self._warn_of_unknown_keys(result)
+        learn, quantiles = not self._request.no_learn, self._request.quantiles or None
+        result = self._state.track(block, channels=table.channels, learn=learn, quantiles=quantiles)
+        if isinstance(result, FleetRun):
+            self._warn_of_unknown_keys(result)
         return Tracked(index, block, result)
 
     def _warn_of_unknown_keys(self, result: FleetRun) -> None:

@@ -5,17 +5,17 @@ import os
 import re
 import stat
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from seenbefore.base.errors import InputError
+from seenbefore.base.files import scratch_file
 from seenbefore.tables.cells import quoted
 from seenbefore.tables.columns import Choice, Request, Role, choose_columns
 from seenbefore.tables.delimited import Delimited
@@ -33,6 +33,14 @@ _TRIAL_ROWS = 100  # How long a live feed's text columns are watched for numbers
 
 @dataclass(frozen=True)
 class Block:
+    """Consecutive rows of a table: their channels, and their times and keys if it has any.
+
+    Example:
+        >>> block = Block(np.array([[1.5, 20.0], [1.6, 21.0]]), pl.Series(["10:00", "10:01"]), None)
+        >>> len(block), block.reversed().times.to_list()
+        (2, ['10:01', '10:00'])
+    """
+
     values: NDArray[np.float64]
     """C-contiguous, a row for each row and a column for each channel. NaN is missing."""
     times: pl.Series | None
@@ -41,9 +49,35 @@ class Block:
     def __len__(self) -> int:
         return len(self.values)
 
+    def reversed(self) -> Self:
+        times, keys = (None if part is None else part.reverse() for part in (self.times, self.keys))
+        return type(self)(self.values[::-1].copy(), times, keys)
+
+    def to_bytes(self) -> bytes:
+        """In Arrow's stream format, which keeps the types of times and keys."""
+        parts = {"values": pl.Series(self.values), "times": self.times, "keys": self.keys}
+        frame = pl.DataFrame({name: part for name, part in parts.items() if part is not None})
+        return frame.write_ipc_stream(None).getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        frame = pl.read_ipc_stream(data)
+        times, keys = (frame.get_column(part, default=None) for part in ("times", "keys"))
+        return cls(np.array(frame["values"].to_numpy(), order="C"), times, keys)
+
 
 class Table:
-    """An open input. `open_table` makes one."""
+    """An open input. `open_table` makes one.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("boiler.csv").write_text("time,flow,note\\n10:00,1.5,ok\\n10:01,1.7,ok\\n")
+        >>> with open_table("boiler.csv") as table:
+        ...     print(table.channels, table.time, table.skipped)
+        ...     print([block.values.tolist() for block in table.blocks()])
+        ['flow'] time {'note': 'text'}
+        [[[1.5], [1.7]]]
+    """
 
     def __init__(
         self,
@@ -86,18 +120,12 @@ class Table:
 
     def _backwards(self) -> Iterator[Block]:
         """Park the blocks on disk, so that memory stays flat, and bring them back last first."""
-        with tempfile.TemporaryFile() as parked:
-            spans = []
-            for block in self._forwards():
-                parts = {"values": pl.Series(block.values), "times": block.times, "keys": block.keys}
-                frame = pl.DataFrame({name: part for name, part in parts.items() if part is not None})
-                spans.append((parked.tell(), parked.write(frame.reverse().serialize())))
+        with scratch_file() as parked:
+            spans = [(parked.tell(), parked.write(block.to_bytes())) for block in self._forwards()]
             for done, (start, size) in enumerate(reversed(spans), 1):
                 parked.seek(start)
-                frame = pl.DataFrame.deserialize(io.BytesIO(parked.read(size)))
-                times, keys = (frame.get_column(part, default=None) for part in ("times", "keys"))
                 self.progress = done / len(spans)
-                yield Block(np.array(frame["values"].to_numpy(), order="C"), times, keys)
+                yield Block.from_bytes(parked.read(size)).reversed()
 
     def _values(self, rows: Rows) -> NDArray[np.float64]:
         values, bad_cells = self._numbers.read(rows.cells, most_bad=None if self.live else 1)
@@ -261,4 +289,4 @@ def _labelled(label: str) -> Iterator[None]:
     except BrokenPipeError:
         raise  # From reporting a malformed line, not from reading.
     except OSError as error:
-        raise InputError(f"{label}: {error.strerror or error}") from None
+        raise InputError(f"{error.filename or label}: {error.strerror or error}") from None

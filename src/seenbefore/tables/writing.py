@@ -1,24 +1,22 @@
 """Blocks of columns to CSV, TSV, JSON Lines or Parquet."""
 
-import gzip
 import io
 import os
-import stat
 import sys
 import tempfile
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, cast
 
 import polars as pl
 from numpy.typing import NDArray
 
 from seenbefore.base.atomic import names_open_file, replacing
 from seenbefore.base.errors import InputError
-from seenbefore.base.limits import MAX_LINE_BYTES
+from seenbefore.base.files import STANDARD_OUTPUT_NAME, NamedFile, writing_to
+from seenbefore.tables.appending import Addition, append_or_undo, gzip_member, joint, write_all
 
 Column = pl.Series | NDArray[Any] | Sequence[Any]
 
@@ -30,45 +28,77 @@ _HARMLESS = r"^(?:-|[-+][0-9.,:]+(?:[eE][-+]?[0-9]+)?)$"
 
 
 class Writer(ABC):
-    """An open output. `open_writer` makes one."""
+    """An open output. `open_writer` makes one.
+
+    Example:
+        >>> with open_writer("flow.csv") as writer:
+        ...     writer.write({"time": ["10:00", "10:01"], "flow": [1.5, 1.7]})
+        >>> Path("flow.csv").read_text().splitlines()
+        ['time,flow', '10:00,1.5', '10:01,1.7']
+    """
 
     def __init__(self) -> None:
+        self.addition: Addition | None = None
+        """What `deliver` will write, if the target is a file that grows in place."""
         self._names: list[str] | None = None
 
     def write(self, block: Mapping[str, Column]) -> None:
         """Add rows. Every block has the same columns; one with no rows still gives a CSV its header."""
+        self.prepare(block)
+        self.deliver()
+
+    def prepare(self, block: Mapping[str, Column]) -> None:
+        """The first half of `write`, which checks and encodes. `deliver` must come before the next."""
         if self._names is not None and list(block) != self._names:
             raise ValueError(f"a block has the columns {list(block)}, after {self._names}")
         frame = pl.DataFrame({name: _series(column) for name, column in block.items()})
-        self._add(frame, first=self._names is None)
+        self._prepare(frame, first=self._names is None)
         self._names = list(block)
 
     @abstractmethod
-    def _add(self, frame: pl.DataFrame, *, first: bool) -> None: ...
+    def _prepare(self, frame: pl.DataFrame, *, first: bool) -> None: ...
+
+    @abstractmethod
+    def deliver(self) -> None:
+        """The second half of `write`."""
+
+    def finish(self) -> None:
+        """Write all that remains now, so that a full disk shows before any file has taken its place."""
+        self.deliver()
 
 
 class _TextWriter(Writer):
-    def __init__(self, file: BinaryIO, path: str, format: str, *, overwrite: bool, resume: bool) -> None:
-        """`overwrite` and `resume` say what to do with the rows that `file` already holds."""
+    def __init__(self, file: IO[bytes], path: str, format: str, *, in_place: bool, append: bool) -> None:
+        """`in_place` says that `file` is the regular file at `path`, which may hold rows already."""
         super().__init__()
         self._file, self._path, self._format = file, path, format
-        self._overwrite, self._resume = overwrite, resume
+        self._in_place, self._append = in_place, append
         self._compressed = path.lower().endswith(".gz")
+        self._prepared = b""
 
-    def _add(self, frame: pl.DataFrame, *, first: bool) -> None:
-        data = self._encoded(frame)
-        if first:
-            header = b"" if self._format == "jsonl" else self._encoded(_header(frame.columns))
-            if self._overwrite:
-                self._file.truncate(0)  # Only now, so that a run that never starts destroys nothing.
-            data = (self._joint(header) if self._resume else header) + data
-        if self._compressed:
-            # A whole gzip member for each block, so that a killed run leaves a file that unpacks.
-            data = gzip.compress(data, compresslevel=1, mtime=0)
-        rest = memoryview(data)
-        while rest:  # Unbuffered standard output may take only a part.
-            rest = rest[self._file.write(rest) :]
-        self._file.flush()
+    def _prepare(self, frame: pl.DataFrame, *, first: bool) -> None:
+        data = (self._opening(frame.columns) if first else b"") + self._encoded(frame)
+        self._prepared = gzip_member(data) if self._compressed else data
+        if self._in_place:
+            self.addition = Addition(self._path, self._file.seek(0, os.SEEK_END), self._prepared)
+
+    def deliver(self) -> None:
+        data, self._prepared, self.addition = self._prepared, b"", None
+        if not data:
+            return
+        if self._in_place:
+            append_or_undo(self._file, data)
+        else:
+            with writing_to(_shown(self._path), may_be_pipe=True):
+                write_all(self._file, data)
+
+    def _opening(self, names: Sequence[str]) -> bytes:
+        header = b"" if self._format == "jsonl" else self._encoded(_header(names))
+        if self._in_place and self._file.seek(0, os.SEEK_END):
+            if self._append:
+                return joint(self._path, header, compressed=self._compressed)
+            self._file.truncate(0)  # Only now, so that a run that never starts destroys nothing.
+        return header
 
     def _encoded(self, frame: pl.DataFrame) -> bytes:
         buffer = io.BytesIO()
@@ -79,20 +109,25 @@ class _TextWriter(Writer):
             cells.write_csv(buffer, include_header=False, separator="\t" if self._format == "tsv" else ",")
         return buffer.getvalue()
 
-    def _joint(self, header: bytes) -> bytes:
-        """What must come between the rows of an earlier run and ours."""
+
+class _Relay:
+    """Passes Polars' writes on to a file, and keeps the failure, which Polars would reduce to text."""
+
+    def __init__(self, file: IO[bytes], name: str) -> None:
+        self._file, self._name = file, name
+        self.failure: OSError | None = None
+
+    def write(self, data: bytes) -> int:
         try:
-            with gzip.open(self._path) if self._compressed else open(self._path, "rb") as earlier:
-                first_line = earlier.readline(MAX_LINE_BYTES)
-                if not self._compressed:
-                    earlier.seek(-1, os.SEEK_END)
-                ended = self._compressed or earlier.read(1) == b"\n"
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            raise InputError(f"{self._path}: cannot add to it, because its gzip data is damaged") from None
-        same = header.splitlines()[0] == first_line.rstrip(b"\r\n") if header else first_line[:1] in b"{"
-        if not same:
-            raise InputError(f"{self._path}: cannot add to it, because it holds other columns; move it away")
-        return b"" if ended else b"\n"
+            with writing_to(self._name, may_be_pipe=True):
+                write_all(self._file, data)
+        except OSError as error:
+            self.failure = error
+            raise
+        return len(data)
+
+    def flush(self) -> None:
+        """Each write has done so."""
 
 
 class _ParquetWriter(Writer):
@@ -100,9 +135,10 @@ class _ParquetWriter(Writer):
 
     _PART_CELLS = 500_000
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, file: IO[bytes], path: str, folder: str) -> None:
         super().__init__()
-        self._folder = Path(folder)
+        self._relay, self._folder = _Relay(file, _shown(path)), Path(folder)
+        self._finished = False
         self._waiting: list[pl.DataFrame] = []
         self._cells = 0
         self._parts: list[Path] = []
@@ -111,23 +147,36 @@ class _ParquetWriter(Writer):
     def started(self) -> bool:
         return self._names is not None
 
-    def _add(self, frame: pl.DataFrame, *, first: bool) -> None:
+    def _prepare(self, frame: pl.DataFrame, *, first: bool) -> None:
         self._waiting.append(frame)
         self._cells += frame.height * frame.width
+
+    def deliver(self) -> None:
         if self._cells >= self._PART_CELLS or len(self._waiting) >= 1000:
             self._park()
 
     def _park(self) -> None:
         if self._waiting:
-            self._parts.append(self._folder / f"{len(self._parts)}.parquet")
+            part, packed = self._folder / f"{len(self._parts)}.parquet", io.BytesIO()
             frame = pl.concat(self._waiting, how="vertical_relaxed", rechunk=True)
-            frame.write_parquet(self._parts[-1], compression="lz4", statistics=False)
+            frame.write_parquet(packed, compression="lz4", statistics=False)
+            with writing_to(self._folder.parent):
+                part.write_bytes(packed.getbuffer())
+            self._parts.append(part)
             self._waiting, self._cells = [], 0
 
-    def finish(self, file: BinaryIO) -> None:
+    def finish(self) -> None:
+        if self._relay.failure is not None:  # The file holds part of an earlier attempt.
+            raise self._relay.failure
+        if self._finished:
+            return
         self._park()
         scans = [pl.scan_parquet(part, glob=False) for part in self._parts] or [pl.LazyFrame()]
-        pl.concat(scans, how="vertical_relaxed", parallel=False).sink_parquet(file)
+        try:
+            pl.concat(scans, how="vertical_relaxed", parallel=False).sink_parquet(cast(Any, self._relay))
+        except (OSError, pl.exceptions.PolarsError) as error:
+            raise (self._relay.failure or error) from None
+        self._finished = True
 
 
 @contextmanager
@@ -148,34 +197,36 @@ def open_writer(
         raise InputError(f"{path}: cannot add to a Parquet file; write CSV or JSON Lines, or a new file")
     with ExitStack() as stack:
         direct = live and format != "parquet"
-        try:
-            if path == "-":
-                file = sys.stdout.buffer
-            else:
-                file = (
-                    stack.enter_context(open(path, "ab")) if direct else stack.enter_context(replacing(path))
-                )
-        except OSError as error:
-            raise InputError(f"{path}: cannot write there: {error.strerror}") from None
-
+        file = _open(path, stack, direct=direct)
         if format != "parquet":
-            filled = direct and path != "-" and _holds_rows(path)
-            yield _TextWriter(file, path, format, overwrite=filled and not append, resume=filled and append)
+            yield _TextWriter(file, path, format, in_place=direct and _is_regular(path), append=append)
             return
-        writer = _ParquetWriter(stack.enter_context(tempfile.TemporaryDirectory()))
+        writer = _ParquetWriter(file, path, stack.enter_context(tempfile.TemporaryDirectory()))
         try:
             yield writer
         except BaseException:
             if live and writer.started:
-                writer.finish(file)
+                writer.finish()
                 stack.close()
             raise
-        writer.finish(file)
+        writer.finish()
 
 
-def _holds_rows(path: str) -> bool:
-    status = os.stat(path)
-    return stat.S_ISREG(status.st_mode) and status.st_size > 0 and not names_open_file(path)
+def _open(path: str, stack: ExitStack, *, direct: bool) -> IO[bytes]:
+    if path == "-":
+        return sys.stdout.buffer
+    try:
+        return stack.enter_context(NamedFile(path, "a")) if direct else stack.enter_context(replacing(path))
+    except OSError as error:
+        raise InputError(f"{path}: cannot write there: {error.strerror}") from None
+
+
+def _is_regular(path: str) -> bool:
+    return path != "-" and os.path.isfile(path) and not names_open_file(path)
+
+
+def _shown(path: str) -> str:
+    return STANDARD_OUTPUT_NAME if path == "-" else path
 
 
 def _format_of(path: str, default: str) -> str:

@@ -1,0 +1,79 @@
+"""Keeping a live feed's state on disk: each block in the journal, and the whole state now and then."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
+
+from seenbefore.cli import saved
+from seenbefore.cli.journal import Entry, Journal, Position
+from seenbefore.cli.saved import Saved
+from seenbefore.cli.terminal import warn
+
+_CHECKPOINT_SECONDS = 2.0
+_CHECKPOINT_SHARE = 0.05  # The most of its time that a large fleet spends on checkpoints.
+
+
+class Checkpoints:
+    """Saves from a thread of its own, so that a slow disk delays no answer and an idle feed is saved too."""
+
+    def __init__(self, path: str | None, state: Saved) -> None:
+        self.whole = False
+        """Whether the latest block was both tracked and answered."""
+        self._path, self._state = path, state
+        self._next: Position | None = None
+        self._lock, self._changed, self._ended = threading.Lock(), threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._keep_saving, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ended.set()
+        self._changed.set()
+        self._thread.join()
+        self._state.position = None  # No entry will follow.
+        self._save()
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """A stretch in which state and outputs disagree. If it fails, what is on disk stands."""
+        with self._lock:
+            self.whole = False
+            yield
+            self.whole = True
+        self._changed.set()
+
+    def record(self, entry: Entry) -> None:
+        """Make a tracked block outlast the process. Call it while `changing`, before answering."""
+        if self._path is None:
+            return
+        journal, is_first = Journal(self._path), self._next is None
+        position = self._next or Position.first()
+        if is_first:
+            journal.create()
+        journal.write(position, entry)
+        self._next = self._state.position = position.moved(1)
+        if is_first:  # No state on disk leads to this run's entries yet.
+            saved.write(self._path, self._state.to_bytes())
+
+    def _keep_saving(self) -> None:
+        while self._changed.wait() and not self._ended.is_set():
+            self._changed.clear()
+            started = time.monotonic()
+            try:
+                self._save()
+            except OSError as error:
+                warn(f"{self._path}: the state was not saved: {error.strerror}")
+            if self._ended.wait(max(_CHECKPOINT_SECONDS, (time.monotonic() - started) / _CHECKPOINT_SHARE)):
+                return
+
+    def _save(self) -> None:
+        with self._lock:
+            if self._path is None or not self.whole:
+                return
+            data, position = self._state.to_bytes(), self._state.position
+        saved.write(self._path, data)
+        Journal(self._path).keep_from(position)

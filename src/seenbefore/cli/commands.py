@@ -1,0 +1,178 @@
+"""The commands and their flags. Each imports what it needs when it runs, so that `--help` is quick."""
+
+import csv
+import json
+from typing import Any
+
+import click
+
+from seenbefore.base import defaults
+from seenbefore.base.errors import InputError
+from seenbefore.base.files import STANDARD_OUTPUT_NAME, abandon_standard_output
+from seenbefore.cli.escaping import printable
+
+_FILE = click.Path(dir_okay=False, readable=False)
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise click.ClickException(printable(error)) from None
+        except BrokenPipeError:
+            raise  # Click ends quietly.
+        except OSError as error:
+            if error.filename == STANDARD_OUTPUT_NAME:
+                abandon_standard_output()
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(printable(f"{place}{error.strerror or error}")) from None
+
+
+def _listed(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    """Names separated by commas. One that holds a comma goes in double quotes."""
+    lines = (" ".join(text.splitlines()) for text in given)
+    return [
+        name.strip() for names in csv.reader(lines, skipinitialspace=True) for name in names if name.strip()
+    ]
+
+
+def _levels(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> list[float]:
+    levels = (click.FLOAT(text, parameter, context) for text in _listed(context, parameter, given))
+    return list(dict.fromkeys(levels))
+
+
+def _numbers(text: str) -> list[float]:
+    return [float(cell) for cell in text.split(",")]
+
+
+def _setting(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+    """A number, a list, a matrix or a word. The tracker says which of them it takes."""
+    if text is None:
+        return None
+    for read in (int, float, json.loads if text.startswith("[") else _numbers):
+        try:
+            return read(text)
+        except ValueError:
+            continue
+    return text.lower()
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="seenbefore")
+def main() -> None:
+    """Find the regimes in a data stream, and recognise each when it comes back."""
+
+
+@main.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...|-")
+@click.option("--columns", multiple=True, callback=_listed, metavar="A,B", help="The channels to track.")
+@click.option("--ignore", multiple=True, callback=_listed, metavar="C,D", help="Columns to leave out.")
+@click.option("--time", metavar="COLUMN", help="The column of times, if it is not found unasked.")
+@click.option("--by", metavar="COLUMN", help="Keep one tracker for each key in this column.")
+@click.option("--reverse", is_flag=True, help="Read a file that runs newest first from its end.")
+@click.option("--decimal", metavar=".|,", help="The decimal mark, where a file leaves it in doubt.")
+@click.option("--sheet", metavar="NAME", help="The sheet of an xlsx workbook.")
+@click.option("--output", "-o", type=_FILE, metavar="FILE|-", help="Write each row's regime and scores.")
+@click.option("--events", type=_FILE, metavar="FILE|-", help="Write the changes, merges and overdue visits.")
+@click.option("--segments", type=_FILE, metavar="FILE|-", help="Write each visit's start, end and duration.")
+@click.option("--alerts", type=_FILE, metavar="FILE|-", help="Write a JSON line for each alert.")
+@click.option("--report", type=_FILE, metavar="FILE.html", help="Write an interactive page.")
+@click.option("--state", type=_FILE, help="Resume from this file if it exists, and save to it.")
+@click.option("--no-learn", is_flag=True, help="Score against --state, and learn nothing.")
+@click.option(
+    "--quantiles",
+    multiple=True,
+    callback=_levels,
+    metavar="0.01,0.99",
+    help="Add each channel's predicted mean and quantiles to --output.",
+)
+@click.option(
+    "--alert-threshold",
+    default=defaults.ALERT_THRESHOLD,
+    show_default=True,
+    metavar="SCORE",
+    help="The anomaly score of a spike. 4 is one row in 10,000.",
+)
+@click.option(
+    "--alert-quiet",
+    default=defaults.ALERT_QUIET,
+    show_default=True,
+    metavar="ROWS",
+    help="Rows after an alert that raise no other.",
+)
+@click.option(
+    "--alert-warm-up",
+    default=defaults.ALERT_WARM_UP,
+    show_default=True,
+    metavar="ROWS",
+    help="A tracker's first rows, which raise no alert.",
+)
+@click.option(
+    "--timescale",
+    callback=_setting,
+    metavar="auto|ROWS",
+    help="Rows that count as one observation. Larger gives fewer, longer regimes.",
+)
+@click.option(
+    "--remember", type=int, metavar="N", help="The most regimes remembered. 0 forgets at each change."
+)
+@click.option(
+    "--covariance",
+    callback=_setting,
+    metavar="KIND",
+    help="auto, full or diag, or a known variance (0.1), variances (1,4) or matrix ([[1,0],[0,4]]).",
+)
+@click.option("--lags", callback=_setting, metavar="auto|N", help="The order of autoregression in a regime.")
+@click.option(
+    "--switch-rate", callback=_setting, metavar="auto|P", help="The chance of a change at each row."
+)
+def track(**flags: Any) -> None:
+    """Track the regimes in a file or a live feed.
+
+    FILE is CSV, TSV, JSON Lines, Parquet or xlsx, and - is standard input. Several files are separate
+    recordings of one system. An output's suffix names its format: .csv, .tsv, .jsonl or .parquet.
+    """
+    from seenbefore.cli import tracking
+    from seenbefore.cli.request import Request
+
+    options = {
+        name: flags.pop(name) for name in ("remember", "covariance", "lags", "timescale", "switch_rate")
+    }
+    tracking.run(
+        Request(**flags, options={name: given for name, given in options.items() if given is not None})
+    )
+
+
+@main.command()
+@click.argument("state", type=_FILE)
+@click.option(
+    "--name",
+    "names",
+    multiple=True,
+    metavar="IDS=NAME",
+    help="Name regimes, as in 1,3=on. Nothing after = takes their name away. May be repeated.",
+)
+@click.option("--key", help="The one tracker of a fleet to list or name.")
+def regimes(state: str, names: tuple[str, ...], key: str | None) -> None:
+    """List the regimes in a state file, and name them."""
+    from seenbefore.cli import naming
+
+    naming.run(state, names, key)
+
+
+@main.command()
+@click.option(
+    "--report",
+    type=_FILE,
+    metavar="FILE.html",
+    help="Where to write the page. By default seenbefore-demo.html, numbered if that is taken.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, help="Simulate another stream.")
+def demo(report: str | None, seed: int) -> None:
+    """Show what memory gains, on a simulated stream."""
+    from seenbefore.cli import demonstration
+
+    demonstration.run(report, seed)

@@ -17,11 +17,20 @@ from seenbefore.rows.inputs import Rows
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from seenbefore.tracker import Tracker
+    from seenbefore.report.subjects import TrackerLike
 
 
 class Step(NamedTuple):
-    """What one row showed, given the rows up to it."""
+    """What one row showed, given the rows up to it.
+
+    Example:
+        >>> import seenbefore as sb
+        >>> watts = np.repeat([5, 120, 5, 120], 200) + np.random.default_rng(0).normal(0, 3, 800)
+        >>> tracker = sb.Tracker()
+        >>> steps = [tracker.update(reading) for reading in watts]
+        >>> steps[150].regime, steps[350].regime, steps[550].regime
+        (0, 1, 0)
+    """
 
     log_density: float
     """ln p(row | earlier rows), in the data's units. NaN when no channel in the row had varied."""
@@ -50,6 +59,15 @@ class Run:
 
     `hindsight`, `segments` and `plot` look ahead, to the end of the run. Everything else is what was
     known at each row.
+
+    Example:
+        >>> import seenbefore as sb
+        >>> watts = np.repeat([5, 120, 5, 120], 200) + np.random.default_rng(0).normal(0, 3, 800)
+        >>> run = sb.Tracker().update_many(watts)
+        >>> run.regime[[150, 350, 550, 750]].tolist()
+        [0, 1, 0, 1]
+        >>> [event.kind for event in run.events if event.is_change]
+        ['new', 'return', 'return']
     """
 
     def __init__(self, rows: Rows, results: Floats, batches: Sequence[EventBatch], context: Context) -> None:
@@ -158,7 +176,7 @@ class Run:
 
         return plot(self)
 
-    def report(self, path: str | os.PathLike[str], tracker: "Tracker", title: str = "Regimes") -> None:
+    def report(self, path: str | os.PathLike[str], tracker: "TrackerLike", title: str = "Regimes") -> None:
         """Write an interactive page. `tracker`, which made this run, describes the regimes."""
         from seenbefore.report import Report
 

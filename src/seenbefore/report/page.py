@@ -6,16 +6,13 @@ import os
 from collections.abc import Hashable, Mapping, Sequence
 from importlib.resources import files
 from string import Template
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from seenbefore.base.atomic import replacing
 from seenbefore.regimes import Regime
 from seenbefore.report.content import describe
 from seenbefore.report.recording import Recording
-from seenbefore.run import Run
-
-if TYPE_CHECKING:
-    from seenbefore.tracker import Tracker
+from seenbefore.report.subjects import RunLike, TrackerLike
 
 MOST_KEYS = 12
 _SCRIPTS = ("text.js", "timeline.js", "page.js")
@@ -25,19 +22,28 @@ class Report:
     """Give it each block's `Run` in order, then write it. Its memory is bounded, however long the stream.
 
     Of a fleet it shows the first `MOST_KEYS` keys that it is given.
+
+    Example:
+        >>> import numpy as np
+        >>> import seenbefore as sb
+        >>> watts = np.repeat([5, 120, 5, 120], 200) + np.random.default_rng(0).normal(0, 3, 800)
+        >>> tracker, report = sb.Tracker(), Report("A pump")
+        >>> for block in np.split(watts, 2):
+        ...     report.add(tracker.update_many(block))
+        >>> report.write("pump.html", {None: tracker})
     """
 
     def __init__(self, title: str = "Regimes") -> None:
         self.title = title
         self._recordings: dict[Hashable, Recording] = {}
 
-    def add(self, run: Run, key: Hashable = None) -> None:
+    def add(self, run: RunLike, key: Hashable = None) -> None:
         if len(run) and key not in self._recordings and len(self._recordings) < MOST_KEYS:
             self._recordings[key] = Recording(run)
         if len(run) and key in self._recordings:
             self._recordings[key].add(run)
 
-    def write(self, path: str | os.PathLike[str], trackers: "Mapping[Any, Tracker]") -> None:
+    def write(self, path: str | os.PathLike[str], trackers: Mapping[Any, TrackerLike]) -> None:
         """`trackers` holds each key's tracker, or is `{None: tracker}`. More runs may be added after."""
         regimes: dict[Hashable, Sequence[Regime]] = {key: trackers[key].regimes for key in self._recordings}
         streams = [

@@ -1,7 +1,7 @@
 """A run as a Matplotlib figure."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from seenbefore.report.content import MOST_ANOMALIES, MOST_LANES
 from seenbefore.report.envelope import Envelope
 from seenbefore.report.history import thinned
 from seenbefore.report.recording import Recording
-from seenbefore.run import Run
+from seenbefore.report.subjects import RunLike
 
 with needing("plot"):
     from matplotlib import dates, pyplot
@@ -30,7 +30,7 @@ _EVENT_MARKERS = {"new": "D", "return": "|", "overdue": "s"}
 Place = Callable[[Any], Any]
 
 
-def plot(run: Run) -> Figure:
+def plot(run: RunLike) -> Figure:
     """The first channels, shaded by hindsight regime, above the anomaly score."""
     if not len(run):
         raise InputError("there is nothing to plot, as the run has no rows")
@@ -96,7 +96,7 @@ def _draw(lane: Axes, envelope: Envelope, column: int, start: int, place: Place,
 
 
 def _shade(
-    ribbon: Axes, lanes: list[Axes], recording: Recording, names: dict[int, str], place: Place
+    ribbon: Axes, lanes: list[Axes], recording: Recording, names: Mapping[int, str], place: Place
 ) -> list[Patch]:
     """Shades every lane, and returns the legend's entries."""
     rows: Counter[int] = recording.history.rows
@@ -113,7 +113,7 @@ def _shade(
     return patches + [Patch(color=colours.OTHER, label="other regimes")] * (len(rows) > len(colour_of))
 
 
-def _mark_events(ribbon: Axes, run: Run, place: Place) -> None:
+def _mark_events(ribbon: Axes, run: RunLike, place: Place) -> None:
     ribbon.set_axis_off()
     ribbon.set_ylim(0, 1)
     for kind, marker in _EVENT_MARKERS.items():

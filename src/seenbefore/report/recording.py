@@ -10,8 +10,8 @@ from seenbefore.base.errors import InputError
 from seenbefore.events import survivors
 from seenbefore.report.envelope import Envelope
 from seenbefore.report.history import History
+from seenbefore.report.subjects import RunLike
 from seenbefore.rows.clock import plain
-from seenbefore.run import Run
 
 NOTABLE = 3.0
 """The least anomaly that is marked: one row in a thousand."""
@@ -35,7 +35,7 @@ def buckets_within(numbers: int, channels: int) -> int:
 
 
 class Recording:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunLike) -> None:
         self.channels, self.start = run.channels, run.first_row
         capacity = buckets_within(MOST_NUMBERS, len(run.channels))
         self.values, self.anomaly = Envelope(len(run.channels), capacity), Envelope(1, capacity)
@@ -48,7 +48,7 @@ class Recording:
     def end(self) -> int:
         return self.history.end
 
-    def add(self, run: Run) -> None:
+    def add(self, run: RunLike) -> None:
         if run.first_row != self.end:
             raise InputError(
                 f"runs must follow each other: the last ended before row {self.end:,}, "
@@ -60,7 +60,7 @@ class Recording:
         self.last_time = run.span.last_time
         self._add_peaks(run)
 
-    def _add_peaks(self, run: Run) -> None:
+    def _add_peaks(self, run: RunLike) -> None:
         notable = np.flatnonzero(run.anomaly >= NOTABLE)
         self.notable_rows += len(notable)
         for at in notable[np.argsort(run.anomaly[notable], kind="stable")[-_MOST_PEAKS:]].tolist():

@@ -1,0 +1,36 @@
+"""What the pictures need of a run and a tracker. `Run` draws itself, so this package lies below both."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seenbefore.base.checks import Floats
+from seenbefore.events import Event, Span
+from seenbefore.regimes import Regime
+
+
+class RunLike(Protocol):
+    channels: tuple[str, ...]
+    first_row: int
+    values: Floats
+    times: Any
+    regime: NDArray[np.int64]
+    anomaly: Floats
+
+    def __len__(self) -> int: ...
+
+    @property
+    def events(self) -> Sequence[Event]: ...
+
+    @property
+    def names(self) -> Mapping[int, str]: ...
+
+    @property
+    def span(self) -> Span: ...
+
+
+class TrackerLike(Protocol):
+    @property
+    def regimes(self) -> Sequence[Regime]: ...

@@ -39,6 +39,14 @@ class AnomalyDetector(_WithOptions, base.AnomalyDetector):
 
     `tracker` follows the features of the first row, sorted by name. A tracker's channels are fixed, so
     features that appear later get one of their own, and the score allows for the extra chances.
+
+    Example:
+        >>> import numpy as np
+        >>> detector = AnomalyDetector()
+        >>> for watts in np.random.default_rng(0).normal(120, 3, 500):
+        ...     detector.learn_one({"watts": watts})
+        >>> detector.score_one({"watts": 121}) < 2 < detector.score_one({"watts": 400})
+        True
     """
 
     _groups: tuple[tuple[tuple[Hashable, ...], Tracker], ...] = ()
@@ -67,6 +75,16 @@ class DriftDetector(_WithOptions, base.DriftDetector):
     """Signals each confirmed change, to a new regime or a known one. It takes `Tracker`'s options.
 
     `step` is the latest `Step`, whose events say which kind of change it was.
+
+    Example:
+        >>> import numpy as np
+        >>> watts = np.repeat([5, 120, 5, 120], 200) + np.random.default_rng(0).normal(0, 3, 800)
+        >>> detector, changes = DriftDetector(), 0
+        >>> for reading in watts:
+        ...     detector.update(reading)
+        ...     changes += detector.drift_detected
+        >>> changes
+        3
     """
 
     step: Step | None = None

@@ -26,6 +26,13 @@ class RegimeEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
     Attributes:
         tracker_: The fitted `Tracker`.
         labels_: The hindsight regime of each row in the latest `fit` or `partial_fit`.
+
+    Example:
+        >>> import numpy as np
+        >>> watts = np.repeat([5, 120, 5, 120], 200) + np.random.default_rng(0).normal(0, 3, 800)
+        >>> estimator = RegimeEstimator().fit(watts.reshape(-1, 1))
+        >>> estimator.labels_[[100, 300, 500, 700]].tolist()
+        [0, 1, 0, 1]
     """
 
     def __init__(

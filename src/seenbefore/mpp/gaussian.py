@@ -83,6 +83,14 @@ class GaussianMPP(DensityEstimator):
         reduce: None is exact. Otherwise a row is learned by two components only: the prior, and the
             one with the highest weight times predictive density ("weight") or the highest predictive
             density ("density"). Use "weight": "density" is the report's wording, and fails on long streams.
+
+    Example:
+        >>> estimator = GaussianMPP(covariance=0.1, prior_covariance=25.0)
+        >>> scores = estimator.update_many([0.1, -0.2, 5.1, 4.9, 0.0])
+        >>> estimator.n_components
+        32
+        >>> bool(scores.log_density[4] > scores.log_density[2])  # A return surprises less than a new mean.
+        True
     """
 
     def __init__(

@@ -30,6 +30,12 @@ class GridMPP(DensityEstimator):
         covariance: The known noise: a variance, one variance a channel, or a matrix.
         prior_weights: One weight a point, on any scale. Equal by default.
         mixing, switch_rate, decay, wake_rate: As in `ExpertMPP`.
+
+    Example:
+        >>> estimator = GridMPP([0.0, 5.0, 10.0], covariance=0.1)
+        >>> scores = estimator.update_many([0.1, -0.2, 5.1, 4.9])
+        >>> int(estimator.weights.argmax())
+        1
     """
 
     def __init__(

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from seenbefore.base.cells import Kind, is_value, kind_of
 from seenbefore.base.errors import InputError
 from seenbefore.base.limits import MAX_LINE_BYTES
-from seenbefore.tables.cells import Kind, is_value, kind_of
 
 WHITESPACE = " "
 NO_SEPARATOR = "\x1f"  # For a table of one column: a control character that text does not hold.

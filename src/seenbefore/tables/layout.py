@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from seenbefore.base.cells import VALUES, Kind, kind_of, meant_as_number
 from seenbefore.base.column_names import names_row_number, names_time
-from seenbefore.tables.cells import VALUES, Kind, kind_of, meant_as_number
 from seenbefore.tables.dialect import Record
 from seenbefore.tables.names import unique_names
 from seenbefore.tables.source import TooLittleError

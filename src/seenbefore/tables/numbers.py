@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from seenbefore.base.cells import BOOLEANS, MINUS, MISSING, SPACERS, SWITCHES, number_pattern, quoted
 from seenbefore.base.limits import MAX_VALUE
-from seenbefore.tables.cells import BOOLEANS, MINUS, MISSING, SPACERS, SWITCHES, number_pattern, quoted
 from seenbefore.tables.source import column_of
 
 _PATTERNS = {mark: f"^{number_pattern(mark)}$" for mark in ".,"}

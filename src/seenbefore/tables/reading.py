@@ -14,9 +14,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from seenbefore.base.cells import quoted
 from seenbefore.base.errors import InputError
 from seenbefore.base.files import scratch_file
-from seenbefore.tables.cells import quoted
 from seenbefore.tables.columns import Choice, Request, Role, choose_columns
 from seenbefore.tables.delimited import Delimited
 from seenbefore.tables.json_lines import JsonLines, is_json

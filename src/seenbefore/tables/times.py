@@ -4,8 +4,8 @@ import re
 
 import polars as pl
 
+from seenbefore.base.cells import MISSING, MONTH, quoted
 from seenbefore.base.errors import InputError
-from seenbefore.tables.cells import MISSING, MONTH, quoted
 
 # Each shape of date, with its format. FIRST and SECOND are the day and the month, in an order to be found.
 _DATES = [

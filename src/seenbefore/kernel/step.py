@@ -66,7 +66,7 @@ def _observe(state: Record) -> None:
         channel = channels[index]
         if channel.value != channel.value:
             continue
-        if row.learning and (attentive or not channel.present or channel.near.between > timescales.ROUGH):
+        if row.learning and (attentive or not channel.present or 2 * channel.noise < channel.spread):
             surprise = observe(channel)
             surprises, squares = surprises + surprise, squares + surprise * surprise
             due |= timescales.is_outgrown(channel)

@@ -206,7 +206,10 @@ def _learn(density: Record, row: Record, scale: float, outlier: float) -> None:
             if not is_sampled(row):
                 share = where(lanes(bank.gaussians.count) > _MATURE, 0.0, share)
         if largest(share) > _LEAST_SHARE:
-            gaussians.learn(bank.gaussians, row, where(share > _LEAST_SHARE, share, 0.0), lanes(bank.horizon))
+            # A lane that learns nothing must not fade either, whatever its neighbours do.
+            learns = share > _LEAST_SHARE
+            horizon = where(learns, lanes(bank.horizon), np.inf)
+            gaussians.learn(bank.gaussians, row, where(learns, share, 0.0), horizon)
     density.rows += 1
     rate = 1 / min(_FIRST_RATE_ROWS + 0.1 * density.rows, _RATE_HORIZON)
     density.outlier_rate += rate * (outlier + _RATE_NUDGE * rate - density.outlier_rate)
@@ -248,8 +251,10 @@ def _mix(density: Record) -> None:
     banks, weights = banks_in_use(density), lanes(0.0)
     for index in range(density.is_resting, len(banks)):
         weights += lanes(banks[index].weight)
-    stay = (1 - density.switch_rate) / (total(weights) + _LEAST_WEIGHT)
-    inflow = density.switch_rate / _entries(banks)
+    # When the prior alone had weight and left no newborn, a switch is certain.
+    held = total(weights)
+    stay = (1 - density.switch_rate) / held if held > 0 else 0.0
+    inflow = (density.switch_rate if held > 0 else 1.0) / _entries(banks)
     for index in range(density.is_resting, len(banks)):
         weight = stay * lanes(banks[index].weight) + inflow * lanes(banks[index].entries)
         store(banks[index].weight, where(weight > _LEAST_WEIGHT, weight, 0.0))

@@ -9,12 +9,10 @@ from typing import NamedTuple
 
 from seenbefore.base.compiling import inlined
 from seenbefore.kernel.simd import factor
-from seenbefore.kernel.simd.lanes import Lanes, at_most, lanes, store, where
+from seenbefore.kernel.simd.lanes import Lanes, lanes, store, where
 from seenbefore.kernel.simd.memory import LANES, Records, array_of, record
 
 LAGS = array_of("lags", record(mean=LANES, value=LANES, pivot=LANES, residual=LANES, gain=LANES))
-
-_LARGEST_LEVERAGE = 1e6
 
 
 class Pace(NamedTuple):
@@ -42,7 +40,7 @@ def predict(lags: Records, slopes: Records, chance: Lanes) -> tuple[Lanes, Lanes
         residual = where(slope * slope * pivot < chance, 0.0, lanes(lags[lag].residual))
         shift += slope * residual
         leverage += residual * residual / pivot
-    return shift, at_most(leverage, _LARGEST_LEVERAGE) if len(lags) else leverage
+    return shift, leverage
 
 
 @inlined

@@ -32,7 +32,7 @@ LONG_HORIZON = 3000.0
 _SHORT_HORIZON = 30.0
 # The candidates' joint weight at which the best is stored, and the use that proves it was worth it.
 _PROMOTION = 0.8
-_FALSE_START_ROWS, _FALSE_START_SHARE = 100.0, 0.02
+_FALSE_START_ROWS = 100.0
 # A posterior with this many rows is mature. While mature ones lead, candidates get only the first
 # rows of each round to show promise: that is, to outweigh a switch by this factor.
 _MATURE = 1000.0
@@ -124,6 +124,7 @@ def _give_birth(density: Record, row: Record, weight: float, fresh: bool) -> Non
         bank, source = banks[leader // WIDTH], leader % WIDTH
         gaussians.copy_lane(bank.gaussians, source, young.gaussians, lane)
         horizon = _SHORT_HORIZON if bank.horizon[source] == LONG_HORIZON else LONG_HORIZON
+    # The floor lets even a switch rate of zero yield to overwhelming evidence.
     young.weight[lane], young.rows[lane], young.horizon[lane] = max(weight, 2 * _LEAST_WEIGHT), 1.0, horizon
     density.is_resting = False
 
@@ -134,25 +135,21 @@ def _promote(density: Record) -> None:
     banks, unused = view(density.banks), PRIOR + 1 + density.stored
     young = banks[0]
     best = beam.leading(lanes(young.weight))
-    if young.gaussians.count[best] < 1.5:  # It has explained no row but its first, which may be a spike.
-        return
-    place, fewest, use = unused, np.inf, 0.0
+    place, fewest = unused, np.inf
     for at in range(PRIOR + 1, unused):
         rows = banks[at // WIDTH].rows
-        use += rows[at % WIDTH]
         if rows[at % WIDTH] < fewest:
             place, fewest = at, rows[at % WIDTH]
         # Use fades with each rival, not with time, so a quiet spell erases nothing.
         rows[at % WIDTH] *= 1 - 1 / density.capacity
     # Each bank costs time, so another is opened only when those in use hold no false start.
-    has_false_start = fewest <= max(_FALSE_START_ROWS, _FALSE_START_SHARE * use)
-    if density.stored < density.capacity and (unused % WIDTH or not has_false_start):
+    if density.stored < density.capacity and (unused % WIDTH or fewest > _FALSE_START_ROWS):
         place = unused
         density.stored += 1
     bank, lane = banks[place // WIDTH], place % WIDTH
     gaussians.copy_lane(young.gaussians, best, bank.gaussians, lane)
     bank.horizon[lane], bank.rows[lane], bank.entries[lane] = young.horizon[best], young.rows[best], 1.0
-    bank.weight[lane] += total(lanes(young.weight))
+    bank.weight[lane] = total(lanes(young.weight))
     store(young.weight, 0.0)
 
 

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.channels import is_wild, typical_noise
+from seenbefore.kernel.channels import breadth, is_wild, typical_noise
 from seenbefore.kernel.density import autoregression
 from seenbefore.kernel.density.autoregression import Pace
 from seenbefore.kernel.simd import factor
@@ -22,7 +22,7 @@ from seenbefore.kernel.simd.elementary import (
     squared_gamma_ratio,
     times,
 )
-from seenbefore.kernel.simd.lanes import Lanes, at_most, lanes, largest, sqrt, store, where
+from seenbefore.kernel.simd.lanes import Lanes, at_least, at_most, lanes, largest, sqrt, store, where
 from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, part, record, view
 
 # Forms of the covariance. AUTO is full in the lanes where the correlations exceed chance.
@@ -34,6 +34,9 @@ SHORT_ORDER, LONG_ORDER = 3, 8
 LAG_BAR = 5.0
 # The prior holds each lag's slope at zero with the weight of this many rows.
 _RIDGE_ROWS = 4.0
+# An autoregression fed its own predictions may explode, so they stay within this many of the stream's
+# standard deviations from its mean.
+_STAND_IN_REACH = 100.0
 
 NOISE = record(
     mean=LANES,
@@ -239,12 +242,18 @@ def learn(gaussians: Record, row: Record, weight: Lanes, horizon: Lanes) -> None
 
 
 @inlined
+def _stand_in(term: Record, channel: Record) -> Lanes:
+    mean, reach = lanes(term.mean), _STAND_IN_REACH * math.sqrt(breadth(channel))
+    return at_most(at_least(lanes(term.location), mean - reach), mean + reach)
+
+
+@inlined
 def shift_lags(gaussians: Record, row: Record, trusted: bool) -> None:
     """Make the row just scored the latest lag. A missing or untrusted value gives way to its prediction."""
     channels, noise = view(row.channels), view(gaussians.noise)
     for index in range(len(channels)):
         usable = trusted and channels[index].present != 0 and not is_wild(channels[index])
-        value = lanes(channels[index].value) if usable else lanes(noise[index].location)
+        value = lanes(channels[index].value) if usable else _stand_in(noise[index], channels[index])
         autoregression.shift(_regression(gaussians, index, gaussians.order)[0], value)
 
 

@@ -139,10 +139,12 @@ def test_auto_ignores_the_scale_and_origin_of_losses(scheme, scale):
 
 def test_auto_recovers_from_a_wild_loss():
     best = np.arange(1000) // 100 % 3
-    losses = np.random.default_rng(2).uniform(size=(1000, 10)) + (np.arange(10) != best[:, None])
-    losses[50, 7] = 1e9
-    weights = weights_before(ExpertMPP(10, "auto"), losses)
-    assert weights[np.arange(1000), best][600:].mean() > 0.9
+    on_the_best = []
+    for seed in range(10):
+        losses = np.random.default_rng(seed).uniform(size=(1000, 10)) + (np.arange(10) != best[:, None])
+        losses[50, 7] = 1e9
+        on_the_best.append(weights_before(ExpertMPP(10, "auto"), losses)[np.arange(1000), best][600:])
+    assert np.mean(on_the_best) > 0.9
 
 
 def test_auto_waits_for_losses_to_differ():

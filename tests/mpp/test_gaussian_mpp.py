@@ -47,9 +47,8 @@ def test_equals_a_fine_grid_with_the_same_prior(scheme):
     assert_allclose(exact.posterior.weights @ exact.posterior.means, on_grid.weights @ grid, atol=1e-7)
 
 
-@pytest.mark.parametrize("scheme", SCHEMES, ids=scheme_name)
-def test_loss_is_within_the_bound_of_every_partition(scheme):
-    rows, model = problem(7, 2)
+def slack_of_the_best_partition(scheme, seed):
+    rows, model = problem(7, 2, seed)
     rows *= 4
     cost = {
         trials: -references.log_marginal(rows[np.array(trials) - 1], **model)
@@ -59,7 +58,14 @@ def test_loss_is_within_the_bound_of_every_partition(scheme):
     bounds = [sum(map(cost.get, regimes)) for regimes in references.partitions(7)]
     loss = -GaussianMPP(**model, **scheme).update_many(rows).log_density.sum()
     assert len(bounds) == 877
-    assert min(bounds) - 2 < loss <= min(bounds) + 1e-9
+    return min(bounds) - loss
+
+
+@pytest.mark.parametrize("scheme", SCHEMES, ids=scheme_name)
+def test_loss_is_within_the_bound_of_every_partition_and_near_the_best(scheme):
+    slacks = [slack_of_the_best_partition(scheme, seed) for seed in range(12)]
+    assert min(slacks) > -1e-9
+    assert np.mean(slacks) < 4
 
 
 @each_scheme

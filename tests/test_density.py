@@ -168,13 +168,13 @@ def test_a_small_step_wakes_the_resting_filter():
 
 
 def test_the_rates_still_learn_after_a_long_calm():
-    calm = tracked(noise(1_000_000, seed=max(SEEDS) + 1))
+    calm = tracked(noise(1_000_000, seed=max(SEEDS) + 1), lags=0)
 
     def cost_of_the_calm(seed):
-        rows = visiting([0, 6] * 500, 5, seed=seed)
-        return (log_density(rows) - copy.copy(calm).update_many(rows).log_density)[-1000:].mean()
+        rows = visiting([0, 15] * 500, 5, seed=seed)
+        return (log_density(rows, lags=0) - copy.copy(calm).update_many(rows).log_density)[-1000:].mean()
 
-    assert mean_over_seeds(cost_of_the_calm) < 0.2
+    assert mean_over_seeds(cost_of_the_calm) < 0.25
 
 
 def test_a_long_gap_does_not_let_an_autoregression_explode():

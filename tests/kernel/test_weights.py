@@ -11,9 +11,9 @@ from seenbefore.kernel.step import STATE
 
 @numba.njit
 def lightest_weight(address):
-    lightest = np.inf
-    for bank in view(record_at(address, STATE).density.banks):
-        for weight in bank.weight:
+    banks, lightest = view(record_at(address, STATE).density.banks), np.inf
+    for index in range(len(banks)):
+        for weight in banks[index].weight:
             if weight > 0:
                 lightest = min(lightest, weight)
     return lightest

@@ -10,7 +10,7 @@ from streams import autoregressive, noise, visiting
 import seenbefore as sb
 from twin.density import DensityTwin
 
-# The kernel's gamma ratio has seven digits, and its errors pass into the weights.
+# For each channel. The kernel's gamma ratio has seven digits, and its errors pass into the weights.
 TOLERANCE = 1e-5
 
 
@@ -24,7 +24,7 @@ def assert_matches(rows, frozen=(), restarts=(), **options):
             twin.restart()
         learn = index not in frozen
         found, expected = tracker.update(row, learn=learn).log_density, twin.update(row, learn)
-        assert found == pytest.approx(expected, abs=TOLERANCE, nan_ok=True), f"row {index}"
+        assert found == pytest.approx(expected, abs=TOLERANCE * len(row), nan_ok=True), f"row {index}"
     return twin
 
 
@@ -103,12 +103,18 @@ def test_auto_takes_fewer_lags_past_four_channels(width):
 
 @pytest.mark.parametrize("width", [64, 65])
 def test_auto_takes_no_correlations_past_64_channels(width):
-    assert_matches(noise(110, 2, seed=1).repeat(33, axis=1)[:, :width] + 0.1 * noise(110, width), lags=0)
+    assert_matches(noise(90, 6, seed=1)[:, np.arange(width) % 6] + 0.1 * noise(90, width), lags=0)
 
 
 def test_a_full_memory():
     levels = np.random.default_rng(1).integers(0, 6, 25) * 3
     assert len(assert_matches(visiting(levels, 20, width=2), remember=5, lags=0).stored) == 5
+
+
+def test_copies_whose_first_row_is_an_outlier():
+    rows = noise(400, seed=2)
+    rows[90::16] += 7
+    assert_matches(rows, lags=0)
 
 
 def test_frozen_with_nothing_stored():

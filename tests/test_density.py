@@ -209,4 +209,4 @@ def test_a_long_gap_does_not_shrink_the_missing_variance():
         low, high = tracker.forecast().quantile([0.16, 0.84])
         return (high - low) / 2, tracker.regimes[0].spread
 
-    np.testing.assert_allclose(mean_over_seeds(spreads), 1, atol=0.08)
+    np.testing.assert_allclose(np.median([spreads(seed) for seed in SEEDS], axis=0), 1, atol=0.06)

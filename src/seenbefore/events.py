@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from seenbefore.state.memory.ledger import Queue
+from seenbefore.state.memory.outbox import Queue
 
-Kind = Literal["new", "return", "merge", "overdue"]
+Kind = Literal["new", "return", "merge", "overdue", "rescale"]
 
 
 class Move(NamedTuple):
@@ -74,7 +74,10 @@ class Event:
         if self._moves is None:
             return ()
         names, moves = self._moves
-        named = (Move(name, *move) for name, move in zip(names, moves.tolist(), strict=True))
+        named = (
+            Move(name, b, a, (a - b) / (s or 1))
+            for name, (b, a, s, _) in zip(names, moves.tolist(), strict=True)
+        )
         return tuple(sorted(named, key=lambda move: -abs(move.size)))
 
 
@@ -169,3 +172,11 @@ def segments(span: Span, events: Sequence[Event], names: Mapping[int, str]) -> l
             openings, closings, strict=True
         )
     ]
+
+
+def visits(
+    span: Span, changes: Sequence[tuple[int, int]], time_of: Callable[[int], Any], names: Mapping[int, str]
+) -> list[Segment]:
+    return segments(
+        span, [Event("new", id, 0, start, start, start_time=time_of(start)) for start, id in changes], names
+    )

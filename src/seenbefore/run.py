@@ -13,6 +13,7 @@ from seenbefore.base.checks import Floats
 from seenbefore.events import Event, EventBatch, Segment, Span
 from seenbefore.kernel import step
 from seenbefore.rows.inputs import Rows
+from seenbefore.trail import Trail
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,6 +53,7 @@ class Context(NamedTuple):
     opening_names: Mapping[int, str]
     names: Mapping[int, str]
     time_of: Callable[[int], Any]
+    trail: Trail
 
 
 class Run:
@@ -124,7 +126,8 @@ class Run:
     @cached_property
     def visits(self) -> list[Segment]:
         """The rows of `segments`, as named tuples."""
-        return events.segments(self.span, self.events, self.names)
+        opening, changes = self._context.trail.changes()
+        return events.visits(self.span._replace(regime=opening), changes, self._context.time_of, self.names)
 
     @cached_property
     def hindsight(self) -> NDArray[np.int64]:

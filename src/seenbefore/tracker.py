@@ -25,6 +25,7 @@ from seenbefore.run import Context, Run, Step
 from seenbefore.state import options, saving, tiers
 from seenbefore.state.memory import RESULTS, State
 from seenbefore.state.options import Auto
+from seenbefore.trail import Trail
 
 if TYPE_CHECKING:
     from seenbefore.forecast import Forecast
@@ -199,17 +200,25 @@ class Tracker(saving.Saveable):
         with self._lock:
             first, time_of = self.rows, self._clock.reader(self.rows, read.times)
             if self._state is None and len(read.values) == 0:  # Nothing yet says how wide the stream is.
-                return Run(read, np.empty((RESULTS, 0)), [], Context(0, 0, {}, {}, time_of))
+                return Run(
+                    read,
+                    np.empty((RESULTS, 0)),
+                    [],
+                    Context(0, 0, {}, {}, time_of, Trail([0], [], 0, {0: 0})),
+                )
             state, read = self._accept(read, learn)
             opening, opening_names = state.regime, self._name_of
             values, results = read.values, np.empty((RESULTS, len(read.values)))
             batches: list[EventBatch] = []
+            openings, steps = state.serials(), []
 
             def track(start: int, end: int) -> None:
                 while start < end:
                     start = advance(state.address, values[:end], results, start, learn)
                     if state.waiting[0]:
                         batches.append(self._collect(state))
+                    if len(trail := state.trail()):
+                        steps.append(trail)
 
             predictions = {}
             if quantiles is None:
@@ -223,7 +232,19 @@ class Tracker(saving.Saveable):
                         predictions[f"{channel}_{suffix}"] = found[position, index]
             if read.times is not None:
                 self._clock.add(first, read.times, state.rows_in_play)
-            run = Run(read, results, batches, Context(first, opening, opening_names, self._name_of, time_of))
+            run = Run(
+                read,
+                results,
+                batches,
+                Context(
+                    first,
+                    opening,
+                    opening_names,
+                    self._name_of,
+                    time_of,
+                    Trail(openings, steps, state.shown, state.ids()),
+                ),
+            )
             run.predictions = predictions
             return run
 

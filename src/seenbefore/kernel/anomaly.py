@@ -14,7 +14,7 @@ from seenbefore.kernel.simd.lanes import WIDTH, lane_numbers, lanes, store, tota
 from seenbefore.kernel.simd.memory import Record, record, view
 
 _BINS = 64
-_BINS_PER_E = 14.0
+BINS_PER_E = 14.0
 _HORIZON = 1e5
 # After n rows, passing a channel's range by one part in n makes a row twice as rare, up to this n.
 _RANGE_PARTS = 1000.0
@@ -90,13 +90,13 @@ def step(anomaly: Record, row: Record, distance: float, weight: float) -> float:
     width = max(row.width, 1)
     # Fisher's normal score, shifted to be positive, has the same scale for any number of channels.
     oddness = max(0.0, math.sqrt(2 * distance) - math.sqrt(2 * width - 1) + 2)
-    position, excess = _BINS_PER_E * math.log(1 + oddness * (1 / 3)), _excess(row)
+    position, excess = BINS_PER_E * math.log(1 + oddness * (1 / 3)), _excess(row)
     rows = anomaly.odder[0] + total(lanes(anomaly.waiting_weights) + lanes(anomaly.waiting_weights[WIDTH:]))
     odder = _odder_rows(anomaly, position)
     rarity = (rows + 1) / (odder + 1)
     if rows > _OPENING_ROWS:
         if odder == 0 and position > anomaly.furthest:
-            rarity *= math.exp((position - anomaly.furthest) / _BINS_PER_E)
+            rarity *= math.exp((position - anomaly.furthest) / BINS_PER_E)
         rarity *= 1 + excess * min(rows, _RANGE_PARTS) / width
     if row.learning:
         place = row.index % _WAITING_ROWS

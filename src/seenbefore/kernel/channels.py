@@ -1,4 +1,4 @@
-"""What the stream as a whole says of each channel: the raw material of the priors and time scales."""
+"""What the stream as a whole says of each channel: the raw material of the density's priors."""
 
 import math
 
@@ -8,21 +8,11 @@ from seenbefore.base.compiling import inlined
 from seenbefore.kernel.simd.memory import FLAG, Record, array_of, record
 
 _HORIZON = 500.0
-SMOOTHNESS_HORIZON = 4000.0
 # A value this many standard deviations from the stream's centre is taken for an error code.
 _WILD = 100.0
-_STUCK_ROWS = 16
 # Smaller steps would underflow when squared, and count as none.
 _SMALLEST_STEP = 1e-130
 
-_STRIDE = 8
-
-MOTION = record(
-    step=np.float64,  # The mean size of a step, and the mean of its square.
-    squared_step=np.float64,
-    between=np.float64,  # How often a value lies between its neighbours: a third, for independent rows.
-    judged=np.int64,  # Rows behind `between`.
-)
 CHANNEL = record(
     value=np.float64,  # The current row's. NaN when missing.
     present=FLAG,  # The value is there, and the channel had varied before it.
@@ -35,18 +25,9 @@ CHANNEL = record(
     centre=np.float64,
     spread=np.float64,  # The variance about the centre.
     noise=np.float64,  # Half the typical squared step.
-    near=MOTION,  # From row to row.
-    far=MOTION,  # Over a longer stride, where drift shows through noise.
-    recent=(np.float64, 2 * _STRIDE),
-    written=np.int64,  # Values put in `recent`, which is a ring.
     lowest=np.float64,  # The range so far, kept by `anomaly`.
     highest=np.float64,
-    # Set by `timescales`, for labelling.
-    share=np.float64,  # One over the time scale.
-    unit=np.float64,  # One over the spread, which frees the fit from the data's units.
-    prior_count=np.float64,  # Observations that the prior variance counts for.
-    prior_variance=np.float64,
-    least_variance=np.float64,  # Zero while the channel takes no part.
+    distance=np.float64,  # From the mean of the regime that is learning a row.
     known_variance=np.float64,  # Zero unless the user gave it.
 )
 CHANNELS = array_of("channels", CHANNEL)
@@ -80,25 +61,6 @@ def _median(before: float, middle: float, after: float) -> float:
 
 
 @inlined
-def _learn_step(motion: Record, step: float, rate: float) -> None:
-    motion.step += rate * (step - motion.step)
-    motion.squared_step += rate * (step * step - motion.squared_step)
-
-
-@inlined
-def _judge(motion: Record, before: float, middle: float, after: float, persists: bool) -> float:
-    """Learn whether a value lay between its neighbours, and return how unexpected that was."""
-    between = 1.0 if middle == _median(before, middle, after) else 0.0
-    # Ties show smoothness only if the level persists. Otherwise they count as if broken at random.
-    if middle in (before, after) and not persists:
-        between = 1 / 3 if before == after else 0.5
-    surprise = between - motion.between
-    motion.judged += 1
-    motion.between += surprise / min(motion.judged, SMOOTHNESS_HORIZON)
-    return float(surprise)
-
-
-@inlined
 def _learn_scales(channel: Record, value: float, rows: int) -> None:
     rate, distance = 1 / min(rows, _HORIZON), value - channel.centre
     channel.centre = value - (1 - rate) * distance
@@ -109,16 +71,12 @@ def _learn_scales(channel: Record, value: float, rows: int) -> None:
         if rows > 8:  # Steps between regimes are not noise.
             square = min(square, 9 * max(channel.noise, 0.01 * channel.spread))
         channel.noise += rate * (square - channel.noise)
-        _learn_step(channel.near, step, rate)
     channel.cleaned = value
 
 
 @inlined
-def observe(channel: Record) -> float:
-    """Learn from the value before the current one, which both its neighbours can now vouch for.
-
-    Returns how unexpected it was that it lay between them, or did not.
-    """
+def observe(channel: Record) -> None:
+    """Learn from the value before the current one, which both its neighbours can now vouch for."""
     before, middle, after = channel.earlier, channel.latest, channel.value
     channel.seen += 1
     step = abs(after - middle)
@@ -132,23 +90,13 @@ def observe(channel: Record) -> float:
     if rows < 1:
         channel.centre = after
     if rows < 1 or channel.repeats > _HORIZON:  # A stuck sensor must not wear the scales away.
-        return 0.0
+        return
     median, reach = _median(before, middle, after), 4 * math.sqrt(channel.spread)
     value = clip(middle, median, reach)
     _learn_scales(channel, clip(value, channel.centre, 5 * reach) if reach > 0 else value, rows)
-    if channel.repeats > _STUCK_ROWS or channel.spread == 0:  # A constant is neither smooth nor rough.
-        return 0.0
-    if channel.written >= 2 * _STRIDE:
-        first = channel.recent[channel.written % (2 * _STRIDE)]
-        second = channel.recent[(channel.written + _STRIDE) % (2 * _STRIDE)]
-        _judge(channel.far, first, second, after, False)
-        _learn_step(channel.far, min(abs(after - second), 2 * reach), 1 / min(channel.far.judged, _HORIZON))
-    return _judge(channel.near, before, middle, after, channel.near.squared_step <= channel.spread)
 
 
 @inlined
 def remember(channel: Record) -> None:
     """Move on from the current value."""
     channel.earlier, channel.latest = channel.latest, channel.value
-    channel.recent[channel.written % (2 * _STRIDE)] = channel.value
-    channel.written += 1

@@ -12,8 +12,6 @@ ROW = record(
     channels=CHANNELS,
     index=np.int64,
     width=np.int64,  # Channels present.
-    least_share=np.float64,  # One over the longest time scale.
-    penalty=np.float64,  # See `timescales`.
     gaps=FLAG,  # A channel that matters to the others is missing.
     learning=FLAG,
 )

@@ -67,6 +67,13 @@ def _regimes(old: Learned) -> Learned:
         **{f"regimes.{name}s": levels(f"moments.{name}") for name in ("count", "mean", "variance")},
         "regimes.correlations": correlations,
         "visit.regime": ids[current],
+        "timescale": np.array(1),
+        "regimes.summaries": np.empty((len(slots), 0)),
+        "regimes.has_summaries": np.empty((len(slots), 0), int),
+        **{
+            f"summaries.{name}": np.empty(0)
+            for name in ("kind", "channel", "reach", "mean", "variance", "step")
+        },
     }
 
 

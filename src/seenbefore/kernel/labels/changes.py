@@ -1,122 +1,177 @@
-"""From the labelling filter's weights to events: returns, new regimes and merges."""
-
-import math
+"""From one scale's weights to its changes: returns, new regimes and merges."""
 
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.labels import ledger, levels
-from seenbefore.kernel.labels.filter import bank_of, in_use, novelty, probability
-from seenbefore.kernel.labels.ledger import NONE
+from seenbefore.kernel.labels import announcing, ledger, moments, regimes, witnesses
+from seenbefore.kernel.labels.filter import novelty
+from seenbefore.kernel.labels.ledger import FORGET, MERGE, NEW, NONE, RETURN
+from seenbefore.kernel.labels.records import bank_of, in_use, probability, summaries_of
 from seenbefore.kernel.simd import beam
-from seenbefore.kernel.simd.lanes import WIDTH, lanes, store, where
+from seenbefore.kernel.simd.lanes import WIDTH, lanes, store
 from seenbefore.kernel.simd.memory import Record, view
 
-# The probabilities that confirm a change. They can be low because switches and births are so unlikely.
-_RETURN = 0.7
-_NEW = 0.85
-# Events are final, so paths that disagree with a confirmed start keep only this part of their weight.
-_OVERRULED = 1e-6
+# Candidates are believed at this probability, or once the best has led for this many blocks.
+_NEW, _PATIENCE = 0.94, 7.0
+# Two regimes are taken as one when the evidence for that passes this many nats.
+_ALIKE = -2.0
+# What ends within this many rows of the stream's start is no regime.
+_OPENING_ROWS = 8
 
 
 @outlined
-def _most_alike(labels: Record, row: Record, bank: Record, lane: int, slot: int) -> tuple[int, float]:
-    """The remembered regime least different from a lane, and by how much. A candidate's slot is NONE."""
-    banks, regimes = in_use(labels), view(labels.ledger.regimes)
+def _most_alike(labels: Record, scale: Record, hypothesis: int) -> tuple[int, float]:
+    """The slot least different from a hypothesis, and by how much. A name is never merged into or away."""
+    banks, held, slot = in_use(scale), view(scale.ledger.regimes), hypothesis - WIDTH
     nearest, least = NONE, np.inf
     for index in range(1, len(banks)):
         differences = banks[index].fit
-        store(differences, levels.differences(bank.levels, lane, banks[index].levels, row))
-        for other in range((index - 1) * WIDTH, min(index * WIDTH, len(regimes))):
-            eligible = regimes[other].id != NONE and other != slot and differences[other % WIDTH] < least
-            if eligible and (slot == NONE or ledger.may_merge(regimes[slot], regimes[other])):
+        store(differences, regimes.differences(labels, scale, hypothesis, index))
+        for other in range((index - 1) * WIDTH, min(index * WIDTH, len(held))):
+            eligible = held[other].serial != NONE and other != slot and differences[other % WIDTH] < least
+            if eligible and (slot < 0 or held[slot].name == held[other].name):
                 nearest, least = other, differences[other % WIDTH]
     return nearest, least
 
 
-@outlined
-def _prepare_change(labels: Record, row: Record, bank: Record, lane: int) -> None:
-    """Describe how a lane differs from the current regime, and commit to its start."""
-    book, banks = labels.ledger, in_use(labels)
-    moves, channels = view(view(book.events)[book.waiting].moves), view(row.channels)
-    before, after = view(banks[bank_of(book.current)].levels.moments), view(bank.levels.moments)
-    for index in range(len(moves)):
-        move, least = moves[index], channels[index].least_variance
-        move.before, move.after = before[index].mean[book.current % WIDTH], after[index].mean[lane]
-        spread = math.sqrt(before[index].variance[book.current % WIDTH] + least)
-        move.size = (move.after - move.before) / spread if least else 0.0
-    for index in range(len(banks)):
-        rival = banks[index]
-        kept = where(lanes(rival.start) < bank.start[lane], _OVERRULED, 1.0)
-        store(rival.weight, lanes(rival.weight) * kept)
-        store(rival.best_path, lanes(rival.best_path) * kept)
-
-
-@outlined
-def _promote(labels: Record, row: Record) -> None:
-    """Give the candidates' weight, and the best one's rows, to a regime like it or else to a new one."""
-    banks, book, weight = view(labels.banks), labels.ledger, novelty(labels)
-    young = banks[0]
-    best = beam.leading(lanes(young.best_path))
-    nearest, difference = _most_alike(labels, row, young, best, NONE)
-    is_new = not difference < 0
-    slot = ledger.slot_for_new(book, row) if is_new else nearest
-    bank, lane = banks[bank_of(slot)], slot % WIDTH
-    if is_new or slot != book.current:
-        _prepare_change(labels, row, young, best)
-    if is_new:
-        ledger.found(book, row, slot, int(young.start[best]), nearest)
-        levels.clear(bank.levels, lane, row)
-        labels.held += bank.held[lane] == 0
-        bank.held[lane], bank.weight[lane] = 1.0, 0.0
-        labels.banks_in_use = max(labels.banks_in_use, bank_of(slot) + 1)
-    elif slot != book.current:
-        ledger.return_to(book, row, slot, int(young.start[best]))
-    levels.pool(young.levels, best, bank.levels, lane)
-    bank.weight[lane] += weight
-    bank.best_path[lane], bank.start[lane] = young.best_path[best], young.start[best]
-    store(young.weight, 0.0)
-    store(young.best_path, 0.0)
-
-
-@outlined
-def _confirm_return(labels: Record, row: Record) -> None:
-    banks = in_use(labels)
-    for index in range(1, len(banks)):
-        bank = banks[index]
-        lane = beam.leading(lanes(bank.weight))
-        if bank.weight[lane] > _RETURN and bank.start[lane] < row.index:  # One row is only a spike.
-            _prepare_change(labels, row, bank, lane)
-            ledger.return_to(labels.ledger, row, (index - 1) * WIDTH + lane, int(bank.start[lane]))
+@inlined
+def _dated(labels: Record, index: int, start: int) -> int:
+    """A change at the edge of a block is dated as the finer scales date it, if they found it too."""
+    scales, reach = view(labels.scales), view(labels.scales)[index].size
+    for finer in range(index - 1, 0, -1):
+        book = scales[finer].ledger
+        if not book.visit_is_cut and abs(book.visit_start - start) < reach:
+            start, reach = book.visit_start, scales[finer].size
+    return start
 
 
 @inlined
-def confirm(labels: Record, row: Record) -> bool:
-    """Report a change if the weights now prove one, and say whether they did."""
-    waiting = labels.ledger.waiting
-    if probability(labels) < 1 - _RETURN:
-        if row.learning and novelty(labels) > _NEW:
-            _promote(labels, row)
-        else:
-            _confirm_return(labels, row)
-    return bool(labels.ledger.waiting > waiting)
+def _note_before(labels: Record, scale: Record) -> None:
+    summaries, motions, slot = summaries_of(labels, scale), view(scale.motions), scale.ledger.current
+    for index in range(len(motions)):
+        motions[index].before, motions[index].spread_before = moments.describe(scale, slot, index)
+    for index in range(len(motions), len(summaries)):
+        summaries[index].before = regimes.mean_of(summaries[index], WIDTH + slot)
+
+
+@inlined
+def _note_after(labels: Record, scale: Record) -> None:
+    summaries, motions, slot = summaries_of(labels, scale), view(scale.motions), scale.ledger.current
+    for index in range(len(motions)):
+        motions[index].after, motions[index].spread_after = moments.describe(scale, slot, index)
+    for index in range(len(motions), len(summaries)):
+        summaries[index].after = regimes.mean_of(summaries[index], WIDTH + slot)
 
 
 @outlined
-def merge(labels: Record, row: Record) -> None:
+def _learn_afresh(labels: Record, scale: Record, row: Record, start: int) -> None:
+    """Begin the current regime's moments from its rows so far. Its first block may hold others."""
+    moments.clear(scale, scale.ledger.current)
+    rows = row.index + 1 - start
+    moments.learn(labels, scale, row, rows if scale.size == 1 else max(scale.size, rows - scale.size))
+
+
+@outlined
+def _change(labels: Record, index: int, row: Record, kind: int, slot: int) -> None:
+    scale = view(labels.scales)[index]
+    book, start = scale.ledger, int(view(scale.banks)[bank_of(slot)].start[slot % WIDTH])
+    old = view(book.regimes)[book.current]
+    previous_id, previous_name = old.id, old.name
+    ledger.change(book, row, kind, slot, _dated(labels, index, start))
+    if kind == NEW:
+        _learn_afresh(labels, scale, row, start)
+    _note_after(labels, scale)
+    moved = witnesses.since(labels.witnesses, book.visit_start)
+    if row.learning and moved != 0:
+        witnesses.relabel(scale.partition, book, slot, moved)
+    announcing.trace(labels, index, kind, slot, book.previous)
+    if index == labels.shown:
+        announcing.change(labels, row, previous_id, previous_name)
+
+
+@inlined
+def _found(labels: Record, index: int, row: Record, nearest: int) -> int:
+    """Make room for a new regime, and return its slot."""
+    scale = view(labels.scales)[index]
+    slot, held = ledger.slot_for_new(scale.ledger, row), view(scale.ledger.regimes)
+    scale.ledger.nearest = NONE if nearest == NONE else held[nearest].serial
+    if held[slot].id != NONE:
+        announcing.trace(labels, index, FORGET, slot, held[slot].id)
+    scale.banks_in_use = max(scale.banks_in_use, bank_of(slot) + 1)
+    return slot
+
+
+@outlined
+def _promote(labels: Record, index: int, row: Record, best: int) -> None:
+    """Give the candidates' weight, and the best one's blocks, to a regime like it or else to a new one."""
+    scale = view(labels.scales)[index]
+    book, young = scale.ledger, view(scale.banks)[0]
+    is_opening = young.start[best] < _OPENING_ROWS and ledger.changes(book) == 0
+    slot, difference = _most_alike(labels, scale, best)
+    is_new = not is_opening and not difference < _ALIKE
+    if is_new:
+        slot = _found(labels, index, row, slot)
+    if is_new or slot != book.current:
+        _note_before(labels, scale)
+    bank, lane = view(scale.banks)[bank_of(slot)], slot % WIDTH
+    if is_new or is_opening:
+        regimes.clear(labels, scale, WIDTH + slot)
+        bank.weight[lane] = 0.0
+    regimes.pool(labels, scale, best, WIDTH + slot)
+    bank.weight[lane] += novelty(scale)
+    bank.best_path[lane], bank.start[lane] = young.best_path[best], young.start[best]
+    store(young.weight, 0.0)
+    store(young.best_path, 0.0)
+    scale.leader = WIDTH + slot
+    if is_opening:
+        _learn_afresh(labels, scale, row, int(bank.start[lane]))
+    elif is_new or slot != book.current:
+        _change(labels, index, row, NEW if is_new else RETURN, slot)
+
+
+@outlined
+def confirm(labels: Record, index: int, row: Record) -> None:
+    """Record a change if the weights now prove one. One block alone is only a spike."""
+    scale = view(labels.scales)[index]
+    young, leader = view(scale.banks)[0], view(scale.banks)[scale.leader // WIDTH]
+    best, lane, new = beam.leading(lanes(young.best_path)), scale.leader % WIDTH, novelty(scale)
+    has_waited = new > 0.5 and young.count[best] >= _PATIENCE and probability(scale) < 1 - _NEW
+    if row.learning and (new > _NEW or has_waited) and young.start[best] < scale.block_start:
+        _promote(labels, index, row, best)
+    elif scale.leader >= WIDTH and leader.weight[lane] > 0.5 and leader.start[lane] < scale.block_start:
+        _note_before(labels, scale)
+        _change(labels, index, row, RETURN, scale.leader - WIDTH)
+
+
+@outlined
+def merge(labels: Record, index: int, row: Record) -> None:
     """Merge the current regime with the one most like it, if they are alike enough."""
-    banks, regimes, slot = view(labels.banks), view(labels.ledger.regimes), labels.ledger.current
-    other, difference = _most_alike(labels, row, banks[bank_of(slot)], slot % WIDTH, slot)
-    if not difference < 0:
+    scale = view(labels.scales)[index]
+    banks, book, held, slot = (
+        view(scale.banks),
+        scale.ledger,
+        view(scale.ledger.regimes),
+        scale.ledger.current,
+    )
+    other, difference = _most_alike(labels, scale, WIDTH + slot)
+    if not difference < _ALIKE:
         return
-    if regimes[other].id < regimes[slot].id:
+    is_shown = index == labels.shown
+    if held[other].id < held[slot].id if is_shown else held[other].serial < held[slot].serial:
         slot, other = other, slot
     kept, lane = banks[bank_of(slot)], slot % WIDTH
     retired, retired_lane = banks[bank_of(other)], other % WIDTH
-    levels.pool(retired.levels, retired_lane, kept.levels, lane)
+    regimes.pool(labels, scale, WIDTH + other, WIDTH + slot)
+    moments.pool(scale, other, slot)
     kept.weight[lane] += retired.weight[retired_lane]
     if retired.best_path[retired_lane] > kept.best_path[lane]:
         kept.best_path[lane], kept.start[lane] = retired.best_path[retired_lane], retired.start[retired_lane]
-    retired.held[retired_lane] = retired.weight[retired_lane] = retired.best_path[retired_lane] = 0.0
-    labels.held -= 1
-    ledger.merge(labels.ledger, row, slot, other)
+    retired.weight[retired_lane] = retired.best_path[retired_lane] = 0.0
+    scale.leader = WIDTH + slot
+    witnesses.relabel(scale.partition, book, slot, held[other].witnesses)
+    ledger.catch_up(book, row.index, row.learning)
+    announcing.trace(labels, index, MERGE, slot, held[other].serial)
+    retired_id, retired_name = held[other].id, held[other].name
+    ledger.merge(book, slot, other)
+    if is_shown:
+        announcing.event(labels, row, MERGE, retired_id, retired_name)

@@ -1,4 +1,4 @@
-"""Logarithm, exponential and gamma ratio on lanes. The C library's take one number at a time."""
+"""Logarithm, exponential and gamma ratio on lanes, as the C library's take one number at a time."""
 
 import math
 

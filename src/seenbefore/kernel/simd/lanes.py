@@ -150,3 +150,7 @@ def _store(_: Any, array: Any, x: Any) -> Any:
 
 where = intrinsic(_where)
 store = intrinsic(_store)  # Into an array of eight.
+# Of one word, which is a set of up to 64 things.
+count_bits = intrinsic(
+    lambda _, word: (types.int64(types.int64), lambda _, builder, __, words: builder.ctpop(words[0]))
+)

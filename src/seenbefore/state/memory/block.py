@@ -63,7 +63,7 @@ class _Place(NamedTuple):
 def _places(layout: Layout) -> dict[str, _Place]:
     memory, places = np.empty(layout.size, np.uint8), {}
     for path, field in layout.numbers(memory).items():
-        has_lanes = ".banks." in path and field.dtype.kind == "f"  # A bank's flags serve all its lanes.
+        has_lanes = path.startswith("density.banks.") and field.dtype.kind == "f"  # Flags serve all lanes.
         field = np.moveaxis(field, -1, 1) if has_lanes else field
         offset = field.ctypes.data - memory.ctypes.data if field.size else 0
         places[path] = _Place(field.shape, field.dtype, offset, field.strides)
@@ -81,7 +81,7 @@ class Block:
         return list(self._places)
 
     def __getitem__(self, path: str) -> NDArray[Any]:
-        """A view of a field. The first two axes of a field of lanes are the bank and the lane."""
+        """A view of a field. The first two axes of the density's lanes are the bank and the lane."""
         shape, kind, offset, strides = self._places[path]
         return np.ndarray(shape, kind, self.memory, offset, strides)
 

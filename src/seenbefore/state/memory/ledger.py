@@ -1,116 +1,126 @@
-"""The ledger's fields: regimes' ids, names and visits, and the queue of events."""
+"""The ledgers' fields: each scale's regimes, with their ids, names and visits."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore.kernel.labels import ledger
 from seenbefore.kernel.labels.ledger import NONE
-from seenbefore.kernel.simd.memory import Records
-from seenbefore.state.durable import Bounds, Learned
+from seenbefore.state.durable import COUNT, Bounds, Learned
 from seenbefore.state.memory import stream
 from seenbefore.state.memory.block import Block, Shape
+from seenbefore.state.memory.scales import scales_of
 
-REGIMES, EVENTS = "labels.ledger.regimes", "labels.ledger.events"
-MOVES, WAITING = f"{EVENTS}.moves", "labels.ledger.waiting"
-CURRENT, VISIT_START = "labels.ledger.current", "labels.ledger.visit_start"
-IDS, NAMES = f"{REGIMES}.id", f"{REGIMES}.name"
-_QUEUED_EVENTS = 8
-_KINDS = {ledger.NEW: "new", ledger.RETURN: "return", ledger.MERGE: "merge", ledger.OVERDUE: "overdue"}
+SHOWN, LEDGERS = "labels.shown", "labels.scales.ledger"
+REGIMES, CURRENT, VISIT_START = (f"{LEDGERS}.{name}" for name in ("regimes", "current", "visit_start"))
+SERIALS, IDS, NAMES = (f"{REGIMES}.{name}" for name in ("serial", "id", "name"))
 _OF_EACH = {
     f"regimes.{name}": f"{REGIMES}.{name}"
     for name in ("id", "name", "rows", "visits", "last_seen", "timed_visits", "duration", "duration_variance")
 }
-_OF_ALL = {
-    "next_id": "labels.ledger.next_id",
-    "visit.start": VISIT_START,
-    "visit.is_cut": "labels.ledger.visit_is_cut",
-    "visit.is_overdue": "labels.ledger.visit_is_overdue",
+_OF_THE_VISIT = {f"visit.{name}": f"{LEDGERS}.visit_{name}" for name in ("start", "is_cut", "is_overdue")}
+ANY_WORD: Bounds = (-(2**63), 2**63)
+BOUNDS: dict[str, Bounds] = {
+    f"{REGIMES}.duration": COUNT,
+    f"{REGIMES}.duration_variance": (0, 2**106),
+    f"{REGIMES}.witnesses": ANY_WORD,
+    **{f"{REGIMES}.{name}": COUNT for name in ("rows", "visits", "timed_visits")},
+    **{f"{LEDGERS}.{name}": COUNT for name in ("current", "visit_start", "returns", "merges")},
+    SHOWN: COUNT,
 }
-# For the empty slots. The others must equal the durable tier's.
-BOUNDS: dict[str, Bounds] = {f"{REGIMES}.duration": (0, 2**53), f"{REGIMES}.duration_variance": (0, 2**106)}
 
 
 def lengths(shape: Shape) -> dict[str, int]:
-    return {REGIMES: shape.options.most_regimes, EVENTS: _QUEUED_EVENTS, MOVES: shape.width}
+    return {REGIMES: shape.options.most_regimes}
 
 
 def settings(shape: Shape) -> dict[str, Any]:
-    return {"labels.ledger.remember": shape.options.remember}
+    return {f"{LEDGERS}.remember": shape.options.remember}
 
 
 def start(block: Block) -> None:
-    block[IDS][1:] = block[NAMES][:] = NONE
-    block[f"{REGIMES}.visits"][0] = 1
-    block.fill({"labels.ledger.next_id": 1, "labels.ledger.visit_is_cut": True})
+    """Every scale begins in a regime that, unless it proves to be another's, has the id 0."""
+    block[SERIALS][:, 1:] = block[IDS][:, 1:] = block[NAMES][:] = NONE
+    block[f"{REGIMES}.visits"][:, 0] = 1
+    block.fill(
+        {f"{LEDGERS}.{name}": 1 for name in ("held", "founded", "visit_is_cut")} | {"labels.next_id": 1}
+    )
 
 
 def restart(block: Block) -> None:
     block[VISIT_START] = block[stream.ROWS]
-    block.fill({"labels.ledger.visit_is_cut": True, "labels.ledger.visit_is_overdue": False})
+    block.fill({f"{LEDGERS}.visit_is_cut": True, f"{LEDGERS}.visit_is_overdue": False})
+
+
+def shown(block: Block) -> int:
+    return int(block[SHOWN])
 
 
 def slots(block: Block) -> NDArray[np.intp]:
-    """Those that hold a regime, oldest first."""
-    ids = block[IDS]
+    """Those of the shown scale that hold a regime, by id."""
+    ids = block[IDS][shown(block)]
     return ids.argsort()[np.count_nonzero(ids == NONE) :]
 
 
+def current(block: Block, path: str) -> NDArray[Any]:
+    """A field of each scale's current regime."""
+    values = block[path]
+    return values[np.arange(len(values)), block[CURRENT]]
+
+
 def rows_in_play(block: Block) -> list[int]:
-    return list(block[f"{REGIMES}.last_seen"].tolist())
+    paths = (f"{REGIMES}.last_seen", f"{LEDGERS}.last_seen")
+    return [row for path in paths for row in block[path].ravel().tolist()]
 
 
 def learned(block: Block) -> Learned:
-    held = slots(block)
-    of_each = {name: block[path][held] for name, path in _OF_EACH.items()}
-    of_all = {name: block[path] for name, path in _OF_ALL.items()}
-    return of_each | of_all | {"visit.regime": block[IDS][block[CURRENT]]}
+    scale, held = shown(block), slots(block)
+    return {
+        **{name: block[path][scale, held] for name, path in _OF_EACH.items()},
+        **{name: block[path][scale, ...] for name, path in _OF_THE_VISIT.items()},
+        "visit.regime": current(block, IDS)[scale, ...],
+        "next_id": block["labels.next_id"],
+        "timescale": np.array(scales_of(block.shape)[scale].size),
+    }
 
 
 def rebuild(block: Block, learned: Learned) -> None:
-    ids = learned["regimes.id"]
-    block.fill({path: learned[name] for name, path in _OF_EACH.items()}, slice(len(ids)))
-    block.fill({path: learned[name] for name, path in _OF_ALL.items()})
-    block[CURRENT] = ids.searchsorted(learned["visit.regime"])
+    """The other scales know nothing of these regimes, so several of them pin the scale."""
+    ids, sizes = learned["regimes.id"], np.array([scale.size for scale in scales_of(block.shape)])
+    wanted = max(int(learned["timescale"]), 1) if len(ids) > 1 else 0
+    scale, slot = np.abs(sizes - wanted).argmin(), ids.searchsorted(learned["visit.regime"])
+    block.fill({path: learned[name][slot] for name, path in _OF_EACH.items()}, (slice(None), 0))
+    block.fill({path: learned[name] for name, path in _OF_EACH.items()}, (scale, slice(len(ids))))
+    block.fill({path: learned[name] for name, path in _OF_THE_VISIT.items()})
+    block[NAMES][np.arange(len(sizes)) != scale] = NONE
+    block[SERIALS][scale, : len(ids)] = np.arange(len(ids))
+    returns = max(int(learned["regimes.visits"].sum()) - len(ids), 0)
+    counts = {"current": slot, "held": len(ids), "founded": len(ids), "returns": returns}
+    block.fill({f"{LEDGERS}.{name}": count for name, count in counts.items()}, scale)
+    block[f"{LEDGERS}.counted"], block[SHOWN] = learned["rows"], scale
+    block["labels.next_id"], block["labels.announced_start"] = learned["next_id"], learned["visit.start"]
+    block["labels.is_pinned"] |= len(ids) > 1
+
+
+def is_consistent(block: Block) -> bool:
+    """The kernel checks no index, so those that it will use are checked here."""
+    is_held, names = block[SERIALS] != NONE, block[NAMES] != NONE
+    if shown(block) >= len(is_held) or block[CURRENT].max() >= is_held.shape[1]:
+        return False
+    return bool(
+        (current(block, SERIALS) != NONE).all()
+        and (block[f"{LEDGERS}.held"] == is_held.sum(axis=1)).all()
+        and (block[f"{LEDGERS}.founded"] - block[f"{LEDGERS}.merges"] >= is_held.sum(axis=1)).all()
+        and (is_held[shown(block)] == (block[IDS][shown(block)] != NONE)).all()
+        and names.sum() == (names & is_held)[shown(block)].sum()
+        and (block[f"{LEDGERS}.counted"] == block[stream.ROWS]).all()
+        and block[VISIT_START].max() <= block[stream.ROWS]
+    )
 
 
 def agrees(block: Block, durable: Learned) -> bool:
-    """Whether the ledger says what a durable tier says, which has been checked."""
+    """Whether the shown ledger says what a durable tier says, which has been checked."""
     found = learned(block) | {"rows": block[stream.ROWS]}
-    same = all(values.tolist() == durable[name].tolist() for name, values in found.items())
-    return same and bool(block[CURRENT] >= 0)
-
-
-class Reported(NamedTuple):
-    """One event as the kernel reported it. Names are indexes, and None stands for none."""
-
-    kind: Any
-    regime: int
-    previous: int
-    start: int
-    detected: int
-    name: int | None
-    previous_name: int | None
-    visits: int
-    last_seen: int
-    nearest: int | None
-    usual_duration: float
-    moves: Records
-    """Its `tolist` gives each channel's mean before and after, and the size of the move."""
-
-
-class Queue(NamedTuple):
-    """A copy of the events of one call to the step. Reading them can wait, and often never happens."""
-
-    events: Records
-    moves: Records
-
-    def read(self) -> Iterator[Reported]:
-        names = self.events.dtype.names
-        for values, moves in zip(self.events.tolist(), self.moves, strict=True):
-            event = dict(zip(names, values, strict=True))
-            event |= {name: None for name in ("name", "previous_name", "nearest") if event[name] == NONE}
-            event |= {"kind": _KINDS[event["kind"]], "moves": moves}
-            yield Reported(*map(event.__getitem__, Reported._fields))
+    return all(
+        values.tolist() == durable[name].tolist() for name, values in found.items() if name != "timescale"
+    )

@@ -11,11 +11,12 @@ from seenbefore.base.errors import InputError
 from seenbefore.base.limits import MAX_CHANNELS, MAX_TRACKER_BYTES
 from seenbefore.kernel import step
 from seenbefore.kernel.labels.ledger import NONE
-from seenbefore.kernel.simd.memory import Layout
+from seenbefore.kernel.simd.memory import Layout, Records
 from seenbefore.state.durable import Learned, without_overflows
-from seenbefore.state.memory import density, labeller, ledger, stream
+from seenbefore.state.memory import density, labeller, ledger, outbox, stream
 from seenbefore.state.memory.block import Block, Shape
 from seenbefore.state.memory.dump import Dump
+from seenbefore.state.memory.scales import scales_of
 from seenbefore.state.options import Options
 
 RESULTS = 4  # The step gives this many numbers for each row.
@@ -27,7 +28,9 @@ _TRIAL_ROWS = 4
 def _template(shape: Shape) -> Block:
     if shape.width > MAX_CHANNELS:
         raise InputError(f"a row has {shape.width:,} channels, and the limit is {MAX_CHANNELS}")
-    layout = Layout(step.STATE, {path: size for part in _PARTS for path, size in part.lengths(shape).items()})
+    layout = Layout(
+        step.STATE, {path: size for part in (*_PARTS, outbox) for path, size in part.lengths(shape).items()}
+    )
     if layout.size > MAX_TRACKER_BYTES:
         raise InputError(
             f"the tracker would need {layout.size >> 20:,} MB, and may take {MAX_TRACKER_BYTES >> 20:,}; "
@@ -45,7 +48,7 @@ def _dump(shape: Shape) -> Dump:
     """Left out are the settings, which the options decide, and the last call's input and output."""
     blank = _template(shape)
     settings = [path for part in _PARTS for path in part.settings(shape)]
-    queue = [path for path in blank.paths if path.startswith((ledger.EVENTS, ledger.WAITING))]
+    queue = [path for path in blank.paths if path.startswith((outbox.EVENTS, outbox.TRAIL, outbox.WAITING))]
     bounds = {path: pair for part in _PARTS for path, pair in part.BOUNDS.items()}
     return Dump(blank, {*settings, *stream.INPUT, *queue}, bounds)
 
@@ -54,10 +57,12 @@ class State(Block):
     def __init__(self, options: Options, width: int) -> None:
         template = _template(Shape(options, width))
         super().__init__(template.shape, template.layout, template.layout.allocate(template.memory))
-        self.waiting = self[ledger.WAITING].reshape(1).data
+        self.waiting = self[outbox.WAITING].reshape(1).data
         """Its one item is the number of events that the last call to the step left."""
         self._rows = self[stream.ROWS].reshape(1).data
-        self._events, self._moves = self.records(ledger.EVENTS), self.records(ledger.MOVES)
+        self._trail_length = self[outbox.TRAIL_LENGTH].reshape(1).data
+        self._queue = [self.records(path) for path in (outbox.EVENTS, outbox.MOVES, outbox.TEXTURES)]
+        self._trail, self.scales = self.records(outbox.TRAIL), scales_of(self.shape)
 
     def copy(self) -> Self:
         twin = type(self)(*self.shape)
@@ -71,26 +76,49 @@ class State(Block):
     @property
     def regime(self) -> int:
         """The current one's id."""
-        return int(self[ledger.IDS][int(self[ledger.CURRENT])])
+        return int(ledger.current(self, ledger.IDS)[self.shown])
 
-    def events(self) -> ledger.Queue:
-        count = self.waiting[0]
-        return ledger.Queue(self._events[:count].copy(), self._moves[:count].copy())
+    @property
+    def shown(self) -> int:
+        """Which of `scales` the labels come from."""
+        return ledger.shown(self)
+
+    def serials(self) -> list[int]:
+        """That of each scale's current regime."""
+        return list(ledger.current(self, ledger.SERIALS).tolist())
+
+    def ids(self) -> dict[int, int]:
+        """The shown scale's, by serial."""
+        pairs = zip(
+            self[ledger.SERIALS][self.shown].tolist(), self[ledger.IDS][self.shown].tolist(), strict=True
+        )
+        return {serial: id for serial, id in pairs if serial != NONE}
+
+    def events(self) -> outbox.Queue:
+        events, moves, textures = (records[: self.waiting[0]].copy() for records in self._queue)
+        return outbox.Queue(events, moves, textures, self.scales)
+
+    def trail(self) -> Records:
+        """The steps that the last call took, at any scale."""
+        return self._trail[: self._trail_length[0]].copy()
 
     def names(self) -> dict[int, int]:
         """The index of each named regime's name, by its id."""
-        pairs = zip(self[ledger.IDS].tolist(), self[ledger.NAMES].tolist(), strict=True)
+        pairs = zip(
+            self[ledger.IDS][self.shown].tolist(), self[ledger.NAMES][self.shown].tolist(), strict=True
+        )
         return {id: name for id, name in pairs if NONE not in (id, name)}
 
     def name(self, ids: Sequence[int], index: int | None) -> None:
-        self[ledger.NAMES][np.isin(self[ledger.IDS], ids)] = NONE if index is None else index
+        chosen = np.isin(self[ledger.IDS][self.shown], ids)
+        self[ledger.NAMES][self.shown, chosen] = NONE if index is None else index
 
     def latest(self) -> Floats:
         return stream.latest(self)
 
     def rows_in_play(self) -> set[int]:
         """The rows so far that a later event could name."""
-        starts = {*labeller.starts(self), int(self[ledger.VISIT_START]), self.rows - 1}
+        starts = {*labeller.starts(self), *self[ledger.VISIT_START].tolist(), self.rows - 1}
         return {start + offset for start in starts for offset in (-1, 0, 1)}.union(ledger.rows_in_play(self))
 
     def restart(self) -> None:
@@ -125,9 +153,8 @@ class State(Block):
     def check(self, learned: Learned) -> None:
         """Raise ValueError unless the kernel can go on from here, with the regimes that were `learned`."""
         _dump(self.shape).check(self)
-        if not (
-            ledger.agrees(self, learned) and density.is_consistent(self) and labeller.is_consistent(self)
-        ):
+        parts = (density, ledger, labeller)
+        if not (all(part.is_consistent(self) for part in parts) and ledger.agrees(self, learned)):
             raise ValueError("its arrays contradict each other")
         if not self._passes_trial():
             raise ValueError("it gives results that are not numbers")

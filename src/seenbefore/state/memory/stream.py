@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from seenbefore.base.checks import Floats
-from seenbefore.kernel.anomaly import _BINS_PER_E
+from seenbefore.kernel.anomaly import BINS_PER_E
 from seenbefore.state.durable import COUNT, HIGHEST, LOWEST, VALUE, VARIANCE, Bounds, Learned
 from seenbefore.state.memory.block import Block, Shape
 
@@ -55,7 +55,7 @@ def has_varied(block: Block) -> bool:
 
 
 def _oddness(position: Any) -> Any:
-    return 3 * np.expm1(position / _BINS_PER_E)
+    return 3 * np.expm1(position / BINS_PER_E)
 
 
 def learned(block: Block) -> Learned:
@@ -76,4 +76,4 @@ def rebuild(block: Block, learned: Learned) -> None:
     block["row.channels.earlier"] = block["row.channels.cleaned"] = learned["channels.latest"]
     edges = _oddness(np.arange(len(block["anomaly.odder"])))
     block["anomaly.odder"] = np.interp(edges, learned["anomaly.oddness"], learned["anomaly.counts"])
-    block["anomaly.furthest"] = _BINS_PER_E * np.log1p(learned["anomaly.record"] / 3)
+    block["anomaly.furthest"] = BINS_PER_E * np.log1p(learned["anomaly.record"] / 3)

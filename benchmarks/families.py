@@ -1,0 +1,170 @@
+"""Simulated streams for fitting and checking the choice of scale. Each seed draws other parameters.
+
+A family gives values, with a column for each channel, and each row's true regime.
+"""
+
+import numpy as np
+from scipy.signal import lfilter
+
+
+def between(rng, low, high):
+    """Evenly on a logarithmic scale."""
+    return np.exp(rng.uniform(np.log(low), np.log(high)))
+
+
+def smooth_noise(rng, rows, memory):
+    keep = np.exp(-1 / memory)
+    return lfilter([np.sqrt(1 - keep**2)], [1, -keep], rng.normal(size=rows))
+
+
+def periodic(rng, turns):
+    """A random waveform, after these numbers of turns."""
+    harmonics = np.arange(1, rng.integers(2, 5))
+    heights, phases = rng.uniform(0.3, 1, len(harmonics)) / harmonics, rng.random(len(harmonics))
+    return np.sin(2 * np.pi * (turns[:, None] * harmonics + phases)) @ heights
+
+
+def _bursts(rng, rows):
+    return (rng.random(rows) < between(rng, 0.02, 0.6)) * rng.gamma(between(rng, 0.5, 3), size=rows)
+
+
+def _sampled_slowly(rng, rows):
+    return rng.normal(size=rows)[np.arange(rows) // rng.integers(2, 10)]
+
+
+def _cycle(rng, rows):
+    turns = np.arange(rows) / between(rng, 12, 400)
+    return periodic(rng, turns) + between(rng, 0.02, 0.3) * rng.normal(size=rows)
+
+
+def _drift_in_noise(rng, rows):
+    return smooth_noise(rng, rows, between(rng, 20, 400)) + between(rng, 0.2, 1.2) * rng.normal(size=rows)
+
+
+# One channel in which nothing ever changes.
+STEADY = {
+    "normal": lambda rng, rows: rng.normal(size=rows),
+    "heavy": lambda rng, rows: rng.standard_t(rng.uniform(1.5, 5), rows),
+    "skewed": lambda rng, rows: np.exp(rng.uniform(0.5, 2.2) * rng.normal(size=rows)),
+    "bursts": _bursts,
+    "counts": lambda rng, rows: rng.poisson(between(rng, 0.03, 20), rows),
+    "coin": lambda rng, rows: rng.random(rows) < rng.uniform(0.05, 0.5),
+    "rounded": lambda rng, rows: np.round(between(rng, 0.25, 2) * rng.normal(size=rows) + rng.random()),
+    "sampled slowly": _sampled_slowly,
+    "smooth": lambda rng, rows: smooth_noise(rng, rows, between(rng, 2, 300)),
+    "drift in noise": _drift_in_noise,
+    "walk": lambda rng, rows: rng.normal(size=rows).cumsum(),
+    "cycle": _cycle,
+    "ramp": lambda rng, rows: between(rng, 0.003, 3) * np.arange(rows) + rng.normal(size=rows),
+}
+
+
+def steady(rng, kind, rows):
+    channels = rng.choice([1, 1, 1, 2, 5])
+    return np.column_stack([STEADY[kind](rng, rows) for _ in range(channels)]).astype(float), np.zeros(
+        rows, int
+    )
+
+
+def path(rng, shortest, longest, regimes):
+    """Visits of about one usual length, each to another regime than the last."""
+    usual = between(rng, shortest, longest)
+    visits = int(np.clip(between(rng, 2000, 20_000) / usual, 4, 400))
+    lengths = np.ceil(usual * rng.uniform(0.6, 1.5, visits)).astype(int)
+    return np.repeat(np.r_[0, rng.integers(1, regimes, visits - 1)].cumsum() % regimes, lengths)
+
+
+def _levels(rng):
+    labels, channels = path(rng, 15, 1500, rng.integers(2, 7)), rng.choice([1, 1, 2, 4, 8])
+    regimes = labels.max() + 1
+    means = np.column_stack([rng.permutation(regimes) for _ in range(channels)])
+    spreads = rng.uniform(0.7, 1.4, means.shape)
+    noise = spreads[labels] * rng.normal(size=(len(labels), channels))
+    return between(rng, 2.5, 30) / np.sqrt(channels) * means[labels] + noise, labels
+
+
+def _flicker(rng):
+    labels = path(rng, 5, 25, rng.integers(2, 4))
+    return between(rng, 8, 200) * labels + rng.normal(size=len(labels)), labels
+
+
+def _one_step(rng):
+    labels = np.repeat([0, 1], [int(between(rng, 50, 10_000)), int(between(rng, 100, 2000))])
+    return between(rng, 2, 50) * labels + smooth_noise(rng, len(labels), between(rng, 0.1, 1.5)), labels
+
+
+def _plateaus(rng):
+    """Levels that wander a little, behind a slow sensor."""
+    labels = path(rng, 25, 600, rng.integers(2, 4))[: int(between(rng, 300, 10_000))]
+    wander = smooth_noise(rng, len(labels), between(rng, 2, 30))
+    keep = rng.uniform(0, 0.6)
+    return lfilter([1 - keep], [1, -keep], between(rng, 5, 20) * labels + wander), labels
+
+
+def _spread(rng):
+    labels = path(rng, 200, 2000, 2)
+    noise = STEADY[rng.choice(["normal", "heavy", "skewed"])](rng, len(labels))
+    return between(rng, 3, 12) ** labels * noise, labels
+
+
+def _rate(rng):
+    labels = path(rng, 400, 3000, 2)
+    if rng.random() < 0.5:
+        return rng.random(len(labels)) < rng.uniform(0.05, 0.15) + rng.uniform(0.25, 0.5) * labels, labels
+    return rng.poisson(between(rng, 0.15, 5) * rng.uniform(3, 7) ** labels), labels
+
+
+def _rhythm(rng):
+    labels = path(rng, 600, 2500, rng.integers(2, 4))
+    turns = np.cumsum(rng.choice([1, rng.uniform(1.4, 2)], p=[0.3, 0.7]) ** labels / between(rng, 15, 90))
+    waves = [periodic(rng, turns) + 0.4 * regime * np.sin(4 * np.pi * turns) for regime in range(3)]
+    return np.choose(labels, waves) + between(rng, 0.02, 0.15) * rng.normal(size=len(labels)), labels
+
+
+def _texture(rng):
+    labels = path(rng, 500, 2500, 2)
+    memories = rng.permutation([0.1, between(rng, 3, 20)])
+    return np.choose(labels, [smooth_noise(rng, len(labels), memory) for memory in memories]), labels
+
+
+def _coupling(rng):
+    labels = path(rng, 200, 1500, 2)
+    first, second = rng.normal(size=(2, len(labels)))
+    link = np.array([rng.uniform(0.8, 0.95), rng.uniform(-0.9, 0)])[labels]
+    return np.c_[first, link * first + np.sqrt(1 - link**2) * second], labels
+
+
+def _among_others(rng):
+    labels = path(rng, 50, 800, 2)
+    others = [
+        STEADY[kind](rng, len(labels)) for kind in rng.choice(["walk", "ramp", "normal"], rng.integers(1, 4))
+    ]
+    return np.column_stack([*others, between(rng, 4, 15) * labels + rng.normal(size=len(labels))]), labels
+
+
+def _appliance(rng):
+    """Off, and then a programme of a heater and a motor that stops and starts."""
+    labels = np.repeat(np.tile([0, 1, 2], 7), rng.integers([500, 80, 200], [3000, 250, 700], (7, 3)).ravel())
+    motor = rng.gamma(8, 15, len(labels)) * (rng.random(len(labels)) < rng.uniform(0.5, 1))
+    return np.round((labels > 0) * (2 + motor) + (labels == 1) * rng.uniform(800, 2500)), labels
+
+
+# Regimes that anyone can see.
+CHANGING = {
+    "levels": _levels,
+    "flicker": _flicker,
+    "one step": _one_step,
+    "plateaus": _plateaus,
+    "spread": _spread,
+    "rate": _rate,
+    "rhythm": _rhythm,
+    "texture": _texture,
+    "coupling": _coupling,
+    "among others": _among_others,
+    "appliance": _appliance,
+}
+
+
+def changing(rng, kind):
+    values, labels = CHANGING[kind](rng)
+    return values.reshape(len(labels), -1).astype(float), labels

@@ -1,0 +1,132 @@
+"""From rows to each scale's summaries. Two blocks make one of the next scale, so a row is added up once."""
+
+import math
+
+import numpy as np
+
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.labels import history, summaries
+from seenbefore.kernel.labels.records import bank_of, summaries_of, textures_of
+from seenbefore.kernel.labels.summaries import BEND, CONCORDANCE, RISE, ROUGHNESS, clip
+from seenbefore.kernel.simd.lanes import WIDTH
+from seenbefore.kernel.simd.memory import Record, view
+
+# The standard deviation of rounding to a step of one.
+_ROUNDING = 12**-0.5
+# Bends are learned up to this many times a channel's usual range.
+_ROUGHEST = 8.0
+
+
+@inlined
+def add_row(labels: Record, scale: Record, row: Record) -> None:
+    """A block's level is the mean of running medians, and a single row's is its value."""
+    motions, channels, histories = view(scale.motions), view(row.channels), view(labels.histories)
+    for index in range(len(motions)):
+        value = channels[index].value
+        if value == value:
+            motions[index].total += histories[index].median if scale.size > 1 else value
+            motions[index].rows += 1
+    if scale.filled == 0:
+        scale.block_start = row.index
+    scale.filled += 1
+
+
+@outlined
+def add_block(labels: Record, scale: Record, finer: Record) -> None:
+    motions, added = view(scale.motions), view(finer.motions)
+    for index in range(len(motions)):
+        motions[index].total += added[index].total
+        motions[index].rows += added[index].rows
+    for index in range(finer.texture_count):
+        history.pool(textures_of(labels, finer)[index], textures_of(labels, scale)[index])
+    if scale.filled == 0:
+        scale.block_start = finer.block_start
+    scale.filled += finer.size
+
+
+@inlined
+def clear(labels: Record, scale: Record) -> None:
+    motions = view(scale.motions)
+    for index in range(len(motions)):
+        motions[index].total = motions[index].rows = 0.0
+    for index in range(scale.texture_count):
+        history.clear(textures_of(labels, scale)[index])
+    scale.filled = 0
+
+
+@inlined
+def _usual_width(labels: Record, channel: int) -> float:
+    sample = view(labels.witnesses.samples)[channel]
+    return float(max(sample.high - sample.low, view(labels.histories)[channel].smallest_step))
+
+
+@inlined
+def _texture_value(summary: Record, texture: Record, smallest_step: float) -> float:
+    """NaN without a row to go by. A block with no bend at all has no roughness to take the logarithm of."""
+    lane = summary.lane
+    if summary.kind == CONCORDANCE:
+        return float(texture.concordance[lane] / texture.pair_count[lane])
+    if summary.kind == ROUGHNESS:
+        roughness = texture.roughness[lane] / texture.count[lane]
+        return math.log(roughness + _ROUNDING * smallest_step) if roughness > 0 else np.nan
+    sums = (
+        texture.rise
+        if summary.kind == RISE
+        else texture.bend
+        if summary.kind == BEND
+        else texture.persistence
+    )
+    return float(sums[lane] / texture.count[lane])
+
+
+@inlined
+def _learn_levels(labels: Record, scale: Record, learning: bool) -> None:
+    """Values far outside the usual range count as nearer ones, so that an error code hides nothing."""
+    levels, motions, current = summaries_of(labels, scale), view(scale.motions), scale.ledger.current
+    moments = view(view(scale.banks)[bank_of(current)].moments)
+    for index in range(len(motions)):
+        summary, motion, sample = levels[index], motions[index], view(labels.witnesses.samples)[index]
+        summary.value = motion.total / motion.rows
+        if learning and motion.rows:
+            width = _usual_width(labels, index)
+            value = clip(summary.value, sample.low - width, sample.high + width)
+            summaries.learn_level(summary, motion, value, moments[index].level_variance[current % WIDTH])
+            summaries.learn(summary, value)
+
+
+@outlined
+def _learn_textures(labels: Record, scale: Record, learning: bool) -> None:
+    found, textures = summaries_of(labels, scale), textures_of(labels, scale)
+    for index in range(len(textures), len(found)):
+        summary = found[index]
+        smallest_step = view(labels.histories)[summary.channel].smallest_step
+        value = summary.value = _texture_value(summary, textures[summary.channel], smallest_step)
+        if learning and value == value:
+            if summary.kind == ROUGHNESS:
+                value = min(value, math.log(_ROUGHEST * _usual_width(labels, summary.channel) + 1e-300))
+            summaries.learn(summary, value)
+
+
+@inlined
+def summarise(labels: Record, scale: Record, learning: bool) -> None:
+    """Set each summary's value from the block that has just filled, and learn how it varies."""
+    _learn_levels(labels, scale, learning)
+    if scale.texture_count:
+        _learn_textures(labels, scale, learning)
+
+
+@outlined
+def tune(labels: Record, scale: Record, row: Record) -> None:
+    found, motions = summaries_of(labels, scale), view(scale.motions)
+    scale.untidiness = 0.0
+    for index in range(len(motions)):
+        summary, motion, sample = found[index], motions[index], view(labels.witnesses.samples)[index]
+        width = _usual_width(labels, index)
+        motion.low, motion.high = sample.low, sample.high
+        summaries.confine(summary, motion, sample.low - width, sample.high + width)
+        rounding = (_ROUNDING * view(labels.histories)[index].smallest_step) ** 2 / scale.size
+        summaries.tune_level(summary, motion, rounding, view(row.channels)[index].known_variance / scale.size)
+        if summary.weight and not scale.texture_count:
+            scale.untidiness += summaries.untidiness(summary, motion)
+    for index in range(len(motions), len(found)):
+        summaries.tune_texture(found[index], scale.size, motions[found[index].channel].share)

@@ -1,0 +1,57 @@
+"""Which scale to show. A small fitted network gives each a score from its signs; "nothing here" scores 0."""
+
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.labels import announcing, ledger, merits
+from seenbefore.kernel.labels.merits import SIGN_COUNT
+from seenbefore.kernel.simd.memory import Record, Records, part, view
+
+NOTHING = 0  # The first scale, when there is a choice.
+# The lead in score that it takes to show a first scale, and to leave one. Scores are log odds.
+_ENTRY, _MOVE = 0.5, 2.0
+# Each unit has a weight for each sign, a bias, and its own weight in the score.
+UNIT_SIZE = SIGN_COUNT + 2
+_LONGEST_WAIT = 1024
+
+
+@inlined
+def _score(network: Records, signs: Records) -> float:
+    """The first unit is linear, and the others are rectified."""
+    score = 0.0
+    for first in range(0, len(network), UNIT_SIZE):
+        unit = part(network, first, UNIT_SIZE)
+        bias, weight = unit[SIGN_COUNT].value, unit[SIGN_COUNT + 1].value
+        activity = bias
+        for place in range(SIGN_COUNT):
+            activity += unit[place].value * signs[place].value
+        score += weight * (max(activity, 0.0) if first else activity)
+    return score
+
+
+@inlined
+def wait(scale: Record, row: Record) -> int:
+    """Rows until a scale's signs can have moved: few just after one of its first changes."""
+    changes = ledger.changes(scale.ledger)
+    if changes == 0:
+        return _LONGEST_WAIT
+    return int(min((row.index - scale.ledger.visit_start) // 8 + (changes - 1) ** 2, _LONGEST_WAIT) + 1)
+
+
+@outlined
+def choose(labels: Record, row: Record) -> None:
+    scales = view(labels.scales)
+    best, highest, current, soonest = NOTHING, 0.0, 0.0, _LONGEST_WAIT
+    for index in range(1, len(scales)):
+        soonest = min(soonest, wait(scales[index], row))
+        if merits.has_regimes(scales[index]):
+            signs = part(view(labels.signs), index * SIGN_COUNT, SIGN_COUNT)
+            merits.read_signs(labels, index, row, signs)
+            score = _score(view(labels.network), signs)
+            current = score if index == labels.shown else current
+            if score > highest:
+                best, highest = index, score
+    labels.next_choice = row.index + min(soonest, 1 + row.index // 8)
+    # A scale whose regimes have all merged shows no more than nothing does.
+    has_shown = merits.has_regimes(scales[labels.shown])
+    is_named = labels.shown != NOTHING and ledger.count_names(scales[labels.shown].ledger) > 0
+    if highest > current + (_MOVE if has_shown else _ENTRY) and not is_named:
+        announcing.show(labels, row, best)

@@ -1,0 +1,144 @@
+"""Each channel's latest values, and the sums over them that describe its texture.
+
+For each lag k, take the step `x[t] - x[t-k]`, the step before it, and their difference, the bend.
+The size of bends is the roughness. Signs carry rhythm and waveform, and care nothing for units or tails.
+"""
+
+import numpy as np
+
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, lane_numbers, lanes, store, total, where
+from seenbefore.kernel.simd.memory import LANES, Record, Records, array_of, record
+
+LAGS = 6  # 1, 2, 4 and so on.
+PAST = 2**LAGS  # A bend reaches back two of the longest.
+CHUNK = 2 * WIDTH  # Textures are summed for this many rows at once.
+NEIGHBOURS = 7  # A channel is compared with this many before it.
+# Smaller steps would underflow when squared, and count as none.
+_SMALLEST_STEP = 1e-130
+
+# A lane for each lag or, in the last two, for each neighbour.
+TEXTURE = record(
+    count=LANES,
+    roughness=LANES,
+    rise=LANES,  # The sign of the step.
+    bend=LANES,  # The sign of the bend.
+    persistence=LANES,  # One where the step goes the way of the one before, and minus one where it turns.
+    pair_count=LANES,
+    concordance=LANES,  # The same for the steps of two channels, at a lag of one.
+)
+TEXTURES = array_of("textures", TEXTURE)
+HISTORY = record(
+    values=(np.float64, PAST + CHUNK),  # The past, and then the chunk being filled. NaN where missing.
+    latest=np.float64,  # The last two values that were not missing.
+    earlier=np.float64,
+    median=np.float64,  # Of the last three, which no lone spike moves.
+    seen=np.int64,
+    smallest_step=np.float64,  # Zero until it varies.
+)
+HISTORIES = array_of("histories", HISTORY)
+
+
+@inlined
+def append(history: Record, place: int, value: float) -> None:
+    history.values[PAST + place] = value
+    if value != value:
+        return
+    if history.seen == 0:
+        history.latest = history.earlier = value
+    step = abs(value - history.latest)
+    if step > _SMALLEST_STEP and (step < history.smallest_step or history.smallest_step == 0):
+        history.smallest_step = step
+    low, high = min(history.earlier, history.latest), max(history.earlier, history.latest)
+    history.median = min(max(value, low), high)
+    history.earlier, history.latest = history.latest, value
+    history.seen += 1
+
+
+@inlined
+def _sign(values: Lanes) -> Lanes:
+    """Zero for NaN."""
+    return where(values > 0.0, 1.0, where(values < 0.0, -1.0, 0.0))
+
+
+@inlined
+def _steps(history: Record, first: int, lag: int) -> Lanes:
+    return lanes(history.values[first:]) - lanes(history.values[first - lag :])
+
+
+@inlined
+def _counted(values: Lanes, rows: int) -> Lanes:
+    """One in those of the first `rows` lanes that hold a number."""
+    return where(lane_numbers() < rows, where(values > -np.inf, 1.0, 0.0), 0.0)
+
+
+@inlined
+def _add_lag(history: Record, rows: int, lane: int, texture: Record) -> None:
+    count = roughness = rise = bend = persistence = lanes(0.0)
+    lag = 1 << lane
+    for first in range(0, CHUNK, WIDTH):
+        step, before = _steps(history, PAST + first, lag), _steps(history, PAST + first - lag, lag)
+        counted = _counted(step - before, rows - first)
+        count += counted
+        roughness += where(counted > 0.0, at_least(step - before, before - step), 0.0)
+        rise += counted * _sign(step)
+        bend += counted * _sign(step - before)
+        persistence += counted * _sign(step) * _sign(before)
+    texture.count[lane] += total(count)
+    texture.roughness[lane] += total(roughness)
+    texture.rise[lane] += total(rise)
+    texture.bend[lane] += total(bend)
+    texture.persistence[lane] += total(persistence)
+
+
+@inlined
+def _add_pair(history: Record, other: Record, rows: int, lane: int, texture: Record) -> None:
+    count = concordance = lanes(0.0)
+    for first in range(0, CHUNK, WIDTH):
+        step, other_step = _steps(history, PAST + first, 1), _steps(other, PAST + first, 1)
+        counted = _counted(step + other_step, rows - first)
+        count += counted
+        concordance += counted * _sign(step) * _sign(other_step)
+    texture.pair_count[lane] += total(count)
+    texture.concordance[lane] += total(concordance)
+
+
+@outlined
+def add_chunk(histories: Records, rows: int, textures: Records, neighbours: int) -> None:
+    """Add the chunk's first `rows` rows to each channel's sums."""
+    for index in range(len(textures)):
+        for lane in range(LAGS):
+            _add_lag(histories[index], rows, lane, textures[index])
+        for lane in range(min(index, neighbours)):
+            _add_pair(histories[index], histories[index - 1 - lane], rows, lane, textures[index])
+
+
+@inlined
+def shift(histories: Records, rows: int) -> None:
+    """Make the chunk's first `rows` rows part of the past."""
+    for index in range(len(histories)):
+        values = histories[index].values
+        for first in range(0, PAST, WIDTH):
+            store(values[first:], lanes(values[first + rows :]))
+
+
+@inlined
+def pool(texture: Record, into: Record) -> None:
+    store(into.count, lanes(into.count) + lanes(texture.count))
+    store(into.roughness, lanes(into.roughness) + lanes(texture.roughness))
+    store(into.rise, lanes(into.rise) + lanes(texture.rise))
+    store(into.bend, lanes(into.bend) + lanes(texture.bend))
+    store(into.persistence, lanes(into.persistence) + lanes(texture.persistence))
+    store(into.pair_count, lanes(into.pair_count) + lanes(texture.pair_count))
+    store(into.concordance, lanes(into.concordance) + lanes(texture.concordance))
+
+
+@inlined
+def clear(texture: Record) -> None:
+    store(texture.count, 0.0)
+    store(texture.roughness, 0.0)
+    store(texture.rise, 0.0)
+    store(texture.bend, 0.0)
+    store(texture.persistence, 0.0)
+    store(texture.pair_count, 0.0)
+    store(texture.concordance, 0.0)

@@ -1,0 +1,151 @@
+"""One row through every scale: its blocks, its filter and its changes, and then the choice among them."""
+
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.labels import (
+    announcing,
+    blocks,
+    changes,
+    choice,
+    history,
+    ledger,
+    merits,
+    moments,
+    witnesses,
+)
+from seenbefore.kernel.labels import filter as labelling
+from seenbefore.kernel.labels.filter import LEAST_FIT
+from seenbefore.kernel.labels.ledger import OVERDUE
+from seenbefore.kernel.labels.records import bank_of, probability, summaries_of, textures_of
+from seenbefore.kernel.row import is_sampled
+from seenbefore.kernel.simd.lanes import WIDTH
+from seenbefore.kernel.simd.memory import Record, view
+
+# A regime with this many rows learns more from one block in eight.
+_MATURE_ROWS = 300.0
+
+
+@outlined
+def _witness(labels: Record, row: Record, witness: int) -> None:
+    samples, histories, scales = view(labels.witnesses.samples), view(labels.histories), view(labels.scales)
+    labels.witnesses.rows[witness] = row.index
+    for index in range(len(samples)):
+        if histories[index].seen:
+            witnesses.replace(samples[index], witness, histories[index].latest)
+    for index in range(len(scales)):
+        book = scales[index].ledger
+        witnesses.relabel(scales[index].partition, book, book.current, 1 << witness)
+
+
+@inlined
+def _is_due(scale: Record) -> bool:
+    """Noise and merges are looked at often while a scale is young, and then ever more seldom."""
+    count = int(scale.merits.blocks)
+    interval = 1 if count < 64 else 4 if count < 512 else 16 if count < 4096 else 64
+    return count & (interval - 1) == 0
+
+
+@inlined
+def _has_woken(labels: Record, scale: Record) -> bool:
+    """Whether a channel has just varied for the first time."""
+    levels, histories, woken = summaries_of(labels, scale), view(labels.histories), False
+    for index in range(len(histories)):
+        woken |= not levels[index].weight and histories[index].smallest_step > 0
+    return woken
+
+
+@inlined
+def _learn_rows(labels: Record, scale: Record, row: Record) -> None:
+    slot = scale.ledger.current
+    fits = view(scale.banks)[bank_of(slot)].fit[slot % WIDTH] > LEAST_FIT and probability(scale) > 0.5
+    if fits and (is_sampled(row) or moments.count(scale, slot) < _MATURE_ROWS):
+        moments.learn(labels, scale, row, max(scale.size, 1))
+
+
+@outlined
+def _finish_block(labels: Record, index: int, row: Record) -> None:
+    scale = view(labels.scales)[index]
+    is_due = row.learning and _is_due(scale)
+    blocks.summarise(labels, scale, row.learning)
+    if is_due or _has_woken(labels, scale):
+        blocks.tune(labels, scale, row)
+    if row.learning:
+        merits.compare(labels, scale)
+    labelling.step(labels, scale, row)
+    if row.learning:
+        _learn_rows(labels, scale, row)
+    if probability(scale) < 0.5:
+        changes.confirm(labels, index, row)
+        labels.next_choice = min(labels.next_choice, row.index + choice.wait(scale, row) - 1)
+    elif is_due and scale.ledger.held > 1:
+        changes.merge(labels, index, row)
+
+
+@inlined
+def _add_textures(labels: Record, scale: Record) -> None:
+    """Empty the chunk, into the finest scale that has textures if there is one."""
+    histories = view(labels.histories)
+    history.add_chunk(histories, labels.chunk_rows, textures_of(labels, scale), labels.neighbours)
+    history.shift(histories, labels.chunk_rows)
+    labels.chunk_rows = 0
+
+
+@inlined
+def _step_scales(labels: Record, row: Record) -> None:
+    """Single rows and the finest blocks take the row itself. Each coarser scale takes the one before."""
+    scales = view(labels.scales)
+    textured = scales[labels.finest_textured]
+    for index in range(len(scales)):
+        scale = scales[index]
+        if scale.size == 0:
+            if row.learning:
+                _learn_rows(labels, scale, row)
+            continue
+        if index == 0 or scales[index - 1].size <= 1:
+            blocks.add_row(labels, scale, row)
+        else:
+            blocks.add_block(labels, scale, scales[index - 1])
+            blocks.clear(labels, scales[index - 1])
+        if scale.filled < scale.size:
+            break
+        if index == labels.finest_textured and scale.texture_count:
+            _add_textures(labels, scale)
+        _finish_block(labels, index, row)
+        if scale.size == 1 or index == len(scales) - 1:
+            blocks.clear(labels, scale)
+    if labels.chunk_rows == history.CHUNK:
+        _add_textures(labels, textured)
+
+
+@outlined
+def step(labels: Record, row: Record) -> bool:
+    """Take a row that has a value, and return whether a change was announced."""
+    channels, histories, announced = view(row.channels), view(labels.histories), labels.announced_start
+    for index in range(len(channels)):
+        history.append(histories[index], labels.chunk_rows, channels[index].value)
+    labels.chunk_rows += 1
+    witness = witnesses.draw(labels.witnesses) if row.learning else witnesses.NONE
+    if witness != witnesses.NONE:
+        _witness(labels, row, witness)
+    _step_scales(labels, row)
+    if row.learning and row.index >= labels.next_choice and not labels.is_pinned:
+        choice.choose(labels, row)
+    return bool(labels.announced_start != announced)
+
+
+@inlined
+def stay(labels: Record, row: Record) -> tuple[int, float]:
+    """The id of the regime shown for this row, and its probability."""
+    scale = view(labels.scales)[labels.shown]
+    regime, chance = view(scale.ledger.regimes)[scale.ledger.current], probability(scale)
+    if chance > 0.5 and ledger.has_become_overdue(scale.ledger, row):
+        scale.ledger.visit_is_overdue = True
+        announcing.event(labels, row, OVERDUE, regime.id, regime.name)
+    return regime.id, chance
+
+
+@inlined
+def count_rows(labels: Record, row: Record) -> None:
+    """Bring every ledger up to date, before the caller looks."""
+    scales = view(labels.scales)
+    for index in range(len(scales)):
+        ledger.catch_up(scales[index].ledger, row.index, row.learning)

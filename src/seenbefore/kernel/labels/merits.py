@@ -1,0 +1,118 @@
+"""The signs that a scale's regimes are real, and are the ones that a person would name."""
+
+import math
+
+import numpy as np
+
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.labels import ledger, regimes, witnesses
+from seenbefore.kernel.labels.records import probability, summaries_of
+from seenbefore.kernel.labels.regimes import DEGREES
+from seenbefore.kernel.simd.beam import only
+from seenbefore.kernel.simd.elementary import empty_product, exp, log_product, times
+from seenbefore.kernel.simd.lanes import at_least, at_most, lane_numbers, lanes, smallest, store, where
+from seenbefore.kernel.simd.memory import Record, Records, view
+
+# A summary's guesses are moving averages whose rates halve from lane to lane, so the first is the last
+# value. Then come the mean of all, and the leading regime's mean.
+_LAST, _CONSTANT, _REGIMES = 0, 6, 7
+_FARTHEST = 1e4
+
+SIGNS = (
+    "gain over a constant",
+    "gain over the last value",
+    "gain over the best average",
+    "total gain over a constant",
+    "total gain over the best average",
+    "misfit",
+    "length of visits",
+    "changes",
+    "share of returns",
+    "regimes",
+    "doubt at a change",
+    "summaries",
+    "age of this visit",
+    "size of blocks",
+    "single rows",
+    "diversity",
+    "agreement with the finer",
+    "agreement with the coarser",
+    "agreement with all",
+)
+SIGN_COUNT = len(SIGNS)
+_FINER, _COARSER, _ALL = range(SIGN_COUNT - 3, SIGN_COUNT)
+
+
+@outlined
+def compare(labels: Record, scale: Record) -> None:
+    """Add the block's loss under the leading regime and under each rival, before any has learned it."""
+    summaries, merits, tails = summaries_of(labels, scale), scale.merits, empty_product()
+    rates = where(lane_numbers() < _CONSTANT, exp(-math.log(2) * lane_numbers()), 0.0)
+    for index in range(len(summaries)):
+        summary = summaries[index]
+        if summary.value != summary.value:
+            continue
+        mean = regimes.mean_of(summary, scale.leader)
+        guesses = where(only(_REGIMES), mean if mean == mean else summary.centre, lanes(summary.guesses))
+        if summary.weight:
+            error = summary.value - guesses
+            squares = at_most(error * error * (1 / (DEGREES * summary.variance)), _FARTHEST)
+            tails = times(tails, 1.0 + summary.weight * squares)
+            merits.weight += summary.weight
+        guesses += at_least(rates, 1 / summary.count) * (summary.latest - guesses)
+        guesses = where(only(_CONSTANT), summary.centre, guesses)
+        store(summary.guesses, where(only(_LAST), summary.value, guesses))
+    store(merits.losses, lanes(merits.losses) + 0.5 * (DEGREES + 1) * log_product(tails))
+    merits.doubt += 1 - probability(scale)
+    merits.blocks += 1
+
+
+@inlined
+def _own_signs(scale: Record, row: Record, alike: float, signs: Records) -> None:
+    merits, book = scale.merits, scale.ledger
+    loss, weight, visits = merits.losses[_REGIMES], merits.weight + 1e-9, ledger.changes(book) + 1
+    constant, last = merits.losses[_CONSTANT] - loss, merits.losses[_LAST] - loss
+    best = smallest(where(only(_REGIMES), np.inf, lanes(merits.losses))) - loss
+    blocks = max(merits.blocks, 1.0)
+    values = (
+        math.asinh(4 * constant / weight),
+        math.asinh(4 * last / weight),
+        math.asinh(4 * best / weight),
+        math.asinh(constant / 4),
+        math.asinh(best / 4),
+        math.log(loss / weight + 0.02),
+        math.log(blocks / visits),
+        math.log(visits),
+        (book.returns + 0.5) / visits,
+        math.log(book.founded - book.merges),
+        math.log(merits.doubt / visits + 0.1),
+        math.log(weight / blocks + 0.1),
+        math.log1p((row.index - book.visit_start) * visits / (blocks * scale.size)),
+        math.log2(scale.size),
+        1.0 if scale.size == 1 else 0.0,
+        1 - alike,
+    )
+    for place in range(len(values)):
+        signs[place].value = values[place]
+
+
+@inlined
+def has_regimes(scale: Record) -> bool:
+    return bool(scale.ledger.founded - scale.ledger.merges > 1)
+
+
+@outlined
+def read_signs(labels: Record, index: int, row: Record, signs: Records) -> None:
+    scales, count = view(labels.scales), min(labels.witnesses.offered, witnesses.COUNT)
+    own = scales[index].partition
+    alike = witnesses.alike(own, own, count)
+    _own_signs(scales[index], row, alike, signs)
+    signs[_FINER].value = signs[_COARSER].value = signs[_ALL].value = 0.0
+    for other in range(len(scales)):
+        if other != index and has_regimes(scales[other]):
+            theirs = scales[other].partition
+            both = witnesses.alike(own, theirs, count)
+            agreement = witnesses.agreement(both, alike, witnesses.alike(theirs, theirs, count))
+            signs[_ALL].value += agreement
+            if abs(other - index) == 1:
+                signs[_FINER if other < index else _COARSER].value = agreement

@@ -1,0 +1,130 @@
+"""What the labeller holds: a scale for each size of block, and what they share."""
+
+import numpy as np
+
+from seenbefore.base.compiling import inlined
+from seenbefore.kernel.labels.history import HISTORIES, TEXTURES
+from seenbefore.kernel.labels.ledger import LEDGER
+from seenbefore.kernel.labels.summaries import MOTION, SUMMARY
+from seenbefore.kernel.labels.witnesses import PARTITION, WITNESSES
+from seenbefore.kernel.simd.lanes import WIDTH
+from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, part, record, view
+
+NUMBER = record(value=np.float64)
+
+# For one channel of eight regimes.
+MOMENTS = record(
+    level_variance=LANES,  # Of the blocks' levels, whose means are with the other summaries'.
+    count=LANES,  # These describe single rows.
+    mean=LANES,
+    variance=LANES,
+)
+# Bank 0 holds the candidates, and the others hold the regimes in the ledger's order.
+BANK = record(
+    weight=LANES,  # Zero in an empty lane.
+    best_path=LANES,  # The weight of the best path to it, and the row where that path entered it.
+    start=LANES,
+    count=LANES,  # Blocks learned.
+    fit=LANES,
+    moments=array_of("moments", MOMENTS),
+)
+# How well a scale has done, which the choice among them goes by.
+MERITS = record(
+    losses=LANES,  # Of the regimes, and of rival predictions.
+    weight=np.float64,  # The summaries' weights, added over the blocks.
+    doubt=np.float64,  # The probability of not being in the current regime, likewise.
+    blocks=np.float64,
+)
+SCALE = record(
+    merits=MERITS,
+    banks=array_of("label_banks", BANK),
+    motions=array_of("motions", MOTION),
+    # For each slot, the mean products of the channels' distances from their means: a lower triangle.
+    products=array_of("products", NUMBER),
+    ledger=LEDGER,
+    partition=PARTITION,
+    size=np.int64,  # Rows in a block. Zero in the scale that finds no regimes, and so has just one.
+    first_summary=np.int64,  # The levels come first, by channel.
+    summary_count=np.int64,
+    first_texture=np.int64,
+    texture_count=np.int64,
+    filled=np.int64,  # Rows in the block so far, and the first of them.
+    block_start=np.int64,
+    banks_in_use=np.int64,
+    leader=np.int64,  # The heaviest hypothesis, counted through the banks.
+    switch_rate=np.float64,  # For a block, if the user fixed it. Otherwise NaN.
+    untidiness=np.float64,
+)
+MOVE = record(before=np.float64, after=np.float64, spread_before=np.float64, spread_after=np.float64)
+EVENT = record(
+    kind=np.int64,
+    regime=np.int64,
+    previous=np.int64,
+    start=np.int64,
+    detected=np.int64,
+    name=np.int64,
+    previous_name=np.int64,
+    visits=np.int64,
+    last_seen=np.int64,
+    nearest=np.int64,
+    scale=np.int64,
+    usual_duration=np.float64,
+    moves=array_of("moves", MOVE),
+    textures=array_of("texture_moves", record(before=np.float64, after=np.float64)),
+)
+# What happened at any scale, shown or not. Regimes are serials, but `other` is an id for FORGET.
+STEP = record(
+    kind=np.int64, scale=np.int64, regime=np.int64, other=np.int64, start=np.int64, detected=np.int64
+)
+LABELS = record(
+    scales=array_of("scales", SCALE),
+    summaries=array_of("summaries", SUMMARY),
+    textures=TEXTURES,
+    histories=HISTORIES,
+    witnesses=WITNESSES,
+    chunk_rows=np.int64,
+    neighbours=np.int64,
+    finest_textured=np.int64,
+    # The choice of scale.
+    network=array_of("network", NUMBER),
+    signs=array_of("signs", NUMBER),
+    shown=np.int64,
+    is_pinned=FLAG,
+    next_choice=np.int64,
+    # What the user has been told.
+    next_id=np.int64,
+    announced_start=np.int64,
+    # Waiting for the caller to collect them.
+    events=array_of("events", EVENT),
+    trail=array_of("trail", STEP),
+    waiting=np.int64,
+    trail_length=np.int64,
+)
+
+
+@inlined
+def summaries_of(labels: Record, scale: Record) -> Records:
+    return part(view(labels.summaries), scale.first_summary, scale.summary_count)
+
+
+@inlined
+def textures_of(labels: Record, scale: Record) -> Records:
+    return part(view(labels.textures), scale.first_texture, scale.texture_count)
+
+
+@inlined
+def in_use(scale: Record) -> Records:
+    return part(view(scale.banks), 0, scale.banks_in_use)
+
+
+@inlined
+def bank_of(slot: int) -> int:
+    """The bank that holds a slot of the ledger, in lane `slot % WIDTH`."""
+    return 1 + slot // WIDTH
+
+
+@inlined
+def probability(scale: Record) -> float:
+    """That of the current regime."""
+    current = scale.ledger.current
+    return float(min(1.0, view(scale.banks)[bank_of(current)].weight[current % WIDTH]))

@@ -1,0 +1,174 @@
+"""Eight regimes' posteriors over the summaries: an unknown mean for each, and a noise that all share.
+
+Only a level also has a variance of the regime's own.
+"""
+
+import numpy as np
+
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.labels.records import summaries_of
+from seenbefore.kernel.simd.beam import only
+from seenbefore.kernel.simd.elementary import empty_product, log, log_product, times
+from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, at_most, lanes, sqrt, store, where
+from seenbefore.kernel.simd.memory import Record, view
+
+DEGREES = 12.0
+_HORIZON = 400.0
+# A far value is learned as one this many standard deviations away.
+_CLIP = 3.0
+# The prior pulls a mean by at most this many, since new regimes can lie anywhere.
+_PULL = 2.0
+# A level's own variance and the shared one count alike after this many blocks, and it keeps this part of
+# the shared noise however still it is.
+_OWN_BLOCKS, _LEAST_NOISE = 12.0, 0.3
+# Outside the usual range, levels are told apart by their ratio: this part of the squared distance is noise.
+_FAR_NOISE = 0.15
+# Two regimes are compared as if each had been seen for at most this many blocks, so that a difference
+# must be large, and not just certain.
+_MOST_BLOCKS = 75.0
+# The nats that a level's own variance must earn.
+_VARIANCE_COST = 2.0
+# Where regimes are more than noise about a level, they must lie this part of the usual gap apart.
+_UNTIDY_GAP = 0.5
+FARTHEST = 1e30
+
+
+@inlined
+def _within(values: Lanes, reach: Lanes) -> Lanes:
+    return at_most(at_least(values, 0.0 - reach), reach)
+
+
+@inlined
+def _far_noise(motion: Record, mean: Lanes) -> Lanes:
+    outside = at_least(at_least(mean - motion.high, motion.low - mean), 0.0)
+    return _FAR_NOISE * outside * outside
+
+
+@inlined
+def _level_variance(summary: Record, motion: Record, own: Lanes, count: Lanes) -> Lanes:
+    excess = at_least(own - summary.variance, (_LEAST_NOISE - 1) * motion.noise)
+    return summary.variance + excess * count / (count + _OWN_BLOCKS)
+
+
+@outlined
+def score(labels: Record, scale: Record, bank_index: int) -> Lanes:
+    """Each lane's Student-t fit to the block, up to a constant."""
+    summaries, motions, bank = summaries_of(labels, scale), view(scale.motions), view(scale.banks)[bank_index]
+    widths, tails = empty_product(), empty_product()
+    for index in range(len(summaries)):
+        summary = summaries[index]
+        if not summary.weight or summary.value != summary.value:
+            continue
+        mean = lanes(view(summary.means)[bank_index].value)
+        count, mean = (
+            where(mean > -np.inf, lanes(bank.count), 0.0),
+            where(mean > -np.inf, mean, summary.centre),
+        )
+        variance = lanes(summary.variance)
+        if index < len(motions):
+            own = lanes(view(bank.moments)[index].level_variance)
+            variance = _level_variance(summary, motions[index], own, count) + _far_noise(motions[index], mean)
+        shrink = variance / (variance + count * summary.prior_variance)
+        pull = _within(shrink * (summary.centre - mean), lanes(_PULL * summary.variance**0.5))
+        error, variance = summary.value - mean - pull, variance + shrink * summary.prior_variance
+        # A weight scales what is inside each logarithm, so that one logarithm serves all the summaries.
+        widening = at_most(variance * (1 / summary.variance), FARTHEST) - 1.0
+        widths = times(widths, 1.0 + summary.weight * widening)
+        tails = times(tails, 1.0 + (summary.weight / DEGREES) * at_most(error * error / variance, FARTHEST))
+    return -0.5 * (log_product(widths) + (DEGREES + 1) * log_product(tails))
+
+
+@outlined
+def learn(labels: Record, scale: Record, bank_index: int, weight: Lanes) -> None:
+    """Learn the block, counted `weight` times."""
+    summaries, motions, bank = summaries_of(labels, scale), view(scale.motions), view(scale.banks)[bank_index]
+    count = at_most(lanes(bank.count) + weight, _HORIZON)
+    store(bank.count, count)
+    rate = weight / at_least(count, 1e-300)
+    for index in range(len(summaries)):
+        summary = summaries[index]
+        if summary.value != summary.value:
+            continue
+        means = view(summary.means)[bank_index].value
+        mean = where(lanes(means) > -np.inf, lanes(means), where(weight > 0.0, summary.value, np.nan))
+        # A summary that came late has had fewer blocks than the regime.
+        share = at_least(rate, weight * (1 / max(summary.count, 1.0)))
+        error, variance = summary.value - mean, lanes(summary.variance if summary.weight else np.inf)
+        if index < len(motions):
+            error = _within(error, _CLIP * sqrt(variance + _far_noise(motions[index], mean)))
+            own = view(bank.moments)[index].level_variance
+            store(own, where(weight > 0.0, (1.0 - share) * (lanes(own) + share * error * error), lanes(own)))
+        else:
+            error = _within(error, _CLIP * sqrt(variance))
+        store(means, where(weight > 0.0, mean + share * error, mean))
+
+
+@inlined
+def clear(labels: Record, scale: Record, hypothesis: int) -> None:
+    index, chosen = hypothesis // WIDTH, only(hypothesis % WIDTH)
+    summaries, bank = summaries_of(labels, scale), view(scale.banks)[index]
+    store(bank.count, where(chosen, 0.0, lanes(bank.count)))
+    for at in range(len(summaries)):
+        means = view(summaries[at].means)[index].value
+        store(means, where(chosen, np.nan, lanes(means)))
+    for channel in range(len(view(bank.moments))):
+        own = view(bank.moments)[channel].level_variance
+        store(own, where(chosen, 0.0, lanes(own)))
+
+
+@inlined
+def mean_of(summary: Record, hypothesis: int) -> float:
+    return float(view(summary.means)[hypothesis // WIDTH].value[hypothesis % WIDTH])
+
+
+@outlined
+def pool(labels: Record, scale: Record, source: int, target: int) -> None:
+    """Add one hypothesis's blocks to another's."""
+    summaries, banks = summaries_of(labels, scale), view(scale.banks)
+    added, bank, lane = banks[source // WIDTH], banks[target // WIDTH], target % WIDTH
+    count = bank.count[lane] + added.count[source % WIDTH]
+    share = added.count[source % WIDTH] / max(count, 1e-300)
+    bank.count[lane] = min(count, _HORIZON)
+    for index in range(len(summaries)):
+        mean, other = mean_of(summaries[index], target), mean_of(summaries[index], source)
+        if other == other:
+            pooled = mean + share * (other - mean) if mean == mean else other
+            view(summaries[index].means)[target // WIDTH].value[lane] = pooled
+    for channel in range(len(view(bank.moments))):
+        own = view(bank.moments)[channel].level_variance
+        own[lane] += share * (view(added.moments)[channel].level_variance[source % WIDTH] - own[lane])
+
+
+@inlined
+def _mean_evidence(gap: Lanes, uncertainty: Lanes, prior_variance: float) -> Lanes:
+    """The log Bayes factor for two means being different draws from the prior."""
+    ratio = at_most(2 * prior_variance / uncertainty, FARTHEST)
+    return 0.5 * (at_most(gap * gap / uncertainty, FARTHEST) * ratio / (1.0 + ratio) - log(1.0 + ratio))
+
+
+@outlined
+def differences(labels: Record, scale: Record, hypothesis: int, bank_index: int) -> Lanes:
+    """Roughly the log Bayes factor for one hypothesis differing from each lane of a bank."""
+    summaries, motions, banks = summaries_of(labels, scale), view(scale.motions), view(scale.banks)
+    one, lane, others = banks[hypothesis // WIDTH], hypothesis % WIDTH, banks[bank_index]
+    count, counts = lanes(one.count[lane]), lanes(others.count)
+    scarcity = 1.0 / (count + 1e-9) + 1.0 / (counts + 1e-9)
+    evidence = -_UNTIDY_GAP * scale.untidiness / (scarcity + 2 / _MOST_BLOCKS)
+    for index in range(len(summaries)):
+        summary = summaries[index]
+        if not summary.weight:
+            continue
+        mean, means = lanes(mean_of(summary, hypothesis)), lanes(view(summary.means)[bank_index].value)
+        share = motions[summary.channel].share if summary.weight < 1 else 1.0
+        vagueness, variance, gain = scarcity / share + 2 / _MOST_BLOCKS, lanes(summary.variance), lanes(0.0)
+        if index < len(motions):
+            motion, own = motions[index], lanes(view(one.moments)[index].level_variance[lane])
+            theirs = _level_variance(
+                summary, motion, lanes(view(others.moments)[index].level_variance), counts
+            )
+            contrast = log(_level_variance(summary, motion, own, count)) - log(theirs)
+            gain = at_least(0.25 * contrast * contrast / vagueness - _VARIANCE_COST, 0.0)
+            variance += at_most(_far_noise(motion, mean), _far_noise(motion, means))
+        gain += _mean_evidence(mean - means, vagueness * variance, summary.prior_variance)
+        evidence += where(mean - means > -np.inf, summary.weight / share * gain, 0.0)
+    return evidence

@@ -1,0 +1,173 @@
+"""The numbers that describe a block of rows, and how each varies from block to block.
+
+A summary's noise comes from the steps between successive blocks, not from the regimes' residuals. Those
+would lock in: too many regimes make the noise look small, and too few make it look large.
+"""
+
+import math
+
+import numpy as np
+
+from seenbefore.base.compiling import inlined
+from seenbefore.kernel.simd.memory import LANES, Record, array_of, record
+
+LEVEL, ROUGHNESS, RISE, BEND, PERSISTENCE, CONCORDANCE = range(6)
+
+_HORIZON = 1e5
+# A step counts for at most this many usual ones, as the steps between regimes are not noise.
+_CLIP = 3.0
+# Differences under a tenth of a summary's whole standard deviation would not show on a plot.
+_VISIBLE = 0.01
+# A new regime's mean is expected within this part of the noise and this part of the rest of the variance.
+_PRIOR_NOISE, _PRIOR_SPREAD = 0.15, 0.6
+# A level counts half when its largest steps have this squared size, in units of its whole variance.
+_PLAIN_JUMP = 0.65
+# A level is thought half as likely to wander as it looks, after this many blocks.
+_WANDER_BLOCKS = 20.0
+# Regimes with this many times the noise's variance are no longer just noise about a level.
+_WHITE = 1.2
+# Bends at neighbouring lags are about as large, so their sizes repeat each other. A pair has two channels.
+_ROUGHNESS_WEIGHT, _PAIR_WEIGHT = 0.5, 2.0
+
+SUMMARY = record(
+    guesses=LANES,  # Rival predictions of it. See `merits`.
+    means=array_of("means", record(value=LANES)),  # For each bank. NaN in a lane that has seen no value.
+    kind=np.int64,
+    channel=np.int64,
+    lane=np.int64,  # Of its texture.
+    value=np.float64,  # The current block's. NaN when missing.
+    count=np.float64,
+    centre=np.float64,
+    spread=np.float64,  # The variance about the centre.
+    latest=np.float64,
+    earlier=np.float64,
+    step=np.float64,  # The mean size of a clipped step.
+    # Set by `tune`.
+    longest_step=np.float64,
+    variance=np.float64,  # About a regime's mean.
+    prior_variance=np.float64,  # Of regimes' means.
+    weight=np.float64,  # How much its evidence counts. Zero until it has varied.
+    before=np.float64,  # The two regimes' means at the scale's last change.
+    after=np.float64,
+)
+# What a level has beside that. Only a level can drift, or take values of any size.
+MOTION = record(
+    total=np.float64,  # Of the block so far, and the rows behind it.
+    rows=np.float64,
+    double_step=np.float64,  # As `step`, over two blocks.
+    squared_step=np.float64,
+    jump=np.float64,  # The mean squared step, each counted by its own square: the size of the largest.
+    within=np.float64,  # The variance inside regimes.
+    # Set by `tune`.
+    noise=np.float64,
+    low=np.float64,
+    high=np.float64,
+    share=np.float64,  # The part of a block that is news, and not drift.
+    before=np.float64,  # The two regimes' means and standard deviations of rows, at the last change.
+    after=np.float64,
+    spread_before=np.float64,
+    spread_after=np.float64,
+)
+
+
+@inlined
+def clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+@inlined
+def learn(summary: Record, value: float) -> None:
+    if summary.count == 0:
+        summary.centre = summary.latest = value
+    summary.count = min(summary.count + 1, _HORIZON)
+    rate, distance = 1 / summary.count, value - summary.centre
+    summary.centre += rate * distance
+    summary.spread += rate * (distance * (value - summary.centre) - summary.spread)
+    step = min(abs(value - summary.latest), summary.longest_step)
+    summary.step += (step - summary.step) / max(summary.count - 1, 1)
+    summary.earlier, summary.latest = summary.latest, value
+
+
+@inlined
+def learn_level(summary: Record, motion: Record, value: float, within: float) -> None:
+    """Call it before `learn`. `within` is the current regime's variance."""
+    if summary.count == 0:
+        return
+    rate, square = 1 / summary.count, (value - summary.latest) ** 2
+    motion.squared_step += rate * (square - motion.squared_step)
+    if motion.squared_step > 0:
+        motion.jump += rate * square / motion.squared_step * (square - motion.jump)
+    motion.within += rate * (min(within, summary.spread) - motion.within)
+    if summary.count > 1:
+        step = min(abs(value - summary.earlier), summary.longest_step)
+        motion.double_step += (step - motion.double_step) / (summary.count - 1)
+
+
+@inlined
+def confine(summary: Record, motion: Record, low: float, high: float) -> None:
+    """Undo what a wild value did before the channel's range was known."""
+    width = high - low
+    summary.centre, summary.latest = clip(summary.centre, low, high), clip(summary.latest, low, high)
+    summary.spread, summary.step = min(summary.spread, 0.5 * width * width), min(summary.step, width)
+    motion.squared_step = min(motion.squared_step, width * width)
+    motion.jump, motion.double_step = min(motion.jump, width * width), min(motion.double_step, width)
+    motion.within = min(motion.within, summary.spread)
+
+
+@inlined
+def noise_of(summary: Record) -> float:
+    """The variance of Gaussian noise with steps of this mean size."""
+    return float(math.pi / 4 * summary.step * summary.step)
+
+
+@inlined
+def _floor(summary: Record, rounding: float) -> float:
+    return float(_VISIBLE * summary.spread + rounding)
+
+
+@inlined
+def _set_variances(summary: Record, noise: float, rounding: float, wander: float, share: float) -> None:
+    floor, between = _floor(summary, rounding), max(summary.spread - noise, 0.0)
+    # An estimate from few steps may well be too small.
+    summary.variance = (noise + floor + wander * between) * (1 + 1 / max(summary.count - 1, 1))
+    summary.prior_variance = _PRIOR_NOISE * summary.variance + _PRIOR_SPREAD * share * between
+    summary.longest_step = _CLIP * math.sqrt(summary.step**2 + floor) if summary.count > 3 else np.inf
+
+
+@inlined
+def tune_texture(summary: Record, size: int, share: float) -> None:
+    """`share` is that of its channel's level: a channel that drifts founds no regime by its texture either."""
+    rounding = 0.1 / size if summary.kind == ROUGHNESS else 1 / size**2
+    _set_variances(summary, noise_of(summary), rounding, 0.0, 1.0)
+    weight = _PAIR_WEIGHT if summary.kind == CONCORDANCE else share
+    weight *= _ROUGHNESS_WEIGHT if summary.kind == ROUGHNESS else 1.0
+    summary.weight = weight if summary.count > 1 else 0.0
+
+
+@inlined
+def _wander(summary: Record, motion: Record, floor: float) -> float:
+    """From zero to one: how far a level is a random walk, whose steps are all of a size and add up."""
+    tiny = 1e-3 * floor  # Of two steps that are both next to nothing, neither is the larger.
+    growth = clip((motion.double_step**2 + tiny) / (summary.step**2 + tiny) - 1, 0.0, 1.0)
+    evenness = min(1.0, 2 * noise_of(summary) / (motion.squared_step + 1e-300))
+    return float(growth * evenness**2 * summary.count / (summary.count + _WANDER_BLOCKS))
+
+
+@inlined
+def tune_level(summary: Record, motion: Record, rounding: float, known_noise: float) -> None:
+    """Regimes show as jumps. A level that crosses its range by small steps only, or wanders, counts little."""
+    if rounding == 0 or summary.count < 2:
+        return
+    wander = _wander(summary, motion, _floor(summary, rounding))
+    plainness = min(motion.jump / (_PLAIN_JUMP * summary.spread), 1e9) ** 4 if summary.spread else 1e36
+    motion.share = (1 - wander) * plainness / (1 + plainness) + 1e-9
+    motion.noise = known_noise or noise_of(summary)
+    _set_variances(summary, motion.noise, rounding, wander, motion.share)
+    summary.weight = motion.share
+
+
+@inlined
+def untidiness(summary: Record, motion: Record) -> float:
+    """The variance between regimes, over that within them, as far as the regimes are more than noise."""
+    excess = max(0.0, 1 - _WHITE * motion.noise / (motion.within + 1e-300))
+    return float(summary.weight * excess * max(summary.spread - motion.noise, 0.0) / summary.variance)

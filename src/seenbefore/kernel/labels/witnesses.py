@@ -1,0 +1,107 @@
+"""Sixty-four rows, drawn evenly from the whole stream.
+
+Their values give each channel's usual range, which no error code can move. Their labels show how far
+two scales agree. A set of witnesses is one word, with a bit for each.
+"""
+
+import numpy as np
+
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.simd.lanes import count_bits
+from seenbefore.kernel.simd.memory import Record, Records, array_of, record, view
+
+COUNT = 64
+# The usual range leaves out this part of the witnesses at each end.
+TAIL = 1 / 9
+
+SAMPLE = record(
+    values=(np.float64, COUNT),  # By witness. NaN for none.
+    ordered=(np.float64, COUNT),
+    count=np.int64,
+    low=np.float64,  # The usual range.
+    high=np.float64,
+)
+WITNESSES = record(
+    samples=array_of("samples", SAMPLE),
+    rows=(np.int64, COUNT),
+    offered=np.int64,
+    credit=np.float64,  # Rises by each row's chance of being drawn, and a row is when it reaches one.
+)
+# For each witness, those with its label.
+PARTITION = np.dtype((np.int64, COUNT))
+NONE = -1
+
+
+@inlined
+def _scrambled(number: int) -> int:
+    """A hash, so that witnesses give way in no particular order."""
+    mixed = (number * 2654435769) & (2**32 - 1)
+    return (((mixed ^ (mixed >> 15)) * 1540483477) & (2**32 - 1)) >> 13
+
+
+@inlined
+def draw(witnesses: Record) -> int:
+    """The witness whose place the current row takes, or NONE."""
+    witnesses.offered += 1
+    if witnesses.offered <= COUNT:
+        return int(witnesses.offered - 1)
+    witnesses.credit += COUNT / witnesses.offered
+    if witnesses.credit < 1:
+        return NONE
+    witnesses.credit -= 1
+    return _scrambled(witnesses.offered) % COUNT
+
+
+@outlined
+def replace(sample: Record, witness: int, value: float) -> None:
+    ordered, kept, old = sample.ordered, 0, sample.values[witness]
+    for place in range(sample.count):
+        if ordered[place] == old:
+            old = np.nan
+        else:
+            ordered[kept] = ordered[place]
+            kept += 1
+    place = kept = min(kept, COUNT - 1)
+    while place and ordered[place - 1] > value:
+        ordered[place] = ordered[place - 1]
+        place -= 1
+    sample.values[witness] = ordered[place] = value
+    sample.count = kept + 1
+    tail = int(TAIL * sample.count)
+    sample.low, sample.high = ordered[tail], ordered[kept - tail]
+
+
+@inlined
+def since(witnesses: Record, start: int) -> int:
+    found = 0
+    for witness in range(min(witnesses.offered, COUNT)):
+        found |= (1 << witness) if witnesses.rows[witness] >= start else 0
+    return found
+
+
+@outlined
+def relabel(partition: Records, ledger: Record, slot: int, moved: int) -> None:
+    """Give some witnesses to the regime in a slot. A forgotten regime's stay together in the partition."""
+    regimes = view(ledger.regimes)
+    joined = regimes[slot].witnesses | moved
+    for other in range(len(regimes)):
+        regimes[other].witnesses &= ~moved
+    regimes[slot].witnesses = joined
+    for witness in range(COUNT):
+        partition[witness] = joined if (joined >> witness) & 1 else partition[witness] & ~moved
+
+
+@inlined
+def alike(one: Records, other: Records, count: int) -> float:
+    """The part of all pairs of witnesses that share a label in both partitions."""
+    pairs = 0
+    for witness in range(count):
+        pairs += count_bits(one[witness] & other[witness]) - 1
+    return float(pairs / max(count * (count - 1), 1))
+
+
+@inlined
+def agreement(both: float, one: float, other: float) -> float:
+    """The adjusted Rand index, from the parts of pairs that are alike. Zero if either has one label."""
+    chance = one * other
+    return (both - chance) / max(0.5 * (one + other) - chance, 1e-9)

@@ -1,0 +1,74 @@
+"""What one call to the step leaves to be collected: events, and the trail of every scale."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from seenbefore.kernel.labels import ledger
+from seenbefore.kernel.labels.announcing import EVENTS_PER_ROW, STEPS_PER_SCALE
+from seenbefore.kernel.labels.ledger import NONE
+from seenbefore.kernel.simd.memory import Records
+from seenbefore.state.memory.block import Shape
+from seenbefore.state.memory.scales import Scale, scales_of
+
+EVENTS, TRAIL, WAITING, TRAIL_LENGTH = (
+    f"labels.{name}" for name in ("events", "trail", "waiting", "trail_length")
+)
+MOVES, TEXTURES = f"{EVENTS}.moves", f"{EVENTS}.textures"
+# Each collection is a return to Python, so this many wait beside the room kept for one row's.
+_SPARE_EVENTS, _SPARE_STEPS = 7, 64
+_KINDS = {
+    ledger.NEW: "new",
+    ledger.RETURN: "return",
+    ledger.MERGE: "merge",
+    ledger.OVERDUE: "overdue",
+    ledger.RESCALE: "rescale",
+}
+
+
+def lengths(shape: Shape) -> dict[str, int]:
+    scales = scales_of(shape)
+    return {
+        EVENTS: EVENTS_PER_ROW + _SPARE_EVENTS,
+        MOVES: shape.width,
+        TEXTURES: len(scales[-1].summaries) - shape.width,
+        TRAIL: STEPS_PER_SCALE * len(scales) + _SPARE_STEPS,
+    }
+
+
+class Reported(NamedTuple):
+    """One event as the kernel reported it. Names are indexes, and None stands for none."""
+
+    kind: Any
+    regime: int
+    previous: int
+    start: int
+    detected: int
+    name: int | None
+    previous_name: int | None
+    visits: int
+    last_seen: int
+    nearest: int | None
+    usual_duration: float
+    scale: Scale
+    moves: Records
+    """Its `tolist` gives each channel's mean before and after, and then its standard deviations."""
+    textures: Records
+    """Its `tolist` gives the two regimes' means of each of the scale's summaries after the levels."""
+
+
+class Queue(NamedTuple):
+    """A copy of the events of one call to the step. Reading them can wait, and often never happens."""
+
+    events: Records
+    moves: Records
+    textures: Records
+    scales: Sequence[Scale]
+
+    def read(self) -> Iterator[Reported]:
+        names = self.events.dtype.names
+        for values, moves, textures in zip(self.events.tolist(), self.moves, self.textures, strict=True):
+            event = dict(zip(names, values, strict=True))
+            event |= {name: None for name in ("name", "previous_name", "nearest") if event[name] == NONE}
+            event |= {"kind": _KINDS[event["kind"]], "scale": self.scales[event["scale"]]}
+            event |= {"moves": moves, "textures": textures}
+            yield Reported(*map(event.__getitem__, Reported._fields))

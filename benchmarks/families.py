@@ -83,6 +83,15 @@ def _levels(rng):
     return between(rng, 2.5, 30) / np.sqrt(channels) * means[labels] + noise, labels
 
 
+def _markov(rng):
+    """Visits that end at random, to levels that may overlap."""
+    rows, regimes, channels = int(between(rng, 3000, 30_000)), rng.integers(3, 9), rng.choice([1, 2, 3, 6, 10])
+    labels = np.cumsum((rng.random(rows) < 1 / between(rng, 12, 400)) * rng.integers(1, regimes, rows)) % regimes
+    means = rng.uniform(3, 5) / np.sqrt(channels) * rng.normal(size=(regimes, channels))
+    spreads = rng.uniform(0.6, 1.5, means.shape)
+    return means[labels] + spreads[labels] * rng.normal(size=(rows, channels)), labels
+
+
 def _flicker(rng):
     labels = path(rng, 5, 25, rng.integers(2, 4))
     return between(rng, 8, 200) * labels + rng.normal(size=len(labels)), labels
@@ -152,6 +161,7 @@ def _appliance(rng):
 # Regimes that anyone can see.
 CHANGING = {
     "levels": _levels,
+    "markov": _markov,
     "flicker": _flicker,
     "one step": _one_step,
     "plateaus": _plateaus,

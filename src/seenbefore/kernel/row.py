@@ -5,7 +5,7 @@ import numpy as np
 from seenbefore.base.compiling import inlined
 from seenbefore.kernel.channels import CHANNELS
 from seenbefore.kernel.density.gaussians import GAUSSIANS
-from seenbefore.kernel.simd.memory import FLAG, Record, record
+from seenbefore.kernel.simd.memory import FLAG, record
 
 ROW = record(
     spare=GAUSSIANS,  # Holds a factor while its marginal is scored.
@@ -16,13 +16,14 @@ ROW = record(
     learning=FLAG,
 )
 
+SAMPLING = 8
 _GOLDEN_RATIO = 2654435769  # Its fractional part, in 32 bits.
 
 
 @inlined
-def is_sampled(row: Record) -> bool:
-    """One row in eight, on average. What is already well known learns from these alone.
+def is_sampled(index: int) -> bool:
+    """One row or block in eight, on average. What is already well known learns from these alone.
 
     Multiples of the golden ratio are spread evenly, and keep in step with no cycle in the data.
     """
-    return bool((row.index * _GOLDEN_RATIO) & (2**32 - 1) < 2**32 // 8)
+    return bool((index * _GOLDEN_RATIO) & (2**32 - 1) < 2**32 // SAMPLING)

@@ -50,7 +50,7 @@ def _observe(state: Record) -> None:
     """Learn the channels' scales, and from them the density's priors."""
     row, channels = state.row, view(state.row.channels)
     # While the density rests, a channel of independent rows has nothing new to say of its scales.
-    attentive = is_sampled(row) or not state.density.is_resting
+    attentive = is_sampled(row.index) or not state.density.is_resting
     for index in range(len(channels)):
         channel = channels[index]
         if channel.value != channel.value:

@@ -200,7 +200,7 @@ def _learn(density: Record, row: Record, scale: float, outlier: float) -> None:
             )
             share = where(_is_prior(index), 0.0, lanes(bank.weight) * likelihood)
             store(bank.rows, lanes(bank.rows) + share * share)
-            if not is_sampled(row):
+            if not is_sampled(row.index):
                 share = where(lanes(bank.gaussians.count) > _MATURE, 0.0, share)
         if largest(share) > _LEAST_SHARE:
             # A lane that learns nothing must not fade either, whatever its neighbours do.

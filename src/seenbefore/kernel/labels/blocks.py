@@ -79,40 +79,46 @@ def _texture_value(summary: Record, texture: Record, smallest_step: float) -> fl
     return float(sums[lane] / texture.count[lane])
 
 
-@inlined
-def _learn_levels(labels: Record, scale: Record, learning: bool) -> None:
-    """Values far outside the usual range count as nearer ones, so that an error code hides nothing."""
-    levels, motions, current = summaries_of(labels, scale), view(scale.motions), scale.ledger.current
-    moments = view(view(scale.banks)[bank_of(current)].moments)
-    for index in range(len(motions)):
-        summary, motion, sample = levels[index], motions[index], view(labels.witnesses.samples)[index]
-        summary.value = motion.total / motion.rows
-        if learning and motion.rows:
-            width = _usual_width(labels, index)
-            value = clip(summary.value, sample.low - width, sample.high + width)
-            summaries.learn_level(summary, motion, value, moments[index].level_variance[current % WIDTH])
-            summaries.learn(summary, value)
-
-
 @outlined
-def _learn_textures(labels: Record, scale: Record, learning: bool) -> None:
+def _summarise_textures(labels: Record, scale: Record) -> None:
     found, textures = summaries_of(labels, scale), textures_of(labels, scale)
     for index in range(len(textures), len(found)):
         summary = found[index]
         smallest_step = view(labels.histories)[summary.channel].smallest_step
-        value = summary.value = _texture_value(summary, textures[summary.channel], smallest_step)
-        if learning and value == value:
-            if summary.kind == ROUGHNESS:
-                value = min(value, math.log(_ROUGHEST * _usual_width(labels, summary.channel) + 1e-300))
-            summaries.learn(summary, value)
+        summary.value = summary.tamed = _texture_value(summary, textures[summary.channel], smallest_step)
+        if summary.kind == ROUGHNESS:
+            roughest = math.log(_ROUGHEST * _usual_width(labels, summary.channel) + 1e-300)
+            summary.tamed = min(summary.value, roughest)
 
 
 @inlined
-def summarise(labels: Record, scale: Record, learning: bool) -> None:
-    """Set each summary's value from the block that has just filled, and learn how it varies."""
-    _learn_levels(labels, scale, learning)
+def summarise(labels: Record, scale: Record) -> None:
+    """Set each summary from the block that has just filled."""
+    levels, motions = summaries_of(labels, scale), view(scale.motions)
+    for index in range(len(motions)):
+        summary, sample, width = (
+            levels[index],
+            view(labels.witnesses.samples)[index],
+            _usual_width(labels, index),
+        )
+        summary.value = motions[index].total / motions[index].rows
+        # So that an error code hides nothing.
+        summary.tamed = clip(summary.value, sample.low - width, sample.high + width)
     if scale.texture_count:
-        _learn_textures(labels, scale, learning)
+        _summarise_textures(labels, scale)
+
+
+@outlined
+def learn(labels: Record, scale: Record, importance: float) -> None:
+    """Learn how each summary varies."""
+    found, motions, current = summaries_of(labels, scale), view(scale.motions), scale.ledger.current
+    moments = view(view(scale.banks)[bank_of(current)].moments)
+    for index in range(len(found)):
+        if found[index].value == found[index].value:
+            summaries.learn(found[index], importance)
+            if index < len(motions):
+                within = moments[index].level_variance[current % WIDTH]
+                summaries.learn_level(found[index], motions[index], within, importance)
 
 
 @outlined

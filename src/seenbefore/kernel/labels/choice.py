@@ -11,6 +11,8 @@ _ENTRY, _MOVE = 0.5, 2.0
 # Each unit has a weight for each sign, a bias, and its own weight in the score.
 UNIT_SIZE = SIGN_COUNT + 2
 _LONGEST_WAIT = 1024
+# The choice is final once the coarsest scale has had 64 blocks, and the one shown this many changes.
+_SETTLING_ROWS, _SETTLING_CHANGES = 32_768, 100
 
 
 @inlined
@@ -55,3 +57,12 @@ def choose(labels: Record, row: Record) -> None:
     is_named = labels.shown != NOTHING and ledger.count_names(scales[labels.shown].ledger) > 0
     if highest > current + (_MOVE if has_shown else _ENTRY) and not is_named:
         announcing.show(labels, row, best)
+    elif (
+        has_shown
+        and row.index >= _SETTLING_ROWS
+        and ledger.changes(scales[labels.shown].ledger) >= _SETTLING_CHANGES
+    ):
+        labels.is_pinned, labels.running = (
+            True,
+            labels.shown + 1,
+        )  # The finer scales go on, to date its changes.

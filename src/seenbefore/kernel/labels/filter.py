@@ -37,9 +37,7 @@ def novelty(scale: Record) -> float:
 def _switch_rate(scale: Record) -> float:
     if scale.switch_rate == scale.switch_rate:
         return float(scale.switch_rate)
-    return float(
-        min((ledger.changes(scale.ledger) + _FIRST_CHANGES) / (scale.merits.blocks + _FIRST_BLOCKS), 0.5)
-    )
+    return float(min((ledger.changes(scale.ledger) + _FIRST_CHANGES) / (scale.blocks + _FIRST_BLOCKS), 0.5))
 
 
 @inlined
@@ -91,7 +89,7 @@ def _weigh(banks: Records, top: float) -> int:
 
 
 @inlined
-def _learn(labels: Record, scale: Record) -> None:
+def _learn(labels: Record, scale: Record, importance: float) -> None:
     """A candidate learns as if it were right, and a remembered regime as far as it is."""
     banks = in_use(scale)
     for index in range(len(banks)):
@@ -102,11 +100,13 @@ def _learn(labels: Record, scale: Record) -> None:
             else where(weight > 0.0, 1.0, 0.0)
         )
         if largest(share) > _LEAST_SHARE:
-            regimes.learn(labels, scale, index, where(share > _LEAST_SHARE, share, 0.0))
+            regimes.learn(
+                labels, scale, index, where(share > _LEAST_SHARE, share, 0.0) * (importance if index else 1.0)
+            )
 
 
 @outlined
-def step(labels: Record, scale: Record, row: Record) -> None:
+def step(labels: Record, scale: Record, row: Record, importance: float) -> None:
     banks, book, rate = in_use(scale), scale.ledger, _switch_rate(scale)
     inflow = rate * (1 - _chance_of_new(book)) / max(book.held - 1, 1)
     for index in range(1, len(banks)):
@@ -121,4 +121,4 @@ def step(labels: Record, scale: Record, row: Record) -> None:
         tops = at_least(fit, tops)
     scale.leader = _weigh(banks, largest(tops))
     if row.learning:
-        _learn(labels, scale)
+        _learn(labels, scale, importance)

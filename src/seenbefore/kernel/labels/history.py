@@ -40,19 +40,21 @@ HISTORIES = array_of("histories", HISTORY)
 
 
 @inlined
-def append(history: Record, place: int, value: float) -> None:
+def append(history: Record, place: int, value: float) -> bool:
+    """Returns whether the channel has just varied for the first time."""
     history.values[PAST + place] = value
     if value != value:
-        return
+        return False
     if history.seen == 0:
         history.latest = history.earlier = value
-    step = abs(value - history.latest)
-    if step > _SMALLEST_STEP and (step < history.smallest_step or history.smallest_step == 0):
+    step, was_constant = abs(value - history.latest), history.smallest_step == 0
+    if step > _SMALLEST_STEP and (step < history.smallest_step or was_constant):
         history.smallest_step = step
     low, high = min(history.earlier, history.latest), max(history.earlier, history.latest)
     history.median = min(max(value, low), high)
     history.earlier, history.latest = history.latest, value
     history.seen += 1
+    return bool(was_constant and step > _SMALLEST_STEP)
 
 
 @inlined

@@ -10,18 +10,21 @@ from seenbefore.kernel.labels import (
     ledger,
     merits,
     moments,
+    resting,
     witnesses,
 )
 from seenbefore.kernel.labels import filter as labelling
 from seenbefore.kernel.labels.filter import LEAST_FIT
 from seenbefore.kernel.labels.ledger import OVERDUE
-from seenbefore.kernel.labels.records import bank_of, probability, summaries_of, textures_of
+from seenbefore.kernel.labels.records import bank_of, probability, textures_of
 from seenbefore.kernel.row import is_sampled
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.kernel.simd.memory import Record, view
 
 # A regime with this many rows learns more from one block in eight.
 _MATURE_ROWS = 300.0
+# Noise and merges are looked at again when the stream has grown by one part in this, or by these blocks.
+_TUNING_PART, _LONGEST_UNTUNED = 32, 127
 
 
 @outlined
@@ -37,47 +40,53 @@ def _witness(labels: Record, row: Record, witness: int) -> None:
 
 
 @inlined
-def _is_due(scale: Record) -> bool:
-    """Noise and merges are looked at often while a scale is young, and then ever more seldom."""
-    count = int(scale.merits.blocks)
-    interval = 1 if count < 64 else 4 if count < 512 else 16 if count < 4096 else 64
-    return count & (interval - 1) == 0
-
-
-@inlined
-def _has_woken(labels: Record, scale: Record) -> bool:
-    """Whether a channel has just varied for the first time."""
-    levels, histories, woken = summaries_of(labels, scale), view(labels.histories), False
-    for index in range(len(histories)):
-        woken |= not levels[index].weight and histories[index].smallest_step > 0
-    return woken
-
-
-@inlined
 def _learn_rows(labels: Record, scale: Record, row: Record) -> None:
     slot = scale.ledger.current
     fits = view(scale.banks)[bank_of(slot)].fit[slot % WIDTH] > LEAST_FIT and probability(scale) > 0.5
-    if fits and (is_sampled(row) or moments.count(scale, slot) < _MATURE_ROWS):
+    if fits and (is_sampled(scale.blocks) or moments.count(scale, slot) < _MATURE_ROWS):
         moments.learn(labels, scale, row, max(scale.size, 1))
 
 
 @outlined
-def _finish_block(labels: Record, index: int, row: Record) -> None:
+def _take_in_full(labels: Record, index: int, row: Record, importance: float) -> None:
     scale = view(labels.scales)[index]
-    is_due = row.learning and _is_due(scale)
-    blocks.summarise(labels, scale, row.learning)
-    if is_due or _has_woken(labels, scale):
-        blocks.tune(labels, scale, row)
     if row.learning:
-        merits.compare(labels, scale)
-    labelling.step(labels, scale, row)
+        if not labels.is_pinned:
+            merits.compare(labels, scale, importance)
+        blocks.learn(labels, scale, importance)
+    is_due = scale.blocks >= scale.next_tuning
+    if is_due:
+        blocks.tune(labels, scale, row)
+        scale.next_tuning = scale.blocks + 1 + min(scale.blocks // _TUNING_PART, _LONGEST_UNTUNED)
+    labelling.step(labels, scale, row, importance)
     if row.learning:
         _learn_rows(labels, scale, row)
     if probability(scale) < 0.5:
         changes.confirm(labels, index, row)
         labels.next_choice = min(labels.next_choice, row.index + choice.wait(scale, row) - 1)
-    elif is_due and scale.ledger.held > 1:
+    elif row.learning and is_due and scale.ledger.held > 1:
         changes.merge(labels, index, row)
+    resting.consider(labels, scale, is_due)
+
+
+@inlined
+def _finish_block(labels: Record, index: int, row: Record) -> None:
+    scale = view(labels.scales)[index]
+    blocks.summarise(labels, scale)
+    importance = resting.importance(labels, scale)
+    if importance:
+        _take_in_full(labels, index, row, importance)
+    if row.learning:
+        merits.move_on(labels, scale)
+    scale.blocks += 1
+
+
+@outlined
+def _wake(labels: Record) -> None:
+    """A channel has varied for the first time, and no scale yet gives it any weight."""
+    scales = view(labels.scales)
+    for index in range(len(scales)):
+        scales[index].next_tuning = scales[index].is_resting = 0
 
 
 @inlined
@@ -93,12 +102,12 @@ def _add_textures(labels: Record, scale: Record) -> None:
 def _step_scales(labels: Record, row: Record) -> None:
     """Single rows and the finest blocks take the row itself. Each coarser scale takes the one before."""
     scales = view(labels.scales)
-    textured = scales[labels.finest_textured]
-    for index in range(len(scales)):
+    for index in range(labels.running):
         scale = scales[index]
         if scale.size == 0:
             if row.learning:
                 _learn_rows(labels, scale, row)
+            scale.blocks += 1
             continue
         if index == 0 or scales[index - 1].size <= 1:
             blocks.add_row(labels, scale, row)
@@ -110,10 +119,10 @@ def _step_scales(labels: Record, row: Record) -> None:
         if index == labels.finest_textured and scale.texture_count:
             _add_textures(labels, scale)
         _finish_block(labels, index, row)
-        if scale.size == 1 or index == len(scales) - 1:
+        if scale.size == 1 or index == labels.running - 1:
             blocks.clear(labels, scale)
     if labels.chunk_rows == history.CHUNK:
-        _add_textures(labels, textured)
+        _add_textures(labels, scales[min(labels.finest_textured, labels.running - 1)])
 
 
 @outlined
@@ -121,7 +130,8 @@ def step(labels: Record, row: Record) -> bool:
     """Take a row that has a value, and return whether a change was announced."""
     channels, histories, announced = view(row.channels), view(labels.histories), labels.announced_start
     for index in range(len(channels)):
-        history.append(histories[index], labels.chunk_rows, channels[index].value)
+        if history.append(histories[index], labels.chunk_rows, channels[index].value):
+            _wake(labels)
     labels.chunk_rows += 1
     witness = witnesses.draw(labels.witnesses) if row.learning else witnesses.NONE
     if witness != witnesses.NONE:

@@ -44,27 +44,36 @@ _FINER, _COARSER, _ALL = range(SIGN_COUNT - 3, SIGN_COUNT)
 
 
 @outlined
-def compare(labels: Record, scale: Record) -> None:
+def compare(labels: Record, scale: Record, importance: float) -> None:
     """Add the block's loss under the leading regime and under each rival, before any has learned it."""
     summaries, merits, tails = summaries_of(labels, scale), scale.merits, empty_product()
-    rates = where(lane_numbers() < _CONSTANT, exp(-math.log(2) * lane_numbers()), 0.0)
     for index in range(len(summaries)):
         summary = summaries[index]
-        if summary.value != summary.value:
-            continue
-        mean = regimes.mean_of(summary, scale.leader)
-        guesses = where(only(_REGIMES), mean if mean == mean else summary.centre, lanes(summary.guesses))
-        if summary.weight:
-            error = summary.value - guesses
+        if summary.weight and summary.value == summary.value:
+            mean = regimes.mean_of(summary, scale.leader)
+            guesses = where(lane_numbers() < _CONSTANT, lanes(summary.guesses), summary.centre)
+            error = summary.value - where(only(_REGIMES), mean if mean == mean else summary.centre, guesses)
             squares = at_most(error * error * (1 / (DEGREES * summary.variance)), _FARTHEST)
             tails = times(tails, 1.0 + summary.weight * squares)
-            merits.weight += summary.weight
-        guesses += at_least(rates, 1 / summary.count) * (summary.latest - guesses)
-        guesses = where(only(_CONSTANT), summary.centre, guesses)
-        store(summary.guesses, where(only(_LAST), summary.value, guesses))
-    store(merits.losses, lanes(merits.losses) + 0.5 * (DEGREES + 1) * log_product(tails))
-    merits.doubt += 1 - probability(scale)
-    merits.blocks += 1
+            merits.weight += importance * summary.weight
+    store(merits.losses, lanes(merits.losses) + importance * 0.5 * (DEGREES + 1) * log_product(tails))
+    merits.doubt += importance * (1 - probability(scale))
+
+
+@inlined
+def move_on(labels: Record, scale: Record) -> None:
+    """Make the block part of the past, whether or not it was skipped."""
+    summaries = summaries_of(labels, scale)
+    rates = at_least(exp(-math.log(2) * lane_numbers()), 1 / (scale.blocks + 1))
+    for index in range(len(summaries)):
+        summary = summaries[index]
+        if summary.value == summary.value:
+            guesses = lanes(summary.guesses)
+            store(
+                summary.guesses,
+                guesses + (rates if summary.count > 1 else lanes(1.0)) * (summary.tamed - guesses),
+            )
+            summary.earlier, summary.latest = summary.latest, summary.tamed
 
 
 @inlined
@@ -73,7 +82,7 @@ def _own_signs(scale: Record, row: Record, alike: float, signs: Records) -> None
     loss, weight, visits = merits.losses[_REGIMES], merits.weight + 1e-9, ledger.changes(book) + 1
     constant, last = merits.losses[_CONSTANT] - loss, merits.losses[_LAST] - loss
     best = smallest(where(only(_REGIMES), np.inf, lanes(merits.losses))) - loss
-    blocks = max(merits.blocks, 1.0)
+    blocks = max(scale.blocks, 1)
     values = (
         math.asinh(4 * constant / weight),
         math.asinh(4 * last / weight),

@@ -130,9 +130,11 @@ def distances(scale: Record, row: Record) -> tuple[float, float]:
             channel, term = channels[at], moments[at]
             if channel.present:
                 rows, error = lanes(term.count), channel.value - lanes(term.mean)
-                variance = (rows * lanes(term.variance) + 10 * channel.noise) / (rows + 10.0)
-                variance = at_least(variance, 2 * channel.rounding) + _LEAST * channel.spread
-                squares += where(rows > 0.0, at_most(error * error / variance, _FARTHEST), 0.0)
+                scatter = at_least(
+                    rows * lanes(term.variance) + 10 * channel.noise, (rows + 10.0) * 2 * channel.rounding
+                )
+                scatter += (rows + 10.0) * (_LEAST * channel.spread)
+                squares += where(rows > 0.0, at_most(error * error * (rows + 10.0) / scatter, _FARTHEST), 0.0)
         nearest = min(nearest, smallest(where(lanes(banks[index].weight) > 0.0, squares, np.inf)))
         if index == bank_of(slot):
             current = smallest(where(only(slot % WIDTH), squares, np.inf))

@@ -33,7 +33,6 @@ MERITS = record(
     losses=LANES,  # Of the regimes, and of rival predictions.
     weight=np.float64,  # The summaries' weights, added over the blocks.
     doubt=np.float64,  # The probability of not being in the current regime, likewise.
-    blocks=np.float64,
 )
 SCALE = record(
     merits=MERITS,
@@ -54,6 +53,13 @@ SCALE = record(
     leader=np.int64,  # The heaviest hypothesis, counted through the banks.
     switch_rate=np.float64,  # For a block, if the user fixed it. Otherwise NaN.
     untidiness=np.float64,
+    blocks=np.int64,
+    next_tuning=np.int64,  # In blocks.
+    # See `resting`.
+    is_resting=FLAG,
+    awake=np.int64,
+    distance_bound=np.float64,
+    drift_bound=np.float64,
 )
 MOVE = record(before=np.float64, after=np.float64, spread_before=np.float64, spread_after=np.float64)
 EVENT = record(
@@ -85,6 +91,7 @@ LABELS = record(
     chunk_rows=np.int64,
     neighbours=np.int64,
     finest_textured=np.int64,
+    running=np.int64,  # How many scales still take rows.
     # The choice of scale.
     network=array_of("network", NUMBER),
     signs=array_of("signs", NUMBER),

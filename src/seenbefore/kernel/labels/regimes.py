@@ -9,7 +9,7 @@ from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.labels.records import summaries_of
 from seenbefore.kernel.simd.beam import only
 from seenbefore.kernel.simd.elementary import empty_product, log, log_product, times
-from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, at_most, lanes, sqrt, store, where
+from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, at_most, lanes, store, where
 from seenbefore.kernel.simd.memory import Record, view
 
 DEGREES = 12.0
@@ -21,8 +21,8 @@ _PULL = 2.0
 # A level's own variance and the shared one count alike after this many blocks, and it keeps this part of
 # the shared noise however still it is.
 _OWN_BLOCKS, _LEAST_NOISE = 12.0, 0.3
-# Outside the usual range, levels are told apart by their ratio: this part of the squared distance is noise.
-_FAR_NOISE = 0.15
+# Outside the usual range, levels are told apart by their ratio: the noise is this part of the distance.
+_FAR_DEVIATION = 0.4
 # Two regimes are compared as if each had been seen for at most this many blocks, so that a difference
 # must be large, and not just certain.
 _MOST_BLOCKS = 75.0
@@ -39,21 +39,26 @@ def _within(values: Lanes, reach: Lanes) -> Lanes:
 
 
 @inlined
+def _far_deviation(motion: Record, mean: Lanes) -> Lanes:
+    return _FAR_DEVIATION * at_least(at_least(mean - motion.high, motion.low - mean), 0.0)
+
+
+@inlined
 def _far_noise(motion: Record, mean: Lanes) -> Lanes:
-    outside = at_least(at_least(mean - motion.high, motion.low - mean), 0.0)
-    return _FAR_NOISE * outside * outside
+    return _far_deviation(motion, mean) * _far_deviation(motion, mean)
 
 
 @inlined
 def _level_variance(summary: Record, motion: Record, own: Lanes, count: Lanes) -> Lanes:
     excess = at_least(own - summary.variance, (_LEAST_NOISE - 1) * motion.noise)
-    return summary.variance + excess * count / (count + _OWN_BLOCKS)
+    return summary.variance + excess * (count / (count + _OWN_BLOCKS))
 
 
 @outlined
 def score(labels: Record, scale: Record, bank_index: int) -> Lanes:
     """Each lane's Student-t fit to the block, up to a constant."""
     summaries, motions, bank = summaries_of(labels, scale), view(scale.motions), view(scale.banks)[bank_index]
+    counts = lanes(bank.count)
     widths, tails = empty_product(), empty_product()
     for index in range(len(summaries)):
         summary = summaries[index]
@@ -67,9 +72,11 @@ def score(labels: Record, scale: Record, bank_index: int) -> Lanes:
         variance = lanes(summary.variance)
         if index < len(motions):
             own = lanes(view(bank.moments)[index].level_variance)
-            variance = _level_variance(summary, motions[index], own, count) + _far_noise(motions[index], mean)
+            variance = _level_variance(summary, motions[index], own, counts) + _far_noise(
+                motions[index], mean
+            )
         shrink = variance / (variance + count * summary.prior_variance)
-        pull = _within(shrink * (summary.centre - mean), lanes(_PULL * summary.variance**0.5))
+        pull = _within(shrink * (summary.centre - mean), lanes(_PULL * summary.deviation))
         error, variance = summary.value - mean - pull, variance + shrink * summary.prior_variance
         # A weight scales what is inside each logarithm, so that one logarithm serves all the summaries.
         widening = at_most(variance * (1 / summary.variance), FARTHEST) - 1.0
@@ -92,14 +99,14 @@ def learn(labels: Record, scale: Record, bank_index: int, weight: Lanes) -> None
         means = view(summary.means)[bank_index].value
         mean = where(lanes(means) > -np.inf, lanes(means), where(weight > 0.0, summary.value, np.nan))
         # A summary that came late has had fewer blocks than the regime.
-        share = at_least(rate, weight * (1 / max(summary.count, 1.0)))
-        error, variance = summary.value - mean, lanes(summary.variance if summary.weight else np.inf)
+        share = at_most(at_least(rate, weight * (1 / max(summary.count, 1.0))), 1.0)
+        error, deviation = summary.value - mean, lanes(summary.deviation if summary.weight else np.inf)
         if index < len(motions):
-            error = _within(error, _CLIP * sqrt(variance + _far_noise(motions[index], mean)))
+            error = _within(error, _CLIP * at_least(deviation, _far_deviation(motions[index], mean)))
             own = view(bank.moments)[index].level_variance
             store(own, where(weight > 0.0, (1.0 - share) * (lanes(own) + share * error * error), lanes(own)))
         else:
-            error = _within(error, _CLIP * sqrt(variance))
+            error = _within(error, _CLIP * deviation)
         store(means, where(weight > 0.0, mean + share * error, mean))
 
 

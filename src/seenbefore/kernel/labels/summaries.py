@@ -39,14 +39,20 @@ SUMMARY = record(
     count=np.float64,
     centre=np.float64,
     spread=np.float64,  # The variance about the centre.
+    tamed=np.float64,  # The value, cut down if it is far out. Then those of the last two blocks.
     latest=np.float64,
     earlier=np.float64,
     step=np.float64,  # The mean size of a clipped step.
     # Set by `tune`.
     longest_step=np.float64,
     variance=np.float64,  # About a regime's mean.
+    deviation=np.float64,  # Its root.
     prior_variance=np.float64,  # Of regimes' means.
     weight=np.float64,  # How much its evidence counts. Zero until it has varied.
+    # See `resting`.
+    expected=np.float64,
+    precision=np.float64,
+    drift=np.float64,
     before=np.float64,  # The two regimes' means at the scale's last change.
     after=np.float64,
 )
@@ -76,31 +82,29 @@ def clip(value: float, low: float, high: float) -> float:
 
 
 @inlined
-def learn(summary: Record, value: float) -> None:
+def learn(summary: Record, importance: float) -> None:
+    value = summary.tamed
     if summary.count == 0:
         summary.centre = summary.latest = value
-    summary.count = min(summary.count + 1, _HORIZON)
-    rate, distance = 1 / summary.count, value - summary.centre
+    summary.count = min(summary.count + importance, _HORIZON)
+    rate, distance = importance / summary.count, value - summary.centre
     summary.centre += rate * distance
     summary.spread += rate * (distance * (value - summary.centre) - summary.spread)
     step = min(abs(value - summary.latest), summary.longest_step)
-    summary.step += (step - summary.step) / max(summary.count - 1, 1)
-    summary.earlier, summary.latest = summary.latest, value
+    summary.step += importance / max(summary.count - 1, importance) * (step - summary.step)
 
 
 @inlined
-def learn_level(summary: Record, motion: Record, value: float, within: float) -> None:
-    """Call it before `learn`. `within` is the current regime's variance."""
-    if summary.count == 0:
-        return
-    rate, square = 1 / summary.count, (value - summary.latest) ** 2
+def learn_level(summary: Record, motion: Record, within: float, importance: float) -> None:
+    """Call it after `learn`. `within` is the current regime's variance."""
+    rate, square = importance / max(summary.count - 1, importance), (summary.tamed - summary.latest) ** 2
     motion.squared_step += rate * (square - motion.squared_step)
     if motion.squared_step > 0:
         motion.jump += rate * square / motion.squared_step * (square - motion.jump)
     motion.within += rate * (min(within, summary.spread) - motion.within)
-    if summary.count > 1:
-        step = min(abs(value - summary.earlier), summary.longest_step)
-        motion.double_step += (step - motion.double_step) / (summary.count - 1)
+    if summary.count > 2:
+        step = min(abs(summary.tamed - summary.earlier), summary.longest_step)
+        motion.double_step += importance / max(summary.count - 2, importance) * (step - motion.double_step)
 
 
 @inlined
@@ -130,6 +134,7 @@ def _set_variances(summary: Record, noise: float, rounding: float, wander: float
     floor, between = _floor(summary, rounding), max(summary.spread - noise, 0.0)
     # An estimate from few steps may well be too small.
     summary.variance = (noise + floor + wander * between) * (1 + 1 / max(summary.count - 1, 1))
+    summary.deviation = math.sqrt(summary.variance)
     summary.prior_variance = _PRIOR_NOISE * summary.variance + _PRIOR_SPREAD * share * between
     summary.longest_step = _CLIP * math.sqrt(summary.step**2 + floor) if summary.count > 3 else np.inf
 

@@ -34,7 +34,7 @@ BOUNDS: dict[str, Bounds] = {
     f"{SCALES}.partition": ledger.ANY_WORD,
     f"{SCALES}.merits.losses": VARIANCE,
     **{f"{SCALES}.merits.{name}": (-1e-3, 1e300) for name in ("weight", "doubt")},
-    **{f"{SCALES}.{name}": COUNT for name in ("merits.blocks", "filled", "block_start", "leader")},
+    **{f"{SCALES}.{name}": COUNT for name in ("blocks", "filled", "block_start", "leader")},
     f"{SCALES}.untidiness": VARIANCE,
     f"{_BANKS}.weight": PROBABILITY,
     f"{_BANKS}.best_path": VARIANCE,
@@ -107,6 +107,7 @@ def start(block: Block) -> None:
         {f"{_BANKS}.{field}": 1 for field in ("weight", "best_path", "fit")}, (slice(None), *at(WIDTH))
     )
     block.fill({f"{SCALES}.banks_in_use": 2, f"{SCALES}.leader": WIDTH})
+    block["labels.running"] = len(scales_of(block.shape))
     block["labels.is_pinned"] = len(scales_of(block.shape)) == 1
 
 
@@ -264,7 +265,7 @@ def _rebuild_levels(block: Block, index: int, learned: Learned) -> None:
         "within": within,
     }
     block.fill({f"{_MOTIONS}.{name}": value for name, value in motion.items()}, index)
-    block[f"{SCALES}.merits.blocks"][index] = learned["rows"] // scale.size
+    block[f"{SCALES}.blocks"][index] = learned["rows"] // scale.size
 
 
 def _rebuild_summaries(block: Block, learned: Learned) -> None:

@@ -42,7 +42,7 @@ class Alert(NamedTuple):
     name: str | None
     anomaly: float
     channels: tuple[Move, ...]
-    """Every channel, the one that moved furthest first. An overdue visit has none."""
+    """Every channel, the one that changed most first. An overdue visit has none."""
 
 
 class Alerts:

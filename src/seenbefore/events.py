@@ -1,13 +1,20 @@
-"""What the tracker reports: events, and the visits that they mark out."""
+"""What the tracker reports: events and visits."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from seenbefore.state.memory.outbox import Queue
+from seenbefore import character
+from seenbefore.state.memory.outbox import Queue, Reported
+from seenbefore.wording import judged
 
 Kind = Literal["new", "return", "merge", "overdue", "rescale"]
+
+_MOST_DESCRIBED = 3
+# A change may be announced long after it was found, but its figures are from about this many blocks.
+_BLOCKS_BEHIND = 3
 
 
 class Move(NamedTuple):
@@ -25,7 +32,33 @@ class Move(NamedTuple):
     before: float
     after: float
     size: float
-    """`after - before`, in standard deviations of the regime that ended."""
+    """`after - before`, in standard deviations of the regime that ended, or if it had none of the next."""
+
+
+@dataclass
+class _Detail:
+    """What an event says beyond its fields. Few are ever asked, so it is worked out only then."""
+
+    timescale: int | None
+    channels: Sequence[str] = ()
+    moves: Any = None
+    textures: Any = None
+    summaries: Sequence[Any] = ()
+    """What each of `textures` is a mean of."""
+    rows: int = 0
+
+    @cached_property
+    def contrasts(self) -> list[tuple[Move, str]]:
+        if self.moves is None:
+            return []
+        moments = [character.Moments(*move) for move in self.moves.tolist()]
+        keys = [(summary.kind, summary.channel, summary.reach) for summary in self.summaries]
+        means = zip(*self.textures[: len(keys)].tolist(), strict=True)
+        sides = [character.textures(keys, side, len(moments)) for side in means]
+        return [
+            (Move(self.channels[at], moments[at].before, moments[at].after, moments[at].size), words)
+            for at, words in character.contrasts(self.channels, moments, sides, self.rows)
+        ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +67,9 @@ class Event:
 
     A `"new"` or `"return"` is a change from `previous` to `regime`, which began at row `start`. In a
     `"merge"`, the id `previous` is retired in favour of `regime`. An `"overdue"` visit to `regime` began
-    at `start`. Each was confirmed at row `detected`. Events are equal when these five fields are.
+    at `start`. In a `"rescale"` the labels move to another `timescale`, and the id `previous` gives way to
+    `regime`, which may be the same. Each was confirmed at row `detected`. Events are equal when these five
+    fields are.
 
     Example:
         >>> import numpy as np, seenbefore as sb
@@ -62,23 +97,45 @@ class Event:
     """For a new regime, the known one most like it."""
     usual_duration: float | None = field(default=None, compare=False, repr=False)
     """The mean number of rows in the regime's complete visits, if it has had any."""
-    _moves: Any = field(default=None, compare=False, repr=False)
+    # Pickles hold the fields by position, so what is new goes in here.
+    _detail: Any = field(default=None, compare=False, repr=False)
 
     @property
     def is_change(self) -> bool:
         return self.kind in ("new", "return")
 
     @property
+    def timescale(self) -> int | None:
+        """The rows in a block of the scale that it came from, or moved to. None for one with no regimes."""
+        return self._detail.timescale if isinstance(self._detail, _Detail) else None
+
+    @property
     def channels(self) -> tuple[Move, ...]:
-        """For a change, every channel, the one that moved furthest first."""
-        if self._moves is None:
-            return ()
-        names, moves = self._moves
-        named = (
-            Move(name, b, a, (a - b) / (s or 1))
-            for name, (b, a, s, _) in zip(names, moves.tolist(), strict=True)
-        )
-        return tuple(sorted(named, key=lambda move: -abs(move.size)))
+        """For a change, every channel, the one that changed most first."""
+        return tuple(move for move, _ in self._contrasts())
+
+    @property
+    def descriptions(self) -> dict[str, str]:
+        """For a change, what happened to each channel that is worth a remark, in the order of `channels`."""
+        return {move.channel: words for move, words in self._contrasts() if words}
+
+    @property
+    def description(self) -> str:
+        """What happened, in a few words for a person."""
+        if self.kind == "merge":
+            return "the two proved to be one regime"
+        if self.kind == "overdue":
+            return f"{self.detected - self.start + 1:,} rows so far, usually {self.usual_duration or 0:,.0f}"
+        if self.kind == "rescale":
+            return f"now {judged(self.timescale)}"
+        described = list(self.descriptions.items())[:_MOST_DESCRIBED]
+        return "; ".join(f"{channel}: {words}" for channel, words in described) or "a slight change"
+
+    def _contrasts(self) -> list[tuple[Move, str]]:
+        if isinstance(self._detail, tuple):  # Pickled by version 0.1.0.
+            moves = [Move(name, *move.item()) for name, move in zip(*self._detail, strict=True)]
+            return [(move, "") for move in sorted(moves, key=lambda move: -abs(move.size))]
+        return [] if self._detail is None else self._detail.contrasts
 
 
 class EventBatch(NamedTuple):
@@ -91,6 +148,11 @@ class EventBatch(NamedTuple):
     def read(self, time_of: Callable[[int], Any]) -> Iterable[Event]:
         for event in self.queue.read():
             is_new, returned = event.kind == "new", event.kind == "return"
+            detail = _Detail(event.scale.size or None)
+            if returned or is_new:
+                detail.channels, detail.moves, detail.textures = self.channels, event.moves, event.textures
+                detail.summaries = event.scale.summaries[len(self.channels) :]
+                detail.rows = _rows_behind(event)
             yield Event(
                 *(event.kind, event.regime, event.previous, event.start, event.detected),
                 name=None if event.name is None else self.names[event.name],
@@ -102,8 +164,15 @@ class EventBatch(NamedTuple):
                 last_seen_time=time_of(event.last_seen) if returned else None,
                 nearest=event.nearest if is_new else None,
                 usual_duration=None if math.isnan(event.usual_duration) else event.usual_duration,
-                _moves=(self.channels, event.moves) if returned or is_new else None,
+                _detail=detail,
             )
+
+
+def _rows_behind(event: Reported) -> int:
+    """About how many rows the figures of the regime that began are from."""
+    rows = min(event.detected - event.start + 1, _BLOCKS_BEHIND * event.scale.size)
+    earlier = rows if math.isnan(event.usual_duration) else event.usual_duration
+    return max(1, round(rows + event.visits * earlier))
 
 
 class Segment(NamedTuple):
@@ -132,16 +201,6 @@ class Segment(NamedTuple):
     """The time of row `end`, or of the last row if the visit had not ended."""
 
 
-class Span(NamedTuple):
-    """A stretch of rows, and the regime that the tracker was in just before them."""
-
-    regime: int
-    start: int
-    end: int
-    start_time: Any
-    last_time: Any
-
-
 def survivors(events: Sequence[Event]) -> dict[int, int]:
     """Each retired id, with the id that stands for it after all the merges."""
     found: dict[int, int] = {}
@@ -149,34 +208,3 @@ def survivors(events: Sequence[Event]) -> dict[int, int]:
         if event.kind == "merge":
             found[event.previous] = found.get(event.regime, event.regime)
     return found
-
-
-def segments(span: Span, events: Sequence[Event], names: Mapping[int, str]) -> list[Segment]:
-    """The visits in a span, given the events detected in it."""
-    if span.end == span.start:
-        return []
-    survivor = survivors(events)
-    # Each opening is (regime, row, time, whether the visit is known to begin there).
-    openings = [(survivor.get(span.regime, span.regime), span.start, span.start_time, False)]
-    for event in events:
-        regime = survivor.get(event.regime, event.regime)
-        if event.is_change and regime != openings[-1][0]:
-            if event.start <= span.start:
-                openings[:] = [(regime, span.start, span.start_time, False)]
-            else:
-                openings.append((regime, event.start, event.start_time, True))
-    closings = [*openings[1:], (span.regime, span.end, span.last_time, False)]
-    return [
-        Segment(regime, names.get(regime), start, end, end - start, began and ended, start_time, end_time)
-        for (regime, start, start_time, began), (_, end, end_time, ended) in zip(
-            openings, closings, strict=True
-        )
-    ]
-
-
-def visits(
-    span: Span, changes: Sequence[tuple[int, int]], time_of: Callable[[int], Any], names: Mapping[int, str]
-) -> list[Segment]:
-    return segments(
-        span, [Event("new", id, 0, start, start, start_time=time_of(start)) for start, id in changes], names
-    )

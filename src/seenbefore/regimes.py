@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from seenbefore import character
 from seenbefore.base.checks import Floats
 from seenbefore.state import factors
 from seenbefore.state.durable import NO_NAME
 from seenbefore.state.memory import State
+
+_KEY = ("kind", "channel", "reach")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,12 @@ class Regime:
     last_seen_time: Any = field(repr=False)
     usual_duration: float | None = field(repr=False)
     """The mean number of rows in its complete visits, if it has had any."""
+    period: Floats = field(repr=False)
+    """The rows in each channel's cycle, where it plainly has one. These three need blocks of 16 rows."""
+    rising: Floats = field(repr=False)
+    """The share of each channel's steps that go up. A flat step counts as half."""
+    roughness: Floats = field(repr=False)
+    """The usual size of each channel's `x[t] - 2 x[t-1] + x[t-2]`."""
 
     @property
     def spread(self) -> Floats:
@@ -55,6 +64,9 @@ def describe(state: State, names: Sequence[str], time_of: Callable[[int], Any]) 
         spreads = np.sqrt(found["variances"])
         products = spreads[:, None] * spreads[..., None]
         covariances = factors.symmetric(found["correlations"], state.width) * products
+    keys = list(zip(*(found[f"summaries.{name}"].tolist() for name in _KEY), strict=True))
+    summaries = np.where(found["has_summaries"], found["summaries"], np.nan).tolist()
+    textures = [character.textures(keys, own, state.width) for own in summaries]
     return [
         Regime(
             id=id,
@@ -66,6 +78,9 @@ def describe(state: State, names: Sequence[str], time_of: Callable[[int], Any]) 
             last_seen=int(found["last_seen"][at]),
             last_seen_time=time_of(int(found["last_seen"][at])),
             usual_duration=float(found["duration"][at]) if found["timed_visits"][at] else None,
+            period=np.array([texture.period for texture in textures[at]]),
+            rising=np.array([texture.rising for texture in textures[at]]),
+            roughness=np.array([texture.roughness for texture in textures[at]]),
         )
         for at, id in enumerate(found["id"].tolist())
     ]

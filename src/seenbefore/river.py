@@ -74,7 +74,7 @@ class AnomalyDetector(_WithOptions, base.AnomalyDetector):
 class DriftDetector(_WithOptions, base.DriftDetector):
     """Signals each confirmed change, to a new regime or a known one. It takes `Tracker`'s options.
 
-    `step` is the latest `Step`, whose events say which kind of change it was.
+    `step` is the latest `Step`, whose events say which kind of change it was. Other events signal nothing.
 
     Example:
         >>> import numpy as np

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore import events
 from seenbefore.base.checks import Floats
-from seenbefore.events import Event, EventBatch, Segment, Span
+from seenbefore.events import Event, EventBatch, Segment
 from seenbefore.kernel import step
 from seenbefore.rows.inputs import Rows
 from seenbefore.trail import Trail
+from seenbefore.visits import Itinerary, Path, Span
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,7 +50,6 @@ class Context(NamedTuple):
 
     first_row: int
     opening_regime: int
-    opening_names: Mapping[int, str]
     names: Mapping[int, str]
     time_of: Callable[[int], Any]
     trail: Trail
@@ -82,6 +81,9 @@ class Run:
         self.values, self.times = rows.values, rows.times
         self.channels: tuple[str, ...] = rows.channels or ()
         self.first_row = context.first_row
+        self.names = dict(context.names)
+        """The name of each named id. Merges and moves between scales give no id another name."""
+        self.trail, self.time_of = context.trail, context.time_of
         self._rows, self._batches, self._context = rows, batches, context
 
     def __len__(self) -> int:
@@ -93,47 +95,38 @@ class Run:
 
     @cached_property
     def events(self) -> list[Event]:
-        return [event for batch in self._batches for event in batch.read(self._context.time_of)]
-
-    @cached_property
-    def names(self) -> dict[int, str]:
-        """The name of each named regime at the end of the run, and of the ids merged into it."""
-        names = dict(self._context.names)
-        if names:
-            names |= {
-                old: names[kept] for old, kept in events.survivors(self.events).items() if kept in names
-            }
-        return names
+        return [event for batch in self._batches for event in batch.read(self.time_of)]
 
     @cached_property
     def name(self) -> NDArray[np.object_]:
-        """The name that each row's regime had at that row, or None."""
+        """The name of each row's regime, or None."""
         found = np.full(len(self), None, object)
-        for regime, name in self._context.opening_names.items():
+        for regime, name in self.names.items():
             found[self.regime == regime] = name
-        for event in self.events if self.names else ():
-            if event.kind == "merge" and event.previous_name is not None:  # It passes a name on.
-                later = slice(event.detected - self.first_row, None)
-                found[later][self.regime[later] == event.regime] = event.name
         return found
 
     @property
     def span(self) -> Span:
-        first, time_of = self.first_row, self._context.time_of
+        first, time_of = self.first_row, self.time_of
         ends = (time_of(first), time_of(first + len(self) - 1)) if len(self) else (None, None)
         return Span(self._context.opening_regime, first, first + len(self), *ends)
 
     @cached_property
+    def _path(self) -> Path:
+        return self.trail.hindsight(self.first_row)
+
+    @cached_property
     def visits(self) -> list[Segment]:
         """The rows of `segments`, as named tuples."""
-        opening, changes = self._context.trail.changes()
-        return events.visits(self.span._replace(regime=opening), changes, self._context.time_of, self.names)
+        if not len(self):
+            return []
+        itinerary = Itinerary(self.span, self.names)
+        return [*itinerary.change(self._path, self.time_of), itinerary.close()]
 
     @cached_property
     def hindsight(self) -> NDArray[np.int64]:
-        """Each row's regime as known at the end of the run."""
-        regimes = np.array([visit.regime for visit in self.visits], np.int64)
-        return regimes.repeat([visit.duration for visit in self.visits])
+        """Each row's regime as known at the end of the run, at the scale that was then shown."""
+        return self._path.regimes.repeat(self._path.durations(self.first_row + len(self)))
 
     def columns(self) -> dict[str, Any]:
         """The live outputs by column name, with `name` once any regime has one."""

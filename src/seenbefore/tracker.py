@@ -24,6 +24,8 @@ from seenbefore.rows.inputs import Rows
 from seenbefore.run import Context, Run, Step
 from seenbefore.state import options, saving, tiers
 from seenbefore.state.memory import RESULTS, State
+from seenbefore.state.memory.block import Shape
+from seenbefore.state.memory.scales import scales_of
 from seenbefore.state.options import Auto
 from seenbefore.trail import Trail
 
@@ -75,8 +77,9 @@ class Tracker(saving.Saveable):
             A variance, one for each channel, or a matrix is taken as known.
         lags: The order of each channel's autoregression inside a regime. "auto" uses those of the
             last eight lags that exceed chance, or of the last three past four channels.
-        timescale: How many rows count as one observation when labelling. Larger gives fewer, longer
-            regimes. It never changes `log_density`.
+        timescale: The rows in a block, when labelling. Blocks of 16 or more show spread, rhythm, waveform
+            and correlation with the seven neighbouring columns, as well as level. "auto" chooses among
+            blocks of 1 to 512 rows as the stream goes, and a number pins it. It never changes `log_density`.
         switch_rate: The probability of a change at each row.
 
     Example:
@@ -128,6 +131,14 @@ class Tracker(saving.Saveable):
     def rows(self) -> int:
         """How many rows it has been given."""
         return 0 if self._state is None else self._state.rows
+
+    @property
+    def timescale(self) -> int | None:
+        """The rows in a block of the scale that the labels now come from. None while no scale has regimes."""
+        with self._lock:
+            state = self._state
+            scale = scales_of(Shape(self._options, 1))[0] if state is None else state.scales[state.shown]
+            return scale.size or None
 
     @property
     def regimes(self) -> list[Regime]:
@@ -200,25 +211,23 @@ class Tracker(saving.Saveable):
         with self._lock:
             first, time_of = self.rows, self._clock.reader(self.rows, read.times)
             if self._state is None and len(read.values) == 0:  # Nothing yet says how wide the stream is.
-                return Run(
-                    read,
-                    np.empty((RESULTS, 0)),
-                    [],
-                    Context(0, 0, {}, {}, time_of, Trail([0], [], 0, {0: 0})),
-                )
+                trail = Trail([0], [], 0, {0: 0}, self.timescale)
+                return Run(read, np.empty((RESULTS, 0)), [], Context(0, 0, {}, time_of, trail))
             state, read = self._accept(read, learn)
-            opening, opening_names = state.regime, self._name_of
+            if self._name_of:
+                self._refresh_names(state)
+            opening, openings = state.regime, state.serials()
             values, results = read.values, np.empty((RESULTS, len(read.values)))
             batches: list[EventBatch] = []
-            openings, steps = state.serials(), []
+            steps = []
 
             def track(start: int, end: int) -> None:
                 while start < end:
                     start = advance(state.address, values[:end], results, start, learn)
                     if state.waiting[0]:
                         batches.append(self._collect(state))
-                    if len(trail := state.trail()):
-                        steps.append(trail)
+                    if len(taken := state.trail()):
+                        steps.append(taken)
 
             predictions = {}
             if quantiles is None:
@@ -232,19 +241,8 @@ class Tracker(saving.Saveable):
                         predictions[f"{channel}_{suffix}"] = found[position, index]
             if read.times is not None:
                 self._clock.add(first, read.times, state.rows_in_play)
-            run = Run(
-                read,
-                results,
-                batches,
-                Context(
-                    first,
-                    opening,
-                    opening_names,
-                    self._name_of,
-                    time_of,
-                    Trail(openings, steps, state.shown, state.ids()),
-                ),
-            )
+            trail = Trail(openings, steps, state.shown, state.ids(), self.timescale)
+            run = Run(read, results, batches, Context(first, opening, self._name_of, time_of, trail))
             run.predictions = predictions
             return run
 
@@ -265,17 +263,16 @@ class Tracker(saving.Saveable):
 
     def _collect(self, state: State) -> EventBatch:
         """The events of the last call to the step."""
-        if self._names:  # A merge may have passed a name on.
-            self._refresh_names(state)
         return EventBatch(state.events(), self.channels, self._names)
 
     def _refresh_names(self, state: State) -> None:
+        """Between calls to this, ids that have been retired stay, and do no harm."""
         self._name_of = {id: self._names[index] for id, index in state.names().items()}
 
     def name(self, ids: int | Iterable[int], name: str | None) -> None:
         """Give one name to one regime or several. None takes a name away.
 
-        A named regime is never evicted, and regimes with different names are never merged.
+        A named regime is never evicted, and merges only with one of the same name. A name pins the scale.
         """
         if name is not None and not (isinstance(name, str) and name.strip()):
             raise InputError(f"a name must be text that is not blank, or None, not {name!r}")
@@ -287,6 +284,7 @@ class Tracker(saving.Saveable):
                     raise InputError(f"there is no regime {id!r} in memory; the ids are {known}")
             if self._state is None:
                 return
+            self._refresh_names(self._state)
             if name is not None and len({*self._name_of, *wanted}) > self._options.most_names:
                 raise InputError(f"at most remember={self._options.remember} regimes can have names")
             if name is not None and name not in self._names:

@@ -76,7 +76,7 @@ def main() -> None:
 @click.option("--decimal", metavar=".|,", help="The decimal mark, where a file leaves it in doubt.")
 @click.option("--sheet", metavar="NAME", help="The sheet of an xlsx workbook.")
 @click.option("--output", "-o", type=_FILE, metavar="FILE|-", help="Write each row's regime and scores.")
-@click.option("--events", type=_FILE, metavar="FILE|-", help="Write the changes, merges and overdue visits.")
+@click.option("--events", type=_FILE, metavar="FILE|-", help="Write each change, and the other events.")
 @click.option("--segments", type=_FILE, metavar="FILE|-", help="Write each visit's start, end and duration.")
 @click.option("--alerts", type=_FILE, metavar="FILE|-", help="Write a JSON line for each alert.")
 @click.option("--report", type=_FILE, metavar="FILE.html", help="Write an interactive page.")
@@ -114,7 +114,7 @@ def main() -> None:
     "--timescale",
     callback=_setting,
     metavar="auto|ROWS",
-    help="Rows that count as one observation. Larger gives fewer, longer regimes.",
+    help="The rows in a block. 16 or more also show spread, rhythm and correlation. A number pins it.",
 )
 @click.option(
     "--remember", type=int, metavar="N", help="The most regimes remembered. 0 forgets at each change."

@@ -15,20 +15,25 @@ from seenbefore.alerts import Alert
 from seenbefore.base.files import scratch_file
 from seenbefore.cli.request import STANDARD_OUTPUT, Request
 from seenbefore.cli.saved import Key, Saved, runs_of
-from seenbefore.cli.segments import Segmenter, names_of
+from seenbefore.cli.segments import HindsightSegmenter, LiveSegmenter
 from seenbefore.cli.summary import LATEST_EVENTS
-from seenbefore.events import Event, Move, Segment
+from seenbefore.events import Event, Segment
 from seenbefore.fleet import UNTRACKED, FleetRun
 from seenbefore.run import Run
 from seenbefore.tables import Block, Table, Writer, open_writer
 from seenbefore.tables.appending import Addition
+from seenbefore.visits import Wholes
 
 Item = TypeVar("Item")
 Columns = dict[str, Any]
 
 _TIME = object()  # Stands for the type of the input's times.
-_MOVES = pl.List(pl.Struct({"channel": pl.String} | dict.fromkeys(("before", "after", "size"), pl.Float64)))
-_TYPES: dict[str, Any] = {"channels": _MOVES, "complete": pl.Boolean}  # The other fields are whole numbers.
+_MOVE = {"channel": pl.String} | dict.fromkeys(("before", "after", "size"), pl.Float64)
+_MOVES = {
+    "alerts": pl.List(pl.Struct(_MOVE)),
+    "events": pl.List(pl.Struct(_MOVE | {"description": pl.String})),
+}
+_TYPES: dict[str, Any] = {"complete": pl.Boolean}  # The other fields are whole numbers.
 _TYPES |= dict.fromkeys(("kind", "reason", "name", "previous_name"), pl.String)
 _TYPES |= dict.fromkeys(("usual_duration", "anomaly"), pl.Float64)
 _TYPES |= dict.fromkeys(("time", "start_time", "end_time", "detected_time", "last_seen_time"), _TIME)
@@ -47,6 +52,13 @@ class Tracked(NamedTuple):
     @property
     def runs(self) -> Mapping[Any, Run]:
         return runs_of(self.result)
+
+    def times_at(self, key: Key, places: Wholes) -> pl.Series | None:
+        """The times at these places among a key's rows."""
+        if self.block.times is None:
+            return None
+        rows = self.result.positions[str(key)][places] if isinstance(self.result, FleetRun) else places
+        return self.block.times.gather(rows)
 
     def in_order(
         self, find: Callable[[Key, Run], Iterable[Item]], row_of: Callable[[Item], int]
@@ -70,7 +82,7 @@ class Outputs:
         self.pipe_closed = False
         self._request, self._state, self._time, self._by = request, state, table.time, table.by
         self._time_type: Any = pl.String
-        self._named = any(map(names_of, state.trackers.values()))
+        self._named = any(regime.name for tracker in state.trackers.values() for regime in tracker.regimes)
         self._started: set[str] = set()
         self._writers: dict[str, Writer] = {}
         for name in ("output", *_FIELDS):
@@ -80,10 +92,12 @@ class Outputs:
                 append = request.live and state.resumed
                 writer = open_writer(path, live=request.live, append=append, default_format=format)
                 self._writers[name] = stack.enter_context(writer)
-        self._segmenter = self._report = None
+        self._segmenter: LiveSegmenter | HindsightSegmenter | None = None
         if request.segments is not None:
-            spool = None if request.live else stack.enter_context(scratch_file())
-            self._segmenter = Segmenter(state.trackers, spool)
+            self._segmenter = (
+                LiveSegmenter() if request.live else HindsightSegmenter(stack.enter_context(scratch_file()))
+            )
+        self._report = None
         if request.report is not None:
             from seenbefore.report import Report
 
@@ -117,7 +131,8 @@ class Outputs:
             self.alerts += len(alerts)
             self._prepare_records("alerts", [((tracked.file, key), one) for key, one in alerts])
         if self._segmenter is not None:
-            self._prepare_records("segments", self._segmenter.add(tracked.file, tracked.runs))
+            visits = self._segmenter.add(tracked.file, tracked.runs, tracked.times_at)
+            self._prepare_records("segments", visits)
         if self._report is not None:
             for key, run in tracked.runs.items():
                 self._report.add(run, key=key)
@@ -162,12 +177,10 @@ class Outputs:
             return
         columns = {}
         for field in _FIELDS[target]:
-            kind = _TYPES.get(field, pl.Int64)
+            kind = _MOVES[target] if field == "channels" else _TYPES.get(field, pl.Int64)
             unused = self._time is None if kind is _TIME else field.endswith("name") and not self._named
             if not unused or target == "alerts":  # A program that reads alerts can count on every field.
-                cells = [getattr(record, field) for _, record in records]
-                if field == "channels":
-                    cells = [list(map(Move._asdict, moves)) for moves in cells]
+                cells = [_moves(one) if field == "channels" else getattr(one, field) for _, one in records]
                 columns[field] = (
                     _times(cells, self._time_type) if kind is _TIME else pl.Series(cells, dtype=kind)
                 )
@@ -184,6 +197,13 @@ class Outputs:
     def _prepare_table(self, target: str, columns: Columns) -> None:
         self._started.add(target)
         self._writers[target].prepare(columns)
+
+
+def _moves(record: Event | Alert) -> list[dict[str, Any]]:
+    if isinstance(record, Alert):
+        return [move._asdict() for move in record.channels]
+    words = record.descriptions
+    return [move._asdict() | {"description": words.get(move.channel)} for move in record.channels]
 
 
 def _times(cells: list[Any], kind: pl.DataType) -> pl.Series:

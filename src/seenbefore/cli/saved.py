@@ -83,10 +83,12 @@ class Saved:
         try:
             header, _ = saving.unpack(data)
             saved = cls((Fleet if header.get("holds") == "fleet" else Tracker).from_bytes(data), resumed=True)
-            for key, place in header.get("alerts", ()):
-                saved.alerts.setdefault(key, Alerts()).resume(place)
-            if "journal" in header:
-                saved._catch_up(Journal(path), Position(*map(int, header["journal"])))
+            with saving.refusing_damage():
+                for key, place in header.get("alerts", ()):
+                    saved.alerts.setdefault(key, Alerts()).resume(place)
+                position = Position(*map(int, header["journal"])) if "journal" in header else None
+            if position is not None:
+                saved._catch_up(Journal(path), position)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         return saved

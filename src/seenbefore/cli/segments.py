@@ -1,85 +1,145 @@
 """Visits from a stream that comes in blocks, in bounded memory."""
 
+import os
 import pickle
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import IO, Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import IO, Any, NamedTuple
 
-from seenbefore import events
+import polars as pl
+
+from seenbefore import trail
 from seenbefore.cli.saved import Key
-from seenbefore.events import Event, Segment, Span
+from seenbefore.events import Segment
+from seenbefore.rows.clock import plain
 from seenbefore.run import Run
-from seenbefore.tracker import Tracker
+from seenbefore.trail import Identities, Trail
+from seenbefore.visits import Itinerary, Path, Span, Wholes
 
 Owner = tuple[int, Key]  # Which file, and which key.
 Visits = list[tuple[Owner, Segment]]
+TimesAt = Callable[[Key, Wholes], pl.Series | None]  # The times at these places among a key's rows.
+
+_SIZE_BYTES = 8
 
 
-class Segmenter:
+class LiveSegmenter:
+    """Follows the events, and gives each visit when it ends."""
+
+    def __init__(self) -> None:
+        self._open: dict[Owner, Itinerary] = {}
+
+    def add(self, file: int, runs: Mapping[Any, Run], times_at: TimesAt) -> Visits:
+        return [
+            ((file, key), visit)
+            for key, run in runs.items()
+            for visit in _reaching(self._open, (file, key), run.span, run.names).follow(run.events)
+        ]
+
+    def finish(self) -> Iterator[Visits]:
+        yield _closed(self._open)
+
+
+class _Logged(NamedTuple):
+    """One key's part of a block, at every scale."""
+
+    span: Span
+    trail: Trail
+    times: pl.Series | None
+    """That of each step's start, unless it lies in an earlier block."""
+    earlier_times: dict[int, Any]
+
+
+class _Settled(NamedTuple):
+    """The same at the scale that was shown in the end, with the ids that its regimes then had."""
+
+    span: Span
+    changes: Path
+    times: dict[int, Any]
+
+
+class HindsightSegmenter:
     """Gives the visits that `Run.segments` would give for each whole recording.
 
-    A merge changes the ids of earlier visits, so with a `spool` they wait there until the end.
-    Without one, each visit comes out when it ends, under the id that it then has.
+    The scale and the ids are known only at the end, so blocks wait in `spool`. They are read from the last
+    to the first to settle their ids, and what that leaves is read backwards again, which is in order.
     """
 
-    def __init__(self, trackers: Mapping[Any, Tracker], spool: IO[bytes] | None) -> None:
-        self._trackers, self._spool = trackers, spool
-        self._merges: dict[Key, list[Event]] = {}
-        self._open: dict[Owner, tuple[Segment, bool]] = {}  # With whether its start was seen.
+    def __init__(self, spool: IO[bytes]) -> None:
+        self._spool = spool
+        self._names: dict[Key, Mapping[int, str]] = {}
 
-    def add(self, file: int, runs: Mapping[Any, Run]) -> Visits:
-        if self._spool is None:
-            return [
-                visit
-                for key, run in runs.items()
-                for visit in self._extend((file, key), run.span, run.events, run.names)
-            ]
-        for key, run in runs.items():
-            self._merges.setdefault(key, []).extend(event for event in run.events if event.kind == "merge")
-        changes = {
-            key: (run.span, [replace(event, _moves=None) for event in run.events if event.is_change])
-            for key, run in runs.items()
-        }
-        pickle.dump((file, changes), self._spool)
+    def add(self, file: int, runs: Mapping[Any, Run], times_at: TimesAt) -> Visits:
+        self._names |= {key: run.names for key, run in runs.items()}
+        self._push((file, {key: _logged(key, run, times_at) for key, run in runs.items()}))
         return []
 
     def finish(self) -> Iterator[Visits]:
-        if self._spool is not None:
-            yield from self._replay(self._spool)
-        yield self._close()
+        logged_end = self._spool.seek(0, os.SEEK_END)
+        endings: dict[Key, tuple[int, Identities]] = {}
+        for file, block in self._backwards(logged_end, 0):
+            for key in block.keys() - endings.keys():
+                endings[key] = block[key].trail.shown, Identities(block[key].trail.ids)
+            self._push((file, {key: _settled(logged, *endings[key]) for key, logged in block.items()}))
+        yield from self._replay(self._backwards(self._spool.seek(0, os.SEEK_END), logged_end))
 
-    def _replay(self, spool: IO[bytes]) -> Iterator[Visits]:
-        survivors = {key: events.survivors(merges) for key, merges in self._merges.items()}
-        names = {key: names_of(self._trackers[key]) for key in survivors}
-        end, latest_file = spool.tell(), 0
-        spool.seek(0)
-        while spool.tell() < end:
-            file, changes = pickle.load(spool)
-            visits = self._close() if file != latest_file else []
-            latest_file = file
-            for key, (span, found) in changes.items():
-                final = survivors[key]
-                span = span._replace(regime=final.get(span.regime, span.regime))
-                found = [replace(event, regime=final.get(event.regime, event.regime)) for event in found]
-                visits += self._extend((file, key), span, found, names[key])
+    def _replay(self, blocks: Iterator[tuple[int, dict[Key, _Settled]]]) -> Iterator[Visits]:
+        itineraries: dict[Owner, Itinerary] = {}
+        latest_file = 0
+        for file, block in blocks:
+            visits, latest_file = _closed(itineraries) if file != latest_file else [], file
+            for key, (span, changes, times) in block.items():
+                itinerary = _reaching(itineraries, (file, key), span, self._names[key])
+                visits += [((file, key), visit) for visit in itinerary.change(changes, times.get)]
             yield visits
+        yield _closed(itineraries)
 
-    def _extend(self, owner: Owner, span: Span, found: list[Event], names: Mapping[int, str]) -> Visits:
-        began = False
-        if owner in self._open:
-            visit, began = self._open[owner]
-            span = span._replace(regime=visit.regime, start=visit.start, start_time=visit.start_time)
-        *ended, going = events.segments(span, found, names)
-        if ended:
-            ended[0] = ended[0]._replace(complete=began)
-        self._open[owner] = going, began or bool(ended)
-        return [(owner, visit) for visit in ended]
+    def _push(self, item: Any) -> None:
+        data = pickle.dumps(item)
+        self._spool.seek(0, os.SEEK_END)
+        self._spool.write(data + len(data).to_bytes(_SIZE_BYTES))
 
-    def _close(self) -> Visits:
-        visits = [(owner, visit) for owner, (visit, _) in self._open.items()]
-        self._open.clear()
-        return visits
+    def _backwards(self, end: int, start: int) -> Iterator[Any]:
+        while end > start:
+            self._spool.seek(end - _SIZE_BYTES)
+            size = int.from_bytes(self._spool.read(_SIZE_BYTES))
+            end = self._spool.seek(end - _SIZE_BYTES - size)
+            yield pickle.loads(self._spool.read(size))
 
 
-def names_of(tracker: Tracker) -> dict[int, str]:
-    return {regime.id: regime.name for regime in tracker.regimes if regime.name is not None}
+def _logged(key: Key, run: Run, times_at: TimesAt) -> _Logged:
+    steps = trail.gathered(run.trail.steps)
+    places = steps["start"] - run.first_row
+    earlier = {row: run.time_of(row) for row in set(steps["start"][places < 0].tolist())}
+    times = times_at(key, places.clip(0)) if len(steps) else None
+    return _Logged(run.span, run.trail._replace(steps=[steps]), times, earlier)
+
+
+def _settled(logged: _Logged, shown: int, identities: Identities) -> _Settled:
+    (every,) = logged.trail.steps
+    steps = trail.at_scale(every, shown)
+    identities.rewind(steps)
+    path = trail.path_of(logged.span.start, logged.trail.openings[shown], steps)
+    ids = identities.of(path.regimes)
+    identities.release(steps)
+    times = {}
+    if logged.times is not None:
+        cells = logged.times.filter(every["scale"] == shown)
+        times = dict(zip(steps["start"].tolist(), map(plain, cells.to_list()), strict=True))
+    span = logged.span._replace(regime=int(ids[0]))
+    return _Settled(span, Path(path.starts[1:], ids[1:]), times | logged.earlier_times)
+
+
+def _reaching(
+    itineraries: dict[Owner, Itinerary], owner: Owner, span: Span, names: Mapping[int, str]
+) -> Itinerary:
+    """The owner's itinerary, which now reaches the end of the span."""
+    if owner not in itineraries:
+        itineraries[owner] = Itinerary(span, names)
+    itineraries[owner].span = span
+    return itineraries[owner]
+
+
+def _closed(itineraries: dict[Owner, Itinerary]) -> Visits:
+    visits = [(owner, itinerary.close()) for owner, itinerary in itineraries.items()]
+    itineraries.clear()
+    return visits

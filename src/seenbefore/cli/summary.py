@@ -5,17 +5,17 @@ from itertools import islice, starmap
 from typing import Any
 
 from seenbefore.cli.saved import Key
-from seenbefore.cli.terminal import Screen, counted, number
+from seenbefore.cli.terminal import Screen
 from seenbefore.events import Event
 from seenbefore.regimes import Regime
 from seenbefore.tables import Table
 from seenbefore.tracker import Tracker
+from seenbefore.wording import counted, judged, number
 
 LATEST_EVENTS = 8
 _MOST_REGIMES = 12
 _MOST_KEYS = 20
 _MOST_KEYS_IN_FULL = 4
-_MOST_MOVES = 2
 
 
 def columns_taken(table: Table) -> list[str]:
@@ -39,7 +39,8 @@ def show_trackers(screen: Screen, trackers: Mapping[Any, Tracker], *, brief: boo
     for key, tracker in trackers.items():
         regimes = tracker.regimes
         owner = "" if key is None else f"{_key(key)}: "
-        screen.heading(f"{owner}{counted(len(regimes), 'regime')} in {counted(tracker.rows, 'row')}")
+        extent = f"{counted(len(regimes), 'regime')} in {counted(tracker.rows, 'row')}"
+        screen.heading(f"{owner}{extent}, {judged(tracker.timescale)}")
         largest = sorted(regimes, key=lambda regime: -regime.rows)[: _MOST_REGIMES if brief else None]
         _show_regimes(screen, tracker, [regime for regime in regimes if regime in largest])
         if rest := [regime for regime in regimes if regime not in largest]:
@@ -65,7 +66,7 @@ def _show_regimes(screen: Screen, tracker: Tracker, shown: Sequence[Regime]) -> 
         ]
     ]
     for index, channel in enumerate(tracker.channels):
-        moments = ((regime.mean[index], regime.spread[index]) for regime in shown)
+        moments = ((regime.mean[index], regime.spread[index], regime.period[index]) for regime in shown)
         column = [channel, *(starmap(_spread_about, moments))]
         if sum(max(map(len, cells)) + 3 for cells in (*tables[-1], column)) > screen.width:
             tables.append([labels])
@@ -77,8 +78,9 @@ def _show_regimes(screen: Screen, tracker: Tracker, shown: Sequence[Regime]) -> 
         screen.table(header, rows, words=[0])
 
 
-def _spread_about(mean: float, spread: float) -> str:
-    return f"{number(mean, spread)} ± {number(spread)}" if mean == mean else "-"
+def _spread_about(mean: float, spread: float, period: float) -> str:
+    cycle = f", cycle {period:,.0f}" if period > 0 else ""
+    return f"{number(mean, spread)} ± {number(spread)}{cycle}" if mean == mean else "-"
 
 
 def _show_keys(screen: Screen, trackers: Mapping[str, Tracker]) -> None:
@@ -121,22 +123,12 @@ def _when(event: Event) -> str:
 
 def _what(event: Event) -> str:
     regime = _label(event.regime, event.name)
-    return regime if event.kind == "overdue" else f"{_label(event.previous, event.previous_name)} to {regime}"
+    is_same = event.regime == event.previous
+    return regime if is_same else f"{_label(event.previous, event.previous_name)} to {regime}"
 
 
 def _detail(event: Event) -> str:
-    if event.kind == "merge":
-        return "the two proved to be one regime"
-    if event.kind == "overdue":
-        return f"{event.detected - event.start + 1:,} rows so far, usually {event.usual_duration or 0:,.0f}"
-    # After the channel that moved furthest, only those that moved beyond their noise.
-    moves = [
-        move for place, move in enumerate(event.channels[:_MOST_MOVES]) if not place or abs(move.size) >= 1
-    ]
-    parts = []
-    for channel, before, after, _ in moves:
-        gap = abs(after - before)
-        parts.append(f"{channel} {number(before, gap)} to {number(after, gap)}")
+    parts = [event.description]
     if event.visits is not None:
         parts.append(f"seen {counted(event.visits, 'time')} before")
     if event.nearest is not None:

@@ -1,7 +1,6 @@
 """Text for people. Nothing from a user's data is read as markup or as a control sequence."""
 
 import io
-import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -22,20 +21,6 @@ _STANDARD_ERROR_NAME = "standard error"
 def warn(message: str) -> None:
     with writing_to(_STANDARD_ERROR_NAME, may_be_pipe=True):
         click.echo(f"seenbefore: {printable(message)}", err=True)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def number(value: float, spread: float = 0.0) -> str:
-    """Three significant digits, or as many more as it takes to show a difference of `spread`."""
-    if not math.isfinite(value):
-        return "-"
-    digits = 3
-    if value and 0 < spread < math.inf:
-        digits = min(max(digits, math.floor(math.log10(abs(value))) - math.floor(math.log10(spread)) + 2), 15)
-    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:,.{digits}g}"
 
 
 class Screen:

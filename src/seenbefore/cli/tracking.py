@@ -21,12 +21,13 @@ from seenbefore.cli.outputs import Outputs, Tracked
 from seenbefore.cli.request import Request
 from seenbefore.cli.saved import Saved
 from seenbefore.cli.stopping import Signals, Stopped
-from seenbefore.cli.terminal import Screen, counted, progress_bar, warn
+from seenbefore.cli.terminal import Screen, progress_bar, warn
 from seenbefore.fleet import FleetRun
 from seenbefore.rows.inputs import default_names
 from seenbefore.tables import Block, Table, open_table
 from seenbefore.tables.appending import write_all
 from seenbefore.tables.names import listed
+from seenbefore.wording import counted
 
 # Each call to a key's tracker has a fixed cost, so a fleet's blocks are joined until that is small.
 _ROWS_A_KEY = 1000

@@ -13,9 +13,10 @@ from seenbefore.events import Event, survivors
 from seenbefore.regimes import Regime
 from seenbefore.report import colours
 from seenbefore.report.axis import Axis
-from seenbefore.report.history import MOST_EVENTS, MOST_STRIPES, History, thinned
-from seenbefore.report.recording import MOST_NUMBERS, NOTABLE, Peak, Recording, buckets_within
+from seenbefore.report.history import MOST_STRIPES, Hindsight
+from seenbefore.report.recording import MOST_EVENTS, MOST_NUMBERS, NOTABLE, Peak, Recording, buckets_within
 from seenbefore.report.traits import telling_channels, traits
+from seenbefore.wording import judged
 
 MOST_LANES = 8
 MOST_ANOMALIES = 20
@@ -29,12 +30,11 @@ Content = dict[str, Any]
 
 def describe(recording: Recording, regimes: Sequence[Regime], sharing: int) -> Content:
     """`sharing` streams divide the page's size between them."""
-    history = recording.history
-    history.settle()
-    stripes = thinned(history.stripes, recording.end, MOST_STRIPES // sharing)
-    peaks = recording.strongest(MOST_ANOMALIES)
-    events = list(history.latest)[-(MOST_EVENTS // sharing) :]
-    marks = [(stripe.start, stripe.time) for stripe in stripes] + [(peak.row, peak.time) for peak in peaks]
+    history = recording.history.hindsight()
+    stripes = history.stripes.thinned(recording.end, MOST_STRIPES // sharing)
+    peaks = recording.strongest(MOST_ANOMALIES, history)
+    events = list(recording.events)[-(MOST_EVENTS // sharing) :]
+    marks = [(peak.row, peak.time) for peak in peaks]
     axis = Axis(recording, marks + [(event.start, event.start_time) for event in events])
     known = {regime.id: regime for regime in regimes}
     shown = [id for id, _ in history.rows.most_common(_MOST_CARDS)]
@@ -48,12 +48,13 @@ def describe(recording: Recording, regimes: Sequence[Regime], sharing: int) -> C
         "start": recording.start,
         "rows": recording.end - recording.start,
         "times": [_time(recording.values.times[0]), _time(recording.last_time)],
+        "scale": judged(history.timescale),
         "axis": {"kind": axis.kind, "title": axis.title},
         "buckets": _buckets(recording, axis, MOST_NUMBERS // sharing),
         "stripes": {
-            "edges": _packed(axis([*(stripe.start for stripe in stripes), recording.end])),
-            "regimes": [stripe.regime for stripe in stripes],
-            "thinned": history.is_thinned or len(stripes) < len(history.stripes),
+            "edges": _packed(axis(np.append(stripes.starts, recording.end))),
+            "regimes": stripes.regimes.tolist(),
+            "thinned": history.is_thinned or len(stripes.starts) < len(history.stripes.starts),
         },
         "colours": {"other": colours.OTHER, "line": colours.LINE, "alarm": colours.ALARM}
         | {str(id): colour for id, colour in colours.assign(history.rows).items()},
@@ -66,7 +67,7 @@ def describe(recording: Recording, regimes: Sequence[Regime], sharing: int) -> C
         "follows": [[history.follows[before, after] for after in shown] for before in shown],
         "notable": {"level": NOTABLE, "rows": recording.notable_rows},
         "anomalies": anomalies,
-        "eventCount": history.kinds.total(),
+        "eventCount": recording.event_count,
         "events": [_event(event, recording.channels, axis) for event in events],
     }
 
@@ -97,8 +98,8 @@ def _buckets(recording: Recording, axis: Axis, numbers: int) -> Content:
     }
 
 
-def _cards(history: History, shown: Sequence[int], described: Sequence[Regime]) -> list[Content]:
-    visits = Counter([history.stripes[0].regime])
+def _cards(history: Hindsight, shown: Sequence[int], described: Sequence[Regime]) -> list[Content]:
+    visits = Counter([int(history.stripes.regimes[0])])
     for (_, after), count in history.follows.items():
         visits[after] += count
     cards: Mapping[int, Content] = {
@@ -132,7 +133,7 @@ def _anomaly(peak: Peak, known: Mapping[int, Regime], axis: Axis) -> Content:
 
 def _event(event: Event, channels: Sequence[str], axis: Axis) -> Content:
     row, time = (event.start, event.start_time) if event.is_change else (event.detected, event.detected_time)
-    moves = event.channels[:_MOST_MOVES]
+    described = list(event.descriptions.items())[:_MOST_MOVES]
     return {
         "kind": event.kind,
         "regime": event.regime,
@@ -142,9 +143,6 @@ def _event(event: Event, channels: Sequence[str], axis: Axis) -> Content:
         "time": _time(time),
         "delay": event.detected - event.start,
         "usual": _number(event.usual_duration),
-        "moves": [
-            [channels.index(move.channel), _number(move.before), _number(move.after)]
-            for move in moves
-            if move is moves[0] or abs(move.size) >= 1
-        ],
+        "scale": judged(event.timescale) if event.kind == "rescale" else None,
+        "moves": [[channels.index(channel), words] for channel, words in described],
     }

@@ -1,104 +1,122 @@
-"""Visits and events, in bounded memory."""
+"""Every scale's visits in bounded memory, since any of them may be the one shown in the end."""
 
-from bisect import bisect_right
-from collections import Counter, deque
-from collections.abc import Sequence
-from itertools import pairwise
-from typing import Any, NamedTuple
+from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 
-from seenbefore.events import Event, Span, segments, survivors
+from seenbefore import trail
+from seenbefore.kernel.simd.memory import Records
+from seenbefore.trail import Identities, Trail
+from seenbefore.visits import Path, Wholes
 
-MOST_EVENTS = 2000
 MOST_STRIPES = 20_000
 _MOST_TALLIES = 20_000
+_MOST_PENDING = 20_000
 
 
-class Stripe(NamedTuple):
-    """A stretch of shading, which lasts until the next."""
+class Hindsight(NamedTuple):
+    stripes: Path
+    is_thinned: bool
+    rows: Counter[int]
+    follows: Counter[tuple[int, int]]
+    """How often each pair of regimes came one after the other."""
+    is_pruned: bool
+    """Whether the rarest regimes or pairs have been dropped from the tallies."""
+    timescale: int | None
 
-    start: int
-    regime: int
-    time: Any
+
+class _Tally(NamedTuple):
+    keys: Wholes
+    """A row of serials for each count."""
+    counts: Wholes
+
+    def plus(self, keys: Wholes, counts: Wholes, steps: Records) -> "_Tally":
+        """With more counts, and after the merges among these steps."""
+        keys, counts = trail.merged(np.vstack([self.keys, keys]), steps), np.append(self.counts, counts)
+        order = np.lexsort(keys.T)
+        firsts = np.flatnonzero(np.diff(keys[order], axis=0, prepend=-1).any(axis=1))
+        return _Tally(keys[order][firsts], np.add.reduceat(counts[order], firsts))
+
+    def only(self, chosen: np.ndarray) -> "_Tally":
+        return _Tally(self.keys[chosen], self.counts[chosen])
+
+    def largest(self, most: int) -> "_Tally":
+        return self.only(np.argsort(-self.counts, kind="stable")[:most])
 
 
-def joined(stripes: Sequence[Stripe]) -> list[Stripe]:
-    return [stripes[0], *(stripe for before, stripe in pairwise(stripes) if stripe.regime != before.regime)]
+class _Scale:
+    """One scale's visits, by serial."""
 
+    def __init__(self, start: int, opening: int) -> None:
+        self.stripes = Path(np.array([start]), np.array([opening]))
+        self.rows, self.follows = (_Tally(np.empty((0, width), int), np.empty(0, int)) for width in (1, 2))
+        self.forgettings = trail.gathered([])
+        self.is_thinned = self.is_pruned = False
+        self._end = start
 
-def thinned(stripes: Sequence[Stripe], end: int, most: int) -> list[Stripe]:
-    """At most `most` stripes: those at evenly spaced rows, so each regime keeps about its share."""
-    if len(stripes) <= most:
-        return list(stripes)
-    starts = [stripe.start for stripe in stripes]
-    edges = np.linspace(starts[0], end, most, endpoint=False).astype(int)
-    found = np.searchsorted(starts, edges, side="right") - 1
-    return joined([Stripe(int(row), stripes[at].regime, None) for row, at in zip(edges, found, strict=True)])
+    def extend(self, steps: Records, end: int) -> None:
+        starts, regimes = self.stripes
+        latest = trail.path_of(starts[-1], regimes[-1], steps).joined()
+        # The open visit is counted afresh, as a change confirmed since may have begun inside it.
+        durations = np.append(starts[-1] - self._end, latest.durations(end))
+        rows = self.rows.plus(np.append(regimes[-1], latest.regimes)[:, None], durations, steps)
+        pairs = np.column_stack([latest.regimes[:-1], latest.regimes[1:]])
+        follows = self.follows.plus(pairs, np.ones(len(pairs), int), steps)
+        self.rows = rows.only(rows.counts > 0)
+        self.follows = follows.only(follows.keys[:, 0] != follows.keys[:, 1])
+        serials = trail.merged(np.append(regimes[:-1], latest.regimes), steps)
+        self.stripes, self._end = Path(np.append(starts[:-1], latest.starts), serials).joined(), end
+        self._bound()
+        forgotten = trail.gathered([self.forgettings, trail.forgettings(steps)])
+        in_use = np.concatenate([self.stripes.regimes, self.rows.keys.ravel(), self.follows.keys.ravel()])
+        self.forgettings = forgotten[np.isin(forgotten["regime"], in_use)]
+
+    def _bound(self) -> None:
+        starts, regimes = self.stripes
+        if len(starts) > MOST_STRIPES:
+            closed = Path(starts[:-1], regimes[:-1]).thinned(starts[-1], MOST_STRIPES // 2)
+            self.stripes = Path(np.append(closed.starts, starts[-1]), np.append(closed.regimes, regimes[-1]))
+            self.is_thinned = True
+        if max(len(self.rows.counts), len(self.follows.counts)) > _MOST_TALLIES:
+            self.rows, self.follows = (one.largest(_MOST_TALLIES // 2) for one in (self.rows, self.follows))
+            self.is_pruned = True
 
 
 class History:
-    """What `events.segments` says of all the events so far, worked out a batch at a time."""
+    """What `Run.hindsight` would say of all the runs so far."""
 
-    def __init__(self, span: Span) -> None:
-        self.stripes = [Stripe(span.start, span.regime, span.start_time)]
-        self.is_thinned = False
-        self.rows: Counter[int] = Counter()
-        self.follows: Counter[tuple[int, int]] = Counter()
-        """How often each pair of regimes came one after the other."""
-        self.is_pruned = False
-        """Whether the rarest regimes or pairs have been dropped from the tallies."""
-        self.kinds: Counter[str] = Counter()
-        self.latest: deque[Event] = deque(maxlen=MOST_EVENTS)
-        self.end = span.start
-        self._settled = span.start
-        self._pending: list[Event] = []
+    def __init__(self, start: int, first: Trail) -> None:
+        self.end, self._latest = start, first
+        self._scales = [_Scale(start, opening) for opening in first.openings]
+        self._pending: list[Records] = []
+        self._pending_steps = 0
 
-    def add(self, events: Sequence[Event], end: int) -> None:
-        self.end = end
-        self.kinds.update(event.kind for event in events)
-        self.latest.extend(events)
-        self._pending += events
-        if len(self._pending) > MOST_EVENTS:
-            self.settle()
+    def add(self, latest: Trail, end: int) -> None:
+        self.end, self._latest = end, latest._replace(steps=())
+        self._pending += latest.steps
+        self._pending_steps += sum(map(len, latest.steps))
+        if self._pending_steps > _MOST_PENDING:
+            self._settle()
 
-    def settle(self) -> None:
-        """Bring the stripes and tallies up to date."""
-        # The open visit is counted afresh, as a change confirmed since may have begun inside it.
-        current = self.stripes.pop()
-        self.rows[current.regime] -= self._settled - current.start
-        span = Span(current.regime, current.start, self.end, current.time, None)
-        visits = segments(span, self._pending, {})
-        self._merge(survivors(self._pending))
-        for visit in visits:
-            self.rows[visit.regime] += visit.duration
-        self.follows.update((before.regime, visit.regime) for before, visit in pairwise(visits))
-        opened = [Stripe(visit.start, visit.regime, visit.start_time) for visit in visits]
-        self.stripes, self._settled, self._pending = joined(self.stripes + opened), self.end, []
-        self._bound()
+    def hindsight(self) -> Hindsight:
+        self._settle()
+        scale, identities = self._scales[self._latest.shown], Identities(self._latest.ids)
+        identities.rewind(scale.forgettings)
+        rows, follows = (
+            sorted(zip(identities.of(tally.keys).tolist(), tally.counts.tolist(), strict=True))
+            for tally in (scale.rows, scale.follows)
+        )
+        return Hindsight(
+            Path(scale.stripes.starts, identities.of(scale.stripes.regimes)).joined(),
+            scale.is_thinned,
+            Counter({id: count for (id,), count in rows}),
+            Counter({(before, after): count for (before, after), count in follows}),
+            scale.is_pruned,
+            self._latest.timescale,
+        )
 
-    def regime_at(self, row: int) -> int:
-        return self.stripes[bisect_right(self.stripes, row, key=lambda stripe: stripe.start) - 1].regime
-
-    def _merge(self, survivor: dict[int, int]) -> None:
-        def kept(id: int) -> int:
-            return survivor.get(id, id)
-
-        self.stripes = [stripe._replace(regime=kept(stripe.regime)) for stripe in self.stripes]
-        for retired in survivor:
-            self.rows[kept(retired)] += self.rows.pop(retired, 0)
-        pairs, self.follows = self.follows, Counter()
-        for (before, after), count in pairs.items():
-            if kept(before) != kept(after):
-                self.follows[kept(before), kept(after)] += count
-
-    def _bound(self) -> None:
-        self.rows = +self.rows
-        if len(self.stripes) > MOST_STRIPES:
-            *closed, current = self.stripes
-            self.stripes = [*thinned(closed, current.start, MOST_STRIPES // 2), current]
-            self.is_thinned = True
-        if max(len(self.rows), len(self.follows)) > _MOST_TALLIES:
-            self.rows = Counter(dict(self.rows.most_common(_MOST_TALLIES // 2)))
-            self.follows = Counter(dict(self.follows.most_common(_MOST_TALLIES // 2)))
-            self.is_pruned = True
+    def _settle(self) -> None:
+        steps, self._pending, self._pending_steps = trail.gathered(self._pending), [], 0
+        for index, scale in enumerate(self._scales):
+            scale.extend(trail.at_scale(steps, index), self.end)

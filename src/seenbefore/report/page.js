@@ -25,7 +25,7 @@ function linkedRow(item, ...cells) {
 function showSummary(stream) {
   const [first, last] = stream.times, least = stream.pruned ? "over " : "";
   const extent = `${counted(stream.rows, "row")} of ${counted(stream.channels.length, "channel")}`;
-  byId("extent").textContent = first && last ? `${extent}, from ${first} to ${last}` : extent;
+  byId("extent").textContent = `${extent}${first && last ? `, from ${first} to ${last}` : ""}, ${stream.scale}`;
   const facts = {
     Regimes: least + whole(stream.regimeCount),
     Changes: least + whole(stream.changeCount),
@@ -61,10 +61,16 @@ function typicalVisit(stream, id, visits) {
   return `, ${visits === 1 ? "lasting" : "typically"} ${text[stream.axis.kind]}`;
 }
 
+function comparison(measure, here, elsewhere) {
+  if (measure === "period") return `about ${whole(here)} rows${elsewhere === null ? "" : `, elsewhere ${whole(elsewhere)}`}`;
+  if (measure === "rising") return `on ${percent(here)} of steps, elsewhere ${percent(elsewhere)}`;
+  const [own, other] = [here, elsewhere].map((value) => (measure === "correlation" ? value.toFixed(2) : figure(value, here - elsewhere)));
+  return `${measure} ${own}, elsewhere ${other}`;
+}
+
 function traitLine(stream, [channels, verdict, measure, here, elsewhere]) {
   const names = element("b", {}, channels.map((at) => stream.channels[at]).join(" and "));
-  const [own, other] = [here, elsewhere].map((value) => (measure === "correlation" ? value.toFixed(2) : figure(value, here - elsewhere)));
-  return element("li", {}, names, ` ${verdict} `, note(`${measure} ${own}, elsewhere ${other}`));
+  return element("li", {}, names, ` ${verdict} `, note(comparison(measure, here, elsewhere)));
 }
 
 // A bar of mean ± spread, on a track that spans every regime's bar for the channel.
@@ -129,20 +135,20 @@ function showAnomalies(stream) {
     + `${counted(count, "row")} reached it, where chance would give about ${figure(Number((stream.rows / odds).toPrecision(2)))}.`;
 }
 
-function eventDetail(stream, { kind, previous, delay, usual, moves }) {
+function eventDetail(stream, { kind, previous, delay, usual, scale, moves }) {
   if (kind === "merge") return `${regimeName(stream, previous)} proved to be the same regime`;
   if (kind === "overdue") return `Still going after ${counted(delay, "row")}; a visit usually lasts ${whole(usual)}`;
-  return moves.flatMap(([channel, before, after], at) => [
-    at ? ", " : "", element("b", {}, stream.channels[channel]),
-    ` ${figure(before, after - before)} → ${figure(after, after - before)}`,
-  ]);
+  if (kind === "rescale") return `Now ${scale}. Earlier events may not match the shading`;
+  if (!moves.length) return "A slight change";
+  return moves.flatMap(([channel, words], at) => [at ? "; " : "", element("b", {}, stream.channels[channel]), ` ${words}`]);
 }
 
 function showEvents(stream, most = EVENTS_AT_ONCE) {
   const kind = byId("kind").value, events = stream.events.filter((event) => !kind || event.kind === kind).reverse();
   const rows = events.slice(0, most).map((event) => {
     const isChange = event.kind === "new" || event.kind === "return";
-    const regimes = [...(isChange ? [chip(stream, event.previous), " → "] : []), chip(stream, event.regime)];
+    const moves = event.kind !== "merge" && event.previous !== event.regime;
+    const regimes = [...(moves ? [chip(stream, event.previous), " → "] : []), chip(stream, event.regime)];
     return linkedRow(event, event.kind, regimes, eventDetail(stream, event), isChange ? counted(event.delay, "row") : "");
   });
   fillTable("events", ["When", "Kind", "Regime", "What changed", "Confirmed after"], rows);

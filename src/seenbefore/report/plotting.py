@@ -1,6 +1,5 @@
 """A run as a Matplotlib figure."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,9 +11,10 @@ from seenbefore.report import colours
 from seenbefore.report.axis import Axis
 from seenbefore.report.content import MOST_ANOMALIES, MOST_LANES
 from seenbefore.report.envelope import Envelope
-from seenbefore.report.history import thinned
+from seenbefore.report.history import Hindsight
 from seenbefore.report.recording import Recording
 from seenbefore.report.subjects import RunLike
+from seenbefore.wording import judged
 
 with needing("plot"):
     from matplotlib import dates, pyplot
@@ -25,7 +25,7 @@ with needing("plot"):
 _MOST_POINTS = 4000
 _LONGEST_LABEL = 60
 _MILLISECONDS_A_DAY = 86_400_000
-_EVENT_MARKERS = {"new": "D", "return": "|", "overdue": "s"}
+_EVENT_MARKERS = {"new": "D", "return": "|", "overdue": "s", "rescale": "^"}
 
 Place = Callable[[Any], Any]
 
@@ -36,8 +36,8 @@ def plot(run: RunLike) -> Figure:
         raise InputError("there is nothing to plot, as the run has no rows")
     recording = Recording(run)
     recording.add(run)
-    recording.history.settle()
-    peaks = recording.strongest(MOST_ANOMALIES)
+    hindsight = recording.history.hindsight()
+    peaks = recording.strongest(MOST_ANOMALIES, hindsight)
     axis = Axis(recording, [(peak.row, peak.time) for peak in peaks])
 
     def place(rows: Any) -> Any:
@@ -62,8 +62,9 @@ def plot(run: RunLike) -> Figure:
     ring = {"marker": "o", "facecolors": "none", "edgecolors": colours.ALARM, "label": "anomaly"}
     if peaks:
         scores.scatter(place([peak.row for peak in peaks]), [peak.anomaly for peak in peaks], **ring)
-    patches = _shade(ribbon, [*lanes, scores], recording, run.names, place)
+    patches = _shade(ribbon, [*lanes, scores], hindsight, recording.end, run.names, place)
     _mark_events(ribbon, run, place)
+    lanes[0].set_title(judged(hindsight.timescale), loc="right", fontsize=9, pad=3)
 
     hidden = len(run.channels) - len(channels)
     scores.set_xlabel(axis.title + (f"; {hidden} more channels are not shown" if hidden else ""))
@@ -96,15 +97,15 @@ def _draw(lane: Axes, envelope: Envelope, column: int, start: int, place: Place,
 
 
 def _shade(
-    ribbon: Axes, lanes: list[Axes], recording: Recording, names: Mapping[int, str], place: Place
+    ribbon: Axes, lanes: list[Axes], hindsight: Hindsight, end: int, names: Mapping[int, str], place: Place
 ) -> list[Patch]:
     """Shades every lane, and returns the legend's entries."""
-    rows: Counter[int] = recording.history.rows
+    rows = hindsight.rows
     colour_of = colours.assign(rows)
-    stripes = thinned(recording.history.stripes, recording.end, _MOST_POINTS)
-    edges = place([*(stripe.start for stripe in stripes), recording.end])
+    stripes = hindsight.stripes.thinned(end, _MOST_POINTS)
+    edges = place(np.append(stripes.starts, end))
     spans = list(zip(edges[:-1], np.diff(edges), strict=True))
-    fills = [colour_of.get(stripe.regime, colours.OTHER) for stripe in stripes]
+    fills = [colour_of.get(regime, colours.OTHER) for regime in stripes.regimes.tolist()]
     for lane in (ribbon, *lanes):
         shading = lane.broken_barh([], (0, 1), transform=lane.get_xaxis_transform(), linewidth=0, zorder=0)
         shading.set_verts([[(x, 0), (x, 1), (x + width, 1), (x + width, 0)] for x, width in spans])

@@ -1,21 +1,23 @@
 """What is kept of one stream for its pictures."""
 
 import heapq
+from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
-from seenbefore.events import survivors
+from seenbefore.events import Event, survivors
 from seenbefore.report.envelope import Envelope
-from seenbefore.report.history import History
+from seenbefore.report.history import Hindsight, History
 from seenbefore.report.subjects import RunLike
 from seenbefore.rows.clock import plain
 
 NOTABLE = 3.0
 """The least anomaly that is marked: one row in a thousand."""
 MOST_NUMBERS = 280_000  # Three megabytes of the page.
+MOST_EVENTS = 2000
 _MOST_BUCKETS = 32_768
 _MOST_PEAKS = 1000
 _INCIDENT_ROWS = 10
@@ -39,7 +41,10 @@ class Recording:
         self.channels, self.start = run.channels, run.first_row
         capacity = buckets_within(MOST_NUMBERS, len(run.channels))
         self.values, self.anomaly = Envelope(len(run.channels), capacity), Envelope(1, capacity)
-        self.history = History(run.span)
+        self.history = History(run.first_row, run.trail)
+        self.events: deque[Event] = deque(maxlen=MOST_EVENTS)
+        self.event_count = 0
+        self._rescaled_at = run.first_row
         self.last_time: Any = None
         self.notable_rows = 0
         self._peaks: list[Peak] = []  # A heap, the weakest first.
@@ -56,7 +61,11 @@ class Recording:
             )
         self.values.add(run.values, run.times)
         self.anomaly.add(run.anomaly[:, None])
-        self.history.add(run.events, run.first_row + len(run))
+        self.history.add(run.trail, run.first_row + len(run))
+        self.events.extend(run.events)
+        self.event_count += len(run.events)
+        rescales = [event.detected for event in run.events if event.kind == "rescale"]
+        self._rescaled_at = max([self._rescaled_at, *rescales])
         self.last_time = run.span.last_time
         self._add_peaks(run)
 
@@ -74,13 +83,16 @@ class Recording:
                 peak._replace(regime=survivor.get(peak.regime, peak.regime)) for peak in self._peaks
             ]
 
-    def strongest(self, most: int) -> list[Peak]:
+    def strongest(self, most: int, hindsight: Hindsight) -> list[Peak]:
         """The highest anomalies first. One row stands for its neighbours, so no incident fills the list."""
-        self.history.settle()
         found: list[Peak] = []
         for peak in sorted(self._peaks, key=lambda peak: (-peak.anomaly, peak.row)):
             if len(found) < most and all(abs(peak.row - other.row) > _INCIDENT_ROWS for other in found):
                 found.append(peak)
-        if self.history.is_thinned:  # The live regime is then a better answer than the shading.
-            return found
-        return [peak._replace(regime=self.history.regime_at(peak.row)) for peak in found]
+        # Where the shading is sampled the live regime is a better answer, unless it was another scale's.
+        return [
+            peak
+            if hindsight.is_thinned and peak.row >= self._rescaled_at
+            else peak._replace(regime=int(hindsight.stripes.at(peak.row)))
+            for peak in found
+        ]

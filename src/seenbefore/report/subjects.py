@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seenbefore.base.checks import Floats
-from seenbefore.events import Event, Span
+from seenbefore.events import Event
 from seenbefore.regimes import Regime
+from seenbefore.trail import Trail
+from seenbefore.visits import Span
 
 
 class RunLike(Protocol):
@@ -18,6 +20,7 @@ class RunLike(Protocol):
     times: Any
     regime: NDArray[np.int64]
     anomaly: Floats
+    trail: Trail
 
     def __len__(self) -> int: ...
 

@@ -2,7 +2,7 @@
 
 const MARGIN = { l: 64, r: 12, t: 4, b: 44 };
 const RIBBON = 18, LANE_TITLE = 22, ANOMALY_LANE = 64;
-const EVENT_SYMBOLS = { new: "diamond", overdue: "square-open" };
+const EVENT_SYMBOLS = { new: "diamond", overdue: "square-open", rescale: "triangle-up-open" };
 
 function unpack(text) {
   const characters = atob(text), bytes = new Uint8Array(characters.length);
@@ -232,7 +232,7 @@ class Timeline {
     byId("labels").replaceChildren(...labels);
     const detail = groups.rows === 1 ? "every row is drawn" : `lowest and highest of each ${whole(groups.rows)} rows`;
     const sampled = this.stream.stripes.thinned ? " · shading is sampled" : "";
-    byId("resolution").textContent = `◆ new regime · □ overdue · ○ anomaly · horizontal axis: ${axis.title} · ${detail}${sampled}`;
+    byId("resolution").textContent = `◆ new regime · □ overdue · △ rescale · ○ anomaly · horizontal axis: ${axis.title} · ${detail}${sampled}`;
     const config = { displayModeBar: false, doubleClick: false, showTips: false, showAxisRangeEntryBoxes: false };
     return Plotly.react(this.plot, this.traces(groups), layout, config);
   }

@@ -6,10 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from seenbefore.base.checks import Floats
+from seenbefore.character import PERIOD_RATIO, RISING_GAP, ROUGHNESS_RATIO
 from seenbefore.regimes import Regime
 
 _MOST_TRAITS = 3
 _LEAST_DISTANCE = 0.03  # That of two means half a standard deviation apart.
+# A difference in texture that is just notable counts as two means one standard deviation apart.
+_NOTABLE_TEXTURE = 0.125
 
 
 class Trait(NamedTuple):
@@ -57,6 +60,44 @@ def _spreads(regime: Regime, others: Sequence[Regime]) -> list[Trait]:
     ]
 
 
+def _textures(regime: Regime, others: Sequence[Regime]) -> list[Trait]:
+    """For each channel, a cycle or else the waveform or else roughness, as each can explain the next."""
+    period = _weighted([other.period for other in others], others)
+    rising = _weighted([other.rising for other in others], others)
+    roughness = _weighted([other.roughness for other in others], others)
+    bends = np.log(regime.roughness / roughness)
+    beside_spread = bends - np.log(regime.spread / _weighted([other.spread for other in others], others))
+    bends = np.where(bends * beside_spread > 0, np.sign(bends) * np.fmin(abs(bends), abs(beside_spread)), 0)
+    # A cycle that no other regime has is notable whatever its length.
+    slower = np.where(
+        np.isnan(period), regime.period / regime.period, np.log(regime.period / period) / np.log(PERIOD_RATIO)
+    )
+    measures = [
+        ("period", regime.period, period, slower, ("cycles faster", "cycles more slowly")),
+        (
+            "rising",
+            regime.rising,
+            rising,
+            (regime.rising - rising) / RISING_GAP,
+            ("rises less often", "rises more often"),
+        ),
+        (
+            "roughness",
+            regime.roughness,
+            roughness,
+            bends / np.log(ROUGHNESS_RATIO),
+            ("is smoother", "is rougher"),
+        ),
+    ]
+    found: dict[int, Trait] = {}
+    for measure, here, elsewhere, strengths, verdicts in measures:
+        for at in np.flatnonzero(np.isfinite(strengths) & (np.abs(strengths) >= 1)).tolist():
+            verdict = "has a cycle" if np.isnan(elsewhere[at]) else verdicts[int(strengths[at] > 0)]
+            distance = _NOTABLE_TEXTURE * strengths[at] ** 2
+            found.setdefault(at, Trait((at,), verdict, measure, here[at], elsewhere[at], distance))
+    return list(found.values())
+
+
 def _correlation(regime: Regime) -> Floats:
     return np.clip(regime.covariance / np.outer(regime.spread, regime.spread), -0.99, 0.99)
 
@@ -79,6 +120,7 @@ def traits(regime: Regime, others: Sequence[Regime]) -> list[Trait]:
         return []
     with np.errstate(all="ignore"):  # A constant or empty channel gives NaN, and so no trait.
         found = [*_levels(regime, others), *_spreads(regime, others), _strongest_link(regime, others)]
+        found += _textures(regime, others)
     found = [trait for trait in found if trait.distance >= _LEAST_DISTANCE]
     return sorted(found, key=lambda trait: -trait.distance)[:_MOST_TRAITS]
 

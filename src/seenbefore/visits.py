@@ -1,0 +1,104 @@
+"""From changes to visits. Runs, the command's tables and the pictures all piece them together here."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seenbefore.events import Event, Segment
+
+Wholes = NDArray[np.int64]
+
+
+class Span(NamedTuple):
+    """A stretch of rows, and the regime that the tracker was in just before them."""
+
+    regime: int
+    start: int
+    end: int
+    start_time: Any
+    last_time: Any
+
+
+class Path(NamedTuple):
+    """Visits, each of which lasts until the next."""
+
+    starts: Wholes
+    regimes: Wholes
+
+    def joined(self) -> "Path":
+        """Without visits that end before the first begins, and with neighbours of one regime made one."""
+        starts = np.maximum(self.starts, self.starts[0])
+        lasts = np.append(starts[:-1] < starts[1:], True)
+        starts, regimes = starts[lasts], self.regimes[lasts]
+        differs = np.append(True, regimes[:-1] != regimes[1:])
+        return Path(starts[differs], regimes[differs])
+
+    def durations(self, end: int) -> Wholes:
+        return np.diff(self.starts, append=end)
+
+    def at(self, rows: Any) -> Wholes:
+        return np.asarray(self.regimes[self.starts.searchsorted(rows, side="right") - 1])
+
+    def thinned(self, end: int, most: int) -> "Path":
+        """At most `most` visits: those at evenly spaced rows, so each regime keeps about its share."""
+        if len(self.starts) <= most:
+            return self
+        rows = np.linspace(self.starts[0], end, most, endpoint=False).astype(np.int64)
+        return Path(rows, self.at(rows)).joined()
+
+
+class _Opening(NamedTuple):
+    regime: int
+    row: int
+    time: Any
+    is_seen: bool
+    """Whether the visit is known to begin there."""
+
+
+class Itinerary:
+    """One recording's visits, each given out when it ends. Only the one in hand is kept."""
+
+    def __init__(self, span: Span, names: Mapping[int, str]) -> None:
+        self.span = span
+        """The latest rows."""
+        self._names = names
+        self._in_hand = _Opening(span.regime, span.start, span.start_time, False)
+
+    def change(self, changes: Path, time_of: Callable[[int], Any]) -> list[Segment]:
+        """The visits that these changes end."""
+        held = self._in_hand
+        path = Path(np.append(held.row, changes.starts), np.append(held.regime, changes.regimes)).joined()
+        (_, first), *later = zip(path.starts.tolist(), path.regimes.tolist(), strict=True)
+        if first != held.regime:  # A change is dated before it.
+            self._in_hand = held._replace(regime=first, is_seen=False)
+        return [self._turn(_Opening(regime, row, time_of(row), True)) for row, regime in later]
+
+    def follow(self, events: Iterable[Event]) -> list[Segment]:
+        """The visits that these events end, each under the id that it then had."""
+        ended = []
+        for event in events:
+            held = self._in_hand
+            if event.is_change:
+                change = Path(np.array([event.start]), np.array([event.regime]))
+                ended += self.change(change, {event.start: event.start_time}.get)
+            elif event.kind == "merge" and held.regime == event.previous:
+                self._in_hand = held._replace(regime=event.regime)
+            elif event.kind == "rescale" and held.regime != event.regime:
+                visit = self._turn(_Opening(event.regime, event.detected, event.detected_time, False))
+                ended += [visit] if visit.duration else []
+        return ended
+
+    def close(self) -> Segment:
+        """The visit in hand, as far as the latest rows."""
+        return self._until(self.span.end, self.span.last_time, False)
+
+    def _turn(self, opening: _Opening) -> Segment:
+        visit, self._in_hand = self._until(opening.row, opening.time, opening.is_seen), opening
+        return visit
+
+    def _until(self, end: int, end_time: Any, is_seen: bool) -> Segment:
+        regime, start, start_time, began = self._in_hand
+        name = self._names.get(regime)
+        return Segment(regime, name, start, end, end - start, began and is_seen, start_time, end_time)

@@ -1,0 +1,23 @@
+"""Numbers and scales as people read them."""
+
+import math
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def number(value: float, spread: float = 0.0) -> str:
+    """Three significant digits, or as many more as it takes to show a difference of `spread`."""
+    if not math.isfinite(value):
+        return "-"
+    digits = 3
+    if value and 0 < spread < math.inf:
+        digits = min(max(digits, math.floor(math.log10(abs(value))) - math.floor(math.log10(spread)) + 2), 15)
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:,.{digits}g}"
+
+
+def judged(timescale: int | None) -> str:
+    if timescale is None:
+        return "steady at every scale"
+    return "judged row by row" if timescale == 1 else f"judged in blocks of {timescale:,} rows"

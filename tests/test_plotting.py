@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from matplotlib import colors, dates, pyplot
+from rescaling import rescaled
 
 import seenbefore as sb
 from seenbefore.report.colours import PALETTE
@@ -25,6 +26,18 @@ def test_each_visit_is_shaded_in_its_regimes_colour():
     assert drawn == [(visit.start, visit.end) for visit in run.visits]
     fills = [colors.to_hex(fill).upper() for fill in shading.get_facecolor()]
     assert fills == [PALETTE[ids.index(visit.regime)] for visit in run.visits]
+
+
+def test_a_rescale_is_marked_and_the_shading_is_the_last_scales():
+    tracker = sb.Tracker()
+    run = tracker.update_many(rescaled(1)[0])
+    ribbon, lane, _ = run.plot().axes
+    assert [path.vertices[:, 0].min() for path in lane.collections[0].get_paths()] == [
+        v.start for v in run.visits
+    ]
+    (marks,) = [line for line in ribbon.lines if line.get_label() == "rescale"]
+    assert marks.get_xdata().tolist() == [event.detected for event in run.events if event.kind == "rescale"]
+    assert lane.get_title("right") == f"judged in blocks of {tracker.timescale} rows"
 
 
 def test_a_long_run_is_drawn_with_few_points_and_keeps_its_spike():

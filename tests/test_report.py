@@ -3,17 +3,16 @@ import datetime
 import json
 import re
 from collections import Counter
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rescaling import rescaled
 
 import seenbefore as sb
-from seenbefore.events import Span, segments
-from seenbefore.report import Report, history
+from seenbefore.report import Report
 from seenbefore.report.envelope import Envelope
 from seenbefore.report.page import MOST_KEYS
 from seenbefore.report.traits import traits
@@ -21,6 +20,12 @@ from seenbefore.report.traits import traits
 
 def cycles(rows=1200, width=1, visit=200):
     return 10 * (np.arange(rows) // visit % 2)[:, None] + np.random.default_rng(0).normal(size=(rows, width))
+
+
+def regime(mean=(0.0, 0.0), covariance=((1.0, 0.0), (0.0, 1.0)), period=np.nan, rising=0.5, roughness=1.0):
+    """The texture given is the second channel's."""
+    texture = np.array([[np.nan, period], [0.5, rising], [1.0, roughness]])
+    return sb.Regime(0, None, np.array(mean), np.array(covariance), 100, 1, 0, None, None, *texture)
 
 
 def read(path):
@@ -59,48 +64,6 @@ def test_an_envelope_holds_each_buckets_extremes_however_the_rows_come(blocks, c
         )
 
 
-@settings(derandomize=True, deadline=None)
-@given(st.lists(st.tuples(st.sampled_from(["new", "return", "merge"]), st.integers(0, 9), st.booleans())))
-def test_history_in_batches_equals_segments_of_the_whole(script):
-    found, events, alive, current = history.History(Span(0, 0, 0, None, None)), [], [0], 0
-    for at, (kind, pick, settles) in enumerate(script, 1):
-        regime, previous = (at if kind == "new" else alive[pick % len(alive)]), current
-        if kind == "merge":
-            previous = alive[-1]
-        if regime == previous:
-            continue
-        if kind == "merge":
-            alive.pop()
-            current = regime if current == previous else current
-        else:
-            alive, current = sorted({*alive, regime}), regime
-        events.append(sb.Event(kind, regime, previous, 10 * at - 4, 10 * at))
-        found.add(events[-1:], 10 * at + 8)  # The next change may begin before this end.
-        if settles:
-            found.settle()
-    end = 10 * len(script) + 9
-    found.add([], end)
-    found.settle()
-    visits = segments(Span(0, 0, end, None, None), events, {})
-    assert [stripe[:2] for stripe in found.stripes] == [(visit.start, visit.regime) for visit in visits]
-    assert found.rows == Counter(visit.regime for visit in visits for _ in range(visit.duration))
-    assert found.follows == Counter(pairwise(visit.regime for visit in visits))
-
-
-@pytest.mark.parametrize("ids", [3, 10**9])
-def test_history_is_bounded(ids):
-    found = history.History(Span(0, 0, 0, None, None))
-    for at in range(1, 45_000):
-        found.add([sb.Event("return", at % ids, (at - 1) % ids, 7 * at, 7 * at)], 7 * at + 7)
-    found.settle()
-    assert max(map(len, (found.stripes, found.rows, found.follows, found.latest))) <= 20_000
-    assert found.is_thinned
-    assert found.is_pruned == (ids > 3)
-    if ids == 3:
-        assert found.rows == dict.fromkeys(range(3), 7 * 15_000)
-        assert found.follows.total() == 44_999
-
-
 def test_blocks_of_one_row_give_the_same_page(page):
     values, times = cycles(700), [f"2024-01-01 {row // 60:02}:{row % 60:02}" for row in range(700)]
     values[650] = 60
@@ -123,6 +86,26 @@ def test_the_shading_and_cards_are_the_runs_hindsight(page):
     lengths = np.diff(unpacked(stream["stripes"]["edges"])).astype(int)
     np.testing.assert_array_equal(np.repeat(stream["stripes"]["regimes"], lengths), run.hindsight)
     assert {card["id"]: card["visits"] for card in stream["cards"]} == Counter(v.regime for v in run.visits)
+
+
+@pytest.mark.parametrize("remember", [20, 2, 0])
+def test_after_a_rescale_a_page_of_many_runs_is_the_hindsight_of_one(page, remember):
+    for values in rescaled(3, remember=remember):
+        tracker, report = sb.Tracker(remember=remember), Report()
+        for block in np.array_split(values, 41):
+            report.add(tracker.update_many(block))
+        report.write(page, {None: tracker})
+        stream, run = read(page)["streams"][0], sb.Tracker(remember=remember).update_many(values)
+        lengths = np.diff(unpacked(stream["stripes"]["edges"])).astype(int)
+        np.testing.assert_array_equal(np.repeat(stream["stripes"]["regimes"], lengths), run.hindsight)
+        rows, visits = Counter(run.hindsight.tolist()), Counter(visit.regime for visit in run.visits)
+        assert all(
+            (card["rows"], card["visits"]) == (rows[card["id"]], visits[card["id"]])
+            for card in stream["cards"]
+        )
+        assert all(peak["regime"] == run.hindsight[peak["row"]] for peak in stream["anomalies"])
+        assert f" {tracker.timescale} rows" in stream["scale"]
+        assert "rescale" in [event["kind"] for event in stream["events"]]
 
 
 def test_a_million_rows_make_a_small_page_that_keeps_a_spike(page):
@@ -189,7 +172,22 @@ def test_runs_must_follow_each_other():
     ],
 )
 def test_a_trait_names_the_one_difference(mean, covariance, expected, distance):
-    usual = sb.Regime(0, None, np.zeros(2), np.eye(2), 100, 1, 0, None, None)
-    odd = sb.Regime(1, None, np.array(mean, float), np.array(covariance, float), 100, 1, 0, None, None)
+    usual, odd = regime(), regime(np.array(mean, float), np.array(covariance, float))
     (trait,) = traits(odd, [usual])
     assert (trait[:2], trait.distance) == (expected, pytest.approx(distance))
+
+
+@pytest.mark.parametrize(
+    ("here", "elsewhere", "expected"),
+    [
+        ({"period": 24, "roughness": 3}, {"period": 40}, ["cycles faster"]),
+        ({"period": 24}, {}, ["has a cycle"]),
+        ({"period": 41}, {"period": 40}, []),
+        ({"rising": 0.9}, {}, ["rises more often"]),
+        ({"roughness": 0.3}, {}, ["is smoother"]),
+        ({"roughness": 4, "covariance": [[1, 0], [0, 16]]}, {}, ["varies more"]),
+    ],
+)
+def test_a_trait_names_a_difference_of_texture(here, elsewhere, expected):
+    found = traits(regime(**here), [regime(**elsewhere)])
+    assert [trait[:2] for trait in found] == [((1,), verdict) for verdict in expected]

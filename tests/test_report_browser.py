@@ -6,6 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
+from rescaling import rescaled
 
 import seenbefore as sb
 from seenbefore.report import Report
@@ -127,6 +128,16 @@ def test_a_spike_in_a_million_rows_is_drawn_and_its_entry_leads_to_it(page):
     assert page.run(HIGHEST) == 500
 
 
+def test_the_scale_a_rescale_and_a_rhythm_are_put_in_words(page):
+    page.show(rescaled(1)[0])
+    assert "judged in blocks of" in page.find("#extent").text
+    assert "cycles faster about 16 rows" in page.find("#cards").text
+    assert "x0: a cycle of about" in page.find("#events").text
+    page.find("#kind option:last-child").click()
+    assert "Now judged in blocks of" in page.find("#events").text
+    assert "a cycle" not in page.find("#events").text
+
+
 def test_a_card_picks_out_its_regime_and_channels_can_be_chosen(page):
     rows = np.random.default_rng(1).normal(size=(2000, 12))
     rows[:, 11], rows[1900, 10] = cycles(), 80
@@ -151,5 +162,5 @@ def test_a_card_picks_out_its_regime_and_channels_can_be_chosen(page):
 )
 def test_odd_streams_are_drawn(page, rows, extent):
     page.show(rows)
-    assert page.find("#extent").text == extent
+    assert page.find("#extent").text.startswith(f"{extent}, " if len(rows) else extent)
     assert not {"NaN", "undefined", "null"} & set(page.find("body").text.split())

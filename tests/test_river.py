@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from rescaling import rescaled
 from river import anomaly, checks, datasets
 
 import seenbefore as sb
@@ -68,6 +69,17 @@ def test_drift_is_signalled_at_each_change():
         event.detected for event in sb.Tracker().update_many(values).events if event.is_change
     ]
     assert len(signalled) >= 3
+
+
+def test_a_rescale_is_not_drift():
+    alone = []
+    for values in rescaled(5):
+        detector = DriftDetector()
+        for value in values:
+            detector.update(value)
+            if [event.kind for event in detector.step.events] == ["rescale"]:
+                alone.append(detector.drift_detected)
+    assert alone and not any(alone)
 
 
 @pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])

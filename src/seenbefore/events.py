@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from seenbefore import character
 from seenbefore.state.memory.outbox import Queue, Reported
-from seenbefore.wording import judged
+from seenbefore.wording import judged, number
 
 Kind = Literal["new", "return", "merge", "overdue", "rescale"]
 
@@ -134,7 +134,11 @@ class Event:
     def _contrasts(self) -> list[tuple[Move, str]]:
         if isinstance(self._detail, tuple):  # Pickled by version 0.1.0.
             moves = [Move(name, *move.item()) for name, move in zip(*self._detail, strict=True)]
-            return [(move, "") for move in sorted(moves, key=lambda move: -abs(move.size))]
+            first, *rest = sorted(moves, key=lambda move: -abs(move.size))
+            return [
+                (first, f"{number(first.before)} to {number(first.after)}"),
+                *((move, "") for move in rest),
+            ]
         return [] if self._detail is None else self._detail.contrasts
 
 
@@ -171,7 +175,8 @@ class EventBatch(NamedTuple):
 def _rows_behind(event: Reported) -> int:
     """About how many rows the figures of the regime that began are from."""
     rows = min(event.detected - event.start + 1, _BLOCKS_BEHIND * event.scale.size)
-    earlier = rows if math.isnan(event.usual_duration) else event.usual_duration
+    # A visit that was not timed began with the recording.
+    earlier = event.last_seen + 1 if math.isnan(event.usual_duration) else event.usual_duration
     return max(1, round(rows + event.visits * earlier))
 
 

@@ -150,8 +150,9 @@ def test_a_torn_gzip_file_is_not_added_to(pump, command, small_blocks):
 @posix
 @pytest.mark.parametrize("name", NAMES)
 def test_a_full_disk_leaves_a_whole_file_that_a_resumed_feed_completes(pump, command, small_blocks, name):
-    command(f"track pump.csv -o unbroken.{name} --state unbroken.state")
-    line = f"track - -o {name} --state state"
+    # With one scale the state is smaller than the output, which so is the first to meet the limit.
+    command(f"track pump.csv -o unbroken.{name} --state unbroken.state --timescale 1")
+    line = f"track - -o {name} --state state --timescale 1"
     with files_limited_to(
         max(os.path.getsize("unbroken.state"), os.path.getsize(f"unbroken.{name}") * 3 // 4)
     ):

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from rescaling import rescaled
 
 import seenbefore as sb
-from seenbefore.cli.segments import Segmenter
-from seenbefore.events import Event, Segment, Span
+from seenbefore.state import saving
 
 
 def contents():
@@ -20,6 +20,19 @@ def json_lines(text):
     return list(map(json.loads, text.splitlines()))
 
 
+def moves_of(event):
+    return [move._asdict() | {"description": event.descriptions.get(move.channel)} for move in event.channels]
+
+
+def timed(values):
+    return pl.DataFrame(
+        {
+            "time": np.datetime_as_string(np.datetime64("2024-03-01T00:00") + np.arange(len(values))),
+            "x": values,
+        }
+    )
+
+
 def test_outputs_equal_the_library_across_blocks(pump, command, small_blocks):
     command("track pump.csv -o out.csv --events events.jsonl --segments visits.csv --alerts alerts.jsonl")
     run = sb.Tracker().update_many(pump)
@@ -28,7 +41,7 @@ def test_outputs_equal_the_library_across_blocks(pump, command, small_blocks):
     events = json_lines(Path("events.jsonl").read_text())
     assert len(events) > 10
     for written, event in zip(events, run.events, strict=True):
-        assert written.pop("channels") == [move._asdict() for move in event.channels]
+        assert written.pop("channels") == moves_of(event)
         assert written == {field: getattr(event, field) for field in written}
     alerts = {alert["row"]: alert for alert in json_lines(Path("alerts.jsonl").read_text())}
     assert list(alerts) == [alert.row for alert in sb.Alerts().update(run)]
@@ -39,23 +52,86 @@ def test_outputs_equal_the_library_across_blocks(pump, command, small_blocks):
 
 def test_a_csv_of_events_holds_the_channels_as_json(pump, command):
     events = pl.read_csv(io.StringIO(command("track pump.csv --events -").stdout))
-    moves = sb.Tracker().update_many(pump).events[0].channels
-    assert json.loads(events["channels"][0]) == [move._asdict() for move in moves]
-
-
-def test_a_late_merge_renames_earlier_visits():
-    class Block:
-        def __init__(self, regime, start, events):
-            self.span, self.events = Span(regime, start, start + 10, None, None), events
-
-    segmenter = Segmenter({None: sb.Tracker()}, io.BytesIO())
-    segmenter.add(0, {None: Block(0, 0, [Event("new", 1, 0, 3, 4), Event("new", 2, 1, 6, 7)])})
-    segmenter.add(0, {None: Block(2, 10, [Event("return", 0, 2, 9, 11), Event("merge", 1, 2, 15, 15)])})
-    assert [visit for visits in segmenter.finish() for _, visit in visits] == [
-        Segment(0, None, 0, 3, 3, False, None, None),
-        Segment(1, None, 3, 9, 6, True, None, None),
-        Segment(0, None, 9, 20, 11, False, None, None),
+    first = next(at for at, kind in enumerate(events["kind"]) if kind == "new")
+    assert json.loads(events["channels"][first]) == moves_of(sb.Tracker().update_many(pump).events[first])
+    assert events.columns == [
+        *("kind", "regime", "previous", "start", "detected", "start_time", "detected_time", "visits"),
+        *("last_seen", "last_seen_time", "nearest", "usual_duration", "channels"),
     ]
+
+
+def test_a_channel_with_no_value_yet_is_null_in_the_events(pump, command):
+    pump.with_columns(late=pl.when(pl.int_range(pl.len()) > 2500).then("flow")).write_csv("late.csv")
+    events = pl.read_csv(io.StringIO(command("track late.csv --events -").stdout)).filter(kind="new")
+    late = json.loads(events["channels"][0])[-1]
+    assert late == {"channel": "late", "before": None, "after": None, "size": 0, "description": None}
+
+
+@pytest.mark.parametrize("remember", [20, 2, 0])
+def test_segments_of_a_rescaled_fleet_are_each_keys_hindsight(command, small_blocks, remember):
+    frames = dict(zip("abc", map(timed, rescaled(3, remember=remember)), strict=True))
+    fleet = pl.concat(frame.with_columns(key=pl.lit(key)) for key, frame in frames.items())
+    fleet.sort("time").write_csv("fleet.csv")
+    command(f"track fleet.csv --by key --remember {remember} --segments visits.csv")
+    for key, frame in frames.items():
+        expected = sb.Tracker(remember=remember).update_many(frame).segments()
+        assert_frame_equal(pl.read_csv("visits.csv").filter(key=key).drop("key"), expected)
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_rescale_in_a_later_file_or_after_resuming_revises_every_row_of_the_command(
+    command, small_blocks, resumed
+):
+    frame, tracker = timed(rescaled(1)[0]), sb.Tracker()
+    frame[:150].write_csv("one.csv")
+    frame[150:].write_csv("two.csv")
+    first = tracker.update_many(frame[:150])
+    if resumed:
+        command("track one.csv --state state")
+    else:
+        tracker.restart()
+    result = command(f"track {'--state state' if resumed else 'one.csv'} two.csv --segments visits.csv")
+    second, visits = tracker.update_many(frame[150:]), pl.read_csv("visits.csv")
+    assert first.trail.timescale != tracker.timescale
+    assert f"judged in blocks of {tracker.timescale} rows" in result.stdout
+    assert_frame_equal(visits.filter(pl.col("start") >= 150).drop("file", strict=False), second.segments())
+    if not resumed:
+        rows = dict(visits.group_by("regime").agg(pl.sum("duration")).rows())
+        assert rows == {regime.id: regime.rows for regime in tracker.regimes}
+
+
+def test_live_segments_cover_every_row_through_a_rescale(command):
+    for frame in map(timed, rescaled(3)):
+        visits = pl.read_csv(io.StringIO(command("track - --segments -", feed=frame.write_csv()).stdout))
+        assert [0, *visits["end"]] == [*visits["start"], len(frame)]
+        assert visits["start_time"].to_list() == frame["time"].gather(visits["start"]).to_list()
+        run = sb.Tracker().update_many(frame)
+        assert len(visits) > 5 and visits["duration"].min() > 0
+        # Each has the id that the live labels had just before its end was known.
+        known_at = {
+            event.start: event.previous
+            for event in run.events
+            if event.is_change or event.regime != event.previous
+        }
+        assert all(known_at[end] == regime for regime, end in visits.select("regime", "end").rows()[:-1])
+
+
+def test_the_summary_puts_a_rhythm_and_a_rescale_in_words(command):
+    values = rescaled(1)[0]
+    timed(values).write_csv("wave.csv")
+    assert all(words in command("track wave.csv").stdout for words in (", cycle 16", "x: a cycle of about"))
+    rescale = [event for event in sb.Tracker().update_many(values).events if event.kind == "rescale"][-1]
+    timed(values[: rescale.detected + 1]).write_csv("short.csv")
+    assert rescale.description in command("track short.csv").stdout
+
+
+@pytest.mark.parametrize(
+    "damage", [{"alerts": 3}, {"alerts": [[[], {}]]}, {"journal": ["x", 1]}, {"journal": []}]
+)
+def test_a_damaged_header_is_refused(command, damage):
+    header, body = saving.unpack(sb.Tracker().to_bytes())
+    Path("state").write_bytes(saving.pack(header | damage, body))
+    assert "state: the state is damaged" in command("regimes state", status=1).stderr
 
 
 def test_the_summary_says_what_was_taken(pump, command):

@@ -84,9 +84,10 @@ class Saved:
             header, _ = saving.unpack(data)
             saved = cls((Fleet if header.get("holds") == "fleet" else Tracker).from_bytes(data), resumed=True)
             with saving.refusing_damage():
-                for key, place in header.get("alerts", ()):
-                    saved.alerts.setdefault(key, Alerts()).resume(place)
+                places = dict(header.get("alerts", ()))
                 position = Position(*map(int, header["journal"])) if "journal" in header else None
+            for key, place in places.items():
+                saved.alerts.setdefault(key, Alerts()).resume(place)
             if position is not None:
                 saved._catch_up(Journal(path), position)
         except InputError as error:

@@ -140,7 +140,7 @@ function eventDetail(stream, { kind, previous, delay, usual, scale, moves }) {
   if (kind === "overdue") return `Still going after ${counted(delay, "row")}; a visit usually lasts ${whole(usual)}`;
   if (kind === "rescale") return `Now ${scale}. Earlier events may not match the shading`;
   if (!moves.length) return "A slight change";
-  return moves.flatMap(([channel, words], at) => [at ? "; " : "", element("b", {}, stream.channels[channel]), ` ${words}`]);
+  return moves.flatMap(([channel, words], at) => [at ? "; " : "", element("b", {}, stream.channels[channel]), `: ${words}`]);
 }
 
 function showEvents(stream, most = EVENTS_AT_ONCE) {

@@ -131,7 +131,7 @@ def test_a_spike_in_a_million_rows_is_drawn_and_its_entry_leads_to_it(page):
 def test_the_scale_a_rescale_and_a_rhythm_are_put_in_words(page):
     page.show(rescaled(1)[0])
     assert "judged in blocks of" in page.find("#extent").text
-    assert "cycles faster about 16 rows" in page.find("#cards").text
+    assert "cycles faster\nabout 16 rows" in page.find("#cards").text
     assert "x0: a cycle of about" in page.find("#events").text
     page.find("#kind option:last-child").click()
     assert "Now judged in blocks of" in page.find("#events").text

@@ -128,7 +128,7 @@ def contrasts(
 ) -> list[Contrast]:
     """Every channel, the most changed first.
 
-    `sides` has the textures before and after, if the scale has any. The later regime is known from `rows` rows.
+    `sides` has the textures before and after, if there are any. The later is known from `rows` rows.
     """
     found = [[_level(own, rows), *_spread(own, rows)] for own in moments]
     for channel, (before, after) in enumerate(zip(*sides, strict=True)):

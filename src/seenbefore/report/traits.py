@@ -1,6 +1,6 @@
 """What sets a regime apart from the others, in words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,11 @@ _MOST_TRAITS = 3
 _LEAST_DISTANCE = 0.03  # That of two means half a standard deviation apart.
 # A difference in texture that is just notable counts as two means one standard deviation apart.
 _NOTABLE_TEXTURE = 0.125
+_TEXTURES = {
+    "period": ("cycles faster", "cycles more slowly"),
+    "rising": ("rises less often", "rises more often"),
+    "roughness": ("is smoother", "is rougher"),
+}
 
 
 class Trait(NamedTuple):
@@ -62,40 +67,29 @@ def _spreads(regime: Regime, others: Sequence[Regime]) -> list[Trait]:
 
 def _textures(regime: Regime, others: Sequence[Regime]) -> list[Trait]:
     """For each channel, a cycle or else the waveform or else roughness, as each can explain the next."""
-    period = _weighted([other.period for other in others], others)
-    rising = _weighted([other.rising for other in others], others)
-    roughness = _weighted([other.roughness for other in others], others)
-    bends = np.log(regime.roughness / roughness)
-    beside_spread = bends - np.log(regime.spread / _weighted([other.spread for other in others], others))
-    bends = np.where(bends * beside_spread > 0, np.sign(bends) * np.fmin(abs(bends), abs(beside_spread)), 0)
-    # A cycle that no other regime has is notable whatever its length.
-    slower = np.where(
-        np.isnan(period), regime.period / regime.period, np.log(regime.period / period) / np.log(PERIOD_RATIO)
-    )
-    measures = [
-        ("period", regime.period, period, slower, ("cycles faster", "cycles more slowly")),
-        (
-            "rising",
-            regime.rising,
-            rising,
-            (regime.rising - rising) / RISING_GAP,
-            ("rises less often", "rises more often"),
-        ),
-        (
-            "roughness",
-            regime.roughness,
-            roughness,
-            bends / np.log(ROUGHNESS_RATIO),
-            ("is smoother", "is rougher"),
-        ),
-    ]
+    usual = {
+        name: _weighted([getattr(one, name) for one in others], others) for name in (*_TEXTURES, "spread")
+    }
     found: dict[int, Trait] = {}
-    for measure, here, elsewhere, strengths, verdicts in measures:
+    for measure, strengths in zip(_TEXTURES, _texture_strengths(regime, usual), strict=True):
+        here, elsewhere = getattr(regime, measure), usual[measure]
         for at in np.flatnonzero(np.isfinite(strengths) & (np.abs(strengths) >= 1)).tolist():
-            verdict = "has a cycle" if np.isnan(elsewhere[at]) else verdicts[int(strengths[at] > 0)]
+            verdict = "has a cycle" if np.isnan(elsewhere[at]) else _TEXTURES[measure][int(strengths[at] > 0)]
             distance = _NOTABLE_TEXTURE * strengths[at] ** 2
             found.setdefault(at, Trait((at,), verdict, measure, here[at], elsewhere[at], distance))
     return list(found.values())
+
+
+def _texture_strengths(regime: Regime, usual: Mapping[str, Floats]) -> tuple[Floats, Floats, Floats]:
+    """Each signed difference, over the least that is notable."""
+    slower = np.log(regime.period / usual["period"]) / np.log(PERIOD_RATIO)
+    slower[np.isnan(usual["period"]) & (regime.period > 0)] = 1  # No other regime has a cycle.
+    bends = np.log(regime.roughness / usual["roughness"])
+    # Only as much of it counts as the spread does not explain.
+    rougher = (bends - np.log(regime.spread / usual["spread"])).clip(
+        np.minimum(bends, 0), np.maximum(bends, 0)
+    )
+    return slower, (regime.rising - usual["rising"]) / RISING_GAP, rougher / np.log(ROUGHNESS_RATIO)
 
 
 def _correlation(regime: Regime) -> Floats:

@@ -83,10 +83,13 @@ class Saved:
         try:
             header, _ = saving.unpack(data)
             saved = cls((Fleet if header.get("holds") == "fleet" else Tracker).from_bytes(data), resumed=True)
-            for key, place in header.get("alerts", ()):
+            with saving.refusing_damage():
+                places = dict(header.get("alerts", ()))
+                position = Position(*map(int, header["journal"])) if "journal" in header else None
+            for key, place in places.items():
                 saved.alerts.setdefault(key, Alerts()).resume(place)
-            if "journal" in header:
-                saved._catch_up(Journal(path), Position(*map(int, header["journal"])))
+            if position is not None:
+                saved._catch_up(Journal(path), position)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         return saved

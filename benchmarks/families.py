@@ -85,8 +85,14 @@ def _levels(rng):
 
 def _markov(rng):
     """Visits that end at random, to levels that may overlap."""
-    rows, regimes, channels = int(between(rng, 3000, 30_000)), rng.integers(3, 9), rng.choice([1, 2, 3, 6, 10])
-    labels = np.cumsum((rng.random(rows) < 1 / between(rng, 12, 400)) * rng.integers(1, regimes, rows)) % regimes
+    rows, regimes, channels = (
+        int(between(rng, 3000, 30_000)),
+        rng.integers(3, 9),
+        rng.choice([1, 2, 3, 6, 10]),
+    )
+    labels = (
+        np.cumsum((rng.random(rows) < 1 / between(rng, 12, 400)) * rng.integers(1, regimes, rows)) % regimes
+    )
     means = rng.uniform(3, 5) / np.sqrt(channels) * rng.normal(size=(regimes, channels))
     spreads = rng.uniform(0.6, 1.5, means.shape)
     return means[labels] + spreads[labels] * rng.normal(size=(rows, channels)), labels

@@ -30,7 +30,7 @@ FAMILY_WEIGHT = 0.3
 def crops(series):
     """A short collection says more when its series are also begun later, and read backwards."""
     rows = len(series.values)
-    cuts = (slice(None), slice(rows // 4, None), slice(None, None, -1), slice(3 * rows // 4, None, -1))
+    cuts = (slice(None), slice(None, None, -1), slice(rows // 4, None), slice(3 * rows // 4, None, -1))
     return [series._replace(values=series.values[cut].copy(), labels=series.labels[cut]) for cut in cuts]
 
 
@@ -49,7 +49,7 @@ def examples(real):
     counts = Counter(series.collection for series in real)
     for series in real:
         count = counts[series.collection]
-        variants = crops(series) if series.labels is not None and count < 10 else [series]
+        variants = [series] if series.labels is None else crops(series)[: 4 if count < 10 else 2]
         for variant in variants:
             moments = moments_of(variant, {})
             yield (

@@ -7,10 +7,11 @@ that they stand for, so that a move disturbs the live labels as little as it can
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.labels import ledger
+from seenbefore.kernel.labels import ledger, moments
 from seenbefore.kernel.labels.ledger import MERGE, NEW, NONE, RESCALE, RETURN
 from seenbefore.kernel.labels.records import summaries_of
-from seenbefore.kernel.simd.lanes import count_bits
+from seenbefore.kernel.labels.regimes import mean_of
+from seenbefore.kernel.simd.lanes import WIDTH, count_bits
 from seenbefore.kernel.simd.memory import Record, Records, view
 
 EVENTS_PER_ROW = 5  # A change, a merge, a move to another scale with its own change, and an overdue.
@@ -70,11 +71,11 @@ def change(labels: Record, row: Record, previous: int, previous_name: int) -> No
     labels.announced_start = book.visit_start
     for index in range(len(motions)):
         move, motion = view(found.moves)[index], motions[index]
-        move.before, move.after = motion.before, motion.after
-        move.spread_before, move.spread_after = motion.spread_before, motion.spread_after
+        move.before, move.spread_before = motion.before, motion.spread_before
+        move.after, move.spread_after = moments.describe(scale, book.current, index)
     for index in range(len(motions), len(summaries)):
-        texture = view(found.textures)[index - len(motions)]
-        texture.before, texture.after = summaries[index].before, summaries[index].after
+        texture, summary = view(found.textures)[index - len(motions)], summaries[index]
+        texture.before, texture.after = summary.before, mean_of(summary, WIDTH + book.current)
 
 
 @inlined
@@ -121,7 +122,8 @@ def show(labels: Record, row: Record, index: int) -> None:
         if regimes[slot].serial != NONE and not (is_news and slot == book.current):
             _give_id(labels, regimes[slot])
     # The first change of all says everything that there is to say.
-    if not (is_news and labels.announced_start == 0 and leaving.size == 0 and ledger.changes(book) == 1):
+    is_first = book.founded - book.merges == 2 and book.earlier_visits == 0 and labels.announced_start == 0
+    if not (is_news and is_first):
         event(labels, row, RESCALE, previous, previous_name)
         if is_news:
             found = view(labels.events)[labels.waiting - 1]

@@ -13,8 +13,6 @@ from seenbefore.kernel.simd.memory import Record, view
 
 # The standard deviation of rounding to a step of one.
 _ROUNDING = 12**-0.5
-# Bends are learned up to this many times a channel's usual range.
-_ROUGHEST = 8.0
 
 
 @inlined
@@ -86,9 +84,6 @@ def _summarise_textures(labels: Record, scale: Record) -> None:
         summary = found[index]
         smallest_step = view(labels.histories)[summary.channel].smallest_step
         summary.value = summary.tamed = _texture_value(summary, textures[summary.channel], smallest_step)
-        if summary.kind == ROUGHNESS:
-            roughest = math.log(_ROUGHEST * _usual_width(labels, summary.channel) + 1e-300)
-            summary.tamed = min(summary.value, roughest)
 
 
 @inlined

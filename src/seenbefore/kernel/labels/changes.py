@@ -8,15 +8,17 @@ from seenbefore.kernel.labels.filter import novelty
 from seenbefore.kernel.labels.ledger import FORGET, MERGE, NEW, NONE, RETURN
 from seenbefore.kernel.labels.records import bank_of, in_use, probability, summaries_of
 from seenbefore.kernel.simd import beam
-from seenbefore.kernel.simd.lanes import WIDTH, lanes, store
+from seenbefore.kernel.simd.beam import only
+from seenbefore.kernel.simd.lanes import WIDTH, at_least, lanes, store, where
 from seenbefore.kernel.simd.memory import Record, view
 
 # Candidates are believed at this probability, or once the best has led for this many blocks.
-_NEW, _PATIENCE = 0.94, 7.0
+_NEW, _PATIENCE = 0.97, 10.0
 # Two regimes are taken as one when the evidence for that passes this many nats.
-_ALIKE = -2.0
+_ALIKE = -0.75
 # What ends within this many rows of the stream's start is no regime.
 _OPENING_ROWS = 8
+_OVERRULED = 1e-6
 
 
 @outlined
@@ -54,21 +56,23 @@ def _note_before(labels: Record, scale: Record) -> None:
         summaries[index].before = regimes.mean_of(summaries[index], WIDTH + slot)
 
 
-@inlined
-def _note_after(labels: Record, scale: Record) -> None:
-    summaries, motions, slot = summaries_of(labels, scale), view(scale.motions), scale.ledger.current
-    for index in range(len(motions)):
-        motions[index].after, motions[index].spread_after = moments.describe(scale, slot, index)
-    for index in range(len(motions), len(summaries)):
-        summaries[index].after = regimes.mean_of(summaries[index], WIDTH + slot)
-
-
 @outlined
 def _learn_afresh(labels: Record, scale: Record, row: Record, start: int) -> None:
     """Begin the current regime's moments from its rows so far. Its first block may hold others."""
     moments.clear(scale, scale.ledger.current)
     rows = row.index + 1 - start
     moments.learn(labels, scale, row, rows if scale.size == 1 else max(scale.size, rows - scale.size))
+
+
+@inlined
+def _commit(scale: Record, slot: int) -> None:
+    """Events are final, so the paths that they rule out give their weight to the regime that won."""
+    banks = in_use(scale)
+    for index in range(len(banks)):
+        kept = where(only(slot % WIDTH if index == bank_of(slot) else -1), 1.0, 0.0)
+        kept = at_least(kept, where(lanes(banks[index].weight) > 0.0, _OVERRULED if index else 0.0, 0.0))
+        store(banks[index].weight, kept)
+        store(banks[index].best_path, kept)
 
 
 @outlined
@@ -80,7 +84,7 @@ def _change(labels: Record, index: int, row: Record, kind: int, slot: int) -> No
     ledger.change(book, row, kind, slot, _dated(labels, index, start))
     if kind == NEW:
         _learn_afresh(labels, scale, row, start)
-    _note_after(labels, scale)
+    _commit(scale, slot)
     moved = witnesses.since(labels.witnesses, book.visit_start)
     if row.learning and moved != 0:
         witnesses.relabel(scale.partition, book, slot, moved)
@@ -131,14 +135,14 @@ def _promote(labels: Record, index: int, row: Record, best: int) -> None:
 
 @outlined
 def confirm(labels: Record, index: int, row: Record) -> None:
-    """Record a change if the weights now prove one. One block alone is only a spike."""
+    """Record a change if the weights now prove one. One row alone is only a spike, and one block founds nothing."""
     scale = view(labels.scales)[index]
     young, leader = view(scale.banks)[0], view(scale.banks)[scale.leader // WIDTH]
     best, lane, new = beam.leading(lanes(young.best_path)), scale.leader % WIDTH, novelty(scale)
     has_waited = new > 0.5 and young.count[best] >= _PATIENCE and probability(scale) < 1 - _NEW
     if row.learning and (new > _NEW or has_waited) and young.start[best] < scale.block_start:
         _promote(labels, index, row, best)
-    elif scale.leader >= WIDTH and leader.weight[lane] > 0.5 and leader.start[lane] < scale.block_start:
+    elif scale.leader >= WIDTH and leader.weight[lane] > 0.5 and leader.start[lane] < row.index:
         _note_before(labels, scale)
         _change(labels, index, row, RETURN, scale.leader - WIDTH)
 

@@ -7,10 +7,11 @@ from seenbefore.kernel.simd.memory import Record, Records, part, view
 
 NOTHING = 0  # The first scale, when there is a choice.
 # The lead in score that it takes to show a first scale, and to leave one. Scores are log odds.
-_ENTRY, _MOVE = 0.5, 2.0
+_ENTRY, _MOVE = 0.0, 2.0
 # Each unit has a weight for each sign, a bias, and its own weight in the score.
 UNIT_SIZE = SIGN_COUNT + 2
 _LONGEST_WAIT = 1024
+_USUAL_DELAY = 3  # Blocks from a change to its confirmation.
 # The choice is final once the coarsest scale has had 64 blocks, and the one shown this many changes.
 _SETTLING_ROWS, _SETTLING_CHANGES = 32_768, 100
 
@@ -38,6 +39,14 @@ def wait(scale: Record, row: Record) -> int:
     return int(min((row.index - scale.ledger.visit_start) // 8 + (changes - 1) ** 2, _LONGEST_WAIT) + 1)
 
 
+@inlined
+def _is_behind(labels: Record, scale: Record, row: Record) -> bool:
+    """Whether a scale may yet find the change last announced, and so announce it again."""
+    delay, shown = _USUAL_DELAY * scale.size, view(labels.scales)[labels.shown].ledger
+    is_recent = row.index - labels.announced_start < delay < row.index / (ledger.changes(shown) + 1)
+    return bool(is_recent and scale.ledger.visit_start + scale.size < labels.announced_start)
+
+
 @outlined
 def choose(labels: Record, row: Record) -> None:
     scales = view(labels.scales)
@@ -56,7 +65,8 @@ def choose(labels: Record, row: Record) -> None:
     has_shown = merits.has_regimes(scales[labels.shown])
     is_named = labels.shown != NOTHING and ledger.count_names(scales[labels.shown].ledger) > 0
     if highest > current + (_MOVE if has_shown else _ENTRY) and not is_named:
-        announcing.show(labels, row, best)
+        if not _is_behind(labels, scales[best], row):
+            announcing.show(labels, row, best)
     elif (
         has_shown
         and row.index >= _SETTLING_ROWS

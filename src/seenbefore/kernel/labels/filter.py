@@ -18,9 +18,9 @@ from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, lanes, largest,
 from seenbefore.kernel.simd.memory import Record, Records, view
 
 # The switch rate is the mean number of changes for each block, begun as if from these.
-_FIRST_CHANGES, _FIRST_BLOCKS = 2.0, 200.0
+_FIRST_CHANGES, _FIRST_BLOCKS = 3.0, 200.0
 # The most nats that one block can prove: about what a switch costs, so that a spike changes nothing.
-_MOST_EVIDENCE = 4.3
+_MOST_EVIDENCE = 6.0
 # Weights lag behind a change, so a regime does not learn a block that proves all it can against it.
 LEAST_FIT = math.exp(0.1 - _MOST_EVIDENCE)
 _LEAST_WEIGHT = 1e-200

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.simd import factor
 from seenbefore.kernel.simd.memory import FLAG, Record, array_of, record, view
 
 NEW, RETURN, MERGE, OVERDUE, RESCALE, FORGET = range(6)
@@ -31,6 +32,8 @@ REGIME = record(
 )
 LEDGER = record(
     regimes=array_of("regimes", REGIME),
+    # For each pair of slots, how many changes there were between them: the visits that a merge would join.
+    borders=array_of("borders", record(count=np.int64)),
     remember=np.int64,
     held=np.int64,
     founded=np.int64,
@@ -52,6 +55,11 @@ LEDGER = record(
 @inlined
 def changes(ledger: Record) -> int:
     return int(ledger.founded - 1 + ledger.returns)
+
+
+@inlined
+def _border(one: int, other: int) -> int:
+    return factor.row_start(max(one, other) + 1) + min(one, other)
 
 
 @inlined
@@ -101,11 +109,15 @@ def change(ledger: Record, row: Record, kind: int, slot: int, start: int) -> Non
         _add_durations(old, 1, min(start - ledger.visit_start, _longest_usual(old)), 0.0)
     ledger.visit_start, ledger.visit_is_cut, ledger.visit_is_overdue = start, False, False
     ledger.previous = old.serial  # Now, as with a memory of one the new regime takes its slot.
+    borders = view(ledger.borders)
     if kind == NEW:
         ledger.held += new.serial == NONE
         new.serial, new.id, new.name, new.last_seen = ledger.founded, NONE, NONE, NONE
         new.rows = new.visits = new.timed_visits = new.witnesses = 0
         ledger.founded += 1
+        for other in range(len(view(ledger.regimes))):
+            borders[_border(slot, other)].count = 0
+    borders[_border(slot, ledger.current)].count += row.learning
     ledger.returns += kind == RETURN and row.learning
     ledger.earlier_visits, ledger.last_seen = new.visits, new.last_seen
     new.rows, new.visits, ledger.current = new.rows + moved, new.visits + row.learning, slot
@@ -116,7 +128,10 @@ def merge(ledger: Record, kept_slot: int, retired_slot: int) -> None:
     kept, retired = view(ledger.regimes)[kept_slot], view(ledger.regimes)[retired_slot]
     kept.last_seen = max(kept.last_seen, retired.last_seen)
     kept.rows += retired.rows
-    kept.visits += retired.visits
+    borders = view(ledger.borders)
+    kept.visits = max(kept.visits + retired.visits - borders[_border(kept_slot, retired_slot)].count, 1)
+    for other in range(len(view(ledger.regimes))):
+        borders[_border(kept_slot, other)].count += borders[_border(retired_slot, other)].count
     if retired.timed_visits:
         _add_durations(kept, retired.timed_visits, retired.duration, retired.duration_variance)
     retired.serial = retired.id = retired.name = NONE

@@ -3,16 +3,19 @@
 Only a level also has a variance of the regime's own.
 """
 
+import math
+
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.labels.records import summaries_of
+from seenbefore.kernel.labels.summaries import CONCORDANCE
 from seenbefore.kernel.simd.beam import only
 from seenbefore.kernel.simd.elementary import empty_product, log, log_product, times
 from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, at_most, lanes, store, where
 from seenbefore.kernel.simd.memory import Record, view
 
-DEGREES = 12.0
+DEGREES = 8.0
 _HORIZON = 400.0
 # A far value is learned as one this many standard deviations away.
 _CLIP = 3.0
@@ -22,14 +25,14 @@ _PULL = 2.0
 # the shared noise however still it is.
 _OWN_BLOCKS, _LEAST_NOISE = 12.0, 0.3
 # Outside the usual range, levels are told apart by their ratio: the noise is this part of the distance.
-_FAR_DEVIATION = 0.4
+_FAR_DEVIATION = 0.3
 # Two regimes are compared as if each had been seen for at most this many blocks, so that a difference
 # must be large, and not just certain.
-_MOST_BLOCKS = 75.0
+_MOST_BLOCKS = 100.0
 # The nats that a level's own variance must earn.
 _VARIANCE_COST = 2.0
-# Where regimes are more than noise about a level, they must lie this part of the usual gap apart.
-_UNTIDY_GAP = 0.5
+# One level can tell two regimes apart, however many summaries agree, if it has this many nats to spare.
+_LONE_COST = 4.0
 FARTHEST = 1e30
 
 
@@ -160,13 +163,13 @@ def differences(labels: Record, scale: Record, hypothesis: int, bank_index: int)
     one, lane, others = banks[hypothesis // WIDTH], hypothesis % WIDTH, banks[bank_index]
     count, counts = lanes(one.count[lane]), lanes(others.count)
     scarcity = 1.0 / (count + 1e-9) + 1.0 / (counts + 1e-9)
-    evidence = -_UNTIDY_GAP * scale.untidiness / (scarcity + 2 / _MOST_BLOCKS)
+    evidence, strongest = lanes(0.0), lanes(0.0)
     for index in range(len(summaries)):
         summary = summaries[index]
         if not summary.weight:
             continue
         mean, means = lanes(mean_of(summary, hypothesis)), lanes(view(summary.means)[bank_index].value)
-        share = motions[summary.channel].share if summary.weight < 1 else 1.0
+        share = 1.0 if summary.kind == CONCORDANCE else motions[summary.channel].share
         vagueness, variance, gain = scarcity / share + 2 / _MOST_BLOCKS, lanes(summary.variance), lanes(0.0)
         if index < len(motions):
             motion, own = motions[index], lanes(view(one.moments)[index].level_variance[lane])
@@ -176,6 +179,9 @@ def differences(labels: Record, scale: Record, hypothesis: int, bank_index: int)
             contrast = log(_level_variance(summary, motion, own, count)) - log(theirs)
             gain = at_least(0.25 * contrast * contrast / vagueness - _VARIANCE_COST, 0.0)
             variance += at_most(_far_noise(motion, mean), _far_noise(motion, means))
+            strongest = at_least(0.5 * (mean - means) * (mean - means) / (vagueness * variance), strongest)
         gain += _mean_evidence(mean - means, vagueness * variance, summary.prior_variance)
         evidence += where(mean - means > -np.inf, summary.weight / share * gain, 0.0)
-    return evidence
+    evidence = at_least(evidence, strongest - _LONE_COST - 2 * math.log(len(summaries)))
+    # Where regimes are more than noise about a level, only the wide gaps between them are worth a name.
+    return evidence - scale.untidiness / (scarcity + 2 / _MOST_BLOCKS)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.labels import regimes
+from seenbefore.kernel.labels import ledger, regimes
 from seenbefore.kernel.labels.records import bank_of, in_use, probability, summaries_of
 from seenbefore.kernel.row import SAMPLING, is_sampled
 from seenbefore.kernel.simd.beam import only
@@ -65,6 +65,9 @@ def consider(labels: Record, scale: Record, is_tuned: bool) -> None:
     """After a block taken in full: may the next be skipped?"""
     slot = scale.ledger.current
     is_sure = probability(scale) > _SURE and view(scale.banks)[bank_of(slot)].count[slot % WIDTH] > _MATURE
+    is_sure &= scale.blocks > _MATURE * ledger.changes(
+        scale.ledger
+    )  # Short visits are dated badly from rest.
     scale.awake = max(scale.awake - 1, 0)
     was_resting, scale.is_resting = scale.is_resting, is_sure and scale.awake == 0
     if scale.is_resting and (is_tuned or not was_resting):

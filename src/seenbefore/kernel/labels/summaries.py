@@ -16,18 +16,18 @@ LEVEL, ROUGHNESS, RISE, BEND, PERSISTENCE, CONCORDANCE = range(6)
 _HORIZON = 1e5
 # A step counts for at most this many usual ones, as the steps between regimes are not noise.
 _CLIP = 3.0
-# Differences under a tenth of a summary's whole standard deviation would not show on a plot.
-_VISIBLE = 0.01
+# Differences under a fourteenth of a summary's whole standard deviation would not show on a plot.
+_VISIBLE = 0.005
 # A new regime's mean is expected within this part of the noise and this part of the rest of the variance.
-_PRIOR_NOISE, _PRIOR_SPREAD = 0.15, 0.6
-# A level counts half when its largest steps have this squared size, in units of its whole variance.
-_PLAIN_JUMP = 0.65
+_PRIOR_NOISE, _PRIOR_SPREAD = 0.1, 0.6
+# A level counts half when its largest step has this squared size, in units of its whole variance.
+_PLAIN_JUMP = 0.5
 # A level is thought half as likely to wander as it looks, after this many blocks.
 _WANDER_BLOCKS = 20.0
 # Regimes with this many times the noise's variance are no longer just noise about a level.
-_WHITE = 1.2
-# Bends at neighbouring lags are about as large, so their sizes repeat each other. A pair has two channels.
-_ROUGHNESS_WEIGHT, _PAIR_WEIGHT = 0.5, 2.0
+_WHITE = 1.4
+# Bends at neighbouring lags are about as large, so their sizes repeat each other.
+_ROUGHNESS_WEIGHT = 0.5
 
 SUMMARY = record(
     guesses=LANES,  # Rival predictions of it. See `merits`.
@@ -53,8 +53,7 @@ SUMMARY = record(
     expected=np.float64,
     precision=np.float64,
     drift=np.float64,
-    before=np.float64,  # The two regimes' means at the scale's last change.
-    after=np.float64,
+    before=np.float64,  # The mean of the regime that ended at the scale's last change.
 )
 # What a level has beside that. Only a level can drift, or take values of any size.
 MOTION = record(
@@ -62,17 +61,15 @@ MOTION = record(
     rows=np.float64,
     double_step=np.float64,  # As `step`, over two blocks.
     squared_step=np.float64,
-    jump=np.float64,  # The mean squared step, each counted by its own square: the size of the largest.
+    jump=np.float64,  # The largest squared step, which fades as the spread that it made does.
     within=np.float64,  # The variance inside regimes.
     # Set by `tune`.
     noise=np.float64,
     low=np.float64,
     high=np.float64,
     share=np.float64,  # The part of a block that is news, and not drift.
-    before=np.float64,  # The two regimes' means and standard deviations of rows, at the last change.
-    after=np.float64,
+    before=np.float64,  # The mean and standard deviation of the rows of the regime that last ended.
     spread_before=np.float64,
-    spread_after=np.float64,
 )
 
 
@@ -99,8 +96,7 @@ def learn_level(summary: Record, motion: Record, within: float, importance: floa
     """Call it after `learn`. `within` is the current regime's variance."""
     rate, square = importance / max(summary.count - 1, importance), (summary.tamed - summary.latest) ** 2
     motion.squared_step += rate * (square - motion.squared_step)
-    if motion.squared_step > 0:
-        motion.jump += rate * square / motion.squared_step * (square - motion.jump)
+    motion.jump = max((1 - rate) * motion.jump, square)
     motion.within += rate * (min(within, summary.spread) - motion.within)
     if summary.count > 2:
         step = min(abs(summary.tamed - summary.earlier), summary.longest_step)
@@ -144,7 +140,7 @@ def tune_texture(summary: Record, size: int, share: float) -> None:
     """`share` is that of its channel's level: a channel that drifts founds no regime by its texture either."""
     rounding = 0.1 / size if summary.kind == ROUGHNESS else 1 / size**2
     _set_variances(summary, noise_of(summary), rounding, 0.0, 1.0)
-    weight = _PAIR_WEIGHT if summary.kind == CONCORDANCE else share
+    weight = 1.0 if summary.kind == CONCORDANCE else share
     weight *= _ROUGHNESS_WEIGHT if summary.kind == ROUGHNESS else 1.0
     summary.weight = weight if summary.count > 1 else 0.0
 

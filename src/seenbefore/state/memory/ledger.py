@@ -31,7 +31,8 @@ BOUNDS: dict[str, Bounds] = {
 
 
 def lengths(shape: Shape) -> dict[str, int]:
-    return {REGIMES: shape.options.most_regimes}
+    slots = shape.options.most_regimes
+    return {REGIMES: slots, f"{LEDGERS}.borders": slots * (slots + 1) // 2}
 
 
 def settings(shape: Shape) -> dict[str, Any]:

@@ -110,7 +110,10 @@ class DensityTwin:
 
     def _score(self, row):
         """Set the likelihoods. Returns the row's log density, and the prior's density over it."""
-        scores = np.array([each.posterior.log_density(row) for each in self.hypotheses])
+        counted = [each for each in self.hypotheses if each.weight or each is self.prior]
+        scores = np.array(
+            [each.posterior.log_density(row) if each in counted else -np.inf for each in self.hypotheses]
+        )
         densities = np.exp(scores - scores.max())
         weights = np.array([each.weight for each in self.hypotheses])
         density = (1 - self.outlier_rate) * weights @ densities + self.outlier_rate * densities[0]

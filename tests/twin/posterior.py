@@ -13,6 +13,8 @@ LAG_BAR = 5
 STAND_IN_DEVIATIONS = 100
 CORRELATION_BAR = 2.5
 MOST_CORRELATION_ROWS = 500
+LARGEST_VALUE = 1e120
+FARTHEST = 1e30  # A squared distance beside which a scatter matrix is lost in rounding.
 
 
 def log_student(squared_distance, log_determinant, degrees, width):
@@ -28,6 +30,10 @@ def _pivots(root):
 
 def _solve(matrices, vectors):
     return np.linalg.solve(matrices, vectors[..., None])[..., 0]
+
+
+def _is_too_far(vectors, scatters, weight):
+    return weight * (_solve(np.linalg.cholesky(scatters), vectors) ** 2).sum(axis=-1) >= FARTHEST
 
 
 class Regression:
@@ -52,7 +58,8 @@ class Regression:
         regressors, slopes = _solve(root, self.lags - self.lag_means), _solve(root, self.cross)
         regressors[slopes**2 < LAG_BAR * variances[:, None]] = 0
         leverage = (regressors**2).sum(axis=1)
-        return self.mean + (slopes * regressors).sum(axis=1), 1 + 1 / self.count + leverage
+        shift = np.where(leverage < FARTHEST, (slopes * regressors).sum(axis=1), 0)
+        return self.mean + shift, 1 + 1 / self.count + np.minimum(leverage, FARTHEST)
 
     def learn(self, row, share, horizon):
         """Welford's update, after fading the past so that the count stays within the horizon."""
@@ -66,6 +73,9 @@ class Regression:
         self.mean[present] += step * distance[present]
         self.lag_means[present] += step * lags[present]
         self.count = kept + share
+        for index in np.flatnonzero(present & _is_too_far(lags, fade * gram, weight)):
+            scatter = ((self.lags - self.lag_means)[index] ** 2).sum() + row.rounding[index]
+            self.gram[index], self.cross[index] = scatter * np.eye(self.lags.shape[1]), 0
 
     def _blurred(self, rounding):
         """The scatters with rounding added to each pivot, which leaves the slopes as they were."""
@@ -126,8 +136,9 @@ class Noise:
         elif row.has_gaps:  # The variances move, and the correlations stay.
             growth = np.sqrt(alone / self.alone)
             self.joint = self.joint * np.outer(growth, growth)
+        elif _is_too_far(innovations := np.where(row.present, innovations, 0), fade * self.joint, share):
+            self.joint = np.diag(alone)
         else:
-            innovations = np.where(row.present, innovations, 0)
             root = np.linalg.cholesky(fade * self.joint + share * np.outer(innovations, innovations))
             # Rounding is added to each pivot. A channel that has not varied has only its own scatter.
             pivots = np.where(row.present, _pivots(root) + share * row.rounding, alone)
@@ -165,6 +176,7 @@ class Posterior:
         """Make the row the latest lag. The prediction stands in for a value that cannot be used."""
         mean, reach = self.regression.mean, STAND_IN_DEVIATIONS * np.sqrt(row.breadth)
         stand_in = np.clip(self.location, mean - reach, mean + reach)  # Or the lags could explode.
+        stand_in = stand_in.clip(-LARGEST_VALUE, LARGEST_VALUE)
         self.regression.push(np.where(is_trusted & row.present & ~row.wild, row.values, stand_in))
 
     def _innovations(self, row):

@@ -7,9 +7,9 @@ leaves the others' slopes right.
 
 from typing import NamedTuple
 
-from seenbefore.base.compiling import inlined
+from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.simd import factor
-from seenbefore.kernel.simd.lanes import Lanes, lanes, store, where
+from seenbefore.kernel.simd.lanes import Lanes, at_most, lanes, largest, store, where
 from seenbefore.kernel.simd.memory import LANES, Records, array_of, record
 
 LAGS = array_of("lags", record(mean=LANES, value=LANES, pivot=LANES, residual=LANES, gain=LANES))
@@ -24,34 +24,46 @@ class Pace(NamedTuple):
 
 
 @inlined
-def _centre(lags: Records) -> None:
-    for lag in range(len(lags)):
-        store(lags[lag].residual, lanes(lags[lag].value) - lanes(lags[lag].mean))
-
-
-@inlined
 def predict(lags: Records, slopes: Records, chance: Lanes) -> tuple[Lanes, Lanes]:
     """The next value's distance from its mean, and its leverage, by the lags that explain over `chance`."""
-    _centre(lags)
+    for lag in range(len(lags)):
+        store(lags[lag].residual, lanes(lags[lag].value) - lanes(lags[lag].mean))
     factor.substitute(lags, slopes)
     shift, leverage = lanes(0.0), lanes(0.0)
     for lag in range(len(lags)):
         slope, pivot = lanes(slopes[factor.row_start(len(lags)) + lag].value), lanes(lags[lag].pivot)
-        residual = where(slope * slope * pivot < chance, 0.0, lanes(lags[lag].residual))
+        residual = where(slope * pivot * slope < chance, 0.0, lanes(lags[lag].residual))
         shift += slope * residual
         leverage += residual * residual / pivot
-    return shift, leverage
+    # Lags far beyond any that it has learned from say nothing, and their products could overflow.
+    return where(leverage < factor.FARTHEST, shift, 0.0), at_most(leverage, factor.FARTHEST)
+
+
+@outlined
+def _start_again(lags: Records, slopes: Records, spoiled: Lanes, rounding: float) -> None:
+    """Give the spoiled lanes lags that explain nothing yet, and are as wide as the latest ones."""
+    scatter = lanes(rounding)
+    for lag in range(len(lags)):
+        distance = lanes(lags[lag].value) - lanes(lags[lag].mean)
+        scatter += distance * distance
+    for lag in range(len(lags)):
+        store(lags[lag].pivot, where(spoiled > 0.0, scatter, lanes(lags[lag].pivot)))
+    factor.clear_slopes(slopes, spoiled > 0.0)
 
 
 @inlined
 def learn(lags: Records, slopes: Records, distance: Lanes, pace: Pace, rounding: float) -> None:
     """Learn from a value at `distance` from its mean. Rounding keeps the pivots of a constant above zero."""
-    _centre(lags)
     for lag in range(len(lags)):
-        store(lags[lag].mean, lanes(lags[lag].mean) + pace.share * lanes(lags[lag].residual))
+        # A weight of zero is not enough to keep an overflow out of a lane that learns nothing.
+        residual = where(pace.share > 0.0, lanes(lags[lag].value) - lanes(lags[lag].mean), 0.0)
+        store(lags[lag].residual, residual)
+        store(lags[lag].mean, lanes(lags[lag].mean) + pace.share * residual)
         store(lags[lag].pivot, lanes(lags[lag].pivot) + pace.weight * rounding)
-    factor.absorb(lags, slopes, pace.weight, pace.keep)
+    spoiled = factor.absorb(lags, slopes, pace.weight, pace.keep)
     factor.absorb_row(lags, slopes, len(lags), distance)
+    if len(lags) and largest(spoiled) > 0:
+        _start_again(lags, slopes, spoiled, rounding)
 
 
 @inlined

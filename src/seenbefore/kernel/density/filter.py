@@ -160,7 +160,8 @@ def _predict(density: Record, row: Record) -> tuple[float, float]:
     for index in range(density.is_resting, len(banks)):
         bank = banks[index]
         score = gaussians.score(bank.gaussians, row)
-        score = where(lanes(bank.weight) + lanes(bank.entries) > 0.0, score, -np.inf)
+        # One with no weight must not set the scale, or all that count could round to nothing.
+        score = where(_is_prior(index), score, where(lanes(bank.weight) > 0.0, score, -np.inf))
         store(bank.likelihood, score)
         tops = at_least(score, tops)
     top = largest(tops)

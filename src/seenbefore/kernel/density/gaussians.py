@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
+from seenbefore.base.limits import MAX_VALUE
 from seenbefore.kernel.channels import breadth, is_wild, typical_noise
 from seenbefore.kernel.density import autoregression
 from seenbefore.kernel.density.autoregression import Pace
@@ -182,6 +183,22 @@ def score(gaussians: Record, row: Record) -> Lanes:
 
 
 @inlined
+def _learn_correlations(gaussians: Record, channels: Records, weight: Lanes, keep: Lanes) -> None:
+    """A lane that the row spoils keeps its channels' own scatters, and forgets their correlations."""
+    noise, slopes = view(gaussians.noise), view(gaussians.noise_slopes)
+    _load_innovations(noise, channels)
+    for index in range(len(noise)):  # As with lags, a lane that learns nothing must not overflow.
+        store(noise[index].residual, where(weight > 0.0, lanes(noise[index].residual), 0.0))
+    spoiled = factor.absorb(noise, slopes, weight, keep)
+    for index in range(len(noise)):
+        term, channel = noise[index], channels[index]
+        pivot = lanes(term.pivot) + weight * channel.rounding if channel.present else lanes(term.scatter)
+        store(term.pivot, where(spoiled > 0.0, lanes(term.scatter), pivot))
+    if largest(spoiled) > 0:
+        factor.clear_slopes(slopes, spoiled > 0.0)
+
+
+@inlined
 def _learn_noise(gaussians: Record, row: Record, weight: Lanes, horizon: Lanes) -> None:
     channels, noise, degrees = view(row.channels), view(gaussians.noise), lanes(gaussians.degrees)
     keep = at_most((horizon - weight) / degrees, 1.0)
@@ -196,18 +213,13 @@ def _learn_noise(gaussians: Record, row: Record, weight: Lanes, horizon: Lanes) 
             new = old * (keep + weight / degrees)
         store(term.scatter, new)
         if row.gaps:
-            store(term.gain, sqrt(new / old))
+            store(term.gain, sqrt(new) / sqrt(old))
     if gaussians.form == DIAGONAL:
         return
     if row.gaps:  # Such a row teaches the variances, and leaves the correlations as they were.
         factor.rescale(noise, view(gaussians.noise_slopes))
-        return
-    _load_innovations(noise, channels)
-    factor.absorb(noise, view(gaussians.noise_slopes), weight, keep)
-    for index in range(len(noise)):
-        term, channel = noise[index], channels[index]
-        pivot = lanes(term.pivot) + weight * channel.rounding if channel.present else lanes(term.scatter)
-        store(term.pivot, pivot)
+    else:
+        _learn_correlations(gaussians, channels, weight, keep)
 
 
 @inlined
@@ -244,7 +256,8 @@ def learn(gaussians: Record, row: Record, weight: Lanes, horizon: Lanes) -> None
 @inlined
 def _stand_in(term: Record, channel: Record) -> Lanes:
     mean, reach = lanes(term.mean), _STAND_IN_REACH * math.sqrt(breadth(channel))
-    return at_most(at_least(lanes(term.location), mean - reach), mean + reach)
+    lowest, highest = at_least(mean - reach, -MAX_VALUE), at_most(mean + reach, MAX_VALUE)
+    return at_most(at_least(lanes(term.location), lowest), highest)
 
 
 @inlined

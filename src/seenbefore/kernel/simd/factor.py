@@ -6,7 +6,7 @@ diagonal, one after another. A vector goes in through each term's `residual`.
 
 from seenbefore.base.compiling import inlined
 from seenbefore.kernel.simd.elementary import empty_product, log_product, over, times
-from seenbefore.kernel.simd.lanes import Lanes, Mask, at_most, lanes, store
+from seenbefore.kernel.simd.lanes import Lanes, Mask, at_most, lanes, store, where
 from seenbefore.kernel.simd.memory import LANES, Records, array_of, record
 
 SLOPES = array_of("slopes", record(value=LANES))
@@ -15,6 +15,8 @@ SLOPES = array_of("slopes", record(value=LANES))
 _CORRELATION_BAR = 2.5
 # A correlation that needs more rows than this to show is too slight to repay its cost.
 _MOST_ROWS = 500.0
+# A vector at this squared distance, in units of the matrix, leaves no right digit in the slopes.
+FARTHEST = 1e30
 
 
 @inlined
@@ -45,8 +47,12 @@ def absorb_row(terms: Records, slopes: Records, row: int, residual: Lanes) -> La
 
 
 @inlined
-def absorb(terms: Records, slopes: Records, weight: Lanes, keep: Lanes) -> None:
-    """Turn the matrix S into keep S + weight v v' (Gill, Golub, Murray and Saunders, method C1)."""
+def absorb(terms: Records, slopes: Records, weight: Lanes, keep: Lanes) -> Lanes:
+    """Turn the matrix S into keep S + weight v v' (Gill, Golub, Murray and Saunders, method C1).
+
+    Returns one in the lanes that a vector past `FARTHEST` has spoiled, and zero in the others.
+    """
+    least = weight * (1 / FARTHEST)
     for row in range(len(terms)):
         term = terms[row]
         residual = absorb_row(terms, slopes, row, lanes(term.residual))
@@ -57,6 +63,13 @@ def absorb(terms: Records, slopes: Records, weight: Lanes, keep: Lanes) -> None:
         store(term.gain, share * residual)
         store(term.pivot, pivot)
         weight = share * kept
+    return where(weight > least, 0.0, where(least > 0.0, 1.0, 0.0))
+
+
+@inlined
+def clear_slopes(slopes: Records, chosen: Mask) -> None:
+    for index in range(len(slopes)):
+        store(slopes[index].value, where(chosen, 0.0, lanes(slopes[index].value)))
 
 
 @inlined

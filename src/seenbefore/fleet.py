@@ -28,7 +28,7 @@ from seenbefore.state.options import Options
 from seenbefore.tracker import Tracker
 
 UNTRACKED = -1
-_PYTHON_BYTES = 20 << 10  # What a tracker holds beside the kernel's memory: views, names and times.
+_PYTHON_BYTES = 48 << 10  # What a tracker holds beside the kernel's memory: views, names and times.
 # With fewer cells for each key the work is mostly Python's, and threads would only queue for its lock.
 _LEAST_CELLS_FOR_THREADS = 100
 _TASKS_A_THREAD = 32

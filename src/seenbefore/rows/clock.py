@@ -1,28 +1,31 @@
-"""The times of rows, and of the few past ones that a later event could name."""
+"""The times of rows, and of the past ones that a later event could name."""
 
 import datetime
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-_MOST_TIMES = 128  # Each key of a fleet holds this many.
+# Finding the rows in play is slow, so this many more times gather before the others are dropped.
+_SPARE_TIMES = 128
+_PLAIN_TYPES = (str, int, float, datetime.date, datetime.time, datetime.timedelta)
 _ISO_TYPES: dict[str, Any] = {"datetime": datetime.datetime, "date": datetime.date, "time": datetime.time}
 
 
 def plain(time: Any) -> Any:
     """A time as a value that can be saved: text, a number, or one of `datetime`'s types."""
+    if type(time) is int or type(time) is datetime.datetime:
+        return time
     if isinstance(time, np.ndarray) and time.size == 1:
         time = time.flat[0]
     if isinstance(time, np.datetime64 | np.timedelta64) and isinstance(time.item(), int):
         time = time.astype(f"{time.dtype.kind}8[us]")
     if isinstance(time, np.generic):
         time = time.item()
-    if time is None or str(time) in ("NaT", "nan", "<NA>"):
+    if time is None or (type(time) is not datetime.datetime and str(time) in ("NaT", "nan", "<NA>")):
         return None
-    known = str | int | float | datetime.date | datetime.time | datetime.timedelta
-    return time if isinstance(time, known) else str(time)
+    return time if isinstance(time, _PLAIN_TYPES) else str(time)
 
 
 class Picked:
@@ -59,6 +62,7 @@ def copied(times: Any) -> Any:
 class Clock:
     def __init__(self, times: dict[int, Any] | None = None) -> None:
         self.times = times or {}
+        self._most = len(self.times) + _SPARE_TIMES
 
     def reader(self, first: int = 0, times: Any = None) -> Callable[[int], Any]:
         """Looks up a row's time, among those kept so far and `times`, which begin at row `first`."""
@@ -67,14 +71,16 @@ class Clock:
             return lambda row: plain(kept.get(row))
         return lambda row: plain(times[row - first] if row >= first else kept.get(row))
 
-    def add(self, first: int, times: Any, in_play: Callable[[], Iterable[int]]) -> None:
+    def add(self, first: int, times: Any, in_play: Callable[[], Collection[int]]) -> None:
         end = first + len(times)
-        if len(self.times) + len(times) <= _MOST_TIMES:
+        if len(self.times) + len(times) <= self._most:
             self.times.update(zip(range(first, end), times, strict=True))
-        else:
-            # A new dict, as earlier runs may still read the old one.
-            time_of = self.reader(first, times)
-            self.times = {row: time for row in in_play() if row < end and (time := time_of(row)) is not None}
+            return
+        rows, kept = in_play(), self.times
+        # A new dict, as earlier runs may still read the old one.
+        self.times = {row: kept[row] for row in rows if row in kept}
+        self.times.update((row, plain(times[row - first])) for row in rows if first <= row < end)
+        self._most = len(self.times) + _SPARE_TIMES
 
     def to_json(self, in_play: Iterable[int]) -> dict[str, Any]:
         times = ((row, plain(self.times.get(row))) for row in sorted(in_play))
@@ -88,9 +94,10 @@ class Clock:
 def _encode(time: Any) -> Any:
     if isinstance(time, datetime.timedelta):
         return {"microseconds": time // datetime.timedelta(microseconds=1)}
-    return next(
-        ({name: time.isoformat()} for name, kind in _ISO_TYPES.items() if isinstance(time, kind)), time
-    )
+    for name, kind in _ISO_TYPES.items():
+        if isinstance(time, kind):
+            return {name: time.isoformat()}
+    return time
 
 
 def _decode(saved: Any) -> Any:

@@ -24,6 +24,7 @@ SOME_ROWS: Bounds = (0.5, 2**53)
 PROBABILITY: Bounds = (0, 1.001)  # Sums are rounded.
 VALUE: Bounds = (-2 * MAX_VALUE, 2 * MAX_VALUE)
 VARIANCE: Bounds = (0, 1e300)
+FINITE: Bounds = (-1e300, 1e300)
 POSITIVE: Bounds = (5e-324, 1e300)
 # A range is from infinity to minus infinity until it holds a value.
 LOWEST: Bounds = (VALUE[0], math.inf)
@@ -70,12 +71,19 @@ ARRAYS = {
     "regimes.correlations": _real(_CORRELATION, "regimes", "regime pairs"),
     "regimes.summaries": _real(VALUE, "regimes", "summaries"),
     "regimes.has_summaries": _whole(FLAG, "regimes", "summaries"),
+    "regimes.blocks": _real(COUNT, "regimes"),
+    "regimes.level_variances": _real(VARIANCE, "regimes", "levels"),
     "summaries.kind": _whole(COUNT, "summaries"),
     "summaries.channel": _whole(COUNT, "summaries"),
     "summaries.reach": _whole(COUNT, "summaries"),
+    "summaries.count": _real(COUNT, "summaries"),
     "summaries.mean": _real(VALUE, "summaries"),
     "summaries.variance": _real(VARIANCE, "summaries"),
     "summaries.step": _real(VARIANCE, "summaries"),
+    "levels.double_step": _real(VARIANCE, "levels"),
+    "levels.squared_step": _real(VARIANCE, "levels"),
+    "levels.jump": _real(FINITE, "levels"),  # Rounding can take it below zero.
+    "levels.within": _real(VARIANCE, "levels"),
     "channels.count": _whole(COUNT, "channels"),
     "channels.repeats": _whole(COUNT, "channels"),
     "channels.latest": _real(VALUE, "channels"),
@@ -114,7 +122,7 @@ _STORED = {"int64": np.dtype("<i8"), "float64": np.dtype("<f8")}
 def encode(learned: Learned) -> tuple[list[Any], bytes]:
     """The name, type and shape of each array, and the arrays end to end."""
     listed = [(name, array.kind, learned[name].shape) for name, array in ARRAYS.items()]
-    return listed, b"".join(learned[name].astype(_STORED[kind]).tobytes() for name, kind, _ in listed)
+    return listed, b"".join(np.asarray(learned[name], _STORED[kind]).tobytes() for name, kind, _ in listed)
 
 
 def decode(listed: Sequence[Any], body: bytes) -> tuple[Learned, int]:
@@ -124,25 +132,6 @@ def decode(listed: Sequence[Any], body: bytes) -> tuple[Learned, int]:
         arrays[name] = np.ndarray(shape, _STORED[kind], body, offset)
         offset += arrays[name].nbytes
     return arrays, offset
-
-
-def is_possible(name: str, value: Any) -> bool:
-    lowest, highest = ARRAYS[name].bounds
-    return lowest <= float(value) <= highest
-
-
-def without_overflows(learned: Learned) -> Learned:
-    """Wild rows can make a posterior overflow. It is then of no use, and must not cost the user the rest."""
-    names = [name for name in ARRAYS if name.startswith("posteriors.")]
-    count = len(learned[names[0]])
-    tables = [learned[name].reshape(count, learned[name].size // max(count, 1)) for name in names]
-    bounds = np.array([ARRAYS[name].bounds for name in names]).repeat([t.shape[1] for t in tables], axis=0)
-    values = np.concatenate(tables, axis=1)
-    is_sound = ((values >= bounds[:, 0]) & (values <= bounds[:, 1])).all(axis=1)
-    recent = learned["density.recent"]
-    recent = np.where(np.abs(recent) <= VALUE[1], recent, learned["channels.latest"][:, None])
-    sound = {} if is_sound.all() else {name: learned[name][is_sound] for name in names}
-    return learned | sound | {"density.recent": recent}
 
 
 def check(learned: Learned, options: Options, width: int, names: int) -> None:
@@ -171,6 +160,8 @@ def _check_shapes(learned: Learned, width: int) -> None:
         raise ValueError("its arrays disagree on the number of lags")
     if not pairs <= {0, math.comb(width, 2)}:
         raise ValueError("its correlations do not match its channels")
+    if lengths["levels"] not in (0, width):
+        raise ValueError("its levels do not match its channels")
 
 
 def _check_bounds(learned: Learned) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from seenbefore.state import durable, factors
-from seenbefore.state.durable import Learned
+from seenbefore.state.durable import ARRAYS, VALUE, Learned
 
 _PRIOR = 8  # Eight candidates come first. Then come the prior and the stored posteriors, or the regimes.
 _BINS_PER_E = 14.0
@@ -29,9 +29,8 @@ _RENAMED = {
     "channels.lowest": "row.channels.lowest",
     "channels.highest": "row.channels.highest",
     "density.rows": "density.rows",
-    "density.switch_rate": "density.switch_rate",
-    "density.outlier_rate": "density.outlier_rate",
 }
+_FIRST_RATES = {"density.switch_rate": 0.01, "density.outlier_rate": 0.005, "density.fresh_entries": 1.0}
 
 
 def migrate(header: dict[str, Any], body: bytes) -> tuple[dict[str, Any], bytes]:
@@ -46,7 +45,28 @@ def migrate(header: dict[str, Any], body: bytes) -> tuple[dict[str, Any], bytes]
 
 def to_durable(old: Learned) -> Learned:
     renamed = {name: old[path] for name, path in _RENAMED.items()}
-    return durable.without_overflows(renamed | _regimes(old) | _anomaly(old) | _density(old))
+    return _without_overflows(renamed | _regimes(old) | _anomaly(old) | _density(old) | _rates(old))
+
+
+def _without_overflows(learned: Learned) -> Learned:
+    """Wild rows could make a posterior overflow. It is then of no use, and must not cost the user the rest."""
+    names = [name for name in ARRAYS if name.startswith("posteriors.")]
+    count = len(learned[names[0]])
+    tables = [learned[name].reshape(count, learned[name].size // max(count, 1)) for name in names]
+    bounds = np.array([ARRAYS[name].bounds for name in names]).repeat([t.shape[1] for t in tables], axis=0)
+    values = np.concatenate(tables, axis=1)
+    is_sound = ((values >= bounds[:, 0]) & (values <= bounds[:, 1])).all(axis=1)
+    recent = learned["density.recent"]
+    recent = np.where(np.abs(recent) <= VALUE[1], recent, learned["channels.latest"][:, None])
+    sound = {} if is_sound.all() else {name: learned[name][is_sound] for name in names}
+    return learned | sound | {"density.recent": recent}
+
+
+def _rates(old: Learned) -> Learned:
+    """One that wild rows made overflow begins again."""
+    rates = {name: old[name] for name in ("density.switch_rate", "density.outlier_rate")}
+    rates["density.fresh_entries"] = old["density.banks.entries"][_PRIOR]
+    return {name: np.where(np.isfinite(rate), rate, _FIRST_RATES[name]) for name, rate in rates.items()}
 
 
 def _regimes(old: Learned) -> Learned:
@@ -67,13 +87,18 @@ def _regimes(old: Learned) -> Learned:
         **{f"regimes.{name}s": levels(f"moments.{name}") for name in ("count", "mean", "variance")},
         "regimes.correlations": correlations,
         "visit.regime": ids[current],
-        "timescale": np.array(1),
-        "regimes.summaries": np.empty((len(slots), 0)),
-        "regimes.has_summaries": np.empty((len(slots), 0), int),
-        **{
-            f"summaries.{name}": np.empty(0)
-            for name in ("kind", "channel", "reach", "mean", "variance", "step")
-        },
+        **_no_blocks(len(slots)),
+    }
+
+
+def _no_blocks(regimes: int) -> Learned:
+    """That release summed no blocks, so the rebuilt tracker chooses their size and estimates the rest."""
+    of_each = ("regimes.summaries", "regimes.has_summaries", "regimes.level_variances")
+    return {
+        "timescale": np.array(0),
+        "regimes.blocks": np.zeros(regimes),
+        **dict.fromkeys(of_each, np.empty((regimes, 0))),
+        **{name: np.empty(0) for name in ARRAYS if name.startswith(("summaries.", "levels."))},
     }
 
 
@@ -97,7 +122,6 @@ def _density(old: Learned) -> Learned:
     recent = old["density.banks.gaussians.lags.value"][weights.argmax()].reshape(width, -1)
     copied = {"probability": "weight", "entries": "entries", "use": "rows", "horizon": "horizon"}
     return {
-        "density.fresh_entries": old["density.banks.entries"][_PRIOR],
         "density.recent": recent,
         "posteriors.is_stored": (chosen > _PRIOR).astype(np.int64),
         **{f"posteriors.{name}": old[f"density.banks.{path}"][chosen] for name, path in copied.items()},

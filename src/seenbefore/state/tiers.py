@@ -1,20 +1,19 @@
 """A stream's state as the two tiers of the saved format, and back."""
 
+import logging
+
 import numpy as np
 
 from seenbefore.state import durable
+from seenbefore.state.durable import Learned
 from seenbefore.state.memory import State
 from seenbefore.state.saving import Header
 
+_LOG = logging.getLogger("seenbefore")
+
 
 def write(state: State) -> tuple[Header, bytes]:
-    """A working tier that `read` would refuse is left out, so that the state opens all the same."""
-    learned = state.learned()
-    listed, body = durable.encode(learned)
-    try:
-        state.check(learned)
-    except ValueError:
-        return {"arrays": listed, "model": None}, body
+    listed, body = durable.encode(state.learned())
     return {"arrays": listed, "model": state.fingerprint}, body + state.dump()
 
 
@@ -22,9 +21,19 @@ def read(state: State, header: Header, body: bytes, names: int) -> None:
     """Fill a new state: exactly if this model saved it, and otherwise from what it had learned."""
     learned, end = durable.decode(header["arrays"], body)
     durable.check(learned, state.shape.options, state.width, names)
-    if header.get("model") == state.fingerprint:
-        state.restore(body[end:])
-    else:
-        with np.errstate(all="ignore"):  # Damage shows when the result is checked.
-            state.rebuild(learned)
+    if header.get("model") == state.fingerprint and _restores(state, body[end:], learned):
+        return
+    with np.errstate(all="ignore"):  # Damage shows when the result is checked.
+        state.rebuild(learned)
     state.check(learned)
+
+
+def _restores(state: State, dump: bytes, learned: Learned) -> bool:
+    """A working tier that cannot be used must not cost the user what was learned."""
+    try:
+        state.restore(dump)
+        state.check(learned)
+    except ValueError as error:
+        _LOG.warning("seenbefore: the state is rebuilt from what it had learned, because %s", error)
+        return False
+    return True

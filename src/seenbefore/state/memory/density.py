@@ -10,15 +10,7 @@ from seenbefore.kernel.density import gaussians
 from seenbefore.kernel.density.filter import LONG_HORIZON, PRIOR, PRIOR_DEGREES
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.state import factors
-from seenbefore.state.durable import (
-    ARRAYS,
-    FLAG,
-    POSITIVE,
-    VALUE,
-    Bounds,
-    Learned,
-    is_possible,
-)
+from seenbefore.state.durable import ARRAYS, FINITE, FLAG, POSITIVE, VALUE, Bounds, Learned
 from seenbefore.state.memory.block import Block, Shape, at, banks_for
 
 BANKS = "density.banks"
@@ -41,7 +33,7 @@ BOUNDS: dict[str, Bounds] = {
     **{path: ARRAYS[name].bounds for name, path in _OF_EACH.items()},
     **{path: ARRAYS[path].bounds for path in _OF_ALL},
     **{f"{POSTERIORS}.{name}": POSITIVE for name in ("noise.scatter", "noise.pivot", "lags.pivot")},
-    **{f"{POSTERIORS}.{name}_slopes.value": (-1e300, 1e300) for name in ("noise", "lag")},
+    **{f"{POSTERIORS}.{name}_slopes.value": FINITE for name in ("noise", "lag")},
     **{f"{POSTERIORS}.lags.{name}": VALUE for name in ("mean", "value")},
     "density.is_resting": FLAG,
 }
@@ -119,23 +111,11 @@ def learned(block: Block) -> Learned:
     candidates = np.flatnonzero(weights[0] > 0)
     kept = np.concatenate([candidates, PRIOR + 1 + np.arange(int(block["density.stored"]))])
     return {
-        **_learned_rates(block),
+        **{name: block[name] for name in _OF_ALL},
         **_learned_posteriors(block, at(kept)),
-        "density.rows": block["density.rows"],
+        "density.fresh_entries": block[f"{BANKS}.entries"][at(PRIOR)],
         "posteriors.is_stored": kept > PRIOR,
         "density.recent": by_channel(block, "lags.value", at(weights.argmax())),
-    }
-
-
-def _learned_rates(block: Block) -> Learned:
-    """A rate that wild rows have made overflow begins again."""
-    rates = {
-        "density.switch_rate": (block["density.switch_rate"], _FIRST_SWITCH_RATE),
-        "density.outlier_rate": (block["density.outlier_rate"], _FIRST_OUTLIER_RATE),
-        "density.fresh_entries": (block[f"{BANKS}.entries"][at(PRIOR)], 1.0),
-    }
-    return {
-        name: rate if is_possible(name, rate) else np.array(first) for name, (rate, first) in rates.items()
     }
 
 

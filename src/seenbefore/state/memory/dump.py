@@ -6,11 +6,14 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from seenbefore import kernel
 from seenbefore.base import limits
 from seenbefore.state.durable import INDEX, Bounds
 from seenbefore.state.memory.block import Block
+
+_UNSAVED = -1
 
 
 @cache
@@ -22,43 +25,59 @@ def _sources() -> bytes:
     return hashlib.sha256("".join(texts).encode()).digest()
 
 
+def _words(block: Block) -> NDArray[np.int64]:
+    return block.memory.view(np.int64)
+
+
 class Dump:
     """Which words of one layout are saved, and what they can hold.
 
+    Most lanes are empty, so a dump is a bit for each word, and then those that differ from a new state's.
     The links between arrays are not saved, so no file can make the kernel look outside its memory.
     A whole number with no bounds of its own is a count or -1. A real one may be anything, as scratch is.
+    One that starts as NaN may be NaN again.
     """
 
     def __init__(self, blank: Block, unsaved: Collection[str], bounds: Mapping[str, Bounds]) -> None:
-        self._paths = [path for path in blank.paths if path not in unsaved]
-        owners = Block(blank.shape, blank.layout, np.full(blank.layout.size, 0xFF, np.uint8))
+        self._blank, self._paths = _words(blank), [path for path in blank.paths if path not in unsaved]
+        owners = Block(blank.shape, blank.layout, np.empty(blank.layout.size, np.uint8))
+        _words(owners)[:] = _UNSAVED
         for number, path in enumerate(self._paths):
             owners[path].view(np.int64)[...] = number
-        words = owners.memory.view(np.int64)
-        self._is_saved = words >= 0
-        self._owners = words[self._is_saved].astype(np.int16)
+        self._owners = _words(owners).astype(np.int16)
+        self._is_saved = self._owners != _UNSAVED
 
         whole = [path for path in self._paths if blank[path].dtype.kind == "i"]
         bounds = dict.fromkeys(whole, INDEX) | dict(bounds)
-        self._is_whole = np.isin(self._paths, whole)[self._owners]
-        self._is_free = ~np.isin(self._paths, list(bounds))[self._owners]
+        self._is_whole, self._is_free = np.isin(self._paths, whole), ~np.isin(self._paths, list(bounds))
         self._lowest, self._highest = np.array([bounds.get(path, (0, 0)) for path in self._paths], float).T
 
         fields = [(path, blank[path].dtype.name, blank[path].shape) for path in self._paths]
         self.fingerprint = hashlib.sha256(_sources() + repr(fields).encode()).hexdigest()[:32]
 
+    def _is_changed(self, block: Block) -> NDArray[np.bool_]:
+        return np.asarray((_words(block) != self._blank) & self._is_saved)
+
     def write(self, block: Block) -> bytes:
-        return block.memory.view(np.int64)[self._is_saved].astype("<i8", copy=False).tobytes()
+        is_changed = self._is_changed(block)
+        words = _words(block).compress(is_changed).astype("<i8", copy=False)
+        return np.packbits(is_changed).tobytes() + words.tobytes()
 
     def read(self, block: Block, data: bytes) -> None:
-        if len(data) != 8 * len(self._owners):
-            raise ValueError("its working tier has the wrong size")
-        block.memory.view(np.int64)[self._is_saved] = np.frombuffer(data, "<i8")
+        """Into a new state."""
+        size = -(-len(self._blank) // 8)
+        is_changed = np.unpackbits(np.frombuffer(data[:size], np.uint8), count=len(self._blank)).view(bool)
+        places = np.flatnonzero(is_changed)
+        if len(data) != size + 8 * len(places) or not self._is_saved[places].all():
+            raise ValueError("its working tier has the wrong size or layout")
+        _words(block)[places] = np.frombuffer(data[size:], "<i8")
 
     def check(self, block: Block) -> None:
-        words = block.memory.view(np.int64)[self._is_saved]
-        values = np.where(self._is_whole, words, words.view(np.float64))
-        within = (values >= self._lowest.take(self._owners)) & (values <= self._highest.take(self._owners))
-        if not (possible := within | self._is_free).all():
+        places = np.flatnonzero(self._is_changed(block))
+        words, owners = _words(block)[places], self._owners[places].astype(np.intp)
+        values = np.where(self._is_whole[owners], words, words.view(np.float64))
+        is_within = (values >= self._lowest[owners]) & (values <= self._highest[owners])
+        is_missing = np.isnan(values) & np.isnan(self._blank[places].view(np.float64))
+        if not (possible := is_within | is_missing | self._is_free[owners]).all():
             at = possible.argmin()
-            raise ValueError(f"{self._paths[self._owners[at]]} holds {values[at]:g}, which is impossible")
+            raise ValueError(f"{self._paths[owners[at]]} holds {values[at]:g}, which is impossible")

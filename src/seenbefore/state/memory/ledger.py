@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from seenbefore.kernel.labels.ledger import NONE
 from seenbefore.state.durable import COUNT, Bounds, Learned
-from seenbefore.state.memory import stream
+from seenbefore.state.memory import estimates, stream
 from seenbefore.state.memory.block import Block, Shape
 from seenbefore.state.memory.scales import scales_of
 
@@ -68,9 +68,9 @@ def current(block: Block, path: str) -> NDArray[Any]:
     return values[np.arange(len(values)), block[CURRENT]]
 
 
-def rows_in_play(block: Block) -> list[int]:
-    paths = (f"{REGIMES}.last_seen", f"{LEDGERS}.last_seen")
-    return [row for path in paths for row in block[path].ravel().tolist()]
+def last_seen(block: Block) -> NDArray[np.int64]:
+    """The rows at which regimes were last seen, now and when each scale's visit began."""
+    return np.append(block[f"{REGIMES}.last_seen"][block[SERIALS] != NONE], block[f"{LEDGERS}.last_seen"])
 
 
 def learned(block: Block) -> Learned:
@@ -84,17 +84,25 @@ def learned(block: Block) -> Learned:
     }
 
 
+def _scale_for(block: Block, learned: Learned) -> int:
+    """The nearest to the saved one. A lone regime needs none."""
+    scales = scales_of(block.shape)
+    if len(learned["regimes.id"]) == 1:
+        return 0
+    wanted = int(learned["timescale"]) or estimates.best_size(learned, scales)
+    return int(np.argmin([abs(scale.size - wanted) for scale in scales]))
+
+
 def rebuild(block: Block, learned: Learned) -> None:
     """The other scales know nothing of these regimes, so several of them pin the scale."""
-    ids, sizes = learned["regimes.id"], np.array([scale.size for scale in scales_of(block.shape)])
-    wanted = max(int(learned["timescale"]), 1) if len(ids) > 1 else 0
-    scale, slot = np.abs(sizes - wanted).argmin(), ids.searchsorted(learned["visit.regime"])
+    ids, scale = learned["regimes.id"], _scale_for(block, learned)
+    slot = ids.searchsorted(learned["visit.regime"])
     block.fill({path: learned[name][slot] for name, path in _OF_EACH.items()}, (slice(None), 0))
     block.fill({path: learned[name] for name, path in _OF_EACH.items()}, (scale, slice(len(ids))))
     block.fill({path: learned[name] for name, path in _OF_THE_VISIT.items()})
-    block[NAMES][np.arange(len(sizes)) != scale] = NONE
+    block[NAMES][np.arange(len(block[NAMES])) != scale] = NONE
     block[SERIALS][scale, : len(ids)] = np.arange(len(ids))
-    returns = max(int(learned["regimes.visits"].sum()) - len(ids), 0)
+    returns = max(sum(learned["regimes.visits"].tolist()) - len(ids), 0)
     counts = {"current": slot, "held": len(ids), "founded": len(ids), "returns": returns}
     block.fill({f"{LEDGERS}.{name}": count for name, count in counts.items()}, scale)
     block[f"{LEDGERS}.counted"], block[SHOWN] = learned["rows"], scale
@@ -107,8 +115,11 @@ def is_consistent(block: Block) -> bool:
     is_held, names = block[SERIALS] != NONE, block[NAMES] != NONE
     if shown(block) >= len(is_held) or block[CURRENT].max() >= is_held.shape[1]:
         return False
+    serials = np.sort(block[SERIALS])
     return bool(
         (current(block, SERIALS) != NONE).all()
+        and ((serials[:, 1:] > serials[:, :-1]) | (serials[:, 1:] == NONE)).all()
+        and (serials[:, -1] < block[f"{LEDGERS}.founded"]).all()
         and (block[f"{LEDGERS}.held"] == is_held.sum(axis=1)).all()
         and (block[f"{LEDGERS}.founded"] - block[f"{LEDGERS}.merges"] >= is_held.sum(axis=1)).all()
         and (is_held[shown(block)] == (block[IDS][shown(block)] != NONE)).all()

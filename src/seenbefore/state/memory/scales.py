@@ -1,10 +1,15 @@
 """Which scales a tracker has, and which summaries each of them."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from seenbefore.kernel.labels import history, summaries
-from seenbefore.state.memory.block import Shape
+from seenbefore.kernel.simd.lanes import WIDTH
+from seenbefore.state.memory.block import Shape, at
+
+SCALES = "labels.scales"
+BANKS, MOTIONS = f"{SCALES}.banks", f"{SCALES}.motions"
+MOMENTS = f"{BANKS}.moments"
 
 # The first finds no regimes. Blocks of two say nothing that single rows and blocks of four do not.
 _SIZES = (0, 1, 4, 8, 16, 32, 64, 128, 256, 512)
@@ -48,6 +53,12 @@ class Scale(NamedTuple):
     def span(self) -> slice:
         """Where its summaries are among those of all scales."""
         return slice(self.first_summary, self.first_summary + len(self.summaries))
+
+
+def of_slots(scale: int, slots: Any) -> tuple[Any, ...]:
+    """The index that gives a field of `MOMENTS` by slot and channel."""
+    banks, lanes = at(WIDTH + slots)
+    return scale, banks, slice(None), lanes
 
 
 def has_correlations(shape: Shape) -> bool:

@@ -12,15 +12,16 @@ from seenbefore.base.limits import MAX_CHANNELS, MAX_TRACKER_BYTES
 from seenbefore.kernel import step
 from seenbefore.kernel.labels.ledger import NONE
 from seenbefore.kernel.simd.memory import Layout, Records
-from seenbefore.state.durable import Learned, without_overflows
-from seenbefore.state.memory import density, labeller, ledger, outbox, stream
+from seenbefore.state.durable import Learned
+from seenbefore.state.memory import density, history, labeller, ledger, moments, outbox, stream, summaries
 from seenbefore.state.memory.block import Block, Shape
 from seenbefore.state.memory.dump import Dump
 from seenbefore.state.memory.scales import scales_of
 from seenbefore.state.options import Options
 
 RESULTS = 4  # The step gives this many numbers for each row.
-_PARTS = (stream, density, ledger, labeller)  # Each is rebuilt after those before it.
+# Each is started and rebuilt after those before it.
+_PARTS = (stream, density, ledger, history, moments, summaries, labeller)
 _TRIAL_ROWS = 4
 
 
@@ -118,25 +119,27 @@ class State(Block):
 
     def rows_in_play(self) -> set[int]:
         """The rows so far that a later event could name."""
-        starts = {*labeller.starts(self), *self[ledger.VISIT_START].tolist(), self.rows - 1}
-        return {start + offset for start in starts for offset in (-1, 0, 1)}.union(ledger.rows_in_play(self))
+        begun = (labeller.starts(self), self[history.BLOCK_STARTS], self[ledger.VISIT_START], [self.rows - 1])
+        starts = np.concatenate(begun)
+        # A visit ends at the row before the next begins, and has at least one row.
+        return set(np.concatenate([starts - 1, starts, starts + 1, ledger.last_seen(self)]).tolist())
 
     def restart(self) -> None:
         """Forget where the stream is, and keep what it has taught."""
-        for part in (density, ledger, labeller):
+        for part in (density, ledger, history, labeller):
             part.restart(self)
 
     def regimes(self) -> Learned:
         """The durable tier's arrays of regimes."""
-        return ledger.learned(self) | labeller.learned(self)
+        return ledger.learned(self) | moments.learned(self) | summaries.learned(self)
 
     def learned(self) -> Learned:
         """The durable tier. Some of its arrays are views, which the next row changes."""
-        with np.errstate(all="ignore"):
-            return without_overflows(stream.learned(self) | density.learned(self) | self.regimes())
+        return stream.learned(self) | density.learned(self) | self.regimes()
 
     def rebuild(self, learned: Learned) -> None:
-        """Fill a new state from a durable tier that has been checked."""
+        """Begin again from a durable tier that has been checked."""
+        self.memory[:] = _template(self.shape).memory
         for part in _PARTS:
             part.rebuild(self, learned)
 
@@ -153,7 +156,7 @@ class State(Block):
     def check(self, learned: Learned) -> None:
         """Raise ValueError unless the kernel can go on from here, with the regimes that were `learned`."""
         _dump(self.shape).check(self)
-        parts = (density, ledger, labeller)
+        parts = (density, ledger, history, labeller)
         if not (all(part.is_consistent(self) for part in parts) and ledger.agrees(self, learned)):
             raise ValueError("its arrays contradict each other")
         if not self._passes_trial():

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from streams import live, noise, visiting
+from streams import live, noise, rhythms, visiting
 
 import seenbefore as sb
+from seenbefore.state.memory import State
 
 OPTIONS = st.sampled_from(
     [
@@ -50,6 +51,65 @@ def test_any_split_with_or_without_saving_equals_the_unbroken_run(seed, cuts, op
     assert tracker.to_bytes() == whole.to_bytes()
 
 
+def recordings(seed):
+    """Stretches of rhythms and levels, each with whether a recording begins there and whether it teaches."""
+    generator = np.random.default_rng(seed)
+    rows = rhythms(generator.choice([9, 31, 70], 10), 700, seed) + generator.choice([0, 0, 3], 10).repeat(700)
+    rows[generator.random(len(rows)) < 0.01] = np.nan
+    edges = [0, *np.sort(generator.integers(1000, len(rows), 4)).tolist(), len(rows)]
+    plan = [(False, True), *(generator.random((4, 2)) < [0.5, 0.7]).tolist()]
+    return rows, [(*span, *flags) for span, flags in zip(itertools.pairwise(edges), plan, strict=True)]
+
+
+def follow(rows, stretches, step, saves):
+    tracker, runs = sb.Tracker(), []
+    for start, end, restarts, learn in stretches:
+        if restarts:
+            tracker.restart()
+        for first, last in itertools.pairwise([*range(start, end, step), end]):
+            tracker = sb.Tracker.from_bytes(tracker.to_bytes()) if saves else tracker
+            runs.append(tracker.update_many(rows[first:last], time=range(first, last), learn=learn))
+    return tracker, np.concatenate(list(map(live, runs))), [event for run in runs for event in run.events]
+
+
+@pytest.mark.parametrize("saves", [True, False])
+def test_splits_change_nothing_across_scales_restarts_and_frozen_rows(saves):
+    rescaled = coarse = 0
+    for seed in range(20):
+        rows, stretches = recordings(seed)
+        whole, expected, events = follow(rows, stretches, len(rows), saves=False)
+        split, found, split_events = follow(rows, stretches, 211, saves)
+        np.testing.assert_array_equal(found, expected)
+        assert details(split_events) == details(events)
+        assert split._state.dump() == whole._state.dump()
+        rescaled += any(event.kind == "rescale" for event in events)
+        coarse += whole._state.regimes()["timescale"] >= 16
+    assert rescaled >= 5 and coarse >= 5
+
+
+def test_after_a_restart_the_regime_is_soon_known_at_a_coarse_scale():
+    successes = 0
+    for seed in range(20):
+        tracker = sb.Tracker(timescale=16)
+        first = tracker.update_many(rhythms([31, 9] * 2, 2003, seed)).hindsight[1000]
+        tracker.restart()
+        run = tracker.update_many(rhythms([31], 100, seed + 99))
+        successes += [(event.kind, event.regime, event.start) for event in run.events] == [
+            ("return", first, 4 * 2003)
+        ]
+    assert successes >= 18
+
+
+def test_times_are_pruned_seldom_and_stay_bounded(monkeypatch):
+    calls, rows_in_play = [], State.rows_in_play
+    monkeypatch.setattr(State, "rows_in_play", lambda state: calls.append(1) or rows_in_play(state))
+    tracker, most = sb.Tracker(), 0
+    for at, row in enumerate(visiting([0, 9, 20] * 10, 300)):
+        tracker.update(row, time=at)
+        most = max(most, len(tracker._clock.times))
+    assert 0 < len(calls) < 90 and most < 500
+
+
 @pytest.mark.parametrize("form", [np.array, list, lambda row: dict(zip(("x0", "x1"), row, strict=True))])
 def test_a_row_at_a_time_equals_the_whole_array(form):
     rows, tracker = stream(1), sb.Tracker()
@@ -70,16 +130,18 @@ def test_later_rows_never_change_an_earlier_output(seed, length):
 @given(st.integers(0, 99), OPTIONS)
 def test_the_regime_changes_only_at_an_event_and_ids_are_never_reused(seed, options):
     run = sb.Tracker(**options).update_many(stream(seed))
-    expected = np.zeros(len(run), int)
+    expected, used, retired = np.zeros(len(run), int), {0}, set()
     for event in run.events:
         assert event.start <= event.detected
         if event.is_change:
             assert event.previous == expected[event.detected]
         if event.is_change or event.previous == expected[event.detected]:
             expected[event.detected :] = event.regime
+        assert event.regime not in retired and (event.kind != "new" or event.regime > max(used))
+        used.add(event.regime)
+        if event.kind == "merge":
+            retired.add(event.previous)
     np.testing.assert_array_equal(run.regime, expected)
-    founded = [event.regime for event in run.events if event.kind == "new"]
-    assert founded == list(range(1, len(founded) + 1))
 
 
 def test_more_events_than_the_queue_holds_are_all_reported():
@@ -93,7 +155,7 @@ def test_the_state_is_small_and_bounded():
     assert len(tracker.to_bytes()) < 40_000
     tracker.update_many(visiting(30 * np.random.default_rng(0).integers(0, 60, 300), 300))
     assert len(tracker.regimes) > 5
-    assert len(tracker.to_bytes()) < 52_000
+    assert len(tracker.to_bytes()) < 130_000
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,18 @@ def test_the_regimes_are_recognised_and_predicted(folder, entry, learn):
     assert successes >= 9
 
 
+@pytest.mark.parametrize("learn", [True, False])
+@pytest.mark.parametrize("trait", ["spread", "correlation"])
+def test_regimes_with_the_same_means_are_recognised(trait, learn):
+    successes = 0
+    for seed in range(10, 30):
+        tracker = sb.Tracker.load(FIRST / f"{trait}.state")
+        ids = [regime.id for regime in tracker.regimes]
+        run = tracker.update_many(make.unlike_in(trait, 4, seed), learn=learn)
+        successes += run.regime[300::400].tolist() == 2 * ids == 2 * [regime.id for regime in tracker.regimes]
+    assert successes >= 17
+
+
 def test_events_after_opening_know_the_names_visits_and_times_before():
     tracker = sb.Tracker.load(FIRST / "correlated.state")
     (event,) = changes(tracker.update_many(make.rows([12, 24], 3, seed=5)))

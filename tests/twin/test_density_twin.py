@@ -162,5 +162,10 @@ def test_a_leap_in_scale(unit):
     assert_matches(np.r_[unit * autoregressive(80), autoregressive(120, seed=1)], lags=2)
 
 
+def test_a_leap_that_leaves_no_digit_of_a_posterior():
+    rows = np.r_[1e-40 * noise(60, 2), noise(8, 2, seed=1)]
+    assert_matches(rows, lags=1, covariance="full")
+
+
 def test_a_switch_rate_of_zero_yields_to_overwhelming_evidence():
     assert len(assert_matches(visiting([0, 50], 200), lags=0, switch_rate=0.0).stored) > 1

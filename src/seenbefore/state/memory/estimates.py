@@ -60,7 +60,10 @@ def _steps(learned: Learned) -> _Steps:
     variances, correlations = learned["regimes.variances"], learned["regimes.correlations"]
     if learned["posteriors.use"].any():
         nearest, lags = _nearest_posteriors(learned), learned["density.recent"].shape[-1]
-        variances, correlations = learned["posteriors.variances"][nearest], learned["posteriors.correlations"][nearest]
+        variances, correlations = (
+            learned["posteriors.variances"][nearest],
+            learned["posteriors.correlations"][nearest],
+        )
         if lags:
             persistence = learned["posteriors.lag_correlations"][nearest, :, -lags].clip(0, _MOST_PERSISTENCE)
             return _Steps(variances / (1 + persistence), persistence, correlations)

@@ -15,17 +15,18 @@ from seenbefore.state.memory.block import Block, Shape, at, banks_for
 from seenbefore.state.memory.scales import BANKS, SCALES, scales_of
 
 _WEIGHTS, _BEST_PATHS, _STARTS = (f"{BANKS}.{name}" for name in ("weight", "best_path", "start"))
-_LEADER, _BANKS_IN_USE = f"{SCALES}.leader", f"{SCALES}.banks_in_use"
+_LEADER, _BANKS_IN_USE, _BLOCKS = (f"{SCALES}.{name}" for name in ("leader", "banks_in_use", "blocks"))
+_IS_PINNED, _RUNNING, _IS_RESTING = "labels.is_pinned", "labels.running", f"{SCALES}.is_resting"
 # A remembered regime needs some weight, as none marks an empty lane.
 _TOKEN_WEIGHT = 1e-12
 # A scale's weights add up to one, less those of a regime that has just been forgotten.
 _LEAST_TOTAL_WEIGHT = 0.1
 
 BOUNDS: dict[str, Bounds] = {
-    "labels.is_pinned": FLAG,
+    **dict.fromkeys((_IS_PINNED, _IS_RESTING), FLAG),
     f"{SCALES}.merits.losses": FINITE,
     **{f"{SCALES}.merits.{name}": VARIANCE for name in ("weight", "doubt")},
-    **dict.fromkeys((f"{SCALES}.merits.blocks", _LEADER, _STARTS), COUNT),
+    **dict.fromkeys((_BLOCKS, _LEADER, _STARTS), COUNT),
     _WEIGHTS: PROBABILITY,
     _BEST_PATHS: VARIANCE,
 }
@@ -55,7 +56,8 @@ def settings(shape: Shape) -> dict[str, Any]:
 
 def start(block: Block) -> None:
     _weigh(block, _is_held(block))
-    block.fill({_BANKS_IN_USE: banks_for(1), "labels.is_pinned": len(scales_of(block.shape)) == 1})
+    count = len(scales_of(block.shape))
+    block.fill({_BANKS_IN_USE: banks_for(1), _RUNNING: count, _IS_PINNED: count == 1})
 
 
 def _is_held(block: Block) -> NDArray[np.bool_]:
@@ -74,6 +76,7 @@ def _weigh(block: Block, odds: NDArray[Any]) -> None:
 
 def restart(block: Block) -> None:
     _weigh(block, _is_held(block))
+    block[_IS_RESTING] = False
 
 
 def starts(block: Block) -> NDArray[np.int64]:
@@ -82,15 +85,16 @@ def starts(block: Block) -> NDArray[np.int64]:
 
 
 def rebuild(block: Block, learned: Learned) -> None:
-    """Begin sure of the current visit."""
+    """Begin sure of the current visit. Other scales know nothing of the regimes, so several pin this one."""
     shown, scales, odds = ledger.shown(block), scales_of(block.shape), _TOKEN_WEIGHT * _is_held(block)
     current = (np.arange(len(scales)), *at(WIDTH + block[ledger.CURRENT]))
     odds[current] = 1
     _weigh(block, odds)
     block[_STARTS][current] = learned["visit.start"]
     block[_BANKS_IN_USE][shown] = banks_for(len(learned["regimes.id"]))
-    if scales[shown].size:  # The switch rate is the changes over this.
-        block[f"{SCALES}.merits.blocks"][shown] = learned["rows"] // scales[shown].size
+    if scales[shown].size:
+        block.fill({_IS_PINNED: True, _RUNNING: shown + 1})
+        block[_BLOCKS][shown] = learned["rows"] // scales[shown].size  # The switch rate is changes over this.
 
 
 def is_consistent(block: Block) -> bool:
@@ -101,6 +105,8 @@ def is_consistent(block: Block) -> bool:
         ((weights > 0) == held)[:, 1:].all()
         and weights.sum(axis=(1, 2)).min() > _LEAST_TOTAL_WEIGHT
         and (in_use | ~held.any(axis=2)).all()
+        and ledger.shown(block) < block[_RUNNING] <= len(weights)
+        and (block[_IS_PINNED] or block[_RUNNING] == len(weights))
         and banks.max() <= weights.shape[1]
         and (block[_LEADER] < banks * WIDTH).all()
         and block[_STARTS].max() <= block[stream.ROWS]

@@ -94,7 +94,7 @@ def _scale_for(block: Block, learned: Learned) -> int:
 
 
 def rebuild(block: Block, learned: Learned) -> None:
-    """The other scales know nothing of these regimes, so several of them pin the scale."""
+    """The shown scale has every regime, and the others have the current one."""
     ids, scale = learned["regimes.id"], _scale_for(block, learned)
     slot = ids.searchsorted(learned["visit.regime"])
     block.fill({path: learned[name][slot] for name, path in _OF_EACH.items()}, (slice(None), 0))
@@ -107,7 +107,6 @@ def rebuild(block: Block, learned: Learned) -> None:
     block.fill({f"{LEDGERS}.{name}": count for name, count in counts.items()}, scale)
     block[f"{LEDGERS}.counted"], block[SHOWN] = learned["rows"], scale
     block["labels.next_id"], block["labels.announced_start"] = learned["next_id"], learned["visit.start"]
-    block["labels.is_pinned"] |= len(ids) > 1
 
 
 def is_consistent(block: Block) -> bool:

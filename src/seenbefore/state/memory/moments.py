@@ -59,7 +59,9 @@ def learned(block: Block) -> Learned:
 
 def _covariances(learned: Learned, width: int) -> Floats:
     spreads = np.sqrt(learned["regimes.variances"])
-    matrices = factors.symmetric(learned["regimes.correlations"], width) * spreads[:, None] * spreads[..., None]
+    matrices = (
+        factors.symmetric(learned["regimes.correlations"], width) * spreads[:, None] * spreads[..., None]
+    )
     return np.asarray(matrices[(..., *np.tril_indices(width))])
 
 

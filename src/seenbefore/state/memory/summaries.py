@@ -27,7 +27,7 @@ _OF_LEVELS = {
 BOUNDS: dict[str, Bounds] = {
     **{path: ARRAYS[name].bounds for name, path in (_OF_EACH | _OF_LEVELS).items()},
     **{f"{_SUMMARIES}.{name}": VALUE for name in ("means.value", "guesses", "latest", "earlier")},
-    **{f"{_SUMMARIES}.{name}": VARIANCE for name in ("variance", "prior_variance")},
+    **{f"{_SUMMARIES}.{name}": VARIANCE for name in ("variance", "deviation", "prior_variance")},
     **dict.fromkeys((_LEVEL_VARIANCES, f"{MOTIONS}.noise", f"{SCALES}.untidiness"), VARIANCE),
     **{f"{MOTIONS}.{name}": VALUE for name in ("low", "high")},
     f"{MOTIONS}.share": PROBABILITY,

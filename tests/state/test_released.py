@@ -13,6 +13,7 @@ from states import make
 from streams import changes, interrupted
 
 import seenbefore as sb
+from seenbefore.base.limits import MAX_FLEET_BYTES
 from seenbefore.cli.saved import Saved
 from seenbefore.state import saving
 
@@ -140,3 +141,8 @@ def test_the_migration_imports_nothing_of_the_kernel():
     script = "import sys, seenbefore.state.format1; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert [name for name in modules if name.startswith(("seenbefore.kernel", "numba"))] == []
+
+
+def test_a_fleet_may_hold_as_many_keys_as_the_first_manual_allowed(monkeypatch):
+    monkeypatch.setattr("seenbefore.fleet.MAX_FLEET_BYTES", MAX_FLEET_BYTES // 1000)
+    assert len(sb.Fleet().update_many(np.zeros(80), by=np.arange(80)).runs) == 80

@@ -49,7 +49,7 @@ def to_durable(old: Learned) -> Learned:
 
 
 def _without_overflows(learned: Learned) -> Learned:
-    """Wild rows could make a posterior overflow. It is then of no use, and must not cost the user the rest."""
+    """Wild rows could make a posterior overflow. It is of no use, and must not cost the user the rest."""
     names = [name for name in ARRAYS if name.startswith("posteriors.")]
     count = len(learned[names[0]])
     tables = [learned[name].reshape(count, learned[name].size // max(count, 1)) for name in names]

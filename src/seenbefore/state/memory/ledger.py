@@ -59,13 +59,13 @@ def shown(block: Block) -> int:
 def slots(block: Block) -> NDArray[np.intp]:
     """Those of the shown scale that hold a regime, by id."""
     ids = block[IDS][shown(block)]
-    return ids.argsort()[np.count_nonzero(ids == NONE) :]
+    return np.asarray(ids.argsort()[np.count_nonzero(ids == NONE) :])
 
 
 def current(block: Block, path: str) -> NDArray[Any]:
     """A field of each scale's current regime."""
     values = block[path]
-    return values[np.arange(len(values)), block[CURRENT]]
+    return np.asarray(values[np.arange(len(values)), block[CURRENT]])
 
 
 def last_seen(block: Block) -> NDArray[np.int64]:

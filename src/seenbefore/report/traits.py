@@ -1,15 +1,23 @@
 """What sets a regime apart from the others, in words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from seenbefore.base.checks import Floats
+from seenbefore.character import PERIOD_RATIO, RISING_GAP, ROUGHNESS_RATIO
 from seenbefore.regimes import Regime
 
 _MOST_TRAITS = 3
 _LEAST_DISTANCE = 0.03  # That of two means half a standard deviation apart.
+# A difference in texture that is just notable counts as two means one standard deviation apart.
+_NOTABLE_TEXTURE = 0.125
+_TEXTURES = {
+    "period": ("cycles faster", "cycles more slowly"),
+    "rising": ("rises less often", "rises more often"),
+    "roughness": ("is smoother", "is rougher"),
+}
 
 
 class Trait(NamedTuple):
@@ -57,6 +65,33 @@ def _spreads(regime: Regime, others: Sequence[Regime]) -> list[Trait]:
     ]
 
 
+def _textures(regime: Regime, others: Sequence[Regime]) -> list[Trait]:
+    """For each channel, a cycle or else the waveform or else roughness, as each can explain the next."""
+    usual = {
+        name: _weighted([getattr(one, name) for one in others], others) for name in (*_TEXTURES, "spread")
+    }
+    found: dict[int, Trait] = {}
+    for measure, strengths in zip(_TEXTURES, _texture_strengths(regime, usual), strict=True):
+        here, elsewhere = getattr(regime, measure), usual[measure]
+        for at in np.flatnonzero(np.isfinite(strengths) & (np.abs(strengths) >= 1)).tolist():
+            verdict = "has a cycle" if np.isnan(elsewhere[at]) else _TEXTURES[measure][int(strengths[at] > 0)]
+            distance = _NOTABLE_TEXTURE * strengths[at] ** 2
+            found.setdefault(at, Trait((at,), verdict, measure, here[at], elsewhere[at], distance))
+    return list(found.values())
+
+
+def _texture_strengths(regime: Regime, usual: Mapping[str, Floats]) -> tuple[Floats, Floats, Floats]:
+    """Each signed difference, over the least that is notable."""
+    slower = np.log(regime.period / usual["period"]) / np.log(PERIOD_RATIO)
+    slower[np.isnan(usual["period"]) & (regime.period > 0)] = 1  # No other regime has a cycle.
+    bends = np.log(regime.roughness / usual["roughness"])
+    # Only as much of it counts as the spread does not explain.
+    rougher = (bends - np.log(regime.spread / usual["spread"])).clip(
+        np.minimum(bends, 0), np.maximum(bends, 0)
+    )
+    return slower, (regime.rising - usual["rising"]) / RISING_GAP, rougher / np.log(ROUGHNESS_RATIO)
+
+
 def _correlation(regime: Regime) -> Floats:
     return np.clip(regime.covariance / np.outer(regime.spread, regime.spread), -0.99, 0.99)
 
@@ -79,6 +114,7 @@ def traits(regime: Regime, others: Sequence[Regime]) -> list[Trait]:
         return []
     with np.errstate(all="ignore"):  # A constant or empty channel gives NaN, and so no trait.
         found = [*_levels(regime, others), *_spreads(regime, others), _strongest_link(regime, others)]
+        found += _textures(regime, others)
     found = [trait for trait in found if trait.distance >= _LEAST_DISTANCE]
     return sorted(found, key=lambda trait: -trait.distance)[:_MOST_TRAITS]
 

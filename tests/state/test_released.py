@@ -42,7 +42,7 @@ def test_everything_that_a_user_can_read_is_as_it_was(folder, entry):
         assert all(found[field] == entry[field] for field in ("options", "channels", "rows"))
         for regime, expected in zip(found["regimes"], entry["regimes"], strict=True):
             np.testing.assert_allclose(regime["covariance"], expected["covariance"], rtol=1e-9)
-            assert regime | {"covariance": None} == expected | {"covariance": None}
+            assert all(regime[field] == expected[field] for field in expected if field != "covariance")
 
 
 @pytest.mark.parametrize("learn", [True, False])

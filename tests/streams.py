@@ -22,6 +22,12 @@ def visiting(levels, length=100, width=1, seed=0):
     return np.repeat(np.array(levels, float), length)[:, None] + noise(len(levels) * length, width, seed=seed)
 
 
+def rhythms(periods, length, seed=0):
+    """Visits to sine waves, which have the same mean and spread."""
+    phases = np.cumsum(2 * np.pi / np.repeat(periods, length))
+    return np.sin(phases) + 0.1 * noise(len(phases), seed=seed)
+
+
 def changes(run):
     return [event for event in run.events if event.is_change]
 

@@ -1,4 +1,4 @@
-"""A damaged state is refused. If its checksum has been made right, it is refused or still gives numbers."""
+"""A damaged state is refused. If its checksum has been made right, it is refused, or still gives numbers."""
 
 import copy
 import hashlib
@@ -114,10 +114,6 @@ def test_a_few_values_changed_at_random(tier, data):
         ("durable", "regimes.name", 2),
         ("durable", "next_id", 1),
         ("durable", "posteriors.correlations", -0.9),
-        ("working", "row.channels.spread", np.nan),
-        ("working", "density.outlier_rate", 2),
-        ("working", "density.stored", 10**6),
-        ("working", "labels.ledger.current", 10**6),
     ],
 )
 def test_an_impossible_value_is_refused(tier, name, value):
@@ -126,6 +122,51 @@ def test_an_impossible_value_is_refused(tier, name, value):
     arrays[name][...] = value
     with pytest.raises(sb.InputError, match="damaged"):
         sb.Tracker.from_bytes(save())
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("row.channels.spread", np.nan),
+        ("density.outlier_rate", 2),
+        ("labels.histories.values", np.inf),
+        # The kernel finds its way through its memory by these.
+        ("density.stored", 6),
+        ("labels.chunk_rows", 16),
+        ("labels.chunk_rows", -1),
+        ("labels.shown", 10),
+        ("labels.running", 11),
+        ("labels.running", 0),
+        ("labels.witnesses.offered", -1),
+        ("labels.witnesses.samples.count", 65),
+        ("labels.scales.filled", 1),
+        ("labels.scales.block_start", 1201),
+        ("labels.scales.leader", 16),
+        ("labels.scales.leader", -1),
+        ("labels.scales.banks_in_use", 3),
+        ("labels.scales.banks_in_use", 1),
+        ("labels.scales.banks.weight", 0.5),
+        ("labels.scales.banks.start", 1201),
+        ("labels.scales.ledger.current", 7),
+        ("labels.scales.ledger.current", 6),
+        ("labels.scales.ledger.held", 0),
+        ("labels.scales.ledger.regimes.name", 0),
+    ],
+)
+def test_an_impossible_working_tier_gives_way_to_the_durable_one(path, value, caplog):
+    arrays, save = with_working_tier()
+    arrays[path][...] = value
+    opened = sb.Tracker.from_bytes(save())
+    assert "rebuilt" in caplog.text
+    assert opened.to_bytes() == sb.Tracker.from_bytes(TIERS["durable"]()[1]()).to_bytes()
+
+
+def test_a_working_tier_cannot_set_the_links_between_arrays(caplog):
+    version, header, body = split(saved())
+    memory, end = sb.Tracker.from_bytes(saved())._state.memory, durable.decode(header["arrays"], body)[1]
+    every_word = np.packbits(np.ones(memory.size // 8, bool)).tobytes() + memory.tobytes()
+    sb.Tracker.from_bytes(signed(version, header, body[:end] + every_word))
+    assert "layout" in caplog.text
 
 
 def test_the_durable_tier_is_checked_even_when_it_is_not_needed():

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from states import make
-from streams import autoregressive, changes, noise, visiting
+from streams import autoregressive, changes, noise, rhythms, visiting
 
 import seenbefore as sb
 from seenbefore.kernel.density import gaussians
@@ -40,13 +40,24 @@ def durable_tier(tracker):
     return durable.decode(header["arrays"], body)[0]
 
 
+def assert_opens_both_ways(tracker):
+    data = tracker.to_bytes()
+    assert sb.Tracker.from_bytes(data).to_bytes() == data  # So it kept its working tier.
+    assert [regime.rows for regime in rebuilt(tracker).regimes] == [regime.rows for regime in tracker.regimes]
+
+
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
 def test_rebuilding_keeps_the_whole_durable_tier(options):
     tracker = sb.Tracker(**options)
     tracker.update_many(make.rows(make.LEVELS, 3))
     tracker.name(tracker.regimes[-1].id, "last")
     before, after = durable_tier(tracker), durable_tier(rebuilt(tracker))
-    for name in durable.ARRAYS:
+    names = list(durable.ARRAYS)
+    if len(tracker.regimes) == 1:  # It needs no scale, and so has no blocks to describe.
+        assert after["timescale"] == 0
+        of_blocks = ("timescale", "summaries", "level", "blocks")
+        names = [name for name in names if not any(word in name for word in of_blocks)]
+    for name in names:
         np.testing.assert_allclose(after[name], before[name], rtol=1e-8, atol=1e-10, err_msg=name)
 
 
@@ -73,9 +84,49 @@ def test_a_rebuilt_tracker_finds_the_changes_that_the_saved_one_would_have(coeff
         tracker = sb.Tracker()
         tracker.update_many(rows[:4200])
         runs = [one.update_many(rows[4200:]) for one in (rebuilt(tracker), tracker)]
-        found, expected = ([(event.kind, event.regime) for event in changes(run)] for run in runs)
-        same += found == expected
+        # The saved one is still free to move to another scale, which may change its ids.
+        found, expected = ([event.kind for event in changes(run)] for run in runs)
+        same += found == expected and runs[0].regime[250] == runs[0].regime[1750]
     assert same >= 27
+
+
+@pytest.mark.parametrize("learn", [True, False])
+def test_a_rebuilt_tracker_recognises_rhythms(learn):
+    successes = 0
+    for seed in range(20):
+        tracker = sb.Tracker()
+        ids = tracker.update_many(rhythms([31, 9] * 3, 1000, seed)).hindsight[[500, 1500]].tolist()
+        run = rebuilt(tracker).update_many(rhythms([31, 9] * 2, 1000, seed + 99), learn=learn)
+        successes += ids[0] != ids[1] and run.regime[700::1000].tolist() == 2 * ids
+    assert successes >= 18
+
+
+def test_summaries_that_the_saving_model_lacked_found_no_second_copy_of_a_regime():
+    successes = 0
+    for seed in range(20):
+        tracker = sb.Tracker(timescale=16)
+        tracker.update_many(visiting([0, 9] * 3, 800, seed=seed))
+        learned = durable_tier(tracker)
+        of_each = [name for name in learned if "summaries" in name]
+        listed, body = durable.encode(learned | {name: learned[name][..., :1] for name in of_each})
+        header = saving.unpack(tracker.to_bytes())[0] | {"arrays": listed, "model": "another"}
+        opened = sb.Tracker.from_bytes(saving.pack(header, body))
+        run = opened.update_many(visiting([0, 9] * 2, 800, seed=seed + 99))
+        successes += [event.kind for event in changes(run)] == 4 * ["return"]
+    assert successes >= 17
+
+
+def test_a_lone_regime_leaves_the_scale_free():
+    quiet = found = 0
+    for seed in range(20):
+        tracker = sb.Tracker()
+        tracker.update_many(np.exp(noise(3000, seed=seed)))
+        quiet += not changes(rebuilt(tracker).update_many(np.exp(noise(3000, seed=seed + 99))))
+        tracker = sb.Tracker()
+        tracker.update_many(rhythms([31], 3000, seed))
+        run = rebuilt(tracker).update_many(rhythms([31, 9] * 3, 1000, seed + 99))
+        found += run.regime[3700] == run.regime[5700] != run.regime[4700]
+    assert quiet >= 18 and found >= 18
 
 
 @st.composite
@@ -109,18 +160,24 @@ def test_no_state_that_a_tracker_reaches_is_refused(rows, options, steps):
         tracker.update_many(part, learn=step != "score")
         if step == "restart":
             tracker.restart()
-    for opened in (sb.Tracker.from_bytes(tracker.to_bytes()), rebuilt(tracker)):
-        assert [regime.rows for regime in opened.regimes] == [regime.rows for regime in tracker.regimes]
+    assert_opens_both_ways(tracker)
 
 
-def test_a_tracker_whose_posteriors_have_overflowed_still_opens():
-    tracker = make.fed(2)
-    tracker._state["density.banks.gaussians.noise.scatter"][0] = tracker._state["density.outlier_rate"] = (
-        np.nan
-    )
-    opened = sb.Tracker.from_bytes(tracker.to_bytes())
-    assert [regime.visits for regime in opened.regimes] == [3, 3, 2]
-    assert np.isfinite(opened.update_many(noise(50, 2)).log_density).all()
+def wild_rows(seed):
+    """Held values from both ends of the allowed range, and then noise."""
+    generator, width = np.random.default_rng(seed), 1 + seed % 3
+    cells = [0, 1, -2.5, np.nan, 1e9, 1e120, -1e120, 1e-120, -1e-120]
+    held = generator.choice(cells, (25, width)).repeat(generator.integers(1, 40, 25), axis=0)
+    return np.r_[held, noise(100, width, seed=seed)]
+
+
+@pytest.mark.parametrize("options", [{}, {"covariance": "full"}, {"switch_rate": 0}], ids=str)
+def test_wild_rows_make_nothing_overflow(options):
+    for seed in range(100):
+        tracker = sb.Tracker(**options)
+        run = tracker.update_many(wild_rows(seed))
+        assert np.isfinite(run.log_density[-97:]).all(), seed
+        assert_opens_both_ways(tracker)
 
 
 @pytest.mark.parametrize("order", [1, 12])
@@ -169,4 +226,4 @@ for name in ("named.state", "lags.state"):
         for regime, other in zip(found["regimes"], expected["regimes"], strict=True):
             np.testing.assert_allclose(regime.pop("covariance"), other.pop("covariance"), rtol=1e-9)
         assert found == expected
-        assert events == [["return", 0], ["return", 2]]
+        assert events == [["return", saved.regimes[at].id] for at in (0, 2)]

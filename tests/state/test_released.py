@@ -13,6 +13,7 @@ from states import make
 from streams import changes, interrupted
 
 import seenbefore as sb
+from seenbefore.base.limits import MAX_FLEET_BYTES
 from seenbefore.cli.saved import Saved
 from seenbefore.state import saving
 
@@ -41,7 +42,7 @@ def test_everything_that_a_user_can_read_is_as_it_was(folder, entry):
         assert all(found[field] == entry[field] for field in ("options", "channels", "rows"))
         for regime, expected in zip(found["regimes"], entry["regimes"], strict=True):
             np.testing.assert_allclose(regime["covariance"], expected["covariance"], rtol=1e-9)
-            assert regime | {"covariance": None} == expected | {"covariance": None}
+            assert all(regime[field] == expected[field] for field in expected if field != "covariance")
 
 
 @pytest.mark.parametrize("learn", [True, False])
@@ -58,6 +59,18 @@ def test_the_regimes_are_recognised_and_predicted(folder, entry, learn):
         assert run.log_density[150:160].mean() / width > -2.8
         assert run.log_density.mean() / width > -1.65
     assert successes >= 9
+
+
+@pytest.mark.parametrize("learn", [True, False])
+@pytest.mark.parametrize("trait", ["spread", "correlation"])
+def test_regimes_with_the_same_means_are_recognised(trait, learn):
+    successes = 0
+    for seed in range(10, 30):
+        tracker = sb.Tracker.load(FIRST / f"{trait}.state")
+        ids = [regime.id for regime in tracker.regimes]
+        run = tracker.update_many(make.unlike_in(trait, 4, seed), learn=learn)
+        successes += run.regime[300::400].tolist() == 2 * ids == 2 * [regime.id for regime in tracker.regimes]
+    assert successes >= 17
 
 
 def test_events_after_opening_know_the_names_visits_and_times_before():
@@ -128,3 +141,8 @@ def test_the_migration_imports_nothing_of_the_kernel():
     script = "import sys, seenbefore.state.format1; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert [name for name in modules if name.startswith(("seenbefore.kernel", "numba"))] == []
+
+
+def test_a_fleet_may_hold_as_many_keys_as_the_first_manual_allowed(monkeypatch):
+    monkeypatch.setattr("seenbefore.fleet.MAX_FLEET_BYTES", MAX_FLEET_BYTES // 1000)
+    assert len(sb.Fleet().update_many(np.zeros(80), by=np.arange(80)).runs) == 80

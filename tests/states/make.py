@@ -27,6 +27,19 @@ def rows(levels, width=1, seed=0):
     return np.repeat(levels, 150)[:, None] + noise @ MIXING[:width, :width]
 
 
+def unlike_in(trait, visits, seed=0):
+    """Visits of 400 rows, in turn to two regimes that have the same means."""
+    second = np.repeat(np.arange(visits) % 2, 400)
+    x, y = np.random.default_rng(seed).normal(size=(2, len(second)))
+    return x * (1 + 3 * second) if trait == "spread" else np.c_[x, 0.9 * (2 * second - 1) * x + 0.44 * y]
+
+
+def of_two_regimes(trait):
+    tracker = sb.Tracker(remember=4, lags=1)
+    tracker.update_many(unlike_in(trait, 8))
+    return tracker
+
+
 def trackers_of(saved):
     if isinstance(saved, sb.Fleet):
         return dict(saved)
@@ -49,8 +62,8 @@ def fed(width, **options):
 def correlated():
     tracker, values = sb.Tracker(remember=5, lags=2), rows(LEVELS, 3)
     tracker.update_many(values, channels=NAMES, time=START + np.arange(len(values)))
-    tracker.name(0, "idle")
-    tracker.name(2, "überlastet")
+    tracker.name(tracker.regimes[0].id, "idle")
+    tracker.name(tracker.regimes[2].id, "überlastet")
     return tracker
 
 
@@ -112,6 +125,8 @@ def main(folder):
     for name, model in pickles.items():
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
         saved[f"{name}.pickle"] = model
+    for trait in ("spread", "correlation"):
+        of_two_regimes(trait).save(folder / f"{trait}.state")
     lines = [
         json.dumps({"file": name, "key": key, **described(tracker)})
         for name, model in saved.items()

@@ -104,8 +104,22 @@ def _flicker(rng):
 
 
 def _one_step(rng):
-    labels = np.repeat([0, 1], [int(between(rng, 50, 10_000)), int(between(rng, 100, 2000))])
-    return between(rng, 2, 50) * labels + smooth_noise(rng, len(labels), between(rng, 0.1, 1.5)), labels
+    labels = np.repeat([0, 1], [int(between(rng, 30, 20_000)), int(between(rng, 100, 2000))])
+    values = rng.normal(size=(len(labels), rng.choice([1, 1, 3, 8])))
+    values[:, 0] += between(rng, 1.8, 30) * labels
+    return values, labels
+
+
+def _switch(rng):
+    """Set points or a flag, with no noise at all."""
+    labels = path(rng, 10, 5000, rng.integers(2, 5))
+    return rng.permutation(10)[labels], labels
+
+
+def _errors(rng):
+    """A model that begins to make more mistakes."""
+    labels = np.repeat([0, 1], [int(between(rng, 500, 6000)), int(between(rng, 500, 6000))])
+    return rng.random(len(labels)) < rng.uniform(0.03, 0.2) + rng.uniform(0.2, 0.4) * labels, labels
 
 
 def _plateaus(rng):
@@ -157,6 +171,39 @@ def _among_others(rng):
     return np.column_stack([*others, between(rng, 4, 15) * labels + rng.normal(size=len(labels))]), labels
 
 
+def _room(rng):
+    """A switch, and slow channels that follow it and the weather."""
+    labels = path(rng, 200, 900, 2)
+    rows, channels = len(labels), []
+    for _ in range(rng.integers(1, 5)):
+        keep = np.exp(-1 / between(rng, 50, 500))
+        weather = lfilter([0.05], [1, -0.95], smooth_noise(rng, rows, between(rng, 300, 3000)))
+        jitter = 0.02 * np.exp(0.7 * smooth_noise(rng, rows, 500)) * rng.normal(size=rows)
+        channels.append(rng.normal() * lfilter([1 - keep], [1, -keep], labels) + weather + jitter)
+    stray = np.maximum(smooth_noise(rng, rows, between(rng, 50, 500)) - 0.5, 0)
+    switch = labels * (1 + 0.02 * rng.normal(size=rows)) + rng.uniform(0, 0.3) * stray
+    return np.column_stack([*channels, switch]).round(2), labels
+
+
+def _movements(rng):
+    """Limbs that swing about a posture, at a pace that is never quite even."""
+    regimes = rng.integers(3, 7)
+    labels = path(rng, 700, 1500, regimes)
+    pace = between(rng, 40, 200) * rng.uniform(0.5, 1.5, regimes)[labels]
+    turns, channels = np.cumsum(np.exp(0.1 * smooth_noise(rng, len(labels), 200)) / pace), []
+    for _ in range(rng.integers(2, 6)):
+        swings = [rng.normal() + between(rng, 0.2, 2) * periodic(rng, turns) for _ in range(regimes)]
+        channels.append(lfilter([0.2], [1, -0.8], np.choose(labels, swings)))
+    return np.column_stack(channels) + 0.005 * rng.normal(size=(len(labels), len(channels))), labels
+
+
+def _after_idling(rng):
+    """A constant or a stuck sensor, and then levels."""
+    values, labels = _levels(rng)
+    idle = int(between(rng, 100, 10_000))
+    return np.r_[np.tile(values.min(axis=0) - 3, (idle, 1)), values], np.r_[np.zeros(idle, int), labels + 1]
+
+
 def _appliance(rng):
     """Off, and then a programme of a heater and a motor that stops and starts."""
     labels = np.repeat(np.tile([0, 1, 2], 7), rng.integers([500, 80, 200], [3000, 250, 700], (7, 3)).ravel())
@@ -170,6 +217,8 @@ CHANGING = {
     "markov": _markov,
     "flicker": _flicker,
     "one step": _one_step,
+    "switch": _switch,
+    "errors": _errors,
     "plateaus": _plateaus,
     "spread": _spread,
     "rate": _rate,
@@ -177,6 +226,9 @@ CHANGING = {
     "texture": _texture,
     "coupling": _coupling,
     "among others": _among_others,
+    "room": _room,
+    "movements": _movements,
+    "after idling": _after_idling,
     "appliance": _appliance,
 }
 

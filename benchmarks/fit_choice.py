@@ -20,9 +20,8 @@ from scipy.special import softmax
 
 import seenbefore as sb
 from seenbefore.kernel.labels import fitted, merits
-from seenbefore.state.memory import labeller
 
-UNITS, DECAY, SEEDS = 6, 1e-4, 16
+UNITS, DECAY, SEEDS = 8, 1e-4, 20
 # A family of simulated streams weighs this much, where a collection of n series weighs n**0.25 / 2.
 FAMILY_WEIGHT = 0.3
 
@@ -94,7 +93,7 @@ def fit(moments, units=UNITS, decay=DECAY, seed=0):
 
 def run_with(network, values):
     tracker = sb.Tracker()
-    tracker._open(values.shape[1])[f"{labeller.NETWORK}.value"] = network.ravel()
+    tracker._open(values.shape[1])["labels.network.value"] = network.ravel()
     return tracker.update_many(values)
 
 

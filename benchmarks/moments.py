@@ -7,11 +7,11 @@ from labelled import adjusted_rand_index, change_f1
 
 import seenbefore as sb
 from seenbefore.kernel.labels.ledger import MERGE
-from seenbefore.state.memory import labeller, ledger
+from seenbefore.state.memory import ledger
 
 _MOMENTS, _SCORED_ROWS = 16, 1000
 # Worth is mostly in hindsight. Promptness counts, and so does not crying wolf.
-_LIVE_SHARE, _EXCESS_COST = 0.3, 0.04
+_LIVE_SHARE, _EXCESS_COST, _FALSE_WORTH = 0.3, 0.04, 0.7
 # The last moment decides hindsight. Those just after a first change decide how soon it is announced.
 _LAST_WEIGHT, _FIRST_CHANGE_WEIGHT = 0.3, 0.1
 
@@ -52,6 +52,10 @@ def _worth(series, last, serials, starts, detections):
         adjusted_rand_index(series.labels[rows], serials[edges.searchsorted(rows, "right")])
         for edges in (starts, detections)
     )
+    if len(serials) > 1 and not np.ptp(series.labels[rows]):
+        # The index is 0 for any false regime, however brief. That would teach too much caution.
+        shares = np.bincount(serials[starts.searchsorted(rows, "right")]) / len(rows)
+        hindsight = live = _FALSE_WORTH * shares @ shares
     excess = len(serials) / (np.count_nonzero(np.diff(series.labels[: last + 1])) + 1)
     return hindsight + _LIVE_SHARE * (live - hindsight) - _EXCESS_COST * np.log(max(excess, 1))
 
@@ -82,7 +86,5 @@ def moments_of(series, options):
             serials, changes = _visits(steps[scale], last)
             worth[scale] = _worth(series, last, serials, changes["start"], changes["detected"])
         is_open[0] = True
-        found.append(
-            (state[f"{labeller.SIGNS}.value"].reshape(len(steps), -1).copy(), is_open, worth, weight)
-        )
+        found.append((state["labels.signs.value"].reshape(len(steps), -1).copy(), is_open, worth, weight))
     return Moments(*map(np.array, zip(*found, strict=True)))

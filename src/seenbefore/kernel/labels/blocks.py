@@ -109,7 +109,8 @@ def learn(labels: Record, scale: Record, importance: float) -> None:
     found, motions, current = summaries_of(labels, scale), view(scale.motions), scale.ledger.current
     moments = view(view(scale.banks)[bank_of(current)].moments)
     for index in range(len(found)):
-        if found[index].value == found[index].value:
+        is_stuck = history.is_stuck(view(labels.histories)[found[index].channel], scale.size)
+        if found[index].value == found[index].value and not is_stuck:
             summaries.learn(found[index], importance)
             if index < len(motions):
                 within = moments[index].level_variance[current % WIDTH]
@@ -125,8 +126,11 @@ def tune(labels: Record, scale: Record, row: Record) -> None:
         width = _usual_width(labels, index)
         motion.low, motion.high = sample.low, sample.high
         summaries.confine(summary, motion, sample.low - width, sample.high + width)
-        rounding = (_ROUNDING * view(labels.histories)[index].smallest_step) ** 2 / scale.size
-        summaries.tune_level(summary, motion, rounding, view(row.channels)[index].known_variance / scale.size)
+        grain, known_noise = (
+            view(labels.histories)[index].smallest_step,
+            view(row.channels)[index].known_variance,
+        )
+        summaries.tune_level(summary, motion, grain, scale.size, known_noise)
         if summary.weight and not scale.texture_count:
             scale.untidiness += summaries.untidiness(summary, motion)
     for index in range(len(motions), len(found)):

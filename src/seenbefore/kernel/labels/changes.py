@@ -23,7 +23,7 @@ _OVERRULED = 1e-6
 
 @outlined
 def _most_alike(labels: Record, scale: Record, hypothesis: int) -> tuple[int, float]:
-    """The slot least different from a hypothesis, and by how much. A name is never merged into or away."""
+    """The slot least different from a hypothesis, and by how much."""
     banks, held, slot = in_use(scale), view(scale.ledger.regimes), hypothesis - WIDTH
     nearest, least = NONE, np.inf
     for index in range(1, len(banks)):
@@ -31,7 +31,7 @@ def _most_alike(labels: Record, scale: Record, hypothesis: int) -> tuple[int, fl
         store(differences, regimes.differences(labels, scale, hypothesis, index))
         for other in range((index - 1) * WIDTH, min(index * WIDTH, len(held))):
             eligible = held[other].serial != NONE and other != slot and differences[other % WIDTH] < least
-            if eligible and (slot < 0 or held[slot].name == held[other].name):
+            if eligible and (slot < 0 or ledger.may_merge(scale.ledger, slot, other)):
                 nearest, least = other, differences[other % WIDTH]
     return nearest, least
 
@@ -81,7 +81,9 @@ def _change(labels: Record, index: int, row: Record, kind: int, slot: int) -> No
     book, start = scale.ledger, int(view(scale.banks)[bank_of(slot)].start[slot % WIDTH])
     old = view(book.regimes)[book.current]
     previous_id, previous_name = old.id, old.name
-    ledger.change(book, row, kind, slot, _dated(labels, index, start))
+    dated = _dated(labels, index, start)
+    is_too_early = dated < book.visit_start + (not book.visit_is_cut)
+    ledger.change(book, row, kind, slot, scale.block_start if is_too_early else dated)
     if kind == NEW:
         _learn_afresh(labels, scale, row, start)
     _commit(scale, slot)

@@ -1,16 +1,18 @@
 """Which scale to show. A small fitted network gives each a score from its signs; "nothing here" scores 0."""
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.labels import announcing, ledger, merits
+from seenbefore.kernel.labels import announcing, ledger, merits, witnesses
 from seenbefore.kernel.labels.merits import SIGN_COUNT
 from seenbefore.kernel.simd.memory import Record, Records, part, view
 
 NOTHING = 0  # The first scale, when there is a choice.
 # The lead in score that it takes to show a first scale, and to leave one. Scores are log odds.
-_ENTRY, _MOVE = 0.0, 2.0
+_ENTRY, _MOVE = 0.0, 2.5
 # Each unit has a weight for each sign, a bias, and its own weight in the score.
 UNIT_SIZE = SIGN_COUNT + 2
 _LONGEST_WAIT = 1024
+# No move is worth making to a scale that agrees this well, unless it changes this much less often.
+_SAME, _CALMER = 0.85, 1.5
 _USUAL_DELAY = 3  # Blocks from a change to its confirmation.
 # The choice is final once the coarsest scale has had 64 blocks, and the one shown this many changes.
 _SETTLING_ROWS, _SETTLING_CHANGES = 32_768, 100
@@ -47,6 +49,16 @@ def _is_behind(labels: Record, scale: Record, row: Record) -> bool:
     return bool(is_recent and scale.ledger.visit_start + scale.size < labels.announced_start)
 
 
+@inlined
+def _says_the_same(labels: Record, scale: Record) -> bool:
+    """Whether a scale labels the rows as the one shown does, with about as many changes."""
+    shown = view(labels.scales)[labels.shown]
+    is_calmer = ledger.changes(shown.ledger) > _CALMER * ledger.changes(scale.ledger) + 1
+    return bool(
+        not is_calmer and witnesses.agreement(labels.witnesses, shown.partition, scale.partition) > _SAME
+    )
+
+
 @outlined
 def choose(labels: Record, row: Record) -> None:
     scales = view(labels.scales)
@@ -65,7 +77,7 @@ def choose(labels: Record, row: Record) -> None:
     has_shown = merits.has_regimes(scales[labels.shown])
     is_named = labels.shown != NOTHING and ledger.count_names(scales[labels.shown].ledger) > 0
     if highest > current + (_MOVE if has_shown else _ENTRY) and not is_named:
-        if not _is_behind(labels, scales[best], row):
+        if not (_is_behind(labels, scales[best], row) or _says_the_same(labels, scales[best])):
             announcing.show(labels, row, best)
     elif (
         has_shown

@@ -16,6 +16,8 @@ CHUNK = 2 * WIDTH  # Textures are summed for this many rows at once.
 NEIGHBOURS = 7  # A channel is compared with this many before it.
 # Smaller steps would underflow when squared, and count as none.
 _SMALLEST_STEP = 1e-130
+# A channel is stuck after repeating for this many rows and this many blocks.
+_STUCK_ROWS, _STUCK_BLOCKS = 32, 4
 
 # A lane for each lag or, in the last two, for each neighbour.
 TEXTURE = record(
@@ -34,6 +36,7 @@ HISTORY = record(
     earlier=np.float64,
     median=np.float64,  # Of the last three, which no lone spike moves.
     seen=np.int64,
+    repeats=np.int64,  # Of the latest value.
     smallest_step=np.float64,  # Zero until it varies.
 )
 HISTORIES = array_of("histories", HISTORY)
@@ -50,11 +53,18 @@ def append(history: Record, place: int, value: float) -> bool:
     step, was_constant = abs(value - history.latest), history.smallest_step == 0
     if step > _SMALLEST_STEP and (step < history.smallest_step or was_constant):
         history.smallest_step = step
+    history.repeats = 0 if step > _SMALLEST_STEP else history.repeats + 1
     low, high = min(history.earlier, history.latest), max(history.earlier, history.latest)
     history.median = min(max(value, low), high)
     history.earlier, history.latest = history.latest, value
     history.seen += 1
     return bool(was_constant and step > _SMALLEST_STEP)
+
+
+@inlined
+def is_stuck(history: Record, size: int) -> bool:
+    """An idle machine or a stuck sensor says nothing of the noise or the range, and must not wear them away."""
+    return bool(history.repeats > _STUCK_ROWS + _STUCK_BLOCKS * size)
 
 
 @inlined

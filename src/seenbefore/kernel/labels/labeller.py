@@ -129,11 +129,13 @@ def _step_scales(labels: Record, row: Record) -> None:
 def step(labels: Record, row: Record) -> bool:
     """Take a row that has a value, and return whether a change was announced."""
     channels, histories, announced = view(row.channels), view(labels.histories), labels.announced_start
+    is_stuck = True
     for index in range(len(channels)):
         if history.append(histories[index], labels.chunk_rows, channels[index].value):
             _wake(labels)
+        is_stuck &= history.is_stuck(histories[index], 0) or not histories[index].seen
     labels.chunk_rows += 1
-    witness = witnesses.draw(labels.witnesses) if row.learning else witnesses.NONE
+    witness = witnesses.draw(labels.witnesses) if row.learning and not is_stuck else witnesses.NONE
     if witness != witnesses.NONE:
         _witness(labels, row, witness)
     _step_scales(labels, row)

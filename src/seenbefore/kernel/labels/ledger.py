@@ -37,6 +37,7 @@ LEDGER = record(
     remember=np.int64,
     held=np.int64,
     founded=np.int64,
+    inherited=np.int64,  # The regimes with lower serials were found by another model.
     merges=np.int64,
     returns=np.int64,
     counted=np.int64,  # The rows before this one are in the regimes' counts.
@@ -121,6 +122,13 @@ def change(ledger: Record, row: Record, kind: int, slot: int, start: int) -> Non
     ledger.returns += kind == RETURN and row.learning
     ledger.earlier_visits, ledger.last_seen = new.visits, new.last_seen
     new.rows, new.visits, ledger.current = new.rows + moved, new.visits + row.learning, slot
+
+
+@inlined
+def may_merge(ledger: Record, slot: int, other: int) -> bool:
+    """A merge never changes what a name means, nor joins regimes that a user had before an upgrade."""
+    one, another = view(ledger.regimes)[slot], view(ledger.regimes)[other]
+    return bool(one.name == another.name and max(one.serial, another.serial) >= ledger.inherited)
 
 
 @outlined

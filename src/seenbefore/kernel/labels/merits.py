@@ -8,14 +8,15 @@ from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.labels import ledger, regimes, witnesses
 from seenbefore.kernel.labels.records import probability, summaries_of
 from seenbefore.kernel.labels.regimes import DEGREES
+from seenbefore.kernel.labels.summaries import LEVEL
 from seenbefore.kernel.simd.beam import only
 from seenbefore.kernel.simd.elementary import empty_product, exp, log_product, times
 from seenbefore.kernel.simd.lanes import at_least, at_most, lane_numbers, lanes, smallest, store, where
 from seenbefore.kernel.simd.memory import Record, Records, view
 
 # A summary's guesses are moving averages whose rates halve from lane to lane, so the first is the last
-# value. Then come the mean of all, and the leading regime's mean.
-_LAST, _CONSTANT, _REGIMES = 0, 6, 7
+# value. Then come the median and the mean of all, and the leading regime's mean.
+_LAST, _MEDIAN, _MEAN, _REGIMES = 0, 5, 6, 7
 _FARTHEST = 1e4
 
 SIGNS = (
@@ -27,14 +28,12 @@ SIGNS = (
     "misfit",
     "length of visits",
     "changes",
-    "share of returns",
     "regimes",
     "doubt at a change",
     "summaries",
     "age of this visit",
     "size of blocks",
     "single rows",
-    "diversity",
     "agreement with the finer",
     "agreement with the coarser",
     "agreement with all",
@@ -51,7 +50,10 @@ def compare(labels: Record, scale: Record, importance: float) -> None:
         summary = summaries[index]
         if summary.weight and summary.value == summary.value:
             mean = regimes.mean_of(summary, scale.leader)
-            guesses = where(lane_numbers() < _CONSTANT, lanes(summary.guesses), summary.centre)
+            guesses = where(lane_numbers() < _MEDIAN, lanes(summary.guesses), summary.centre)
+            if summary.kind == LEVEL:
+                sample = view(labels.witnesses.samples)[index]
+                guesses = where(only(_MEDIAN), sample.ordered[sample.count // 2], guesses)
             error = summary.value - where(only(_REGIMES), mean if mean == mean else summary.centre, guesses)
             squares = at_most(error * error * (1 / (DEGREES * summary.variance)), _FARTHEST)
             tails = times(tails, 1.0 + summary.weight * squares)
@@ -77,10 +79,10 @@ def move_on(labels: Record, scale: Record) -> None:
 
 
 @inlined
-def _own_signs(scale: Record, row: Record, alike: float, signs: Records) -> None:
+def _own_signs(scale: Record, row: Record, signs: Records) -> None:
     merits, book = scale.merits, scale.ledger
     loss, weight, visits = merits.losses[_REGIMES], merits.weight + 1e-9, ledger.changes(book) + 1
-    constant, last = merits.losses[_CONSTANT] - loss, merits.losses[_LAST] - loss
+    constant, last = min(merits.losses[_MEAN], merits.losses[_MEDIAN]) - loss, merits.losses[_LAST] - loss
     best = smallest(where(only(_REGIMES), np.inf, lanes(merits.losses))) - loss
     blocks = max(scale.blocks, 1)
     values = (
@@ -92,14 +94,12 @@ def _own_signs(scale: Record, row: Record, alike: float, signs: Records) -> None
         math.log(loss / weight + 0.02),
         math.log(blocks / visits),
         math.log(visits),
-        (book.returns + 0.5) / visits,
         math.log(book.founded - book.merges),
         math.log(merits.doubt / visits + 0.1),
         math.log(weight / blocks + 0.1),
         math.log1p((row.index - book.visit_start) * visits / (blocks * scale.size)),
         math.log2(scale.size),
         1.0 if scale.size == 1 else 0.0,
-        1 - alike,
     )
     for place in range(len(values)):
         signs[place].value = values[place]
@@ -112,16 +112,14 @@ def has_regimes(scale: Record) -> bool:
 
 @outlined
 def read_signs(labels: Record, index: int, row: Record, signs: Records) -> None:
-    scales, count = view(labels.scales), min(labels.witnesses.offered, witnesses.COUNT)
-    own = scales[index].partition
-    alike = witnesses.alike(own, own, count)
-    _own_signs(scales[index], row, alike, signs)
+    scales = view(labels.scales)
+    _own_signs(scales[index], row, signs)
     signs[_FINER].value = signs[_COARSER].value = signs[_ALL].value = 0.0
     for other in range(len(scales)):
         if other != index and has_regimes(scales[other]):
-            theirs = scales[other].partition
-            both = witnesses.alike(own, theirs, count)
-            agreement = witnesses.agreement(both, alike, witnesses.alike(theirs, theirs, count))
+            agreement = witnesses.agreement(
+                labels.witnesses, scales[index].partition, scales[other].partition
+            )
             signs[_ALL].value += agreement
             if abs(other - index) == 1:
                 signs[_FINER if other < index else _COARSER].value = agreement

@@ -16,8 +16,8 @@ LEVEL, ROUGHNESS, RISE, BEND, PERSISTENCE, CONCORDANCE = range(6)
 _HORIZON = 1e5
 # A step counts for at most this many usual ones, as the steps between regimes are not noise.
 _CLIP = 3.0
-# Differences under a fourteenth of a summary's whole standard deviation would not show on a plot.
-_VISIBLE = 0.005
+# Differences under a twentieth of a summary's whole standard deviation would not show on a plot.
+_VISIBLE = 0.0025
 # A new regime's mean is expected within this part of the noise and this part of the rest of the variance.
 _PRIOR_NOISE, _PRIOR_SPREAD = 0.1, 0.6
 # A level counts half when its largest step has this squared size, in units of its whole variance.
@@ -155,14 +155,16 @@ def _wander(summary: Record, motion: Record, floor: float) -> float:
 
 
 @inlined
-def tune_level(summary: Record, motion: Record, rounding: float, known_noise: float) -> None:
+def tune_level(summary: Record, motion: Record, grain: float, size: int, known_noise: float) -> None:
     """Regimes show as jumps. A level that crosses its range by small steps only, or wanders, counts little."""
-    if rounding == 0 or summary.count < 2:
+    if grain == 0 or summary.count < 2:
         return
+    rounding = grain * grain / (12 * size)
     wander = _wander(summary, motion, _floor(summary, rounding))
     plainness = min(motion.jump / (_PLAIN_JUMP * summary.spread), 1e9) ** 4 if summary.spread else 1e36
     motion.share = (1 - wander) * plainness / (1 + plainness) + 1e-9
-    motion.noise = known_noise or noise_of(summary)
+    # Counts and flags move by whole grains, so their noise is more than their mean step suggests.
+    motion.noise = known_noise / size or max(noise_of(summary), 0.5 * summary.step * grain / size)
     _set_variances(summary, motion.noise, rounding, wander, motion.share)
     summary.weight = motion.share
 

@@ -91,17 +91,13 @@ def relabel(partition: Records, ledger: Record, slot: int, moved: int) -> None:
         partition[witness] = joined if (joined >> witness) & 1 else partition[witness] & ~moved
 
 
-@inlined
-def alike(one: Records, other: Records, count: int) -> float:
-    """The part of all pairs of witnesses that share a label in both partitions."""
-    pairs = 0
+@outlined
+def agreement(witnesses: Record, one: Records, other: Records) -> float:
+    """The adjusted Rand index of two partitions. Zero if either has one label."""
+    count = min(witnesses.offered, COUNT)
+    both = first = second = -count
     for witness in range(count):
-        pairs += count_bits(one[witness] & other[witness]) - 1
-    return float(pairs / max(count * (count - 1), 1))
-
-
-@inlined
-def agreement(both: float, one: float, other: float) -> float:
-    """The adjusted Rand index, from the parts of pairs that are alike. Zero if either has one label."""
-    chance = one * other
-    return (both - chance) / max(0.5 * (one + other) - chance, 1e-9)
+        both += count_bits(one[witness] & other[witness])
+        first, second = first + count_bits(one[witness]), second + count_bits(other[witness])
+    chance = first * second / max(count * (count - 1), 1)
+    return float((both - chance) / max(0.5 * (first + second) - chance, 1e-9))

@@ -104,7 +104,13 @@ def rebuild(block: Block, learned: Learned) -> None:
     block[NAMES][np.arange(len(block[NAMES])) != scale] = NONE
     block[SERIALS][scale, : len(ids)] = np.arange(len(ids))
     returns = max(sum(learned["regimes.visits"].tolist()) - len(ids), 0)
-    counts = {"current": slot, "held": len(ids), "founded": len(ids), "returns": returns}
+    counts = {
+        "current": slot,
+        "held": len(ids),
+        "founded": len(ids),
+        "returns": returns,
+        "inherited": len(ids),
+    }
     block.fill({f"{LEDGERS}.{name}": count for name, count in counts.items()}, scale)
     block[f"{LEDGERS}.counted"], block[SHOWN] = learned["rows"], scale
     block["labels.next_id"], block["labels.announced_start"] = learned["next_id"], learned["visit.start"]

@@ -1,0 +1,112 @@
+"""One hypothesis of the labels: its posterior over the summaries' means, and its weight in the filter."""
+
+import math
+from collections import defaultdict
+
+from twin.summaries import Level, clip
+
+DEGREES = 8
+HORIZON = 400
+CLIP, PULL = 3, 2
+OWN_BLOCKS, LEAST_NOISE = 12, 0.3
+MOST_BLOCKS = 100
+VARIANCE_COST, LONE_COST = 2, 4
+FARTHEST = 1e30
+
+
+class Hypothesis:
+    def __init__(self, weight=0.0, start=0):
+        self.weight = self.best_path = weight
+        self.start = start  # The row where its best path entered it.
+        self.count = 0.0
+        self.means = {}  # For each summary that it has seen.
+        self.own_variances = defaultdict(float)  # For each level.
+
+    def arrive(self, rate, arrival, start):
+        """One step of the Markov chain, for the sum over paths and for the best of them."""
+        self.weight = (1 - rate) * self.weight + arrival
+        self.best_path *= 1 - rate
+        if arrival > self.best_path:
+            self.best_path, self.start = arrival, start
+
+    def score(self, summaries):
+        """The block's log likelihood, up to a constant."""
+        return sum(self._score(summary) for summary in summaries if summary.weight and summary.is_present)
+
+    def _score(self, summary):
+        mean, count = (self.means[summary], self.count) if summary in self.means else (summary.centre, 0)
+        noise = summary.variance
+        if isinstance(summary, Level):
+            noise = self.level_variance(summary) + summary.far_deviation(mean) ** 2
+        shrink, reach = noise / (noise + count * summary.prior_variance), PULL * math.sqrt(summary.variance)
+        location = mean + clip(shrink * (summary.centre - mean), -reach, reach)
+        variance = noise + shrink * summary.prior_variance
+        widening = min(variance / summary.variance, FARTHEST) - 1
+        square = min((summary.value - location) ** 2 / variance, FARTHEST)
+        tail = math.log1p(summary.weight * square / DEGREES)
+        return -(math.log1p(summary.weight * widening) + (DEGREES + 1) * tail) / 2
+
+    def level_variance(self, level):
+        """The shared variance, drawn towards its own as it sees more blocks."""
+        excess = max(self.own_variances[level] - level.variance, (LEAST_NOISE - 1) * level.noise)
+        return level.variance + excess * self.count / (self.count + OWN_BLOCKS)
+
+    def learn(self, summaries, times):
+        self.count = min(self.count + times, HORIZON)
+        for summary in summaries:
+            if summary.is_present:
+                # A summary that came late has had fewer blocks than the hypothesis.
+                self._learn(summary, min(times / min(self.count, max(summary.count, 1)), 1))
+
+    def _learn(self, summary, rate):
+        mean = self.means.get(summary, summary.value)
+        deviation = math.sqrt(summary.variance) if summary.weight else math.inf
+        if isinstance(summary, Level):
+            deviation = max(deviation, summary.far_deviation(mean))
+        error = clip(summary.value - mean, -CLIP * deviation, CLIP * deviation)
+        self.means[summary] = mean + rate * error
+        if isinstance(summary, Level):
+            self.own_variances[summary] = (1 - rate) * (self.own_variances[summary] + rate * error**2)
+
+    def forget(self):
+        self.count, self.means, self.own_variances = 0.0, {}, defaultdict(float)
+
+    def pool(self, other):
+        """Take in another's blocks."""
+        share = other.count / max(self.count + other.count, 1e-300)
+        self.count = min(self.count + other.count, HORIZON)
+        for summary, theirs in other.means.items():
+            mean = self.means.get(summary, theirs)
+            self.means[summary] = mean + share * (theirs - mean)
+        for level in {*self.own_variances, *other.own_variances}:
+            self.own_variances[level] += share * (other.own_variances[level] - self.own_variances[level])
+
+
+def difference(one, other, summaries, untidiness):
+    """Roughly the log Bayes factor for two hypotheses being different regimes."""
+    scarcity = 1 / (one.count + 1e-9) + 1 / (other.count + 1e-9)
+    evidence = strongest = 0.0
+    for summary in summaries:
+        if not (summary.weight and summary in one.means and summary in other.means):
+            continue
+        # Never under that of a hundred blocks each, so that a difference must be large and not just certain.
+        vagueness = scarcity / summary.share + 2 / MOST_BLOCKS
+        gap, variance, gain = one.means[summary] - other.means[summary], summary.variance, 0.0
+        if isinstance(summary, Level):
+            gain = _variance_evidence(one.level_variance(summary), other.level_variance(summary), vagueness)
+            variance += min(summary.far_deviation(side.means[summary]) for side in (one, other)) ** 2
+            strongest = max(strongest, gap**2 / (2 * vagueness * variance))
+        gain += _mean_evidence(gap, vagueness * variance, summary.prior_variance)
+        evidence += summary.weight / summary.share * gain
+    # One level can tell them apart, however many summaries agree.
+    evidence = max(evidence, strongest - LONE_COST - 2 * math.log(len(summaries)))
+    return evidence - untidiness / (scarcity + 2 / MOST_BLOCKS)
+
+
+def _variance_evidence(one, other, vagueness):
+    return max(math.log(one / other) ** 2 / (4 * vagueness) - VARIANCE_COST, 0.0)
+
+
+def _mean_evidence(gap, uncertainty, prior_variance):
+    ratio = min(2 * prior_variance / uncertainty, FARTHEST)
+    return (min(gap**2 / uncertainty, FARTHEST) * ratio / (1 + ratio) - math.log1p(ratio)) / 2

@@ -1,0 +1,225 @@
+"""The labelling filter at one scale, which is what `Tracker(timescale=size)` runs.
+
+Names, restarts and the choice among scales are left out.
+"""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from twin.hypotheses import Hypothesis, difference
+from twin.ledger import Ledger
+from twin.resting import Rest
+from twin.summaries import Level, textures_of
+from twin.witnesses import Signal, Witnesses
+
+CANDIDATES = 8
+FIRST_CHANGES, FIRST_BLOCKS = 3, 200
+MOST_EVIDENCE = 6
+LEAST_FIT = math.exp(0.1 - MOST_EVIDENCE)
+LEAST_WEIGHT, LEAST_SHARE = 1e-200, 1e-3
+NEW, PATIENCE = 0.97, 10
+ALIKE = -0.75
+OPENING_ROWS = 8
+OVERRULED = 1e-6
+TUNING_PART, LONGEST_UNTUNED = 32, 127
+
+
+class LabelsTwin:
+    def __init__(self, width, timescale, remember=20, covariance="auto", switch_rate="auto"):
+        """`covariance` is "auto", "diag", or a known variance."""
+        self.size, self.switch_rate = timescale, switch_rate
+        self.signals, self.witnesses = [Signal() for _ in range(width)], Witnesses()
+        known_variance = 0.0 if isinstance(covariance, str) else covariance
+        self.levels = [Level(signal, self.size, known_variance) for signal in self.signals]
+        self.textures = textures_of(self.levels, self.size, has_correlations=covariance == "auto")
+        self.summaries = self.levels + self.textures
+        self.ledger, self.rest, self.candidates = Ledger(remember), Rest(self.summaries), []
+        self.now, self.learning = 0, True
+        self.block = []  # The numbers of its rows so far.
+        self.blocks = self.next_tuning = 0
+        self.untidiness = 0.0
+
+    @property
+    def probability(self):
+        return min(self.ledger.current.weight, 1.0)
+
+    @property
+    def novelty(self):
+        return sum(candidate.weight for candidate in self.candidates)
+
+    def update(self, row, learn=True):
+        """Returns the regime's id and its probability. An empty row is in no block."""
+        self.learning = learn
+        if not np.isnan(row).all():
+            self._add_row(row.tolist())
+        if self.probability > 0.5:
+            self.ledger.check_overdue(self.now)
+        self.ledger.count_row(self.now, learn)
+        self.now += 1
+        return self.ledger.current.id, self.probability
+
+    def _add_row(self, row):
+        for signal, value in zip(self.signals, row, strict=True):
+            was_constant = not signal.grain
+            signal.append(value)
+            if was_constant and signal.grain:  # It has no weight until it is tuned.
+                self.next_tuning, self.rest.is_resting = 0, False
+        if self.learning:
+            self.witnesses.offer(self.signals)
+        self.block.append(self.now)
+        if len(self.block) == self.size:
+            self._finish_block()
+            self.block, self.blocks = [], self.blocks + 1
+
+    def _finish_block(self):
+        for summary in self.summaries:
+            summary.read()
+        importance = self.rest.importance(self.blocks)
+        if importance:
+            self._take_in_full(importance)
+        for summary in self.summaries:
+            if self.learning and summary.is_present:
+                summary.move_on()
+
+    def _take_in_full(self, importance):
+        if self.learning:
+            self._learn_noise(importance)
+        is_due = self.blocks >= self.next_tuning
+        if is_due:
+            self._tune()
+        self._mix()
+        fits = self._condition()
+        if self.learning:
+            self._learn(fits, importance)
+        if self.probability < 0.5:
+            self._confirm()
+        elif self.learning and is_due and len(self.ledger.regimes) > 1:
+            self._merge()
+        self.rest.consider(self.ledger, self.blocks, is_due)
+
+    def _learn_noise(self, importance):
+        for summary in self.summaries:
+            if summary.is_present and not summary.signal.is_stuck(self.size):
+                summary.learn(importance)
+                if isinstance(summary, Level):
+                    summary.learn_motion(importance, self.ledger.current.own_variances[summary])
+
+    def _tune(self):
+        for summary in self.summaries:  # The levels come first, as textures take their shares.
+            summary.tune()
+        self.untidiness = 0.0 if self.textures else sum(level.untidiness() for level in self.levels)
+        self.next_tuning = self.blocks + 1 + min(self.blocks // TUNING_PART, LONGEST_UNTUNED)
+
+    def _rate(self):
+        if self.switch_rate == "auto":
+            return min((self.ledger.changes + FIRST_CHANGES) / (self.blocks + FIRST_BLOCKS), 0.5)
+        return min(1 - (1 - self.switch_rate) ** self.size, 0.5)
+
+    def _mix(self):
+        rate, regimes, start = self._rate(), self.ledger.regimes, self.block[0]
+        inflow = rate * (1 - self.ledger.chance_of_new) / max(len(regimes) - 1, 1)
+        for regime in regimes:
+            regime.arrive(rate, inflow * max(1 - regime.weight, 0), start)
+        place = self._make_room()
+        for candidate in self.candidates:
+            candidate.arrive(rate, 0.0, start)
+        if rate:
+            self.candidates.insert(place, Hypothesis(rate * self.ledger.chance_of_new, start))
+
+    def _make_room(self):
+        """Join the two candidates nearest in age, which keeps the ages spread. Returns the free place."""
+        if len(self.candidates) < CANDIDATES:
+            return len(self.candidates)
+        by_age = sorted(self.candidates, key=self._age)
+        elder_of = dict(pairwise(by_age))
+        # Equal ratios are common, and the first in the list wins.
+        younger = max(
+            (candidate for candidate in self.candidates if candidate in elder_of),
+            key=lambda candidate: self._age(candidate) / self._age(elder_of[candidate]),
+        )
+        victim, heir = sorted([elder_of[younger], younger], key=lambda candidate: candidate.best_path)
+        heir.weight += victim.weight
+        place = self.candidates.index(victim)
+        del self.candidates[place]
+        return place
+
+    def _age(self, candidate):
+        return self.now + 1 - candidate.start
+
+    def _condition(self):
+        """Bayes' rule, with a cap on what one block can prove. Returns each hypothesis's fit."""
+        scores = {one: one.score(self.summaries) for one in self.candidates + self.ledger.regimes}
+        top = max(scores.values())
+        fits = {one: math.exp(max(score - top, -MOST_EVIDENCE)) for one, score in scores.items()}
+        total = sum(one.weight * fit for one, fit in fits.items())
+        for one, fit in fits.items():
+            one.weight = max(one.weight * fit / total, LEAST_WEIGHT)
+            one.best_path = max(one.best_path * fit / total, LEAST_WEIGHT)
+        return fits
+
+    def _learn(self, fits, importance):
+        for candidate in self.candidates:
+            candidate.learn(self.summaries, 1)
+        for regime in self.ledger.regimes:
+            if fits[regime] > LEAST_FIT and regime.weight > LEAST_SHARE:
+                regime.learn(self.summaries, regime.weight * importance)
+
+    def _confirm(self):
+        """One block founds nothing, and one row is no return."""
+        best = max(self.candidates, key=lambda candidate: candidate.best_path, default=None)
+        leader = max(self.ledger.regimes, key=lambda regime: regime.weight)
+        if self.learning and best and self._is_believed(best) and best.start < self.block[0]:
+            self._promote(best)
+        elif leader.weight > 0.5 and leader.start < self.now:
+            self._change("return", leader)
+
+    def _is_believed(self, best):
+        has_waited = self.novelty > 0.5 and best.count >= PATIENCE and self.probability < 1 - NEW
+        return self.novelty > NEW or has_waited
+
+    def _promote(self, best):
+        """Give the candidates' weight, and the best one's blocks, to a regime like it or to a new one."""
+        regime, is_alike = self._most_alike(best)
+        is_opening = best.start < OPENING_ROWS and not self.ledger.changes
+        if is_opening:  # What came before it was too short to be a regime.
+            regime.forget()
+            regime.weight = 0.0
+        elif not is_alike:
+            regime = self.ledger.found(self.now)
+        regime.pool(best)
+        regime.weight += self.novelty
+        regime.best_path, regime.start = best.best_path, best.start
+        self.candidates = []
+        if regime is not self.ledger.current:
+            self._change("return" if is_alike else "new", regime)
+
+    def _change(self, kind, regime):
+        """Events are final, so the paths that this one rules out lose their weight."""
+        start = regime.start if regime.start > self.ledger.visit_start else self.block[0]
+        self.ledger.change(kind, regime, start, self.now, self.learning)
+        self.candidates = []
+        for other in self.ledger.regimes:
+            other.weight = other.best_path = 1.0 if other is regime else OVERRULED
+
+    def _merge(self):
+        other, is_alike = self._most_alike(self.ledger.current)
+        if not is_alike:
+            return
+        kept, retired = sorted([self.ledger.current, other], key=lambda regime: regime.id)
+        kept.pool(retired)
+        kept.weight += retired.weight
+        if retired.best_path > kept.best_path:
+            kept.best_path, kept.start = retired.best_path, retired.start
+        self.ledger.merge(kept, retired, self.now)
+
+    def _most_alike(self, hypothesis):
+        """The nearest other regime, and whether it is near enough to be the same."""
+        differences = {
+            regime: difference(hypothesis, regime, self.summaries, self.untidiness)
+            for regime in self.ledger.regimes
+            if regime is not hypothesis
+        }
+        nearest = min(differences, key=differences.get)
+        return nearest, differences[nearest] < ALIKE

@@ -1,0 +1,81 @@
+"""What the labels know of each channel's values: the latest, the smallest step and the usual range."""
+
+import math
+
+WITNESSES = 64
+TAIL = 1 / 9
+SMALLEST_STEP = 1e-130
+STUCK_ROWS, STUCK_BLOCKS = 32, 4
+GOLDEN_RATIO, WORD = 2654435769, 2**32
+
+
+class Signal:
+    """One channel, as the labels see it."""
+
+    def __init__(self):
+        self.values = []  # One for each row that was not empty. NaN where this channel was missing.
+        self.medians = []  # Likewise, of the last three values that were there.
+        self.last_three = []
+        self.repeats = 0
+        self.grain = 0.0  # The smallest step. Zero until the channel varies.
+        self.witnessed = {}  # Its value at each witness.
+        self.low = self.high = 0.0  # The usual range.
+
+    def append(self, value):
+        self.values.append(value)
+        if math.isnan(value):
+            self.medians.append(value)
+            return
+        _, earlier, latest = self.last_three or [value] * 3
+        self.last_three = [earlier, latest, value]
+        self.medians.append(sorted(self.last_three)[1])
+        if abs(value - latest) > SMALLEST_STEP:
+            self.repeats, self.grain = 0, min(self.grain or math.inf, abs(value - latest))
+        else:
+            self.repeats += 1
+
+    def is_stuck(self, size):
+        return self.repeats > STUCK_ROWS + STUCK_BLOCKS * size
+
+    def testify(self, witness):
+        self.witnessed[witness] = self.last_three[-1]
+        ordered = sorted(self.witnessed.values())
+        tail = int(TAIL * len(ordered))
+        self.low, self.high = ordered[tail], ordered[-1 - tail]
+
+    @property
+    def limits(self):
+        """The usual range with as much again on each side. Beyond it, a value may be an error code."""
+        width = max(self.high - self.low, self.grain)
+        return self.low - width, self.high + width
+
+
+class Witnesses:
+    """Draws rows evenly from the whole stream, as a reservoir would but without chance."""
+
+    def __init__(self):
+        self.offered, self.credit = 0, 0.0
+
+    def offer(self, signals):
+        seen = [signal for signal in signals if signal.last_three]
+        if all(signal.is_stuck(0) for signal in seen):  # An idle machine must not narrow the range.
+            return
+        witness = self._draw()
+        if witness is not None:
+            for signal in seen:
+                signal.testify(witness)
+
+    def _draw(self):
+        self.offered += 1
+        if self.offered <= WITNESSES:
+            return self.offered - 1
+        self.credit += WITNESSES / self.offered
+        if self.credit < 1:
+            return None
+        self.credit -= 1
+        return _scrambled(self.offered) % WITNESSES
+
+
+def _scrambled(number):
+    mixed = number * GOLDEN_RATIO % WORD
+    return ((mixed ^ (mixed >> 15)) * 1540483477 % WORD) >> 13

@@ -35,10 +35,10 @@ def crops(series):
 
 def simulated_series():
     for number, kind in enumerate([*families.STEADY, *families.CHANGING]):
-        for seed in range(SEEDS):
+        for seed in range(2 * SEEDS if kind in families.STEADY else SEEDS):
             rng = np.random.default_rng([number, seed])
             if kind in families.STEADY:
-                yield Series(kind, *families.steady(rng, kind, int(families.between(rng, 2000, 100_000))))
+                yield Series(kind, *families.steady(rng, kind, int(families.between(rng, 3000, 100_000))))
             else:
                 yield Series(kind, *families.changing(rng, kind))
 
@@ -85,7 +85,7 @@ def fit(moments, units=UNITS, decay=DECAY, seed=0):
 
     flat = np.random.default_rng(seed).normal(0, 0.2, (1 + units) * (inputs.shape[1] + 1))
     for imitation in (0.3, 0.03):
-        flat = minimize(loss, flat, (imitation,), "L-BFGS-B", jac=True, options={"maxiter": 200}).x
+        flat = minimize(loss, flat, (imitation,), "L-BFGS-B", jac=True, options={"maxiter": 300}).x
     network = flat.reshape(1 + units, -1)
     slopes = network[:, :-2] / spread
     return np.c_[slopes, network[:, -2] - slopes @ centre, network[:, -1]].round(3)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.labels import announcing, ledger, moments, regimes, witnesses
+from seenbefore.kernel.labels import announcing, ledger, merits, moments, regimes, witnesses
 from seenbefore.kernel.labels.filter import novelty
 from seenbefore.kernel.labels.ledger import FORGET, MERGE, NEW, NONE, RETURN
 from seenbefore.kernel.labels.records import bank_of, in_use, probability, summaries_of
@@ -52,7 +52,7 @@ def _note_before(labels: Record, scale: Record) -> None:
     summaries, motions, slot = summaries_of(labels, scale), view(scale.motions), scale.ledger.current
     for index in range(len(motions)):
         motions[index].before, motions[index].spread_before = moments.describe(scale, slot, index)
-    for index in range(len(motions), len(summaries)):
+    for index in range(len(summaries)):
         summaries[index].before = regimes.mean_of(summaries[index], WIDTH + slot)
 
 
@@ -87,6 +87,8 @@ def _change(labels: Record, index: int, row: Record, kind: int, slot: int) -> No
     if kind == NEW:
         _learn_afresh(labels, scale, row, start)
     _commit(scale, slot)
+    if row.learning:
+        merits.note_change(labels, scale)
     moved = witnesses.since(labels.witnesses, book.visit_start)
     if row.learning and moved != 0:
         witnesses.relabel(scale.partition, book, slot, moved)

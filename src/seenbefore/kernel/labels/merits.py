@@ -11,7 +11,7 @@ from seenbefore.kernel.labels.regimes import DEGREES
 from seenbefore.kernel.labels.summaries import LEVEL
 from seenbefore.kernel.simd.beam import only
 from seenbefore.kernel.simd.elementary import empty_product, exp, log_product, times
-from seenbefore.kernel.simd.lanes import at_least, at_most, lane_numbers, lanes, smallest, store, where
+from seenbefore.kernel.simd.lanes import WIDTH, at_least, at_most, lane_numbers, lanes, smallest, store, where
 from seenbefore.kernel.simd.memory import Record, Records, view
 
 # A summary's guesses are moving averages whose rates halve from lane to lane, so the first is the last
@@ -28,6 +28,7 @@ SIGNS = (
     "misfit",
     "length of visits",
     "changes",
+    "contrast at a change",
     "regimes",
     "doubt at a change",
     "summaries",
@@ -63,6 +64,18 @@ def compare(labels: Record, scale: Record, importance: float) -> None:
 
 
 @inlined
+def note_change(labels: Record, scale: Record) -> None:
+    """Add the logarithm of the squared distance between the two regimes."""
+    summaries, squares = summaries_of(labels, scale), 1.0
+    for index in range(len(summaries)):
+        summary = summaries[index]
+        gap = regimes.mean_of(summary, WIDTH + scale.ledger.current) - summary.before
+        if summary.weight and gap == gap:
+            squares += summary.weight * min(gap * gap / summary.variance, _FARTHEST)
+    scale.merits.contrast += math.log(squares)
+
+
+@inlined
 def move_on(labels: Record, scale: Record) -> None:
     """Make the block part of the past, whether or not it was skipped."""
     summaries = summaries_of(labels, scale)
@@ -94,6 +107,7 @@ def _own_signs(scale: Record, row: Record, signs: Records) -> None:
         math.log(loss / weight + 0.02),
         math.log(blocks / visits),
         math.log(visits),
+        merits.contrast / max(visits - 1, 1),
         math.log(book.founded - book.merges),
         math.log(merits.doubt / visits + 0.1),
         math.log(weight / blocks + 0.1),

@@ -21,6 +21,8 @@ _HORIZON = 400.0
 _CLIP = 3.0
 # The prior pulls a mean by at most this many, since new regimes can lie anywhere.
 _PULL = 2.0
+# A newborn is wider by this part of a level's squared distance, so that it gains from its first block.
+_OPEN_MIND = 0.01
 # A level's own variance and the shared one count alike after this many blocks, and it keeps this part of
 # the shared noise however still it is.
 _OWN_BLOCKS, _LEAST_NOISE = 12.0, 0.3
@@ -74,10 +76,9 @@ def score(labels: Record, scale: Record, bank_index: int) -> Lanes:
         )
         variance = lanes(summary.variance)
         if index < len(motions):
-            own = lanes(view(bank.moments)[index].level_variance)
-            variance = _level_variance(summary, motions[index], own, counts) + _far_noise(
-                motions[index], mean
-            )
+            motion, own = motions[index], lanes(view(bank.moments)[index].level_variance)
+            variance = _level_variance(summary, motion, own, counts) + _far_noise(motion, mean)
+            variance += where(count > 0.0, 0.0, _OPEN_MIND * (summary.value - summary.centre) ** 2)
         shrink = variance / (variance + count * summary.prior_variance)
         pull = _within(shrink * (summary.centre - mean), lanes(_PULL * summary.deviation))
         error, variance = summary.value - mean - pull, variance + shrink * summary.prior_variance

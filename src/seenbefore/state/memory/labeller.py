@@ -25,7 +25,7 @@ _LEAST_TOTAL_WEIGHT = 0.1
 BOUNDS: dict[str, Bounds] = {
     **dict.fromkeys((_IS_PINNED, _IS_RESTING), FLAG),
     f"{SCALES}.merits.losses": FINITE,
-    **{f"{SCALES}.merits.{name}": VARIANCE for name in ("weight", "doubt")},
+    **{f"{SCALES}.merits.{name}": VARIANCE for name in ("weight", "contrast", "doubt")},
     **dict.fromkeys((_BLOCKS, _LEADER, _STARTS), COUNT),
     _WEIGHTS: PROBABILITY,
     _BEST_PATHS: VARIANCE,

@@ -8,6 +8,7 @@ from twin.summaries import Level, clip
 DEGREES = 8
 HORIZON = 400
 CLIP, PULL = 3, 2
+OPEN_MIND = 0.01
 OWN_BLOCKS, LEAST_NOISE = 12, 0.3
 MOST_BLOCKS = 100
 VARIANCE_COST, LONE_COST = 2, 4
@@ -38,6 +39,8 @@ class Hypothesis:
         noise = summary.variance
         if isinstance(summary, Level):
             noise = self.level_variance(summary) + summary.far_deviation(mean) ** 2
+            if not count:  # So that a newborn gains from its first block, however far out that is.
+                noise += OPEN_MIND * (summary.value - summary.centre) ** 2
         shrink, reach = noise / (noise + count * summary.prior_variance), PULL * math.sqrt(summary.variance)
         location = mean + clip(shrink * (summary.centre - mean), -reach, reach)
         variance = noise + shrink * summary.prior_variance

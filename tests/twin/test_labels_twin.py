@@ -120,9 +120,8 @@ def test_returns_and_eviction(size):
 
 @pytest.mark.parametrize("size", SIZES)
 def test_a_regime_that_comes_to_resemble_another_is_merged(size):
-    """The second begins apart from the first, and then slides on to it."""
-    blocks = np.r_[np.zeros(20), np.full(20, 12), np.zeros(20), np.full(20, 12), np.zeros(20)]
-    levels = np.r_[blocks, np.full(15, 4000), np.zeros(30), np.full(40, 4000), np.full(30, 12)]
+    """Beside a far larger level, the gap between the first two no longer shows."""
+    levels = np.repeat([0, 12, 0, 12, 0, 4000, 0, 4000, 12], [20, 20, 20, 20, 20, 15, 30, 40, 30])
     twin = assert_matches(np.repeat(levels, size) + noise(len(levels) * size), size)
     assert "merge" in kinds(twin)
 
@@ -130,24 +129,26 @@ def test_a_regime_that_comes_to_resemble_another_is_merged(size):
 @pytest.mark.parametrize("size", SIZES)
 def test_resting_and_waking(size):
     """A long calm holds a spike, a gap and frozen rows, and ends in a small step and a return."""
-    levels = np.repeat([6, 0, 3 / size**0.5, 6], np.array([20, 300, 30, 15]) * size)
+    levels = np.repeat([0, 40, 0, 5 / size**0.5, 40], np.array([20, 40, 340, 30, 15]) * size)
     rows = levels + noise(len(levels), seed=size)
-    rows[230 * size] = 60
-    rows[240 * size : 243 * size : 2] = np.nan
-    twin = assert_matches(rows, size, frozen=range(260 * size, 270 * size))
+    rows[330 * size] = 60
+    rows[340 * size : 343 * size : 2] = np.nan
+    twin = assert_matches(rows, size, frozen=range(360 * size, 370 * size))
     assert twin.rest.skipped > 50 and twin.rest.wakings and twin.ledger.returns
 
 
 def test_a_channel_that_first_varies_during_rest():
     rows = np.c_[noise(500), np.zeros(500)]
+    rows[:40, 0] += 40
     rows[400:, 1] = 5 + noise(100, seed=1)
     twin = assert_matches(rows, 1)
-    assert twin.rest.skipped and "new" in kinds(twin)
+    assert twin.rest.skipped and twin.ledger.events[-1][0] == "new" and twin.ledger.visit_start >= 400
 
 
 def test_a_calm_longer_than_a_regime_remembers():
-    twin = assert_matches(np.r_[noise(6000, 2), 1 + noise(300, 2, seed=1)], 1)
-    assert twin.rest.skipped > 4000 and "new" in kinds(twin)
+    levels = np.repeat([20, 0, 3], [200, 6000, 100])
+    twin = assert_matches(levels[:, None] + noise(len(levels), 2), 1)
+    assert twin.rest.skipped > 2000 and twin.ledger.visit_start >= 6200
 
 
 @pytest.mark.parametrize("size", [16, 40, 64, 128])

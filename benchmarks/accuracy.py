@@ -2,26 +2,22 @@
 
     python benchmarks/accuracy.py FOLDER
 
-Each subfolder is a collection of CSV files. Every column is a channel but `time`, `label` (the true
-regime) and `anomaly` (1 inside a window where an alarm is wanted). `NAME.json` beside a file may hold
-`{"annotations": {annotator: [row, ...]}}`. `FOLDER/baselines.csv` may hold peers' scores, under
+labelled.py describes the folder. `FOLDER/baselines.csv` may hold peers' scores, under
 `collection`, `series`, `peer`, `metric` and `value`; it then also chooses what is scored.
 """
 
 import argparse
-import itertools
-import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import adjusted_rand_score
+from labelled import adjusted_rand_index, change_f1, covering, read_collection
+from sklearn.metrics import adjusted_mutual_info_score
 
 import seenbefore as sb
 
 SETTINGS = {"ours": {}, "remember=0": {"remember": 0}}
 OPENING_ROWS = 50
-MARGIN = 5
 
 
 def log_loss(values, options):
@@ -37,36 +33,19 @@ def log_loss(values, options):
     return -density.mean() / len(steps) - np.log(spread.std(axis=0)).mean()
 
 
-def covering(marked, found, rows):
-    """Each marked segment's best Jaccard overlap with a found one, weighted by its length."""
-    ours = list(itertools.pairwise([*found, rows]))
-    return sum(
-        (end - start)
-        / rows
-        * max(max(0, min(end, b) - max(start, a)) / (max(end, b) - min(start, a)) for a, b in ours)
-        for start, end in itertools.pairwise([*marked, rows])
-    )
-
-
-def hits(marked, found):
-    """How many marks have a found change of their own within the margin."""
-    left = list(found)
-    for mark in marked:
-        if left and abs((nearest := min(left, key=lambda row: abs(row - mark))) - mark) <= MARGIN:
-            left.remove(nearest)
-    return len(found) - len(left)
+def label_scores(labels, run):
+    changes = sum(event.is_change for event in run.events)
+    return {
+        "ari": adjusted_rand_index(labels, run.hindsight),
+        "ami": adjusted_mutual_info_score(labels, run.hindsight),
+        "live_ari": adjusted_rand_index(labels, run.regime),
+        "changes_per_true": (changes + 1) / (np.count_nonzero(np.diff(labels)) + 1),
+    }
 
 
 def change_scores(annotations, run):
-    """As defined by van den Burg and Williams (2020), where row 0 counts as a change."""
-    found, marks = (
-        [visit.start for visit in run.visits],
-        [sorted({0, *rows}) for rows in annotations.values()],
-    )
-    precision = hits(sorted(set(itertools.chain(*marks))), found) / len(found)
-    recall = np.mean([hits(marked, found) / len(marked) for marked in marks])
-    cover = np.mean([covering(marked, found, len(run)) for marked in marks])
-    return {"covering": cover, "f1": 2 / (1 / precision + 1 / recall)}
+    found = [visit.start for visit in run.visits]
+    return {"covering": covering(annotations, found, len(run)), "f1": change_f1(annotations, found)}
 
 
 def alarm_worth(inside, alarms):
@@ -101,19 +80,16 @@ def nab(runs):
 
 def score_collection(folder, options):
     scores, alarms = [], []
-    for path in sorted(folder.glob("*.csv")):
-        frame, notes = pd.read_csv(path, skip_blank_lines=False), path.with_suffix(".json")
-        values = frame.drop(columns=["time", "label", "anomaly"], errors="ignore").to_numpy(float)
+    for _, values, labels, annotations, anomaly in read_collection(folder):
         run, found = sb.Tracker(**options).update_many(values), {}
         if len(values) > OPENING_ROWS:
             found["log_loss"] = log_loss(values, options)
-        if "label" in frame:
-            found["ari"] = adjusted_rand_score(frame["label"], run.hindsight)
-            found["live_ari"] = adjusted_rand_score(frame["label"], run.regime)
-        if notes.exists() and (annotations := json.loads(notes.read_text()).get("annotations")):
+        if labels is not None:
+            found |= label_scores(labels, run)
+        if annotations:
             found |= change_scores(annotations, run)
-        if "anomaly" in frame:
-            alarms.append((frame["anomaly"].to_numpy(), run.anomaly))
+        if anomaly is not None:
+            alarms.append((anomaly, run.anomaly))
         scores.append(found)
     return pd.DataFrame(scores).mean().to_dict() | ({"nab": nab(alarms)} if alarms else {})
 
@@ -141,7 +117,7 @@ def main():
             line = {"metric": metric, "collection": folder.name} | {
                 name: results[name][metric] for name in SETTINGS
             }
-            if recorded is not None and metric != "live_ari":
+            if recorded is not None and metric not in ("live_ari", "changes_per_true"):
                 if (rivals := recorded[recorded["metric"] == metric]).empty:
                     continue
                 line["best peer"], line["which"] = best_peer(rivals, metric)

@@ -14,16 +14,16 @@ import families
 import numpy as np
 import pandas as pd
 from labelled import Series, adjusted_rand_index, change_f1, read_collection
-from moments import moments_of
+from moments import LENIENT, STRICT, moments_of
 from scipy.optimize import minimize
 from scipy.special import softmax
 
 import seenbefore as sb
 from seenbefore.kernel.labels import fitted, merits
 
-UNITS, DECAY, SEEDS = 8, 1e-4, 20
-# A family of simulated streams weighs this much, where a collection of n series weighs n**0.25 / 2.
-FAMILY_WEIGHT = 0.3
+UNITS, DECAY, SEEDS = 12, 5e-5, 20
+# A family of simulated streams weighs this much, where a collection of n series weighs sqrt(n) / 3.
+FAMILY_WEIGHT = 0.18
 
 
 def crops(series):
@@ -50,13 +50,10 @@ def examples(real):
         count = counts[series.collection]
         variants = [series] if series.labels is None else crops(series)[: 4 if count < 10 else 2]
         for variant in variants:
-            moments = moments_of(variant, {})
-            yield (
-                series.collection,
-                moments._replace(weights=moments.weights * count**-0.75 / 2 / len(variants)),
-            )
+            moments, weight = moments_of(variant, LENIENT, {}), count**-0.5 / 3 / len(variants)
+            yield series.collection, moments._replace(weights=moments.weights * weight)
     for number, series in enumerate(simulated_series()):
-        moments = moments_of(series, {} if number % 8 else {"remember": 0})
+        moments = moments_of(series, STRICT, {} if number % 8 else {"remember": 0})
         yield series.collection, moments._replace(weights=moments.weights * FAMILY_WEIGHT / SEEDS)
 
 
@@ -92,6 +89,7 @@ def fit(moments, units=UNITS, decay=DECAY, seed=0):
 
 
 def run_with(network, values):
+    """With the installed weights replaced, which must be as many."""
     tracker = sb.Tracker()
     tracker._open(values.shape[1])["labels.network.value"] = network.ravel()
     return tracker.update_many(values)
@@ -116,7 +114,7 @@ def write(network):
     Path(fitted.__file__).write_text(
         '"""The weights behind the choice of scale, as benchmarks/fit_choice.py wrote them."""\n\n'
         "# A column for each unit. The first is linear, and the others are rectified.\n"
-        "# fmt: off\n_BY_SIGN = (\n" + "\n".join(lines) + "\n)\n# fmt: on\n"
+        "# ruff: noqa: E501\n# fmt: off\n_BY_SIGN = (\n" + "\n".join(lines) + "\n)\n# fmt: on\n"
         "NETWORK = tuple(zip(*_BY_SIGN, strict=True))\n"
     )
 
@@ -129,6 +127,8 @@ def main():
     real = [series for folder in arguments.collections for series in read_collection(folder)]
     found = list(examples(real))
     network, lines = fit([moments for _, moments in found]), []
+    if arguments.write:
+        write(network)
     for collection in dict.fromkeys(series.collection for series in real):
         without = fit([moments for owner, moments in found if owner != collection])
         for how, used in (("fitted", network), ("left out", without)):
@@ -139,8 +139,6 @@ def main():
             ]
     table = pd.DataFrame(lines).groupby(["collection", "how"]).mean().unstack()
     print(pd.concat([table, table.mean().to_frame("mean").T]).round(2).to_string(na_rep=""))
-    if arguments.write:
-        write(network)
 
 
 if __name__ == "__main__":

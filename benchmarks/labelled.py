@@ -73,7 +73,7 @@ def _hits(marked, found):
 
 
 def change_f1(annotations, found):
-    """As defined by van den Burg and Williams (2020). Row 0 counts as a change, and `found` begins with it."""
+    """As defined by van den Burg and Williams (2020). `found` begins with row 0, which counts as a change."""
     marks = [{0, *marked} for marked in annotations]
     precision = _hits(set().union(*marks), found) / len(found)
     recall = np.mean([_hits(marked, found) / len(marked) for marked in marks])

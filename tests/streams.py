@@ -34,3 +34,8 @@ def changes(run):
 
 def live(run):
     return np.c_[run.log_density, run.regime, run.probability, run.anomaly]
+
+
+def rate(holds, seeds=20):
+    """The share of seeds for which a claim holds."""
+    return np.mean([bool(holds(seed)) for seed in range(seeds)])

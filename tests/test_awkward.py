@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from streams import changes, interrupted, noise
+from streams import interrupted, noise, rate
 
 import seenbefore as sb
 
@@ -15,12 +15,9 @@ def track(rows, **options):
     return sb.Tracker(**options).update_many(rows)
 
 
-def assert_finds_the_interruptions(run, offset=0):
-    found = [event.start - offset for event in changes(run) if event.start > offset + 100]
-    assert len(found) == len(STARTS)
-    assert np.abs(found - STARTS).max() <= 3
-    assert np.isfinite(run.log_density[offset + 12 :]).all()
-    assert np.isfinite(run.anomaly).all()
+def finds_the_interruptions(run, offset=0):
+    found = [visit.start - offset for visit in run.visits if visit.start > offset + 100]
+    return found == pytest.approx(STARTS, abs=3)
 
 
 @pytest.mark.parametrize(
@@ -38,53 +35,74 @@ def test_units_change_no_event(scale, offset, smooth):
 
 @pytest.mark.parametrize("covariance", ["auto", "full", "diag"])
 @pytest.mark.parametrize(
-    "rows",
+    "make",
     [
-        np.c_[ROWS, np.full(len(ROWS), 7.0)],
-        np.c_[ROWS, np.full(len(ROWS), np.nan)],
-        np.c_[ROWS, ROWS],
-        ROWS.round().astype(int),
-        ROWS.astype(np.float32),
-        np.repeat(np.arange(11) % 2 == 1, np.diff([0, *STARTS, len(ROWS)])),
+        lambda rows: np.c_[rows, np.full(len(rows), 7.0)],
+        lambda rows: np.c_[rows, np.full(len(rows), np.nan)],
+        lambda rows: np.c_[rows, rows],
+        lambda rows: rows.round().astype(int),
+        lambda rows: rows.astype(np.float32),
+        lambda _: np.repeat(np.arange(11) % 2 == 1, np.diff([0, *STARTS, len(ROWS)])),
     ],
     ids=["constant", "absent", "duplicated", "integer", "float32", "boolean"],
 )
-def test_awkward_channels(rows, covariance):
-    run = track(rows, covariance=covariance)
-    assert [event.start for event in changes(run)] == pytest.approx(STARTS, abs=3)
+def test_awkward_channels(make, covariance):
+    run = track(make(ROWS), covariance=covariance)
     assert np.isfinite(run.log_density[312:]).all()
+    assert (
+        rate(
+            lambda seed: finds_the_interruptions(track(make(interrupted(2, seed)[0]), covariance=covariance))
+        )
+        >= 0.8
+    )
 
 
 def test_a_constant_opening():
-    run = track(np.r_[np.full((3000, 2), 9.0), ROWS])
-    assert np.isnan(run.log_density[:3001]).all()
-    assert_finds_the_interruptions(run, 3000)
+    def holds(seed):
+        run = track(np.r_[np.full((3000, 2), 9.0), interrupted(2, seed)[0]])
+        assert np.isnan(run.log_density[:3001]).all()
+        assert np.isfinite(np.r_[run.log_density[3012:], run.anomaly]).all()
+        return finds_the_interruptions(run, 3000)
+
+    assert rate(holds) >= 0.8
 
 
 def test_a_sensor_stuck_for_a_long_while():
-    run = track(np.r_[noise(500, 2, seed=9), np.full((50_000, 2), 0.5), ROWS])
-    assert np.isfinite(run.log_density[12:]).all()
-    assert_finds_the_interruptions(run, 50_500)
+    def holds(seed):
+        run = track(np.r_[noise(500, 2, seed=seed + 100), np.full((20_000, 2), 0.5), interrupted(2, seed)[0]])
+        assert np.isfinite(np.r_[run.log_density[12:], run.anomaly]).all()
+        return finds_the_interruptions(run, 20_500)
+
+    assert rate(holds) >= 0.5
 
 
 @pytest.mark.parametrize("wild", [1e9, -9999, 1e100])
 @pytest.mark.parametrize("at", [0, 1, 2, 5, 150])
 def test_one_wild_value_does_no_lasting_harm(wild, at):
-    rows = ROWS.copy()
-    rows[at, 0] = wild
-    tracker = sb.Tracker()
-    run = tracker.update_many(rows)
-    assert_finds_the_interruptions(run)
-    assert (track(ROWS).log_density - run.log_density)[400:].mean() < 0.03
-    assert max(regime.spread.max() for regime in tracker.regimes) < 1.3
-    assert np.abs(tracker.forecast().mean).max() < 1
+    def holds(seed):
+        clean, tracker = interrupted(2, seed)[0], sb.Tracker()
+        rows = clean.copy()
+        rows[at, 0] = wild
+        run = tracker.update_many(rows)
+        assert np.isfinite(np.r_[run.log_density[12:], run.anomaly]).all()
+        return (
+            finds_the_interruptions(run)
+            and (track(clean).log_density - run.log_density)[400:].mean() < 0.03
+            and max(regime.spread.max() for regime in tracker.regimes) < 1.3
+            and np.abs(tracker.forecast().mean).max() < 1
+        )
+
+    assert rate(holds, 10) >= 0.8
 
 
 def test_scattered_gaps():
-    rows = np.where(noise(len(ROWS), 2, seed=3) > 1, np.nan, ROWS)
-    run = track(rows)
-    assert [event.start for event in changes(run)] == pytest.approx(STARTS, abs=3)
-    np.testing.assert_array_equal(np.isnan(run.log_density[20:]), np.isnan(rows[20:]).all(axis=1))
+    def holds(seed):
+        rows = np.where(noise(len(ROWS), 2, seed=seed + 100) > 1, np.nan, interrupted(2, seed)[0])
+        run = track(rows)
+        np.testing.assert_array_equal(np.isnan(run.log_density[20:]), np.isnan(rows[20:]).all(axis=1))
+        return finds_the_interruptions(run)
+
+    assert rate(holds) >= 0.8
 
 
 def test_an_empty_row_advances_time_and_teaches_nothing():

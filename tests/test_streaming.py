@@ -87,9 +87,6 @@ def test_splits_change_nothing_across_scales_restarts_and_frozen_rows(saves):
     assert rescaled >= 5 and coarse >= 5
 
 
-@pytest.mark.xfail(
-    strict=True, reason="A change that is dated before its visit began takes a row whose time was not kept."
-)
 def test_splits_across_scales_keep_the_times_of_events():
     for seed in range(20):
         rows, stretches = recordings(seed)

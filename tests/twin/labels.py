@@ -63,7 +63,7 @@ class LabelsTwin:
     def _add_row(self, row):
         for signal, value in zip(self.signals, row, strict=True):
             was_constant = not signal.grain
-            signal.append(value)
+            signal.append(value, self.learning)
             if was_constant and signal.grain:  # It has no weight until it is tuned.
                 self.next_tuning, self.rest.is_resting = 0, False
         if self.learning:
@@ -93,6 +93,8 @@ class LabelsTwin:
         fits = self._condition()
         if self.learning:
             self._learn(fits, importance)
+        if self.learning and is_due:
+            self._fold()
         if self.probability < 0.5:
             self._confirm()
         elif self.learning and is_due and len(self.ledger.regimes) > 1:
@@ -101,7 +103,7 @@ class LabelsTwin:
 
     def _learn_noise(self, importance):
         for summary in self.summaries:
-            if summary.is_present and not summary.signal.is_stuck(self.size):
+            if summary.is_present and not any(signal.is_stuck(self.size) for signal in summary.signals):
                 summary.learn(importance)
                 if isinstance(summary, Level):
                     summary.learn_motion(importance, self.ledger.current.own_variances[summary])
@@ -202,6 +204,14 @@ class LabelsTwin:
         self.candidates = []
         for other in self.ledger.regimes:
             other.weight = other.best_path = 1.0 if other is regime else OVERRULED
+
+    def _fold(self):
+        """A candidate that has grown just like the current regime gives it its weight."""
+        current = self.ledger.current
+        for candidate in [one for one in self.candidates if one.count >= PATIENCE]:
+            if difference(current, candidate, self.summaries, self.untidiness) < ALIKE:
+                current.weight += candidate.weight
+                self.candidates.remove(candidate)
 
     def _merge(self):
         other, is_alike = self._most_alike(self.ledger.current)

@@ -39,6 +39,7 @@ class Summary:
 
     def __init__(self, signal, size):
         self.signal, self.size = signal, size
+        self.signals = [signal]  # All that it is made from.
         self.value = self.tamed = math.nan  # The block's, and the same cut down if it is far out.
         self.latest = self.earlier = 0.0  # The tamed values of the two blocks before.
         self.count = self.centre = self.spread = 0.0
@@ -92,6 +93,8 @@ class Texture(Summary):
         """`reach` is a lag or, for a concordance, the other channel."""
         super().__init__(level.signal, level.size)
         self.level, self.measure, self.reach = level, measure, reach
+        if measure is blocks.concordance:
+            self.signals.append(reach)
 
     @property
     def share(self):

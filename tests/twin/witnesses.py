@@ -21,7 +21,7 @@ class Signal:
         self.witnessed = {}  # Its value at each witness.
         self.low = self.high = 0.0  # The usual range.
 
-    def append(self, value):
+    def append(self, value, learning):
         self.values.append(value)
         if math.isnan(value):
             self.medians.append(value)
@@ -30,7 +30,9 @@ class Signal:
         self.last_three = [earlier, latest, value]
         self.medians.append(sorted(self.last_three)[1])
         if abs(value - latest) > SMALLEST_STEP:
-            self.repeats, self.grain = 0, min(self.grain or math.inf, abs(value - latest))
+            self.repeats = 0
+            if learning:
+                self.grain = min(self.grain or math.inf, abs(value - latest))
         else:
             self.repeats += 1
 

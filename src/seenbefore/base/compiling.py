@@ -79,7 +79,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
         if not self.said:
             self.said = True
             _LOG.warning(
-                "seenbefore: compiling for this machine, which takes about 20 seconds the first time"
+                "seenbefore: compiling for this machine, which takes about 40 seconds the first time"
             )
 
     def on_end(self, _: object) -> None:

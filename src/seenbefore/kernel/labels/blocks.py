@@ -103,14 +103,20 @@ def summarise(labels: Record, scale: Record) -> None:
         _summarise_textures(labels, scale)
 
 
+@inlined
+def _is_stuck(labels: Record, summary: Record, size: int) -> bool:
+    histories = view(labels.histories)
+    other = summary.channel - 1 - summary.lane if summary.kind == CONCORDANCE else summary.channel
+    return history.is_stuck(histories[summary.channel], size) or history.is_stuck(histories[other], size)
+
+
 @outlined
 def learn(labels: Record, scale: Record, importance: float) -> None:
     """Learn how each summary varies."""
     found, motions, current = summaries_of(labels, scale), view(scale.motions), scale.ledger.current
     moments = view(view(scale.banks)[bank_of(current)].moments)
     for index in range(len(found)):
-        is_stuck = history.is_stuck(view(labels.histories)[found[index].channel], scale.size)
-        if found[index].value == found[index].value and not is_stuck:
+        if found[index].value == found[index].value and not _is_stuck(labels, found[index], scale.size):
             summaries.learn(found[index], importance)
             if index < len(motions):
                 within = moments[index].level_variance[current % WIDTH]

@@ -9,7 +9,7 @@ from seenbefore.kernel.labels.ledger import FORGET, MERGE, NEW, NONE, RETURN
 from seenbefore.kernel.labels.records import bank_of, in_use, probability, summaries_of
 from seenbefore.kernel.simd import beam
 from seenbefore.kernel.simd.beam import only
-from seenbefore.kernel.simd.lanes import WIDTH, at_least, lanes, store, where
+from seenbefore.kernel.simd.lanes import WIDTH, at_least, lanes, store, total, where
 from seenbefore.kernel.simd.memory import Record, view
 
 # Candidates are believed at this probability, or once the best has led for this many blocks.
@@ -139,7 +139,7 @@ def _promote(labels: Record, index: int, row: Record, best: int) -> None:
 
 @outlined
 def confirm(labels: Record, index: int, row: Record) -> None:
-    """Record a change if the weights now prove one. One row alone is only a spike, and one block founds nothing."""
+    """Record a change if the weights now prove one. One row is only a spike, and one block founds none."""
     scale = view(labels.scales)[index]
     young, leader = view(scale.banks)[0], view(scale.banks)[scale.leader // WIDTH]
     best, lane, new = beam.leading(lanes(young.best_path)), scale.leader % WIDTH, novelty(scale)
@@ -149,6 +149,19 @@ def confirm(labels: Record, index: int, row: Record) -> None:
     elif scale.leader >= WIDTH and leader.weight[lane] > 0.5 and leader.start[lane] < row.index:
         _note_before(labels, scale)
         _change(labels, index, row, RETURN, scale.leader - WIDTH)
+
+
+@outlined
+def fold(labels: Record, scale: Record) -> None:
+    """A candidate that has grown just like the current regime is no rival, and gives it its weight."""
+    young, slot = view(scale.banks)[0], scale.ledger.current
+    differences = where(
+        lanes(young.count) < _PATIENCE, np.inf, regimes.differences(labels, scale, WIDTH + slot, 0)
+    )
+    folded = total(where(differences < _ALIKE, lanes(young.weight), 0.0))
+    view(scale.banks)[bank_of(slot)].weight[slot % WIDTH] += folded
+    store(young.weight, where(differences < _ALIKE, 0.0, lanes(young.weight)))
+    store(young.best_path, where(differences < _ALIKE, 0.0, lanes(young.best_path)))
 
 
 @outlined

@@ -15,7 +15,7 @@ _LONGEST_WAIT = 1024
 _SAME, _CALMER = 0.85, 1.5
 _USUAL_DELAY = 3  # Blocks from a change to its confirmation.
 # The choice is final once the coarsest scale has had 64 blocks, and the one shown this many changes.
-_SETTLING_ROWS, _SETTLING_CHANGES = 32_768, 100
+_SETTLING_ROWS, SETTLING_CHANGES = 32_768, 100
 
 
 @inlined
@@ -82,7 +82,7 @@ def choose(labels: Record, row: Record) -> None:
     elif (
         has_shown
         and row.index >= _SETTLING_ROWS
-        and ledger.changes(scales[labels.shown].ledger) >= _SETTLING_CHANGES
+        and ledger.changes(scales[labels.shown].ledger) >= SETTLING_CHANGES
     ):
         labels.is_pinned, labels.running = (
             True,

@@ -43,7 +43,7 @@ HISTORIES = array_of("histories", HISTORY)
 
 
 @inlined
-def append(history: Record, place: int, value: float) -> bool:
+def append(history: Record, place: int, value: float, learning: bool) -> bool:
     """Returns whether the channel has just varied for the first time."""
     history.values[PAST + place] = value
     if value != value:
@@ -51,19 +51,19 @@ def append(history: Record, place: int, value: float) -> bool:
     if history.seen == 0:
         history.latest = history.earlier = value
     step, was_constant = abs(value - history.latest), history.smallest_step == 0
-    if step > _SMALLEST_STEP and (step < history.smallest_step or was_constant):
+    if learning and step > _SMALLEST_STEP and (step < history.smallest_step or was_constant):
         history.smallest_step = step
     history.repeats = 0 if step > _SMALLEST_STEP else history.repeats + 1
     low, high = min(history.earlier, history.latest), max(history.earlier, history.latest)
     history.median = min(max(value, low), high)
     history.earlier, history.latest = history.latest, value
     history.seen += 1
-    return bool(was_constant and step > _SMALLEST_STEP)
+    return bool(was_constant and history.smallest_step > 0)
 
 
 @inlined
 def is_stuck(history: Record, size: int) -> bool:
-    """An idle machine or a stuck sensor says nothing of the noise or the range, and must not wear them away."""
+    """An idle machine or a stuck sensor must not wear away the noise or the range."""
     return bool(history.repeats > _STUCK_ROWS + _STUCK_BLOCKS * size)
 
 

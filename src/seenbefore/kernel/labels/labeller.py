@@ -59,11 +59,16 @@ def _take_in_full(labels: Record, index: int, row: Record, importance: float) ->
         blocks.tune(labels, scale, row)
         scale.next_tuning = scale.blocks + 1 + min(scale.blocks // _TUNING_PART, _LONGEST_UNTUNED)
     labelling.step(labels, scale, row, importance)
+    if row.learning and is_due:
+        changes.fold(labels, scale)
     if row.learning:
         _learn_rows(labels, scale, row)
     if probability(scale) < 0.5:
         changes.confirm(labels, index, row)
-        labels.next_choice = min(labels.next_choice, row.index + choice.wait(scale, row) - 1)
+        # What the user is being told is judged at once, so that a wrong choice raises few events.
+        is_watched = index == labels.shown and ledger.changes(scale.ledger) < choice.SETTLING_CHANGES
+        wait = 0 if is_watched else choice.wait(scale, row) - 1
+        labels.next_choice = min(labels.next_choice, row.index + wait)
     elif row.learning and is_due and scale.ledger.held > 1:
         changes.merge(labels, index, row)
     resting.consider(labels, scale, is_due)
@@ -131,7 +136,7 @@ def step(labels: Record, row: Record) -> bool:
     channels, histories, announced = view(row.channels), view(labels.histories), labels.announced_start
     is_stuck = True
     for index in range(len(channels)):
-        if history.append(histories[index], labels.chunk_rows, channels[index].value):
+        if history.append(histories[index], labels.chunk_rows, channels[index].value, row.learning):
             _wake(labels)
         is_stuck &= history.is_stuck(histories[index], 0) or not histories[index].seen
     labels.chunk_rows += 1

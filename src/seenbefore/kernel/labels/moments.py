@@ -18,8 +18,11 @@ _HORIZON = 2000.0
 _CLIP = 3.0
 # About this many rows of a block are learned.
 _SAMPLE = 21
-# No regime is narrower than this part of the stream's variance.
-_LEAST = 1e-4
+# For the anomaly score, a regime begins with the stream's noise, which counts for this many rows.
+_PRIOR_ROWS = 10.0
+# It is no narrower than the first part of the stream's variance. One that is wider than its steps explain
+# will wander further yet: by this multiple of the excess, up to the second part.
+_LEAST, _WIDEST, _WANDER = 1e-4, 0.25, 8.0
 _FARTHEST = 1e30
 
 
@@ -130,11 +133,12 @@ def distances(scale: Record, row: Record) -> tuple[float, float]:
             channel, term = channels[at], moments[at]
             if channel.present:
                 rows, error = lanes(term.count), channel.value - lanes(term.mean)
-                scatter = at_least(
-                    rows * lanes(term.variance) + 10 * channel.noise, (rows + 10.0) * 2 * channel.rounding
+                variance = (rows * lanes(term.variance) + _PRIOR_ROWS * channel.noise) / (rows + _PRIOR_ROWS)
+                wander = at_most(
+                    _WANDER * at_least(variance - 2 * channel.noise, 0.0), _WIDEST * channel.spread
                 )
-                scatter += (rows + 10.0) * (_LEAST * channel.spread)
-                squares += where(rows > 0.0, at_most(error * error * (rows + 10.0) / scatter, _FARTHEST), 0.0)
+                variance = at_least(variance, 2 * channel.rounding) + _LEAST * channel.spread + wander
+                squares += where(rows > 0.0, at_most(error * error / variance, _FARTHEST), 0.0)
         nearest = min(nearest, smallest(where(lanes(banks[index].weight) > 0.0, squares, np.inf)))
         if index == bank_of(slot):
             current = smallest(where(only(slot % WIDTH), squares, np.inf))

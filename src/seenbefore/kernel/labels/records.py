@@ -32,8 +32,8 @@ BANK = record(
 MERITS = record(
     losses=LANES,  # Of the regimes, and of rival predictions.
     weight=np.float64,  # The summaries' weights, added over the blocks.
-    contrast=np.float64,  # Added over the changes: see `merits.note_change`.
     doubt=np.float64,  # The probability of not being in the current regime, likewise.
+    contrast=np.float64,  # Added over the changes: see `merits.note_change`.
 )
 SCALE = record(
     merits=MERITS,

@@ -48,7 +48,7 @@ SUMMARY = record(
     variance=np.float64,  # About a regime's mean.
     deviation=np.float64,  # Its root.
     prior_variance=np.float64,  # Of regimes' means.
-    weight=np.float64,  # How much its evidence counts. Zero until it has varied.
+    weight=np.float64,  # How much its evidence counts. Zero until it can be judged.
     # See `resting`.
     expected=np.float64,
     precision=np.float64,
@@ -137,7 +137,7 @@ def _set_variances(summary: Record, noise: float, rounding: float, wander: float
 
 @inlined
 def tune_texture(summary: Record, size: int, share: float) -> None:
-    """`share` is that of its channel's level: a channel that drifts founds no regime by its texture either."""
+    """`share` is its level's: a channel that drifts founds no regime by its texture either."""
     rounding = 0.1 / size if summary.kind == ROUGHNESS else 1 / size**2
     _set_variances(summary, noise_of(summary), rounding, 0.0, 1.0)
     weight = 1.0 if summary.kind == CONCORDANCE else share
@@ -156,7 +156,7 @@ def _wander(summary: Record, motion: Record, floor: float) -> float:
 
 @inlined
 def tune_level(summary: Record, motion: Record, grain: float, size: int, known_noise: float) -> None:
-    """Regimes show as jumps. A level that crosses its range by small steps only, or wanders, counts little."""
+    """Regimes show as jumps. A level that wanders, or moves by small steps only, counts little."""
     if grain == 0 or summary.count < 2:
         return
     rounding = grain * grain / (12 * size)

@@ -21,7 +21,7 @@ from scipy.special import softmax
 import seenbefore as sb
 from seenbefore.kernel.labels import fitted, merits
 
-UNITS, DECAY, SEEDS = 12, 5e-5, 20
+UNITS, DECAY, SEEDS, STARTS = 12, 5e-5, 20, 4
 # A family of simulated streams weighs this much, where a collection of n series weighs sqrt(n) / 3.
 FAMILY_WEIGHT = 0.18
 
@@ -95,6 +95,20 @@ def run_with(network, values):
     return tracker.update_many(values)
 
 
+def proven_worth(network):
+    """Over whole runs on fresh streams: the regimes found where there are some, less the false changes."""
+    worth = 0.0
+    for seed in range(1000, 1000 + SEEDS):
+        for number, kind in enumerate(families.STEADY):
+            values, _ = families.steady(np.random.default_rng([number, seed]), kind, 20_000)
+            changes = sum(event.is_change for event in run_with(network, values[:, :1]).events)
+            worth -= 0.1 * np.log1p(changes)
+        for number, kind in enumerate(families.CHANGING):
+            values, labels = families.changing(np.random.default_rng([number, seed]), kind)
+            worth += adjusted_rand_index(labels, run_with(network, values).hindsight)
+    return worth
+
+
 def scores(network, series):
     run = run_with(network, series.values)
     if series.labels is None:
@@ -126,7 +140,9 @@ def main():
     arguments = parser.parse_args()
     real = [series for folder in arguments.collections for series in read_collection(folder)]
     found = list(examples(real))
-    network, lines = fit([moments for _, moments in found]), []
+    # Fits of like worth differ in their rare, costly mistakes, which only whole runs show.
+    fits = [fit([moments for _, moments in found], seed=seed) for seed in range(STARTS)]
+    network, lines = max(fits, key=proven_worth), []
     if arguments.write:
         write(network)
     for collection in dict.fromkeys(series.collection for series in real):

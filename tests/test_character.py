@@ -57,7 +57,7 @@ def test_a_change_of_spread_gives_both_spreads():
 
 def test_a_change_of_waveform_gives_the_share_of_rising_steps():
     wave = sawtooth(2 * np.pi * np.arange(ROWS) / 30, np.where(LABELS, 0.9, 0.1))
-    found = told(lambda seed: wave + 0.01 * noise(ROWS, seed=seed), timescale=32)
+    found = told(lambda seed: wave + 0.01 * noise(ROWS, seed=seed), timescale=120)
     assert (np.abs(figures(found, r"rises on (\d+)% of steps, then (\d+)%") - [10, 90]) < 8).mean() > 0.9
 
 

@@ -128,12 +128,14 @@ class LabelsTwin:
         for candidate in self.candidates:
             candidate.arrive(rate, 0.0, start)
         if rate:
-            self.candidates.insert(place, Hypothesis(rate * self.ledger.chance_of_new, start))
+            newborn = Hypothesis(rate * self.ledger.chance_of_new, start)
+            newborn.place = place
+            self.candidates = sorted([*self.candidates, newborn], key=lambda candidate: candidate.place)
 
     def _make_room(self):
         """Join the two candidates nearest in age, which keeps the ages spread. Returns the free place."""
         if len(self.candidates) < CANDIDATES:
-            return len(self.candidates)
+            return min(set(range(CANDIDATES)) - {candidate.place for candidate in self.candidates})
         by_age = sorted(self.candidates, key=self._age)
         elder_of = dict(pairwise(by_age))
         # Equal ratios are common, and the first in the list wins.
@@ -143,9 +145,8 @@ class LabelsTwin:
         )
         victim, heir = sorted([elder_of[younger], younger], key=lambda candidate: candidate.best_path)
         heir.weight += victim.weight
-        place = self.candidates.index(victim)
-        del self.candidates[place]
-        return place
+        self.candidates.remove(victim)
+        return victim.place
 
     def _age(self, candidate):
         return self.now + 1 - candidate.start

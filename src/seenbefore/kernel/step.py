@@ -66,11 +66,8 @@ def _observe(state: Record) -> None:
 
 @inlined
 def _anomaly(state: Record, changed: bool) -> float:
-    row, strangeness, scale = (
-        state.row,
-        state.density.strangeness,
-        view(state.labels.scales)[state.labels.shown],
-    )
+    row, strangeness = state.row, state.density.strangeness
+    scale = view(state.labels.scales)[state.labels.shown]
     if row.learning and changed:
         anomaly.excuse(state.anomaly, row, state.labels.announced_start)
     nearest, current = moments.distances(scale, row)
@@ -83,7 +80,7 @@ def _anomaly(state: Record, changed: bool) -> float:
 
 @announced(types.int64(types.int64, _ROWS, types.float64[:, ::1], types.int64, types.boolean))
 def advance(address: int, rows: Floats, results: Floats, first: int, learning: bool) -> int:
-    """Track rows from `first` on, until they end or the events or the trail must be collected. Returns the next row.
+    """Track rows from `first` on, until they end or the outbox is full. Returns the next row.
 
     `results` has a row for each field and a column for each row.
     """

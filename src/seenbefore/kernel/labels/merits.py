@@ -54,7 +54,8 @@ def compare(labels: Record, scale: Record, importance: float) -> None:
             guesses = where(lane_numbers() < _MEDIAN, lanes(summary.guesses), summary.centre)
             if summary.kind == LEVEL:
                 sample = view(labels.witnesses.samples)[index]
-                guesses = where(only(_MEDIAN), sample.ordered[sample.count // 2], guesses)
+                middles = sample.ordered[sample.count // 2] + sample.ordered[max(sample.count - 1, 0) // 2]
+                guesses = where(only(_MEDIAN), 0.5 * middles, guesses)
             error = summary.value - where(only(_REGIMES), mean if mean == mean else summary.centre, guesses)
             squares = at_most(error * error * (1 / (DEGREES * summary.variance)), _FARTHEST)
             tails = times(tails, 1.0 + summary.weight * squares)

@@ -20,9 +20,8 @@ _CLIP = 3.0
 _SAMPLE = 21
 # For the anomaly score, a regime begins with the stream's noise, which counts for this many rows.
 _PRIOR_ROWS = 10.0
-# It is no narrower than the first part of the stream's variance. One that is wider than its steps explain
-# will wander further yet: by this multiple of the excess, up to the second part.
-_LEAST, _WIDEST, _WANDER = 1e-4, 0.25, 8.0
+# It is no narrower than this part of the stream's variance.
+_LEAST = 1e-4
 _FARTHEST = 1e30
 
 
@@ -134,10 +133,7 @@ def distances(scale: Record, row: Record) -> tuple[float, float]:
             if channel.present:
                 rows, error = lanes(term.count), channel.value - lanes(term.mean)
                 variance = (rows * lanes(term.variance) + _PRIOR_ROWS * channel.noise) / (rows + _PRIOR_ROWS)
-                wander = at_most(
-                    _WANDER * at_least(variance - 2 * channel.noise, 0.0), _WIDEST * channel.spread
-                )
-                variance = at_least(variance, 2 * channel.rounding) + _LEAST * channel.spread + wander
+                variance = at_least(variance, 2 * channel.rounding) + _LEAST * channel.spread
                 squares += where(rows > 0.0, at_most(error * error / variance, _FARTHEST), 0.0)
         nearest = min(nearest, smallest(where(lanes(banks[index].weight) > 0.0, squares, np.inf)))
         if index == bank_of(slot):

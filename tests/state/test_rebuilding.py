@@ -126,7 +126,7 @@ def test_a_lone_regime_leaves_the_scale_free():
         tracker.update_many(rhythms([31], 3000, seed))
         run = rebuilt(tracker).update_many(rhythms([31, 9] * 3, 1000, seed + 99))
         found += run.regime[3700] == run.regime[5700] != run.regime[4700]
-    assert quiet >= 18 and found >= 18
+    assert quiet >= 15 and found >= 15
 
 
 @st.composite

@@ -1,5 +1,6 @@
 """What the tracker reports: events and visits."""
 
+import datetime
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,9 +9,11 @@ from typing import Any, Literal, NamedTuple
 
 from seenbefore import character
 from seenbefore.state.memory.outbox import Queue, Reported
-from seenbefore.wording import judged, number
+from seenbefore.times.reading import Kind as TimeKind
+from seenbefore.times.timeline import as_length
+from seenbefore.wording import counted, judged, lasting, number
 
-Kind = Literal["new", "return", "merge", "overdue", "rescale"]
+Kind = Literal["new", "return", "merge", "overdue", "rescale", "gap"]
 
 _MOST_DESCRIBED = 3
 # A change may be announced long after it was found, but its figures are from about this many blocks.
@@ -46,6 +49,8 @@ class _Detail:
     summaries: Sequence[Any] = ()
     """What each of `textures` is a mean of."""
     rows: int = 0
+    usual_time: datetime.timedelta | float | None = None
+    elapsed: datetime.timedelta | float | None = None
 
     @cached_property
     def contrasts(self) -> list[tuple[Move, str]]:
@@ -68,8 +73,8 @@ class Event:
     A `"new"` or `"return"` is a change from `previous` to `regime`, which began at row `start`. In a
     `"merge"`, the id `previous` is retired in favour of `regime`. An `"overdue"` visit to `regime` began
     at `start`. In a `"rescale"` the labels move to another `timescale`, and the id `previous` gives way to
-    `regime`, which may be the same. Each was confirmed at row `detected`. Events are equal when these five
-    fields are.
+    `regime`, which may be the same. A `"gap"` is an outage after row `start`. Each was confirmed at row
+    `detected`. Events are equal when these five fields are.
 
     Example:
         >>> import numpy as np, seenbefore as sb
@@ -110,6 +115,16 @@ class Event:
         return self._detail.timescale if isinstance(self._detail, _Detail) else None
 
     @property
+    def usual_time(self) -> datetime.timedelta | float | None:
+        """`usual_duration` as a length of time, where rows have times."""
+        return self._detail.usual_time if isinstance(self._detail, _Detail) else None
+
+    @property
+    def elapsed(self) -> datetime.timedelta | float | None:
+        """Where rows have times, the length of a gap, or of an overdue visit so far."""
+        return self._detail.elapsed if isinstance(self._detail, _Detail) else None
+
+    @property
     def channels(self) -> tuple[Move, ...]:
         """For a change, every channel, the one that changed most first."""
         return tuple(move for move, _ in self._contrasts())
@@ -124,6 +139,11 @@ class Event:
         """What happened, in a few words for a person."""
         if self.kind == "merge":
             return "the two proved to be one regime"
+        if self.kind == "gap":
+            empty = counted(self.detected - self.start - 1, "row")
+            return f"no values for {empty if self.elapsed is None else lasting(self.elapsed)}"
+        if self.kind == "overdue" and self.elapsed is not None:
+            return f"{lasting(self.elapsed)} so far, usually {lasting(self.usual_time or 0.0)}"
         if self.kind == "overdue":
             return f"{self.detected - self.start + 1:,} rows so far, usually {self.usual_duration or 0:,.0f}"
         if self.kind == "rescale":
@@ -148,11 +168,14 @@ class EventBatch(NamedTuple):
     queue: Queue
     channels: Sequence[str]
     names: Sequence[str]
+    time_kind: TimeKind
 
     def read(self, time_of: Callable[[int], Any]) -> Iterable[Event]:
         for event in self.queue.read():
             is_new, returned = event.kind == "new", event.kind == "return"
-            detail = _Detail(event.scale.size or None)
+            detail = _Detail(event.scale.size or None, usual_time=as_length(event.usual_time, self.time_kind))
+            if event.kind in ("gap", "overdue"):
+                detail.elapsed = as_length(event.elapsed, self.time_kind)
             if returned or is_new:
                 detail.channels, detail.moves, detail.textures = self.channels, event.moves, event.textures
                 detail.summaries = event.scale.summaries[len(self.channels) :]
@@ -203,7 +226,7 @@ class Segment(NamedTuple):
     """Whether both its start and its end were seen."""
     start_time: Any
     end_time: Any
-    """The time of row `end`, or of the last row if the visit had not ended."""
+    """The time of row `end`, or of its last row if the visit had not ended or a gap cut it short."""
 
 
 def survivors(events: Sequence[Event]) -> dict[int, int]:

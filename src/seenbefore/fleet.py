@@ -10,24 +10,28 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from seenbefore.base.cells import MISSING
 from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
 from seenbefore.base.limits import MAX_FLEET_BYTES
 from seenbefore.rows import frames, inputs
 from seenbefore.rows.channels import Channels
-from seenbefore.rows.clock import Picked
+from seenbefore.rows.clock import Picked, plain
 from seenbefore.rows.inputs import Rows
 from seenbefore.rows.keys import Positions, group, key_text, numbered
-from seenbefore.run import Run
+from seenbefore.run import UNTRACKED, Run
 from seenbefore.state import saving
 from seenbefore.state.memory import State
 from seenbefore.state.options import Options
+from seenbefore.times.reading import Kind, Reading
+from seenbefore.times.stamps import Stamps
+from seenbefore.times.summer import unfolded
+from seenbefore.times.timeline import warn_of_skipping, warn_of_unread
 from seenbefore.tracker import Tracker
+from seenbefore.wording import counted
 
-UNTRACKED = -1
 _PYTHON_BYTES = 48 << 10  # What a tracker holds beside the kernel's memory: views, names and times.
 # With fewer cells for each key the work is mostly Python's, and threads would only queue for its lock.
 _LEAST_CELLS_FOR_THREADS = 100
@@ -37,14 +41,17 @@ _TASKS_A_THREAD = 32
 class FleetRun:
     """The fields of `Run` for the rows of many keys, in the input's order.
 
-    With `learn=False`, the rows of a key that has no tracker have NaN scores and the regime -1.
+    Rows that their tracker had already seen have NaN scores and the regime -1. With `learn=False`, so have
+    those of a key that has no tracker.
     """
 
     def __init__(self, positions: dict[str, Positions], length: int, predicted: Sequence[str]) -> None:
         self.runs: dict[str, Run] = {}
         """Each key's own run, with its events and segments."""
         self.positions = positions
-        """Where each key's rows stand in the input."""
+        """Where the rows of each key's run stand in the input."""
+        self.kept = np.ones(length, bool)
+        """False for each row that was skipped."""
         self.log_density, self.probability, self.anomaly = (np.empty(length) for _ in range(3))
         self.regime: NDArray[np.int64] = np.empty(length, np.int64)
         self.predictions: dict[str, Floats] = {name: np.empty(length) for name in predicted}
@@ -55,8 +62,19 @@ class FleetRun:
     def __repr__(self) -> str:
         return f"<FleetRun: {len(self):,} rows of {len(self.positions):,} keys>"
 
+    @property
+    def skipped(self) -> int:
+        return len(self) - int(np.count_nonzero(self.kept))
+
     def _place(self, key: str, run: Run | None) -> None:
         rows = self.positions[key].astype(np.intp)
+        if run is not None and run.skipped:
+            self.kept[rows], self.positions[key] = run.kept, self.positions[key][run.kept]
+            self._fill(rows, None)
+            rows = rows[run.kept]
+        self._fill(rows, run)
+
+    def _fill(self, rows: Positions, run: Run | None) -> None:
         self.regime[rows] = UNTRACKED if run is None else run.regime
         for field in ("log_density", "probability", "anomaly"):
             getattr(self, field)[rows] = np.nan if run is None else getattr(run, field)
@@ -95,6 +113,8 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
             raise InputError(f"threads must be a whole number, 1 or more, not {threads!r}")
         self.options = Tracker(**options).options
         self._channels = Channels()
+        self.reading = Reading()
+        """How the times are read, which every key shares."""
         self._threads = threads or _cores()
         self._trackers: dict[str, Tracker] = {}
         self._lock = threading.RLock()
@@ -138,43 +158,69 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         read = inputs.read_rows(rows, time, channels, self._channels, partial(numbered, positions))
         if not keyed or len(by) != len(read.values):
             raise InputError(f"by must name a column, or hold a key for each of the {len(read.values)} rows")
-        return self._track(read, positions, learn, quantiles)
+        with self._lock:
+            return self._track(read, read.stamped(self.reading), positions, learn, quantiles)
 
     def _track(
-        self, rows: Rows, positions: dict[str, Positions], learn: bool, quantiles: ArrayLike | None
+        self,
+        rows: Rows,
+        stamps: Stamps | None,
+        positions: dict[str, Positions],
+        learn: bool,
+        quantiles: ArrayLike | None,
     ) -> FleetRun:
-        with self._lock:
-            values, predicted = self._accept(rows, positions, learn, quantiles)
-            result = FleetRun(positions, len(values), predicted)
-            channels = self.channels if self._channels.are_named else None
+        values, predicted = self._accept(rows, stamps, positions, learn, quantiles)
+        result = FleetRun(positions, len(values), predicted)
+        channels = self.channels if self._channels.are_named else None
+        checked = None if stamps is None else stamps._replace(extent="unchecked")
 
-            def track_key(key: str) -> Run | None:
-                run, chosen = None, positions[key]
-                if (tracker := self._trackers.get(key)) is not None:
-                    times = None if rows.times is None else Picked(rows.times, chosen)
-                    run = tracker.update_many(
-                        values.take(chosen, 0),
-                        time=times,
-                        channels=channels,
-                        learn=learn,
-                        quantiles=quantiles,
-                    )
-                result._place(key, run)
-                return run
+        def track_key(key: str) -> Run | None:
+            run, chosen = None, positions[key]
+            if (tracker := self._trackers.get(key)) is not None:
+                times = None if checked is None else checked.at(chosen, Picked(checked.given, chosen))
+                run = tracker.update_many(
+                    values.take(chosen, 0), time=times, channels=channels, learn=learn, quantiles=quantiles
+                )
+            result._place(key, run)
+            return run
 
-            threads = self._threads if values.size >= _LEAST_CELLS_FOR_THREADS * len(positions) else 1
-            runs = zip(positions, _in_parallel(track_key, list(positions), threads), strict=True)
-            result.runs = {key: run for key, run in runs if run is not None}
-            return result
+        threads = self._threads if values.size >= _LEAST_CELLS_FOR_THREADS * len(positions) else 1
+        runs = zip(positions, _in_parallel(track_key, list(positions), threads), strict=True)
+        result.runs = {key: run for key, run in runs if run is not None}
+        if stamps is not None and stamps.extent == "whole" and result.skipped:
+            warn_of_skipping(counted(result.skipped, "row"))
+        return result
+
+    def _require_order(
+        self, stamps: Stamps, values: Floats, positions: dict[str, Positions], learn: bool
+    ) -> None:
+        if stamps.extent == "unchecked" or not positions:
+            return
+        keys = np.arange(len(positions)).repeat([len(rows) for rows in positions.values()])
+        stamps.require_order(learn, np.concatenate(list(positions.values())), keys)
+        for key, rows in positions.items() if learn else ():
+            tracker = self._trackers.get(key)
+            if tracker is not None and stamps.seconds[rows[0]] <= tracker.timeline.order.latest:
+                try:
+                    stamps.at(rows, None).admitted(tracker.timeline.order, values[rows])
+                except InputError as error:
+                    raise InputError(f"key {key!r}: {error}") from None
 
     def _accept(
-        self, rows: Rows, positions: dict[str, Positions], learn: bool, quantiles: ArrayLike | None
+        self,
+        rows: Rows,
+        stamps: Stamps | None,
+        positions: dict[str, Positions],
+        learn: bool,
+        quantiles: ArrayLike | None,
     ) -> tuple[Floats, list[str]]:
         """Check everything before any tracker moves. Gives the values, and the predictions' names."""
         if not learn and not self._trackers:
             raise InputError("learn=False needs a fleet that has learned something; give it rows first")
         values, accepted = inputs.accepted(rows, self._channels)
         channels = accepted.names
+        if stamps is not None:
+            self._require_order(stamps, values, positions, learn)
         predicted = []
         if quantiles is not None:
             empty = np.full((1, len(channels)), np.nan)
@@ -188,6 +234,15 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
                     f"these fill the limit of {MAX_FLEET_BYTES >> 20:,} MB; split the fleet or lower remember"
                 )
             self._trackers.update((key, Tracker(**self.options)) for key in new)
+        if positions and stamps is not None:
+            if (
+                stamps.extent == "whole"
+                and not self.channels
+                and stamps.is_unread
+                and not rows.is_dated_in_part
+            ):
+                warn_of_unread(plain(stamps.given[0]))
+            self.reading = stamps.reading
         if positions:
             self._channels = accepted
         return values, predicted
@@ -197,13 +252,14 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         with self._lock:
             for tracker in self._trackers.values():
                 tracker.restart()
+            self.reading = Reading(self.reading.kind)
 
     def to_bytes(self) -> bytes:
         """The whole fleet, in the format of docs/state.md."""
         with self._lock:
             states = [tracker.to_bytes() for tracker in self._trackers.values()]
             header: saving.Header = {"holds": "fleet", "options": self.options, **self._channels.to_json()}
-            header |= {"keys": list(self), "sizes": list(map(len, states))}
+            header |= {"keys": list(self), "sizes": list(map(len, states)), "reading": self.reading}
             return saving.pack(header, b"".join(states))
 
     @classmethod
@@ -214,6 +270,7 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         with saving.refusing_damage():
             fleet = cls(**header["options"])
             fleet._channels, sizes = Channels.from_json(header), header["sizes"]
+            fleet.reading = Reading.from_json(header.get("reading", Reading()))
             spans = zip(map(str, header["keys"]), sizes, accumulate(sizes), strict=True)
             states = {key: body[end - size : end] for key, size, end in spans}
             if len(states) != len(sizes) or sum(sizes) != len(body):
@@ -245,6 +302,7 @@ def track(
 
     A frame of the same kind comes back: the time, the key and the live outputs, in the input's order.
     With `time`, each key's rows are tracked in order of that column, and ties keep their order.
+    So does the hour that local times repeat when the clocks go back.
     Rows whose key is missing are tracked together, as one more key. `channels` chooses the columns to track.
     """
     source = _keyed_frame(frame, by, time)
@@ -253,12 +311,12 @@ def track(
     keys = None if by is None else partial(numbered, positions)
     unkeyed = source if by is None else source.drop(by)
     rows = inputs.read_rows(unkeyed.to_native(), time, channels, Channels(), keys)
-    if time is not None and positions:
-        order = _sortable(source, time)
-        if (order[1:] < order[:-1]).any():
-            positions = {key: at[order[at].argsort(kind="stable")] for key, at in positions.items()}
-    # No events come back, so the trackers have no use for the times.
-    result = fleet._track(rows._replace(times=None), positions, True, quantiles)
+    stamps = rows.stamped(Reading())
+    if time is not None and stamps is not None and positions:
+        _require_times(stamps, time)
+        positions = {key: _in_time_order(stamps, at) for key, at in positions.items()}
+        stamps = stamps._replace(extent="unchecked")
+    result = fleet._track(rows, stamps, positions, True, quantiles)
     timed = rows.times is not None and rows.time_name in source.columns
     kept = [*([rows.time_name] if timed else []), *([] if by is None else [by])]
     return frames.beside(result.columns(), source, kept).to_native()
@@ -275,23 +333,19 @@ def _keyed_frame(data: Any, by: str | None, time: Any) -> frames.Frame:
     return frame
 
 
-def _sortable(frame: frames.Frame, name: str) -> NDArray[Any]:
-    """A column of times as numbers in the same order."""
-    from seenbefore.tables import parse_times
-
-    column = frame.get_column(name)
-    if not frame.implementation.is_pandas_like():
-        times = column.to_polars()
-    elif column.dtype.is_numeric() or column.dtype.is_temporal():  # Arrow may not be installed.
-        times = pl.Series(column.to_numpy())
-    else:
-        times = pl.Series(list(map(key_text, column.to_list())))
-    parsed = parse_times(times)
-    if parsed is None:
+def _require_times(stamps: Stamps, name: str) -> None:
+    if (unread := np.isnan(stamps.seconds)).any():
+        row = int(unread.argmax())
+        if key_text(stamps.given[row]).strip().lower() in MISSING:
+            raise InputError(f"row {row}, column {name!r}: the time is missing")
         raise InputError(f"the order of column {name!r} is not clear; convert it to datetimes or numbers")
-    if parsed.has_nulls():
-        raise InputError(f"row {parsed.is_null().arg_max()}, column {name!r}: the time is missing")
-    return parsed.to_physical().to_numpy()
+
+
+def _in_time_order(stamps: Stamps, rows: Positions) -> Positions:
+    times = stamps.seconds[rows]
+    if not (times[1:] < times[:-1]).any():
+        return rows
+    return rows[(unfolded(times) if stamps.reading.kind is Kind.LOCAL else times).argsort(kind="stable")]
 
 
 def _cores() -> int:

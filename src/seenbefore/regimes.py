@@ -1,5 +1,7 @@
 """The remembered regimes, as the user sees them."""
 
+import datetime
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +13,8 @@ from seenbefore.base.checks import Floats
 from seenbefore.state import factors
 from seenbefore.state.durable import NO_NAME
 from seenbefore.state.memory import State
+from seenbefore.times.reading import Kind
+from seenbefore.times.timeline import as_length
 
 _KEY = ("kind", "channel", "reach")
 
@@ -48,13 +52,18 @@ class Regime:
     roughness: Floats = field(repr=False)
     """The usual size of each channel's `x[t] - 2 x[t-1] + x[t-2]`."""
 
+    share: float = field(default=math.nan, repr=False)
+    """Its part of the remembered regimes' time where rows have times, and otherwise of their rows."""
+    usual_time: datetime.timedelta | float | None = field(default=None, repr=False)
+    """The mean length of its complete visits, where rows have times. A number if those are plain numbers."""
+
     @property
     def spread(self) -> Floats:
         """Each channel's standard deviation."""
         return np.sqrt(np.diag(self.covariance))
 
 
-def describe(state: State, names: Sequence[str], time_of: Callable[[int], Any]) -> list[Regime]:
+def describe(state: State, names: Sequence[str], time_of: Callable[[int], Any], kind: Kind) -> list[Regime]:
     found = {name.removeprefix("regimes."): values for name, values in state.regimes().items()}
     means = np.where(found["counts"] > 0, found["means"], state.latest())
     if state.shape.is_known:
@@ -67,6 +76,8 @@ def describe(state: State, names: Sequence[str], time_of: Callable[[int], Any]) 
     keys = list(zip(*(found[f"summaries.{name}"].tolist() for name in _KEY), strict=True))
     summaries = np.where(found["has_summaries"], found["summaries"], np.nan).tolist()
     textures = [character.textures(keys, own, state.width) for own in summaries]
+    amounts = found["time"] if "time" in found and found["time"].any() else found["rows"]
+    usual_times = np.where(found["timed_visits"], found.get("usual_time", np.nan), np.nan).tolist()
     return [
         Regime(
             id=id,
@@ -81,6 +92,8 @@ def describe(state: State, names: Sequence[str], time_of: Callable[[int], Any]) 
             period=np.array([texture.period for texture in textures[at]]),
             rising=np.array([texture.rising for texture in textures[at]]),
             roughness=np.array([texture.roughness for texture in textures[at]]),
+            share=float(amounts[at] / (amounts.sum() or 1)),
+            usual_time=as_length(usual_times[at], kind),
         )
         for at, id in enumerate(found["id"].tolist())
     ]

@@ -18,6 +18,8 @@ with needing("river"):
 
 
 class _WithOptions:
+    max_gap: Any = "auto"  # For detectors that were pickled without it.
+
     def __init__(
         self,
         remember: int = REMEMBER,
@@ -25,12 +27,18 @@ class _WithOptions:
         lags: int | Auto = "auto",
         timescale: float | Auto = "auto",
         switch_rate: float | Auto = "auto",
+        max_gap: Any = "auto",
     ) -> None:
         super().__init__()
         self.remember, self.covariance, self.lags = remember, covariance, lags
-        self.timescale, self.switch_rate = timescale, switch_rate
+        self.timescale, self.switch_rate, self.max_gap = timescale, switch_rate, max_gap
         self.tracker = Tracker(
-            remember=remember, covariance=covariance, lags=lags, timescale=timescale, switch_rate=switch_rate
+            remember=remember,
+            covariance=covariance,
+            lags=lags,
+            timescale=timescale,
+            switch_rate=switch_rate,
+            max_gap=max_gap,
         )
 
 

@@ -12,13 +12,17 @@ from seenbefore.base.checks import Floats
 from seenbefore.events import Event, EventBatch, Segment
 from seenbefore.kernel import step
 from seenbefore.rows.inputs import Rows
+from seenbefore.times.stamps import Stamps
 from seenbefore.trail import Trail
-from seenbefore.visits import Itinerary, Path, Span
+from seenbefore.visits import Gap, Itinerary, Path, Span, gaps_among
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from seenbefore.report.subjects import TrackerLike
+
+
+UNTRACKED = -1
 
 
 class Step(NamedTuple):
@@ -36,6 +40,7 @@ class Step(NamedTuple):
     log_density: float
     """ln p(row | earlier rows), in the data's units. NaN when no channel in the row had varied."""
     regime: int
+    """-1 for a row that was skipped, as the tracker had already seen it. Its scores are NaN."""
     probability: float
     """The probability of that regime."""
     anomaly: float
@@ -53,13 +58,17 @@ class Context(NamedTuple):
     names: Mapping[int, str]
     time_of: Callable[[int], Any]
     trail: Trail
+    stamps: Stamps | None = None
+    origin: float | None = None
+    """The time of the recording's first row."""
+    kept: NDArray[np.bool_] | None = None
 
 
 class Run:
     """The fields of `Step` for many rows, as arrays.
 
     `hindsight`, `segments` and `plot` look ahead, to the end of the run. Everything else is what was
-    known at each row.
+    known at each row. Rows that the tracker had already seen are skipped, and have no place in the arrays.
 
     Example:
         >>> import seenbefore as sb
@@ -84,6 +93,11 @@ class Run:
         self.names = dict(context.names)
         """The name of each named id. Merges and moves between scales give no id another name."""
         self.trail, self.time_of = context.trail, context.time_of
+        self.kept = np.broadcast_to(True, len(self)) if context.kept is None else context.kept
+        """For each row that was given, whether it was tracked."""
+        self.skipped = len(self.kept) - len(self)
+        """How many were not, because the tracker had already seen them."""
+        self.stamps, self.origin = context.stamps, context.origin
         self._rows, self._batches, self._context = rows, batches, context
 
     def __len__(self) -> int:
@@ -116,12 +130,18 @@ class Run:
         return self.trail.hindsight(self.first_row)
 
     @cached_property
+    def gaps(self) -> list[Gap]:
+        """Found without reading the other events, which can be many."""
+        batches = (batch for batch in self._batches if batch.queue.has_gap())
+        return gaps_among(event for batch in batches for event in batch.read(self.time_of))
+
+    @cached_property
     def visits(self) -> list[Segment]:
         """The rows of `segments`, as named tuples."""
         if not len(self):
             return []
         itinerary = Itinerary(self.span, self.names)
-        return [*itinerary.change(self._path, self.time_of), itinerary.close()]
+        return [*itinerary.change(self._path, self.time_of, self.gaps), itinerary.close()]
 
     @cached_property
     def hindsight(self) -> NDArray[np.int64]:

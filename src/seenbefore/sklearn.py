@@ -35,6 +35,8 @@ class RegimeEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         [0, 1, 0, 1]
     """
 
+    max_gap: Any = "auto"  # For estimators that were pickled without it.
+
     def __init__(
         self,
         *,
@@ -43,12 +45,14 @@ class RegimeEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         lags: int | Auto = "auto",
         timescale: float | Auto = "auto",
         switch_rate: float | Auto = "auto",
+        max_gap: Any = "auto",
     ) -> None:
         self.remember = remember
         self.covariance = covariance
         self.lags = lags
         self.timescale = timescale
         self.switch_rate = switch_rate
+        self.max_gap = max_gap
 
     def fit(self, X: Any, y: Any = None) -> Self:
         return self._learn(Tracker(**self.get_params()), X)

@@ -1,11 +1,12 @@
 """The tracker: checks, names and times around the compiled step."""
 
-import struct
+import math
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
+from functools import partial
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal, Self, cast
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,59 +14,33 @@ from numpy.typing import ArrayLike
 from seenbefore import regimes
 from seenbefore.base.defaults import REMEMBER
 from seenbefore.base.errors import InputError
-from seenbefore.base.limits import MAX_FORECAST_STEPS
-from seenbefore.events import EventBatch
-from seenbefore.kernel.step import REFUSED, advance
+from seenbefore.base.limits import MAX_FORECAST_STEPS, MAX_VALUE
+from seenbefore.events import Event, EventBatch
+from seenbefore.feeding import Batch, Slot, advance_slot
+from seenbefore.kernel.step import REFUSED
 from seenbefore.regimes import Regime
 from seenbefore.rows import inputs
 from seenbefore.rows.channels import Channels
 from seenbefore.rows.clock import Clock, plain
 from seenbefore.rows.inputs import Rows
-from seenbefore.run import Context, Run, Step
+from seenbefore.run import UNTRACKED, Context, Run, Step
 from seenbefore.state import options, saving, tiers
 from seenbefore.state.memory import RESULTS, State
 from seenbefore.state.memory.block import Shape
 from seenbefore.state.memory.scales import scales_of
 from seenbefore.state.options import Auto
+from seenbefore.times.cells import read_cell
+from seenbefore.times.reading import Kind, Reading
+from seenbefore.times.stamps import Stamps
+from seenbefore.times.timeline import Timeline, warn_of_skipping, warn_of_unread
 from seenbefore.trail import Trail
+from seenbefore.wording import counted
 
 if TYPE_CHECKING:
     from seenbefore.forecast import Forecast
 
-_BLOCK_CELLS = 1 << 18  # Ctrl-C is heard between blocks.
-
-
-class _Slot:
-    """Where `update` puts a row for the compiled step, and finds its results."""
-
-    def __init__(self, width: int) -> None:
-        self.row, self.result = np.empty((1, width)), np.empty((RESULTS, 1))
-        self.fields = self.result.ravel().data
-        self.cells: Any = self.row.ravel().data
-        self._pack = struct.Struct(f"{width}d").pack_into
-
-    def takes(self, row: Any, channels: Channels) -> bool:
-        """The short way in, which works for a row of the right width that holds plain numbers."""
-        kind = type(row)
-        try:
-            if kind is np.float64 or kind is int:
-                self._pack(self.cells, 0, row)
-            elif kind is np.ndarray and row.ndim == 1 and row.dtype.kind in "biuf":
-                self._pack(self.cells, 0, *row.tolist())
-            elif kind is list or kind is tuple:
-                self._pack(self.cells, 0, *row)
-            elif kind is dict and channels.are_named and tuple(row) == channels.names:
-                self._pack(self.cells, 0, *row.values())
-            else:
-                return False
-        except struct.error:
-            return False
-        return True
-
-
-_NO_SLOT = _Slot(0)
-# A slot's arrays are always of the compiled types, so Numba need not look at them on each call.
-_advance_slot = cast(Any, advance).get_overload(cast(Any, advance).signatures[0])
+_NO_SLOT = Slot(0)
+_SKIPPED = Step(math.nan, UNTRACKED, math.nan, math.nan)
 
 
 class Tracker(saving.Saveable):
@@ -81,6 +56,9 @@ class Tracker(saving.Saveable):
             and correlation with the seven neighbouring columns, as well as level. "auto" chooses among
             blocks of 1 to 512 rows as the stream goes, and a number pins it. It never changes `log_density`.
         switch_rate: The probability of a change at each row.
+        max_gap: A longer silence is an outage, and gives a "gap" event. It is a length such as "10m", or a
+            number in the times' own unit, or of rows where there are none. "auto" goes by the stream's
+            habit, and None finds no outages.
 
     Example:
         >>> import numpy as np, seenbefore as sb
@@ -100,13 +78,15 @@ class Tracker(saving.Saveable):
         lags: int | Auto = "auto",
         timescale: float | Auto = "auto",
         switch_rate: float | Auto = "auto",
+        max_gap: Any = "auto",
     ) -> None:
-        self._options = options.checked(remember, covariance, lags, timescale, switch_rate)
+        self._options = options.checked(remember, covariance, lags, timescale, switch_rate, max_gap)
         self._state: State | None = None
         self._channels = Channels()
         self._names: list[str] = []
         self._name_of: dict[int, str] = {}
         self._clock = Clock()
+        self.timeline = Timeline()
         # The compiled step lets go of Python's own lock.
         self._lock = threading.RLock()
         self._slot = _NO_SLOT
@@ -129,7 +109,7 @@ class Tracker(saving.Saveable):
 
     @property
     def rows(self) -> int:
-        """How many rows it has been given."""
+        """How many rows it has tracked."""
         return 0 if self._state is None else self._state.rows
 
     @property
@@ -147,7 +127,9 @@ class Tracker(saving.Saveable):
             return (
                 []
                 if self._state is None
-                else regimes.describe(self._state, self._names, self._clock.reader())
+                else regimes.describe(
+                    self._state, self._names, self._clock.reader(), self.timeline.reading.kind
+                )
             )
 
     def update(self, row: Any, *, time: Any = None, learn: bool = True) -> Step:
@@ -156,7 +138,7 @@ class Tracker(saving.Saveable):
         With `learn=False` the row is scored against what was learned, and teaches nothing.
         """
         with self._lock:
-            state, slot = self._state, self._slot
+            state, slot, is_timed = self._state, self._slot, time is not None
             if state is not None and type(row) is float and state.width == 1:
                 slot.cells[0] = row
             elif state is None or not slot.takes(row, self._channels):
@@ -164,17 +146,56 @@ class Tracker(saving.Saveable):
                 slot = self._slot
                 slot.row[:] = read.values
                 time = None if read.times is None else read.times[0]
-            if _advance_slot(state.address, slot.row, slot.result, 0, learn) == REFUSED:
-                inputs.require_in_range(slot.row, self.channels)
+                is_timed = time is not None and not read.is_dated_in_part
+            if is_timed and not self._stamp(state, time, learn):
+                return _SKIPPED
+            cells = slot.timed_row if is_timed else slot.row
+            events: tuple[Event, ...] = ()
+            if (done := advance_slot(state.address, cells, slot.result, 0, learn)) != 1:
+                events = self._go_on(state, cells, time, done, learn)
             log_density, regime, probability, anomaly = slot.fields.tolist()
-            events = self._finish_row(state, time) if state.waiting[0] or time is not None else ()
+            if state.waiting[0] or time is not None:
+                events += self._finish_row(state, time)
             regime = int(regime)
             # Several times quicker than calling Step.
             return tuple.__new__(
                 Step, (log_density, regime, probability, anomaly, events, self._name_of.get(regime))
             )
 
-    def _finish_row(self, state: State, time: Any) -> Any:
+    def _stamp(self, state: State, time: Any, learn: bool) -> bool:
+        """Put a row's time in the slot, beside its values. False if the row has been seen already."""
+        slot, timeline = self._slot, self.timeline
+        if not math.hypot(*slot.values) <= MAX_VALUE:  # A refused row must not count as seen.
+            inputs.require_in_range(slot.row, self.channels)
+        seconds, slot.cells[-1], reading = read_cell(time, timeline.reading)
+        if reading is not timeline.reading:
+            self._read_as(state, reading)
+        slot.cells[-2] = seconds
+        if not learn or seconds != seconds or reading.kind is Kind.TIME_OF_DAY:
+            return True
+        was_skipping = timeline.order.ties_ahead
+        if (taken := timeline.order.take(seconds, slot.values, reading.kind)) is not None:
+            slot.cells[-2] = taken
+        elif not was_skipping:
+            warn_of_skipping("rows that are")
+        return taken is not None
+
+    def _read_as(self, state: State, reading: Reading) -> None:
+        if reading != self.timeline.reading:
+            self.timeline.reading = reading
+            state.set_clock(reading.has_clock)
+
+    def _go_on(self, state: State, cells: Any, time: Any, done: int, learn: bool) -> tuple[Event, ...]:
+        """The row was refused, or the silence before it has filled the outbox."""
+        if done == REFUSED:
+            inputs.require_in_range(self._slot.row, self.channels)
+        events: list[Event] = []
+        while done != 1:
+            events += self._collect(state).read(self._clock.reader(state.rows, [time]))
+            done = advance_slot(state.address, cells, self._slot.result, 0, learn)
+        return tuple(events)
+
+    def _finish_row(self, state: State, time: Any) -> tuple[Event, ...]:
         index = state.rows - 1
         if type(time).__hash__ is None:  # The caller could change it later.
             time = plain(time)
@@ -182,7 +203,7 @@ class Tracker(saving.Saveable):
             tuple(self._collect(state).read(self._clock.reader(index, [time]))) if state.waiting[0] else ()
         )
         if time is not None:
-            self._clock.add(index, [time], state.rows_in_play)
+            self._clock.add_one(index, time, state.rows_in_play)
         return events
 
     def update_many(
@@ -204,47 +225,56 @@ class Tracker(saving.Saveable):
             quantiles: Levels at which to predict each channel, into `Run.predictions`.
         """
         read = inputs.read_rows(rows, time, channels, self._channels)
+        levels = None
         if quantiles is not None:
             from seenbefore import forecast
 
             levels = forecast.checked_levels(quantiles)
         with self._lock:
-            first, time_of = self.rows, self._clock.reader(self.rows, read.times)
             if self._state is None and len(read.values) == 0:  # Nothing yet says how wide the stream is.
                 trail = Trail([0], [], 0, {0: 0}, self.timescale)
-                return Run(read, np.empty((RESULTS, 0)), [], Context(0, 0, {}, time_of, trail))
+                return Run(read, np.empty((RESULTS, 0)), [], Context(0, 0, {}, self._clock.reader(), trail))
+            if (stamps := read.stamped(self.timeline.reading)) is not None:
+                stamps.require_order(learn)
             state, read = self._accept(read, learn)
+            kept = None
+            if stamps is not None:
+                read, stamps, kept = self._admit(state, read, stamps, learn)
             if self._name_of:
                 self._refresh_names(state)
+            first, time_of = state.rows, self._clock.reader(state.rows, read.times)
             opening, openings = state.regime, state.serials()
-            values, results = read.values, np.empty((RESULTS, len(read.values)))
-            batches: list[EventBatch] = []
-            steps = []
-
-            def track(start: int, end: int) -> None:
-                while start < end:
-                    start = advance(state.address, values[:end], results, start, learn)
-                    if state.waiting[0]:
-                        batches.append(self._collect(state))
-                    if len(taken := state.trail()):
-                        steps.append(taken)
-
-            predictions = {}
-            if quantiles is None:
-                block = max(1, _BLOCK_CELLS // state.width)
-                for start in range(0, len(values), block):
-                    track(start, min(start + block, len(values)))
+            batch, predictions = Batch(state, read.values, stamps, learn, partial(self._collect, state)), {}
+            if levels is None:
+                batch.track()
             else:
-                found = forecast.predict_each(state, len(values), levels, lambda row: track(row, row + 1))
-                for index, channel in enumerate(self.channels):
-                    for position, suffix in enumerate(["mean", *(f"q{level}" for level in levels)]):
-                        predictions[f"{channel}_{suffix}"] = found[position, index]
+                predictions = batch.track_predicting(self.channels, levels)
             if read.times is not None:
                 self._clock.add(first, read.times, state.rows_in_play)
-            trail = Trail(openings, steps, state.shown, state.ids(), self.timescale)
-            run = Run(read, results, batches, Context(first, opening, self._name_of, time_of, trail))
+            trail = Trail(openings, batch.steps, state.shown, state.ids(), self.timescale)
+            context = Context(
+                first, opening, self._name_of, time_of, trail, stamps, self.timeline.origin, kept
+            )
+            run = Run(read, batch.results, batch.events, context)
             run.predictions = predictions
             return run
+
+    def _admit(self, state: State, rows: Rows, stamps: Stamps, learn: bool) -> tuple[Rows, Stamps, Any]:
+        """The rows that have not been seen, their times, and a mask of them unless they are all."""
+        kept = None
+        if learn:
+            found = stamps.admitted(self.timeline.order, rows.values)
+            self.timeline.order, stamps = found.order, stamps._replace(seconds=found.times)
+            if found.seen is not None:
+                kept = ~found.seen
+                rows = rows.only(np.flatnonzero(kept))
+                stamps = stamps.at(kept, rows.times)
+        if stamps.extent == "whole" and kept is not None:
+            warn_of_skipping(counted(len(kept) - len(rows.values), "row"))
+        if stamps.extent == "whole" and not state.rows and stamps.is_unread and not rows.is_dated_in_part:
+            warn_of_unread(plain(rows.times[0]))
+        self._read_as(state, stamps.reading)
+        return rows, stamps, kept
 
     def _accept(self, rows: Rows, learn: bool) -> tuple[State, Rows]:
         """Check rows against the tracker. Only when they pass does it take their width or names."""
@@ -258,12 +288,12 @@ class Tracker(saving.Saveable):
 
     def _open(self, width: int) -> State:
         self._state = State(self._options, width)
-        self._slot = _Slot(width)
+        self._slot = Slot(width)
         return self._state
 
     def _collect(self, state: State) -> EventBatch:
         """The events of the last call to the step."""
-        return EventBatch(state.events(), self.channels, self._names)
+        return EventBatch(state.events(), self.channels, self._names, self.timeline.reading.kind)
 
     def _refresh_names(self, state: State) -> None:
         """Between calls to this, ids that have been retired stay, and do no harm."""
@@ -297,6 +327,7 @@ class Tracker(saving.Saveable):
         with self._lock:
             if self._state is not None:
                 self._state.restart()
+                self.timeline.restart()
 
     def forecast(self, steps: int = 1) -> "Forecast":
         """The distribution of the row `steps` ahead, with switches allowed for. It changes nothing."""
@@ -318,6 +349,7 @@ class Tracker(saving.Saveable):
             times = self._clock.to_json(self._state.rows_in_play()) if self._clock.times else {}
             contents, body = tiers.write(self._state)
             header |= self._channels.to_json() | {"names": self._names, "times": times} | contents
+            header |= self.timeline.to_json()
             return saving.pack(header, body)
 
     @classmethod
@@ -333,11 +365,13 @@ class Tracker(saving.Saveable):
 
     def _resume(self, header: saving.Header, body: bytes) -> None:
         self._channels, self._clock = Channels.from_json(header), Clock.from_json(header["times"])
+        self.timeline = Timeline.from_json(header)
         self._names = list(map(str, header["names"]))
         if not self.channels:
             raise ValueError("it has no channels")
         state = self._open(len(self.channels))
         tiers.read(state, header, body, len(self._names))
+        state.set_clock(self.timeline.reading.has_clock)
         self._refresh_names(state)
 
     def __copy__(self) -> Self:
@@ -346,9 +380,9 @@ class Tracker(saving.Saveable):
             twin = type(self)()
             twin._options, twin._channels = self._options, self._channels
             twin._names, twin._name_of = self._names.copy(), self._name_of.copy()
-            twin._clock = Clock(self._clock.times.copy())
+            twin._clock, twin.timeline = Clock(self._clock.times.copy()), self.timeline.copy()
             if self._state is not None:
-                twin._state, twin._slot = self._state.copy(), _Slot(self._state.width)
+                twin._state, twin._slot = self._state.copy(), Slot(self._state.width)
             return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

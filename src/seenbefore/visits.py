@@ -1,6 +1,6 @@
 """From changes to visits. Runs, the command's tables and the pictures all piece them together here."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +49,21 @@ class Path(NamedTuple):
         return Path(rows, self.at(rows)).joined()
 
 
+class Gap(NamedTuple):
+    """The rows with values on either side of an outage. Those between belong to no visit."""
+
+    before: int
+    after: int
+    before_time: Any
+    after_time: Any
+
+
+def gaps_among(events: Iterable[Event]) -> list[Gap]:
+    return [
+        Gap(one.start, one.detected, one.start_time, one.detected_time) for one in events if one.kind == "gap"
+    ]
+
+
 class _Opening(NamedTuple):
     regime: int
     row: int
@@ -66,8 +81,22 @@ class Itinerary:
         self._names = names
         self._in_hand = _Opening(span.regime, span.start, span.start_time, False)
 
-    def change(self, changes: Path, time_of: Callable[[int], Any]) -> list[Segment]:
-        """The visits that these changes end."""
+    def change(self, changes: Path, time_of: Callable[[int], Any], gaps: Sequence[Gap] = ()) -> list[Segment]:
+        """The visits that these changes and gaps end."""
+        ended, done = [], 0
+        for gap in gaps:
+            end = max(done, int(changes.starts.searchsorted(gap.before, side="right")))
+            ended += self._change(Path(changes.starts[done:end], changes.regimes[done:end]), time_of)
+            ended, done = ended + self._interrupt(gap), end
+        return ended + self._change(Path(changes.starts[done:], changes.regimes[done:]), time_of)
+
+    def _interrupt(self, gap: Gap) -> list[Segment]:
+        """The visit in hand has no rows if the run began during the outage."""
+        visit = self._until(gap.before + 1, gap.before_time, False)
+        self._in_hand = _Opening(visit.regime, gap.after, gap.after_time, False)
+        return [visit] if visit.duration > 0 else []
+
+    def _change(self, changes: Path, time_of: Callable[[int], Any]) -> list[Segment]:
         held = self._in_hand
         path = Path(np.append(held.row, changes.starts), np.append(held.regime, changes.regimes)).joined()
         (_, first), *later = zip(path.starts.tolist(), path.regimes.tolist(), strict=True)
@@ -83,6 +112,8 @@ class Itinerary:
             if event.is_change:
                 change = Path(np.array([event.start]), np.array([event.regime]))
                 ended += self.change(change, {event.start: event.start_time}.get)
+            elif event.kind == "gap":
+                ended += self._interrupt(*gaps_among([event]))
             elif event.kind == "merge" and held.regime == event.previous:
                 self._in_hand = held._replace(regime=event.regime)
             elif event.kind == "rescale" and held.regime != event.regime:

@@ -1,6 +1,9 @@
 """Numbers and scales as people read them."""
 
+import datetime
 import math
+
+from seenbefore.base.lengths import UNITS
 
 
 def counted(count: int, noun: str) -> str:
@@ -15,6 +18,15 @@ def number(value: float, spread: float = 0.0) -> str:
     if value and 0 < spread < math.inf:
         digits = min(max(digits, math.floor(math.log10(abs(value))) - math.floor(math.log10(spread)) + 2), 15)
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:,.{digits}g}"
+
+
+def lasting(length: datetime.timedelta | float) -> str:
+    """A length of time as the options spell it, in the largest unit of which it has two."""
+    if not isinstance(length, datetime.timedelta):
+        return number(length)
+    seconds = length.total_seconds()
+    unit = next((unit for unit, size in UNITS.items() if seconds >= 2 * size and unit != "w"), "s")
+    return f"{number(seconds / UNITS[unit])}{unit}"
 
 
 def judged(timescale: int | None) -> str:

@@ -8,7 +8,7 @@ from numba import types
 from seenbefore.base.checks import Floats
 from seenbefore.base.compiling import announced, inlined
 from seenbefore.base.limits import MAX_VALUE
-from seenbefore.kernel import anomaly
+from seenbefore.kernel import anomaly, arrival, timing
 from seenbefore.kernel.anomaly import ANOMALY
 from seenbefore.kernel.channels import observe, remember
 from seenbefore.kernel.density import filter as density
@@ -16,15 +16,17 @@ from seenbefore.kernel.density.filter import DENSITY
 from seenbefore.kernel.labels import announcing, labeller, moments
 from seenbefore.kernel.labels.records import LABELS, probability
 from seenbefore.kernel.row import ROW, is_sampled
+from seenbefore.kernel.silences import SILENCES
 from seenbefore.kernel.simd.memory import FLAG, Record, record, record_at, view
 
 REFUSED = -1
 LOG_DENSITY, REGIME, PROBABILITY, ANOMALY_SCORE = range(4)
+TIME, OFFSET = range(2)  # The columns after the channels, in rows that have times.
 # A routine switch is about as strange to the density as it is rare.
 _USUAL_STRANGENESS = 3000.0
 _ROWS = types.Array(types.float64, 2, "C", readonly=True)
 
-STATE = record(row=ROW, density=DENSITY, labels=LABELS, anomaly=ANOMALY, known=FLAG)
+STATE = record(row=ROW, density=DENSITY, labels=LABELS, anomaly=ANOMALY, silences=SILENCES, known=FLAG)
 
 
 @inlined
@@ -42,6 +44,10 @@ def _take(state: Record, rows: Floats, position: int) -> int:
         values, width = values + (value == value), width + present
         gaps |= not present and (varied or state.known != 0)
     row.width, row.gaps = width, gaps
+    if rows.shape[1] > len(channels):
+        row.time, row.offset = rows[position, len(channels) + TIME], rows[position, len(channels) + OFFSET]
+    else:
+        row.time, row.offset = np.nan, 0.0
     return values
 
 
@@ -78,10 +84,26 @@ def _anomaly(state: Record, changed: bool) -> float:
     return anomaly.step(state.anomaly, row, nearest, 0.0 if changed else probability(scale))
 
 
+@inlined
+def _is_ready(state: Record) -> bool:
+    """Deal with the silence before a row that has a value. False after each piece that may raise events."""
+    row, habit, waiting = state.row, state.silences, state.labels.waiting
+    if habit.last_row == row.index - 1 and row.time != row.time and not row.timing.is_running:
+        habit.last_row = row.index
+    elif habit.last_row != row.index:
+        arrival.arrive(state)
+        return bool(state.labels.waiting == waiting and not habit.holds)
+    elif habit.holds:
+        arrival.hold(state)
+        return False
+    return True
+
+
 @announced(types.int64(types.int64, _ROWS, types.float64[:, ::1], types.int64, types.boolean))
 def advance(address: int, rows: Floats, results: Floats, first: int, learning: bool) -> int:
     """Track rows from `first` on, until they end or the outbox is full. Returns the next row.
 
+    `rows` may have two columns after the channels.
     `results` has a row for each field and a column for each row.
     """
     state = record_at(address, STATE)
@@ -92,6 +114,8 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
         if values == REFUSED:
             position = REFUSED
             break
+        if values and not _is_ready(state):
+            continue
         log_density = score = np.nan
         if row.width:
             log_density = density.step(state.density, row)
@@ -100,8 +124,13 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
         if values:
             _observe(state)
             score = _anomaly(state, labeller.step(labels, row))
+            regime, chance = labeller.stay(labels, row)
+        else:
+            regime, chance = arrival.pass_empty_row(state)
         results[LOG_DENSITY, position], results[ANOMALY_SCORE, position] = log_density, score
-        results[REGIME, position], results[PROBABILITY, position] = labeller.stay(labels, row)
+        results[REGIME, position], results[PROBABILITY, position] = regime, chance
+        if row.timing.is_running:
+            timing.mark(row.timing, row.index)
         row.index += 1
         position += 1
     labeller.count_rows(labels, row)

@@ -44,6 +44,10 @@ class Picked:
         return map(self._column.__getitem__, self._positions.tolist())
 
 
+def picked(times: Any, positions: NDArray[np.integer[Any]]) -> Any:
+    return times[positions] if isinstance(times, np.ndarray) else Picked(times, positions)
+
+
 def copied(times: Any) -> Any:
     """A time for each row, indexed by position, that nothing the caller does can change."""
     if isinstance(times, Picked | range | tuple):
@@ -70,6 +74,12 @@ class Clock:
         if times is None:
             return lambda row: plain(kept.get(row))
         return lambda row: plain(times[row - first] if row >= first else kept.get(row))
+
+    def add_one(self, row: int, time: Any, in_play: Callable[[], Collection[int]]) -> None:
+        if len(self.times) < self._most:
+            self.times[row] = time
+        else:
+            self.add(row, [time], in_play)
 
     def add(self, first: int, times: Any, in_play: Callable[[], Collection[int]]) -> None:
         end = first + len(times)

@@ -12,6 +12,10 @@ from seenbefore.base.column_names import names_time
 from seenbefore.base.column_roles import Sample
 from seenbefore.base.errors import InputError
 from seenbefore.rows.channels import sample_of
+from seenbefore.times.cells import read_cell
+from seenbefore.times.columns import read_column
+from seenbefore.times.reading import Kind as TimeKind
+from seenbefore.times.reading import Reading
 
 Frame = nw.DataFrame[Any]
 
@@ -73,6 +77,17 @@ def has_clock_index(frame: Frame) -> bool:
     return index is not None and (index.dtype.kind in "mM" or names_time(str(index.name)))
 
 
+def clock_beside(frame: Frame, used: Sequence[Any]) -> Floats | None:
+    """The seconds in a column of times of day, if one is among those not used."""
+    for name in frame.columns if len(frame) else ():
+        column = frame.get_column(name)
+        if name not in used and not column.dtype.is_numeric():
+            first = column.drop_nulls().head(1).to_list()
+            if first and read_cell(first[0], Reading())[2].kind is TimeKind.TIME_OF_DAY:
+                return read_column(column, Reading()).seconds
+    return None
+
+
 def times_apart(frame: Frame, time: Any) -> tuple[Frame, Any]:
     """A frame of the time column and the index alone, and the times. Neither shares the caller's memory."""
     kept = [] if time is None else [time]
@@ -96,6 +111,9 @@ class _Times:
 
     def __len__(self) -> int:
         return len(self._column)
+
+    def to_native(self) -> Any:
+        return self._column.to_native()
 
     def __iter__(self) -> Any:
         return iter(self._column.to_list())

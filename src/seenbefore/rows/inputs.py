@@ -8,11 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seenbefore.base.checks import Floats
+from seenbefore.base.column_names import names_calendar_field
 from seenbefore.base.column_roles import Keys, Sample
 from seenbefore.base.errors import InputError
+from seenbefore.base.lengths import DAY
 from seenbefore.base.limits import MAX_VALUE
 from seenbefore.rows import clock
 from seenbefore.rows.channels import Channels, Choice, choose, sample_of, unique
+from seenbefore.times.reading import Reading
+from seenbefore.times.stamps import Stamps
 
 
 class Rows(NamedTuple):
@@ -28,6 +32,37 @@ class Rows(NamedTuple):
     partial: bool = False
     """Whether a channel that is not named counts as missing."""
     choice: Choice | None = None
+    stamps: Stamps | None = None
+    """The times, if the caller has read them already."""
+    is_dated_in_part: bool = False
+    """Whether the time is only a guess at a column such as `hour`, which says nothing of order."""
+    times_of_day: Floats | None = None
+    """In seconds, from a column beside the time."""
+
+    def stamped(self, reading: Reading) -> Stamps | None:
+        """The times as seconds, going on from how earlier ones were read."""
+        if self.stamps is not None or self.times is None:
+            return self.stamps
+        if self.is_dated_in_part:
+            return Stamps.as_labels(self.times, reading)
+        stamps = Stamps.read(self.times, reading)
+        if self.times_of_day is None or not stamps.reading.has_clock:
+            return stamps
+        is_date = (stamps.seconds + stamps.offsets) % DAY == 0
+        return (
+            stamps._replace(seconds=stamps.seconds + self.times_of_day)
+            if is_date[~np.isnan(stamps.seconds)].all()
+            else stamps
+        )
+
+    def only(self, rows: Any) -> "Rows":
+        """Those at these positions."""
+        frame, times = self.frame, clock.picked(self.times, rows)
+        if frame is not None and len(frame):
+            is_indexed = self.times is getattr(frame.to_native(), "index", None)
+            frame = frame[rows] if len(rows) else frame.head(0)
+            times = frame.to_native().index if is_indexed else times
+        return self._replace(values=self.values[rows], times=times, frame=frame)
 
 
 def default_names(width: int) -> tuple[str, ...]:
@@ -38,7 +73,7 @@ def read_row(row: Any, time: Any, known: Channels) -> Rows:
     """One row: a number, a sequence, or a mapping of channels."""
     if hasattr(row, "keys") and hasattr(row, "items"):  # A dict, or a row of a pandas frame.
         rows = _from_mappings([row], None, None, known, None)
-        return rows if time is None else rows._replace(times=[time])
+        return rows if time is None else rows._replace(times=[time], is_dated_in_part=False)
     values = _floats(
         row if np.iterable(row) and not isinstance(row, str | bytes) else [row], flat_is_row=True
     )
@@ -62,9 +97,11 @@ def read_rows(
         read = _from_frame(rows, name, channels, known, keys) or _from_array(rows, name, channels)
     if time is None or name is not None:
         return read
+    if isinstance(time, Stamps):
+        return read._replace(times=time.given, stamps=time)
     if not isinstance(time, Sized) or getattr(time, "ndim", 1) == 0 or len(time) != len(read.values):
         raise InputError(f"time must name a column, or hold a time for each of the {len(read.values)} rows")
-    return read._replace(times=clock.copied(time))
+    return read._replace(times=clock.copied(time), is_dated_in_part=False, times_of_day=None)
 
 
 def _from_array(rows: Any, time: str | None, channels: Sequence[str] | None) -> Rows:
@@ -91,7 +128,13 @@ def _from_frame(
     sample, is_timed = partial(frames.sample, frame), frames.has_clock_index(frame)
     choice = choose(frame.columns, sample, time, channels, known, keys, is_timed=is_timed)
     values, (own, times) = frames.numbers(frame, choice.channels), frames.times_apart(frame, choice.time)
-    return Rows(values, choice.names, times, choice.time_name, own, choice=choice)
+    read = Rows(values, choice.names, times, choice.time_name, own, choice=choice)
+    beside = None if times is None else frames.clock_beside(frame, [*choice.channels, choice.time])
+    return read._replace(is_dated_in_part=_is_part_of_date(choice, time), times_of_day=beside)
+
+
+def _is_part_of_date(choice: Choice, asked: str | None) -> bool:
+    return asked is None and names_calendar_field(str(choice.time_name))
 
 
 def _from_mappings(
@@ -110,7 +153,8 @@ def _from_mappings(
     choice = choose(columns, sample, time, channels, known, keys)
     values = _floats([[row.get(key) for key in choice.channels] for row in rows], choice.names)
     times = None if choice.time is None else [row.get(choice.time) for row in rows]
-    return Rows(values, choice.names, times, str(choice.time_name), partial=True, choice=choice)
+    read = Rows(values, choice.names, times, str(choice.time_name), partial=True, choice=choice)
+    return read._replace(is_dated_in_part=True) if _is_part_of_date(choice, time) else read
 
 
 def _unmasked(cells: Any) -> Any:

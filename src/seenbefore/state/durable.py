@@ -115,13 +115,32 @@ ARRAYS = {
     "posteriors.lag_variances": _real(_SPREAD, "posteriors", "channels", "lags and value"),
     "posteriors.lag_correlations": _real(_CORRELATION, "posteriors", "channels", "lag pairs"),
 }
-_BOUNDS = np.array([array.bounds for array in ARRAYS.values()]).T
+# A tracker has all of these, or if it has had no times, none.
+TIMED_ARRAYS = {
+    "visit.time": _real(VARIANCE),
+    "regimes.time": _real(VARIANCE, "regimes"),
+    "regimes.usual_time": _real(VARIANCE, "regimes"),
+    "regimes.time_variance": _real(VARIANCE, "regimes"),
+    "timing.last_row": _whole(INDEX),
+    "timing.last_time": _real(FINITE, "none or one"),
+    "timing.resumed": _whole(INDEX),
+    "timing.steps": _whole(COUNT),
+    "timing.pace": _real(VARIANCE),
+    "timing.longest": _real(VARIANCE),
+    "timing.shortest": _real(VARIANCE),
+}
+_EVERY_ARRAY = ARRAYS | TIMED_ARRAYS
+_BOUNDS = np.array([array.bounds for array in _EVERY_ARRAY.values()]).T
 _STORED = {"int64": np.dtype("<i8"), "float64": np.dtype("<f8")}
+
+
+def _arrays_of(learned: Learned) -> dict[str, _Array]:
+    return ARRAYS if learned.keys().isdisjoint(TIMED_ARRAYS) else _EVERY_ARRAY
 
 
 def encode(learned: Learned) -> tuple[list[Any], bytes]:
     """The name, type and shape of each array, and the arrays end to end."""
-    listed = [(name, array.kind, learned[name].shape) for name, array in ARRAYS.items()]
+    listed = [(name, array.kind, learned[name].shape) for name, array in _arrays_of(learned).items()]
     return listed, b"".join(np.asarray(learned[name], _STORED[kind]).tobytes() for name, kind, _ in listed)
 
 
@@ -148,7 +167,7 @@ def check(learned: Learned, options: Options, width: int, names: int) -> None:
 
 def _check_shapes(learned: Learned, width: int) -> None:
     lengths = {"channels": width}
-    for name, (kind, axes, _) in ARRAYS.items():
+    for name, (kind, axes, _) in _arrays_of(learned).items():
         shape = learned[name].shape
         if learned[name].dtype != _STORED[kind] or len(shape) != len(axes):
             raise ValueError(f"{name} has the wrong type")
@@ -165,12 +184,12 @@ def _check_shapes(learned: Learned, width: int) -> None:
 
 
 def _check_bounds(learned: Learned) -> None:
-    flat = [learned[name].ravel() for name in ARRAYS]
+    flat = [learned[name].ravel() for name in _arrays_of(learned)]
     values, owners = np.concatenate(flat), np.arange(len(flat)).repeat([len(array) for array in flat])
     possible = (values >= _BOUNDS[0][owners]) & (values <= _BOUNDS[1][owners])
     if not possible.all():
         at = possible.argmin()
-        raise ValueError(f"{list(ARRAYS)[owners[at]]} holds {values[at]:g}, which is impossible")
+        raise ValueError(f"{list(_EVERY_ARRAY)[owners[at]]} holds {values[at]:g}, which is impossible")
 
 
 def _check_regimes(learned: Learned, options: Options, names: int) -> None:

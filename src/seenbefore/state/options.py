@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 from seenbefore.base.checks import as_finite, covariance_root, is_number
 from seenbefore.base.errors import InputError
+from seenbefore.base.lengths import seconds_in
 from seenbefore.base.limits import MAX_LAGS, MAX_REGIMES
 
 Auto: TypeAlias = Literal["auto"]
@@ -20,6 +21,7 @@ class Options:
     lags: int | Auto
     timescale: float | Auto
     switch_rate: float | Auto
+    max_gap: float | Auto | None = "auto"
 
     @property
     def most_names(self) -> int:
@@ -31,7 +33,9 @@ class Options:
         return self.most_names + 2
 
 
-def checked(remember: Any, covariance: Any, lags: Any, timescale: Any, switch_rate: Any) -> Options:
+def checked(
+    remember: Any, covariance: Any, lags: Any, timescale: Any, switch_rate: Any, max_gap: Any
+) -> Options:
     if not _is_whole(remember, MAX_REGIMES):
         raise InputError(f"remember must be a whole number from 0 to {MAX_REGIMES}, not {remember!r}")
     if not (_is_auto(lags) or _is_whole(lags, MAX_LAGS)):
@@ -46,6 +50,7 @@ def checked(remember: Any, covariance: Any, lags: Any, timescale: Any, switch_ra
         "auto" if _is_auto(lags) else int(lags),
         "auto" if _is_auto(timescale) else float(timescale),
         "auto" if _is_auto(switch_rate) else float(switch_rate),
+        max_gap if max_gap is None or _is_auto(max_gap) else seconds_in("max_gap", max_gap),
     )
 
 

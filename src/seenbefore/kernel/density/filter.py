@@ -244,15 +244,15 @@ def _renew(density: Record, row: Record, newborn: float) -> None:
 
 
 @inlined
-def _mix(density: Record) -> None:
+def _mix(density: Record, rate: float) -> None:
     """Turn posterior weights, in any scale, into weights for the next row."""
     banks, weights = banks_in_use(density), lanes(0.0)
     for index in range(density.is_resting, len(banks)):
         weights += lanes(banks[index].weight)
     # When the prior alone had weight and left no newborn, a switch is certain.
     held = total(weights)
-    stay = (1 - density.switch_rate) / held if held > 0 else 0.0
-    inflow = (density.switch_rate if held > 0 else 1.0) / _entries(banks)
+    stay = (1 - rate) / held if held > 0 else 0.0
+    inflow = (rate if held > 0 else 1.0) / _entries(banks)
     for index in range(density.is_resting, len(banks)):
         weight = stay * lanes(banks[index].weight) + inflow * lanes(banks[index].entries)
         store(banks[index].weight, where(weight > _LEAST_WEIGHT, weight, 0.0))
@@ -289,7 +289,7 @@ def step(density: Record, row: Record) -> float:
     density.was_surprised = surprised
     if row.learning:
         _renew(density, row, newborn)
-    _mix(density)
+    _mix(density, density.switch_rate)
     return top + math.log(evidence)
 
 
@@ -300,4 +300,11 @@ def skip(density: Record, row: Record) -> None:
     for index in range(len(banks)):
         gaussians.predict(banks[index].gaussians)
     _shift_lags(density, row, row.width > 0)
-    _mix(density)
+    _mix(density, density.switch_rate)
+
+
+@outlined
+def resume(density: Record, missed: float) -> None:
+    """An outage has ended, in which the stream could have switched at any of `missed` rows."""
+    _mix(density, 1 - (1 - min(density.switch_rate, 1.0)) ** missed)
+    density.lags_are_stale = True

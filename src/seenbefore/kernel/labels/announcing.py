@@ -48,6 +48,7 @@ def event(labels: Record, row: Record, kind: int, previous: int, previous_name: 
     )
     found.visits, found.last_seen, found.nearest = book.earlier_visits, book.last_seen, NONE
     found.usual_duration = regime.duration if regime.timed_visits else np.nan
+    found.usual_time, found.elapsed = ledger.times_of_visit(book, row)
     labels.waiting += 1
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.simd import factor
 from seenbefore.kernel.simd.memory import FLAG, Record, array_of, record, view
+from seenbefore.kernel.timing import clock_at
 
-NEW, RETURN, MERGE, OVERDUE, RESCALE, FORGET = range(6)
+NEW, RETURN, MERGE, OVERDUE, RESCALE, FORGET, GAP = range(7)
 NONE = -1
 
 # A visit is overdue this many standard deviations past the mean length, and never before half as long
@@ -28,6 +29,10 @@ REGIME = record(
     timed_visits=np.int64,  # Those seen from start to end.
     duration=np.float64,
     duration_variance=np.float64,
+    # The same as the rows and the two above, by the stream's clock. Zero while it has none.
+    time=np.float64,
+    usual_time=np.float64,
+    time_variance=np.float64,
     witnesses=np.int64,
 )
 LEDGER = record(
@@ -41,8 +46,10 @@ LEDGER = record(
     merges=np.int64,
     returns=np.int64,
     counted=np.int64,  # The rows before this one are in the regimes' counts.
+    counted_time=np.float64,  # Likewise, on the clock that runs while learning.
     current=np.int64,  # A slot.
     visit_start=np.int64,
+    visit_clock=np.float64,
     visit_is_cut=FLAG,  # It began with the recording, so its true start is unknown.
     visit_is_overdue=FLAG,
     # What was known when the current visit began.
@@ -73,41 +80,114 @@ def catch_up(ledger: Record, end: int, learning: bool) -> None:
 
 
 @inlined
-def _longest_usual(regime: Record) -> float:
-    if regime.timed_visits < _LEAST_TIMED_VISITS:
+def pass_over(ledger: Record, row: Record) -> None:
+    """Count the current row to no regime."""
+    catch_up(ledger, row.index, row.learning)
+    ledger.counted = row.index + 1
+
+
+@inlined
+def start_timing(ledger: Record, row: Record) -> None:
+    """Turn what is known in rows into time, at the stream's pace."""
+    catch_up(ledger, row.index, row.learning)
+    regimes, pace = view(ledger.regimes), row.timing.pace
+    for slot in range(len(regimes)):
+        regime = regimes[slot]
+        regime.time, regime.usual_time = pace * regime.rows, pace * regime.duration
+        regime.time_variance = pace * pace * regime.duration_variance
+    ledger.visit_clock = pace * ledger.visit_start
+
+
+@inlined
+def _longest_usual(visits: int, mean: float, variance: float) -> float:
+    if visits < _LEAST_TIMED_VISITS:
         return np.inf
-    deviation = math.sqrt(regime.duration_variance) * (1 + 2 / regime.timed_visits)
-    return float(max(_OVERDUE_FACTOR * regime.duration, regime.duration + _OVERDUE_DEVIATIONS * deviation))
+    deviation = math.sqrt(variance) * (1 + 2 / visits)
+    return max(_OVERDUE_FACTOR * mean, mean + _OVERDUE_DEVIATIONS * deviation)
+
+
+@inlined
+def _elapsed(ledger: Record, timing: Record) -> float:
+    """The time for which the current visit has been watched without a break."""
+    return float(timing.clock - max(ledger.visit_clock, timing.resumed_clock) + timing.margin)
+
+
+@inlined
+def times_of_visit(ledger: Record, row: Record) -> tuple[float, float]:
+    """How long the current visit usually lasts, and has so far."""
+    regime = view(ledger.regimes)[ledger.current]
+    if not row.timing.is_running:
+        return np.nan, np.nan
+    return regime.usual_time if regime.timed_visits else np.nan, max(_elapsed(ledger, row.timing), 0.0)
 
 
 @inlined
 def has_become_overdue(ledger: Record, row: Record) -> bool:
-    regime, length = view(ledger.regimes)[ledger.current], row.index - ledger.visit_start + 1
-    may_be_overdue = length > _OVERDUE_FACTOR * regime.duration and not ledger.visit_is_overdue
-    return bool(may_be_overdue and length > _longest_usual(regime))
+    regime, timing = view(ledger.regimes)[ledger.current], row.timing
+    if timing.is_running:
+        length, mean, variance = _elapsed(ledger, timing), regime.usual_time, regime.time_variance
+    else:
+        length = float(row.index - max(ledger.visit_start, timing.resumed) + 1)
+        mean, variance = regime.duration, regime.duration_variance
+    may_be_overdue = length > _OVERDUE_FACTOR * mean and not ledger.visit_is_overdue
+    return bool(may_be_overdue and length > _longest_usual(regime.timed_visits, mean, variance))
 
 
 @inlined
-def _add_durations(regime: Record, visits: int, duration: float, variance: float) -> None:
+def _pooled(mean: float, variance: float, share: float, other: float, spread: float) -> tuple[float, float]:
+    gap = other - mean
+    return mean + share * gap, (1 - share) * (variance + share * gap * gap) + share * spread
+
+
+@inlined
+def _add_visits(regime: Record, visits: int, rows: tuple[float, float], time: tuple[float, float]) -> None:
+    """`rows` and `time` are each the mean and variance of their lengths."""
     regime.timed_visits += visits
-    share, gap = min(1.0, visits / min(regime.timed_visits, _DURATION_HORIZON)), duration - regime.duration
-    regime.duration += share * gap
-    regime.duration_variance = (1 - share) * (regime.duration_variance + share * gap * gap) + share * variance
+    share = min(1.0, visits / min(regime.timed_visits, _DURATION_HORIZON))
+    regime.duration, regime.duration_variance = _pooled(
+        regime.duration, regime.duration_variance, share, rows[0], rows[1]
+    )
+    regime.usual_time, regime.time_variance = _pooled(
+        regime.usual_time, regime.time_variance, share, time[0], time[1]
+    )
+
+
+@inlined
+def _add_visit(regime: Record, rows: float, time: float) -> None:
+    """One overlong visit must not make the next one look usual."""
+    rows = min(rows, _longest_usual(regime.timed_visits, regime.duration, regime.duration_variance))
+    if regime.usual_time > 0:  # Under coarse stamps every visit so far may have taken no time.
+        time = min(time, _longest_usual(regime.timed_visits, regime.usual_time, regime.time_variance))
+    _add_visits(regime, 1, (rows, 0.0), (time, 0.0))
+
+
+@inlined
+def _end_in_time(ledger: Record, row: Record, start: int) -> tuple[float, float]:
+    """Move the visit's clock on to row `start`. Gives the time before that row, and what passes on after."""
+    timing, old = row.timing, view(ledger.regimes)[ledger.current]
+    if not timing.is_running:
+        return 0.0, 0.0
+    began = min(max(clock_at(timing, start, row.index), ledger.visit_clock), timing.clock)
+    old.time += timing.taught - ledger.counted_time
+    lasted, moved = began - ledger.visit_clock, min(timing.clock - began, old.time) * row.learning
+    old.time, ledger.counted_time, ledger.visit_clock = old.time - moved, timing.taught, began
+    return lasted, moved
 
 
 @outlined
 def change(ledger: Record, row: Record, kind: int, slot: int, start: int) -> None:
-    """End the current visit before row `start`, and begin one to `slot`."""
+    """End the current visit before row `start`, and begin one to `slot`. None begins before an outage."""
     catch_up(ledger, row.index, row.learning)
-    old, new = view(ledger.regimes)[ledger.current], view(ledger.regimes)[slot]
+    old, new, timing = view(ledger.regimes)[ledger.current], view(ledger.regimes)[slot], row.timing
     # A visit has at least one row, unless a new recording proves to have begun in another regime.
     earliest = ledger.visit_start + (not ledger.visit_is_cut or ledger.visit_start == 0)
-    start = min(max(start, earliest), row.index)
+    start = min(max(start, earliest, timing.resumed), row.index)
     moved = min(row.index - start, old.rows) if row.learning else 0
-    old.last_seen, old.rows = start - 1, old.rows - moved
-    if row.learning and not ledger.visit_is_cut:
-        # One overlong visit must not make the next one look usual.
-        _add_durations(old, 1, min(start - ledger.visit_start, _longest_usual(old)), 0.0)
+    old.last_seen = timing.interrupted if start == timing.resumed else start - 1
+    old.rows -= moved
+    lasted, moved_time = _end_in_time(ledger, row, start)
+    if row.learning and not ledger.visit_is_cut and ledger.visit_start > timing.resumed:
+        _add_visit(old, float(start - ledger.visit_start), lasted)
     ledger.visit_start, ledger.visit_is_cut, ledger.visit_is_overdue = start, False, False
     ledger.previous = old.serial  # Now, as with a memory of one the new regime takes its slot.
     borders = view(ledger.borders)
@@ -115,6 +195,7 @@ def change(ledger: Record, row: Record, kind: int, slot: int, start: int) -> Non
         ledger.held += new.serial == NONE
         new.serial, new.id, new.name, new.last_seen = ledger.founded, NONE, NONE, NONE
         new.rows = new.visits = new.timed_visits = new.witnesses = 0
+        new.time = 0.0
         ledger.founded += 1
         for other in range(len(view(ledger.regimes))):
             borders[_border(slot, other)].count = 0
@@ -122,6 +203,7 @@ def change(ledger: Record, row: Record, kind: int, slot: int, start: int) -> Non
     ledger.returns += kind == RETURN and row.learning
     ledger.earlier_visits, ledger.last_seen = new.visits, new.last_seen
     new.rows, new.visits, ledger.current = new.rows + moved, new.visits + row.learning, slot
+    new.time += moved_time
 
 
 @inlined
@@ -136,12 +218,14 @@ def merge(ledger: Record, kept_slot: int, retired_slot: int) -> None:
     kept, retired = view(ledger.regimes)[kept_slot], view(ledger.regimes)[retired_slot]
     kept.last_seen = max(kept.last_seen, retired.last_seen)
     kept.rows += retired.rows
+    kept.time += retired.time
     borders = view(ledger.borders)
     kept.visits = max(kept.visits + retired.visits - borders[_border(kept_slot, retired_slot)].count, 1)
     for other in range(len(view(ledger.regimes))):
         borders[_border(kept_slot, other)].count += borders[_border(retired_slot, other)].count
     if retired.timed_visits:
-        _add_durations(kept, retired.timed_visits, retired.duration, retired.duration_variance)
+        rows = retired.duration, retired.duration_variance
+        _add_visits(kept, retired.timed_visits, rows, (retired.usual_time, retired.time_variance))
     retired.serial = retired.id = retired.name = NONE
     ledger.held, ledger.merges = ledger.held - 1, ledger.merges + 1
     if ledger.current == retired_slot:

@@ -76,6 +76,8 @@ EVENT = record(
     nearest=np.int64,
     scale=np.int64,
     usual_duration=np.float64,
+    usual_time=np.float64,  # These two are NaN without times.
+    elapsed=np.float64,  # The length of the visit so far, or of a gap.
     moves=array_of("moves", MOVE),
     textures=array_of("texture_moves", record(before=np.float64, after=np.float64)),
 )

@@ -22,6 +22,7 @@ _KINDS = {
     ledger.MERGE: "merge",
     ledger.OVERDUE: "overdue",
     ledger.RESCALE: "rescale",
+    ledger.GAP: "gap",
 }
 
 
@@ -49,6 +50,8 @@ class Reported(NamedTuple):
     last_seen: int
     nearest: int | None
     usual_duration: float
+    usual_time: float
+    elapsed: float
     scale: Scale
     moves: Records
     """Its `tolist` gives each channel's mean before and after, and then its standard deviations."""
@@ -63,6 +66,9 @@ class Queue(NamedTuple):
     moves: Records
     textures: Records
     scales: Sequence[Scale]
+
+    def has_gap(self) -> bool:
+        return bool((self.events["kind"] == ledger.GAP).any())
 
     def read(self) -> Iterator[Reported]:
         names = self.events.dtype.names

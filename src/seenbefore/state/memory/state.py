@@ -13,7 +13,17 @@ from seenbefore.kernel import step
 from seenbefore.kernel.labels.ledger import NONE
 from seenbefore.kernel.simd.memory import Layout, Records
 from seenbefore.state.durable import Learned
-from seenbefore.state.memory import density, history, labeller, ledger, moments, outbox, stream, summaries
+from seenbefore.state.memory import (
+    density,
+    history,
+    labeller,
+    ledger,
+    moments,
+    outbox,
+    stream,
+    summaries,
+    timing,
+)
 from seenbefore.state.memory.block import Block, Shape
 from seenbefore.state.memory.dump import Dump
 from seenbefore.state.memory.scales import scales_of
@@ -21,7 +31,7 @@ from seenbefore.state.options import Options
 
 RESULTS = 4  # The step gives this many numbers for each row.
 # Each is started and rebuilt after those before it.
-_PARTS = (stream, density, ledger, history, moments, summaries, labeller)
+_PARTS = (stream, density, ledger, history, moments, summaries, labeller, timing)
 _TRIAL_ROWS = 4
 
 
@@ -51,7 +61,7 @@ def _dump(shape: Shape) -> Dump:
     settings = [path for part in _PARTS for path in part.settings(shape)]
     queue = [path for path in blank.paths if path.startswith((outbox.EVENTS, outbox.TRAIL, outbox.WAITING))]
     bounds = {path: pair for part in _PARTS for path, pair in part.BOUNDS.items()}
-    return Dump(blank, {*settings, *stream.INPUT, *queue}, bounds)
+    return Dump(blank, {*settings, *stream.INPUT, *timing.INPUT, *queue}, bounds)
 
 
 class State(Block):
@@ -114,6 +124,10 @@ class State(Block):
         chosen = np.isin(self[ledger.IDS][self.shown], ids)
         self[ledger.NAMES][self.shown, chosen] = NONE if index is None else index
 
+    def set_clock(self, has_clock: bool) -> None:
+        """Say whether the times count seconds from 1970."""
+        self[timing.HAS_CLOCK] = has_clock
+
     def latest(self) -> Floats:
         return stream.latest(self)
 
@@ -122,20 +136,23 @@ class State(Block):
         begun = (labeller.starts(self), self[history.BLOCK_STARTS], self[ledger.VISIT_START], [self.rows - 1])
         starts = np.concatenate(begun)
         # A visit ends at the row before the next begins, and has at least one row.
-        return set(np.concatenate([starts - 1, starts, starts + 1, ledger.last_seen(self)]).tolist())
+        others = (ledger.last_seen(self), timing.rows_in_play(self))
+        return set(np.concatenate([starts - 1, starts, starts + 1, *others]).tolist())
 
     def restart(self) -> None:
         """Forget where the stream is, and keep what it has taught."""
-        for part in (density, ledger, history, labeller):
+        for part in (density, ledger, history, labeller, timing):
             part.restart(self)
 
     def regimes(self) -> Learned:
         """The durable tier's arrays of regimes."""
-        return ledger.learned(self) | moments.learned(self) | summaries.learned(self)
+        return (
+            ledger.learned(self) | moments.learned(self) | summaries.learned(self) | timing.of_regimes(self)
+        )
 
     def learned(self) -> Learned:
         """The durable tier. Some of its arrays are views, which the next row changes."""
-        return stream.learned(self) | density.learned(self) | self.regimes()
+        return stream.learned(self) | density.learned(self) | self.regimes() | timing.learned(self)
 
     def rebuild(self, learned: Learned) -> None:
         """Begin again from a durable tier that has been checked."""
@@ -156,7 +173,7 @@ class State(Block):
     def check(self, learned: Learned) -> None:
         """Raise ValueError unless the kernel can go on from here, with the regimes that were `learned`."""
         _dump(self.shape).check(self)
-        parts = (density, ledger, history, labeller)
+        parts = (density, ledger, history, labeller, timing)
         if not (all(part.is_consistent(self) for part in parts) and ledger.agrees(self, learned)):
             raise ValueError("its arrays contradict each other")
         if not self._passes_trial():

@@ -1,0 +1,1 @@
+"""What the times of rows mean, and what their order says. Nothing here knows the model."""

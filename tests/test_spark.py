@@ -77,6 +77,36 @@ def test_batch_equals_single_trackers(spark, fleet):
     assert_equals_single_trackers(found, fleet, remember=5)
 
 
+def test_events_equal_those_of_single_trackers_in_a_batch_and_a_stream(spark, fleet, tmp_path):
+    from seenbefore.spark import events
+
+    minutes = (pl.col("when") - START).dt.total_minutes()
+    rows = fleet.filter(~minutes.is_between(60, 89))
+    source, sink, checkpoint = (str(tmp_path / name) for name in ("source", "sink", "checkpoint"))
+    for part in (rows.filter(minutes < 60), rows.filter(minutes >= 60)):
+        frame = spark.createDataFrame(part.to_arrow())
+        frame.coalesce(1).write.mode("append").parquet(source)
+        stream = events(spark.readStream.schema(frame.schema).parquet(source), by="machine.id", time="when")
+        writer = stream.writeStream.format("parquet").trigger(availableNow=True)
+        writer.start(sink, checkpointLocation=checkpoint).awaitTermination()
+
+    expected = (
+        sb.Tracker()
+        .update_many(rows.filter(pl.col("machine.id") == "fan").sort("when").drop("machine.id"), time="when")
+        .events
+    )
+    assert "gap" in [event.kind for event in expected]
+    fields = ["kind", "regime", "start", "detected", "start_time", "last_seen_time", "description"]
+    for result in (
+        events(spark.read.parquet(source), by="machine.id", time="when"),
+        spark.read.parquet(sink),
+    ):
+        found = pl.from_arrow(result.toArrow()).filter(pl.col("machine.id") == "fan")
+        assert found.sort("detected", "start").select(fields).rows() == [
+            tuple(getattr(event, field) for field in fields) for event in expected
+        ]
+
+
 def test_a_restarted_stream_equals_single_trackers_and_marks_what_it_skips(spark, fleet, tmp_path):
     from pyspark.errors import StreamingQueryException
 

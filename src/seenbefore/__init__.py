@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from seenbefore.fleet import Fleet as Fleet
     from seenbefore.fleet import track as track
     from seenbefore.forecast import Forecast as Forecast
+    from seenbefore.grid import on_grid as on_grid
     from seenbefore.mpp import ExpertMPP as ExpertMPP
     from seenbefore.mpp import GaussianMPP as GaussianMPP
     from seenbefore.mpp import GridMPP as GridMPP
@@ -38,6 +39,7 @@ _HOMES = {
     "Segment": "events",
     "Step": "run",
     "Tracker": "tracker",
+    "on_grid": "grid",
     "track": "fleet",
 }
 __all__ = list(_HOMES)

@@ -136,6 +136,10 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         """The channels' names, which every key shares."""
         return self._channels.names
 
+    @property
+    def time_column(self) -> str | None:
+        return self._channels.time
+
     def update_many(
         self,
         rows: Any,

@@ -12,6 +12,8 @@ from seenbefore.base.errors import InputError
 from seenbefore.base.extras import needing
 from seenbefore.base.limits import MAX_VALUE
 from seenbefore.rows.channels import Channels, choose
+from seenbefore.run import Run
+from seenbefore.times.stamps import Stamps
 from seenbefore.tracker import Tracker
 
 with needing("spark"):
@@ -20,6 +22,11 @@ with needing("spark"):
 
 _FIELDS = {"log_density": "double", "regime": "long", "probability": "double", "anomaly": "double"}
 _RESULTS = _FIELDS | {"skipped": "string"}
+_TIME = "time"  # Stands for the type of the times.
+_EVENTS = {"kind": "string"} | dict.fromkeys(("regime", "previous", "start", "detected"), "long")
+_EVENTS |= dict.fromkeys(("start_time", "detected_time", "last_seen_time"), _TIME)
+_EVENTS |= {"visits": "long", "nearest": "long", "usual_duration": "double", "description": "string"}
+_PANDAS_TYPES = {"long": "Int64", "int": "Int32", "double": "float64", "string": "object"}
 _TEMPORAL = (types.TimestampType, types.TimestampNTZType, types.DateType, types.DayTimeIntervalType)
 
 
@@ -40,12 +47,40 @@ def track(
     in a stream, "late" when an earlier micro-batch held a later row of the key.
     """
     keys = [by] if isinstance(by, str) else list(by)
+    _require_names(df, keys, time, taken=[*keys, time], results=_RESULTS)
+    return _tracked(df, keys, time, channels, options, wants_events=False).toDF(*keys, time, *_RESULTS)
+
+
+def events(
+    df: DataFrame,
+    *,
+    by: str | Sequence[str],
+    time: str,
+    channels: Sequence[str] | None = None,
+    **options: Any,
+) -> DataFrame:
+    """Track as `track` does, and give a row for each event: the key, and the fields of `Event`."""
+    keys = [by] if isinstance(by, str) else list(by)
+    _require_names(df, keys, time, taken=keys, results=_EVENTS)
+    return _tracked(df, keys, time, channels, options, wants_events=True).toDF(*keys, *_EVENTS)
+
+
+def _tracked(
+    df: DataFrame,
+    keys: list[str],
+    time: str,
+    channels: Sequence[str] | None,
+    options: dict[str, Any],
+    *,
+    wants_events: bool,
+) -> DataFrame:
     chosen = _channels(df, keys, time, channels)
     # A checkpoint's trackers keep their channels, even those that would not be chosen today.
     spare = [name for name in df.columns if name not in (*keys, time, *chosen) and _holds_numbers(df, name)]
     columns = (*chosen, *spare) if df.isStreaming and channels is None else chosen
-    job = _Job(Tracker(**options).options, chosen, columns, tuple(f"key{at}" for at in range(len(keys))))
-    clock = _clock(time, df.schema[time].dataType)
+    clock, aliases = _clock(time, df.schema[time].dataType), tuple(f"key{at}" for at in range(len(keys)))
+    job = _Job(Tracker(**options).options, chosen, columns, aliases, clock.kind, clock.unit, wants_events)
+    fields = _EVENTS if wants_events else {"time": _TIME} | _RESULTS
 
     # Our own names, as Spark reads dots and backticks in the user's.
     number = clock.to_number(_column(time))
@@ -61,29 +96,37 @@ def track(
     schema = types.StructType()
     for key, alias in zip(keys, job.keys, strict=True):
         schema.add(alias, df.schema[key].dataType)
-    for field in types.DataType.fromDDL(", ".join(map(" ".join, ({"time": clock.kind} | _RESULTS).items()))):
-        schema.add(field)
+    for name, kind in fields.items():
+        schema.add(name, types.DataType.fromDDL(clock.kind if kind == _TIME else kind))
     if df.isStreaming:
         state = f"tracker binary, latest {clock.kind}"
         tracked = groups.applyInPandasWithState(job.resume, schema, state, "append", "NoTimeout")
     else:
         tracked = groups.applyInPandas(lambda rows: job.run(rows, Tracker(**job.options), None)[0], schema)
-    return tracked.withColumn("time", clock.from_number(functions.col("time"))).toDF(*keys, time, *_RESULTS)
+    return tracked.withColumns(
+        {name: clock.from_number(functions.col(name)) for name in fields if fields[name] == _TIME}
+    )
 
 
 def _column(name: str) -> Column:
     return functions.col(f"`{name.replace('`', '``')}`")
 
 
-def _channels(df: DataFrame, keys: list[str], time: str, asked: Sequence[str] | None) -> tuple[str, ...]:
+def _require_names(
+    df: DataFrame, keys: list[str], time: str, *, taken: list[str], results: dict[str, str]
+) -> None:
+    """The columns `taken` go into the output, beside the `results`."""
     named = [*keys, time]
     if not keys or len(set(named)) < len(named):
         raise InputError("by must name one column or more, and time another")
     for name in named:
         if name not in df.columns:
             raise InputError(f"there is no column {name!r}; the columns are {df.columns}")
-        if name.lower() in _RESULTS:
+        if name in taken and name.lower() in results:
             raise InputError(f"the column {name!r} has the name of a result; rename it")
+
+
+def _channels(df: DataFrame, keys: list[str], time: str, asked: Sequence[str] | None) -> tuple[str, ...]:
     columns = [name for name in df.columns if name not in keys]
     choice = choose(columns, lambda name, _: _sample(df.schema[name].dataType), time, asked, Channels(), None)
     for name in choice.names:
@@ -110,20 +153,23 @@ class _Clock(NamedTuple):
     kind: str
     to_number: Callable[[Column], Column]
     from_number: Callable[[Column], Column]
+    unit: str | None = None
+    """The NumPy type of those numbers, unless they are only numbers."""
 
 
 def _clock(name: str, kind: Any) -> _Clock:
     if isinstance(kind, types.TimestampType):
-        return _Clock("long", functions.unix_micros, functions.timestamp_micros)
+        return _Clock("long", functions.unix_micros, functions.timestamp_micros, "M8[us]")
     if isinstance(kind, types.TimestampNTZType):
         epoch = functions.expr("TIMESTAMP_NTZ '1970-01-01 00:00:00'")
         return _Clock(
             "long",
             lambda time: ((time - epoch).cast("decimal(18, 6)") * 1_000_000).cast("long"),
             lambda number: epoch + number * functions.expr("INTERVAL '0.000001' SECOND"),
+            "M8[us]",
         )
     if isinstance(kind, types.DateType):
-        return _Clock("int", functions.unix_date, functions.date_from_unix_date)
+        return _Clock("int", functions.unix_date, functions.date_from_unix_date, "M8[D]")
     if isinstance(kind, types.IntegralType):
         return _Clock("long", lambda time: time.cast("long"), lambda number: number.cast(kind))
     if isinstance(kind, types.FloatType | types.DoubleType):
@@ -146,6 +192,9 @@ class _Job:
     columns: tuple[str, ...]
     """The channels, then any other columns that a saved tracker might follow."""
     keys: tuple[str, ...]
+    time_kind: str
+    time_unit: str | None
+    wants_events: bool
 
     def alias(self, column: str) -> str:
         return f"value{self.columns.index(column)}"
@@ -170,10 +219,27 @@ class _Job:
         skipped[rows["timeless"].to_numpy(bool)] = "no time"
 
         usable = pd.isna(skipped)
-        run = tracker.update_many(values[usable], channels=channels)
+        times = rows["time"][usable].to_numpy()
+        run = tracker.update_many(values[usable], time=self._stamps(times, tracker), channels=channels)
+        latest = times[-1].item() if len(times) else latest
+        if self.wants_events:
+            return self._events(rows, run), latest
         fields = pd.DataFrame({field: getattr(run, field) for field in _FIELDS}, index=rows.index[usable])
-        results = rows[[*self.keys, "time"]].join(fields.astype({"regime": "Int64"})).assign(skipped=skipped)
-        return results, rows["time"][usable].iloc[-1].item() if usable.any() else latest
+        return rows[[*self.keys, "time"]].join(fields.astype({"regime": "Int64"})).assign(
+            skipped=skipped
+        ), latest
+
+    def _stamps(self, numbers: Any, tracker: Tracker) -> Stamps:
+        """Events then give their times as the numbers, which Spark turns back."""
+        times = numbers if self.time_unit is None else numbers.astype(np.int64).astype(self.time_unit)
+        return Stamps.read(times, tracker.timeline.reading)._replace(given=numbers, extent="unchecked")
+
+    def _events(self, rows: pd.DataFrame, run: Run) -> pd.DataFrame:
+        found = rows[list(self.keys)].iloc[[0] * len(run.events)].reset_index(drop=True)
+        for name, kind in _EVENTS.items():
+            cells = [getattr(event, name) for event in run.events]
+            found[name] = pd.Series(cells, dtype=_PANDAS_TYPES[self.time_kind if kind == _TIME else kind])
+        return found
 
     def resume(self, key: Any, chunks: Iterable[pd.DataFrame], state: Any) -> Iterator[pd.DataFrame]:
         tracker, latest = Tracker(**self.options), None

@@ -177,7 +177,7 @@ class Tracker(saving.Saveable):
         if (taken := timeline.order.take(seconds, slot.values, reading.kind)) is not None:
             slot.cells[-2] = taken
         elif not was_skipping:
-            warn_of_skipping("rows that are")
+            warn_of_skipping("rows")
         return taken is not None
 
     def _read_as(self, state: State, reading: Reading) -> None:

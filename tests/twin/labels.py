@@ -50,13 +50,13 @@ class LabelsTwin:
         return sum(candidate.weight for candidate in self.candidates)
 
     def update(self, row, learn=True):
-        """Returns the regime's id and its probability. An empty row is in no block."""
+        """Returns the regime's id and its probability. An empty row is in no block and no regime."""
         self.learning = learn
         if not np.isnan(row).all():
             self._add_row(row.tolist())
-        if self.probability > 0.5:
-            self.ledger.check_overdue(self.now)
-        self.ledger.count_row(self.now, learn)
+            if self.probability > 0.5:
+                self.ledger.check_overdue(self.now)
+            self.ledger.count_row(self.now, learn)
         self.now += 1
         return self.ledger.current.id, self.probability
 

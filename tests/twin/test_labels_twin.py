@@ -18,7 +18,7 @@ SIZES = [1, 4, 10, 16, 64]
 def assert_matches(rows, timescale, frozen=(), **options):
     """Returns the twin, so that a test can check that its stream went where it was meant to."""
     rows = np.reshape(rows, (len(rows), -1)).astype(float)
-    tracker = sb.Tracker(timescale=timescale, **options)
+    tracker = sb.Tracker(timescale=timescale, max_gap=None, **options)
     twin, events = LabelsTwin(rows.shape[1], timescale, **options), []
     for learn, indices in groupby(range(len(rows)), lambda index: index not in frozen):
         part = rows[list(indices)]

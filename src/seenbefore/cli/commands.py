@@ -73,6 +73,7 @@ def main() -> None:
 @click.option("--time", metavar="COLUMN", help="The column of times, if it is not found unasked.")
 @click.option("--by", metavar="COLUMN", help="Keep one tracker for each key in this column.")
 @click.option("--reverse", is_flag=True, help="Read a file that runs newest first from its end.")
+@click.option("--every", callback=_setting, metavar="LENGTH", help="Put the rows on a grid, such as 10s.")
 @click.option("--decimal", metavar=".|,", help="The decimal mark, where a file leaves it in doubt.")
 @click.option("--sheet", metavar="NAME", help="The sheet of an xlsx workbook.")
 @click.option("--output", "-o", type=_FILE, metavar="FILE|-", help="Write each row's regime and scores.")
@@ -81,6 +82,7 @@ def main() -> None:
 @click.option("--alerts", type=_FILE, metavar="FILE|-", help="Write a JSON line for each alert.")
 @click.option("--report", type=_FILE, metavar="FILE.html", help="Write an interactive page.")
 @click.option("--state", type=_FILE, help="Resume from this file if it exists, and save to it.")
+@click.option("--restart", is_flag=True, help="Begin a new recording with each file, whatever its times.")
 @click.option("--no-learn", is_flag=True, help="Score against --state, and learn nothing.")
 @click.option(
     "--quantiles",
@@ -98,17 +100,19 @@ def main() -> None:
 )
 @click.option(
     "--alert-quiet",
-    default=defaults.ALERT_QUIET,
+    default=str(defaults.ALERT_QUIET),
+    callback=_setting,
     show_default=True,
-    metavar="ROWS",
-    help="Rows after an alert that raise no other.",
+    metavar="ROWS|LENGTH",
+    help="Rows after an alert that raise no other, or a time such as 10m.",
 )
 @click.option(
     "--alert-warm-up",
-    default=defaults.ALERT_WARM_UP,
+    default=str(defaults.ALERT_WARM_UP),
+    callback=_setting,
     show_default=True,
-    metavar="ROWS",
-    help="A tracker's first rows, which raise no alert.",
+    metavar="ROWS|LENGTH",
+    help="A tracker's first rows, which raise no alert, or a time such as 1d.",
 )
 @click.option(
     "--timescale",
@@ -129,6 +133,12 @@ def main() -> None:
 @click.option(
     "--switch-rate", callback=_setting, metavar="auto|P", help="The chance of a change at each row."
 )
+@click.option(
+    "--max-gap",
+    callback=_setting,
+    metavar="auto|none|LENGTH",
+    help="A longer silence is an outage, as in 10m.",
+)
 def track(**flags: Any) -> None:
     """Track the regimes in a file or a live feed.
 
@@ -138,12 +148,11 @@ def track(**flags: Any) -> None:
     from seenbefore.cli import tracking
     from seenbefore.cli.request import Request
 
-    options = {
-        name: flags.pop(name) for name in ("remember", "covariance", "lags", "timescale", "switch_rate")
-    }
-    tracking.run(
-        Request(**flags, options={name: given for name, given in options.items() if given is not None})
-    )
+    names = ("remember", "covariance", "lags", "timescale", "switch_rate", "max_gap")
+    options = {name: given for name in names if (given := flags.pop(name)) is not None}
+    if options.get("max_gap") == "none":
+        options["max_gap"] = None
+    tracking.run(Request(**flags, options=options))
 
 
 @main.command()

@@ -41,13 +41,17 @@ class Entry(NamedTuple):
     learn: bool
     alert_settings: dict[str, Any] | None
     additions: list[Addition]
+    is_timed: bool = True
+    """False if the times are only to be shown."""
 
     def to_bytes(self) -> bytes:
         """A zip archive, in which a torn or damaged entry shows."""
         places = [(addition.path, addition.offset) for addition in self.additions]
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
-            archive.writestr("about", json.dumps([self.channels, self.learn, self.alert_settings, places]))
+            archive.writestr(
+                "about", json.dumps([self.channels, self.learn, self.alert_settings, places, self.is_timed])
+            )
             archive.writestr("block", self.block.to_bytes())
             for index, addition in enumerate(self.additions):
                 archive.writestr(str(index), addition.data)
@@ -56,12 +60,14 @@ class Entry(NamedTuple):
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            channels, learn, alert_settings, places = json.loads(archive.read("about"))
+            channels, learn, alert_settings, places, *is_timed = json.loads(archive.read("about"))
             additions = [
                 Addition(path, offset, archive.read(str(index)))
                 for index, (path, offset) in enumerate(places)
             ]
-            return cls(Block.from_bytes(archive.read("block")), channels, learn, alert_settings, additions)
+            return cls(
+                Block.from_bytes(archive.read("block")), channels, learn, alert_settings, additions, *is_timed
+            )
 
 
 class Journal:

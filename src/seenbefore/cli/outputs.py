@@ -9,6 +9,7 @@ from dataclasses import fields
 from numbers import Number
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import polars as pl
 
 from seenbefore.alerts import Alert
@@ -18,8 +19,8 @@ from seenbefore.cli.saved import Key, Saved, runs_of
 from seenbefore.cli.segments import HindsightSegmenter, LiveSegmenter
 from seenbefore.cli.summary import LATEST_EVENTS
 from seenbefore.events import Event, Segment
-from seenbefore.fleet import UNTRACKED, FleetRun
-from seenbefore.run import Run
+from seenbefore.fleet import FleetRun
+from seenbefore.run import UNTRACKED, Run
 from seenbefore.tables import Block, Table, Writer, open_writer
 from seenbefore.tables.appending import Addition
 from seenbefore.visits import Wholes
@@ -57,8 +58,11 @@ class Tracked(NamedTuple):
         """The times at these places among a key's rows."""
         if self.block.times is None:
             return None
-        rows = self.result.positions[str(key)][places] if isinstance(self.result, FleetRun) else places
-        return self.block.times.gather(rows)
+        if isinstance(self.result, FleetRun):
+            return self.block.times.gather(self.result.positions[str(key)][places])
+        return self.block.times.gather(
+            np.flatnonzero(self.result.kept)[places] if self.result.skipped else places
+        )
 
     def in_order(
         self, find: Callable[[Key, Run], Iterable[Item]], row_of: Callable[[Item], int]
@@ -119,7 +123,7 @@ class Outputs:
         """Work out a block's rows in every output, and write none yet."""
         if tracked.block.times is not None:
             self._time_type = tracked.block.times.dtype
-        self.rows += len(tracked.block)
+        self.rows += len(tracked.block) - tracked.result.skipped
         if "output" in self._writers:
             self._prepare_table("output", self._row_columns(tracked))
         events = tracked.in_order(lambda _, run: run.events, lambda event: event.detected)
@@ -164,13 +168,19 @@ class Outputs:
         names = results.pop("name", None)
         columns = {"log_density": results.pop("log_density"), "regime": regime}
         if self._named:
-            columns["name"] = pl.Series(names or [None] * len(block), dtype=pl.String)
+            columns["name"] = pl.Series(names or [None] * len(regime), dtype=pl.String)
         given: list[tuple[str | None, Any]] = [(self._time, block.times), (self._by, block.keys)]
         if self._time is not None and block.times is None:
             given[0] = self._time, pl.repeat(None, len(block), dtype=self._time_type, eager=True)
         if len(self._request.files) > 1:
             given.insert(0, ("file", pl.repeat(self._request.files[tracked.file], len(block), eager=True)))
-        return _beside(given, columns | results)
+        columns |= results
+        if tracked.result.skipped:
+            kept = tracked.result.kept
+            given = [(name, None if column is None else column.filter(kept)) for name, column in given]
+            if isinstance(tracked.result, FleetRun):
+                columns = {name: _filtered(column, kept) for name, column in columns.items()}
+        return _beside(given, columns)
 
     def _prepare_records(self, target: str, records: Sequence[tuple[tuple[int, Key], Any]]) -> None:
         if target not in self._writers or (target in self._started and not records):
@@ -197,6 +207,10 @@ class Outputs:
     def _prepare_table(self, target: str, columns: Columns) -> None:
         self._started.add(target)
         self._writers[target].prepare(columns)
+
+
+def _filtered(column: Any, kept: Any) -> Any:
+    return column.filter(kept) if isinstance(column, pl.Series) else column[kept]
 
 
 def _moves(record: Event | Alert) -> list[dict[str, Any]]:

@@ -29,11 +29,13 @@ class Request:
     alerts: str | None
     report: str | None
     state: str | None
+    restart: bool
+    every: Any
     no_learn: bool
     quantiles: list[float]
     alert_threshold: float
-    alert_quiet: int
-    alert_warm_up: int
+    alert_quiet: int | str
+    alert_warm_up: int | str
     options: dict[str, Any]
     """The tracker's options that were given."""
 

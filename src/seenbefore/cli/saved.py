@@ -1,30 +1,47 @@
 """The state file: a tracker or a fleet, with where its alerts left off, and its journal replayed."""
 
+import base64
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from seenbefore.alerts import Alert, Alerts
 from seenbefore.base.atomic import replacing
 from seenbefore.base.errors import InputError
+from seenbefore.base.lengths import seconds_in
 from seenbefore.cli.journal import Journal, Position
 from seenbefore.fleet import Fleet, FleetRun
+from seenbefore.grid import Grid
 from seenbefore.run import Run
 from seenbefore.state import saving
 from seenbefore.tables import Block
 from seenbefore.tables.appending import Addition
+from seenbefore.times.reading import PLAIN, Reading
+from seenbefore.times.stamps import Stamps
+from seenbefore.times.timeline import Timeline
 from seenbefore.tracker import Tracker
 
 Key = str | None  # None stands for the only stream.
+ONLY_KEY = ""  # What a grid knows it by.
+
+
+class Answer(NamedTuple):
+    block: Block
+    """The rows that `result` is about."""
+    result: Run | FleetRun
+    skipped: int
 
 
 @dataclass
 class Saved:
     model: Tracker | Fleet
     resumed: bool = False
+    grid: Grid | None = None
     alerts: dict[Key, Alerts] = field(default_factory=dict)
     alert_settings: dict[str, Any] | None = None
     """None when no alerts are wanted."""
@@ -37,10 +54,49 @@ class Saved:
     def trackers(self) -> Mapping[Any, Tracker]:
         return self.model if isinstance(self.model, Fleet) else {None: self.model}
 
-    def track(self, block: Block, **how: Any) -> Run | FleetRun:
+    def timeline(self, key: str) -> Timeline | None:
+        """That of the tracker which a key's rows reach first."""
+        front = self.model if self.grid is None else self.grid.scouts
+        tracker = front.get(key) if isinstance(front, Fleet) else front
+        return None if tracker is None else tracker.timeline
+
+    def stamps(self, block: Block, *, is_timed: bool) -> Stamps | None:
+        """A block's times, which nothing may refuse unless the caller says otherwise."""
+        if block.times is None:
+            return None
+        front = self.model if self.grid is None else self.grid.scouts
+        reading = front.reading if isinstance(front, Fleet) else front.timeline.reading
+        return (Stamps.read if is_timed else Stamps.as_labels)(block.times, reading)._replace(
+            extent="unchecked"
+        )
+
+    def restart(self) -> None:
+        self.model.restart()
+        if self.grid is not None:
+            self.grid.restart()
+
+    def track(
+        self,
+        block: Block,
+        stamps: Stamps | None,
+        *,
+        channels: Sequence[str],
+        learn: bool,
+        quantiles: Any = None,
+    ) -> Answer:
+        skipped = 0
+        if self.grid is not None:
+            keys = np.full(len(block), ONLY_KEY) if block.keys is None else block.keys
+            points = self.grid.update(block.values, by=keys, time=stamps, channels=channels, learn=learn)
+            block = Block(points.values, points.times, None if block.keys is None else points.keys)
+            stamps = Stamps.read(block.times, Reading(unit=PLAIN))._replace(extent="unchecked")
+            skipped, channels = points.source.skipped, self.grid.scouts.channels
+        how: dict[str, Any] = {"time": stamps, "channels": channels, "learn": learn, "quantiles": quantiles}
         if isinstance(self.model, Fleet):
-            return self.model.update_many(block.values, time=block.times, by=block.keys, **how)
-        return self.model.update_many(block.values, time=block.times, **how)
+            result: Run | FleetRun = self.model.update_many(block.values, by=block.keys, **how)
+        else:
+            result = self.model.update_many(block.values, **how)
+        return Answer(block, result, skipped + result.skipped)
 
     def set_alerts(self, settings: dict[str, Any] | None) -> None:
         """Go on with these settings from where each key's alerts left off."""
@@ -60,7 +116,12 @@ class Saved:
     def to_bytes(self) -> bytes:
         data = self.model.to_bytes()
         alerts = [[key, alerts.to_json()] for key, alerts in self.alerts.items()]
-        added = {name: value for name, value in (("alerts", alerts), ("journal", self.position)) if value}
+        grid = None if self.grid is None else base64.b64encode(self.grid.to_bytes()).decode()
+        added = {
+            name: value
+            for name, value in (("alerts", alerts), ("journal", self.position), ("grid", grid))
+            if value
+        }
         if not added:
             return data
         header, body = saving.unpack(data)
@@ -71,7 +132,8 @@ class Saved:
         last = journal.read(position.moved(-1))
         while (entry := journal.read(position)) is not None:
             self.set_alerts(entry.alert_settings)
-            result = self.track(entry.block, channels=entry.channels, learn=entry.learn)
+            stamps = self.stamps(entry.block, is_timed=entry.is_timed)
+            result = self.track(entry.block, stamps, channels=entry.channels, learn=entry.learn).result
             for key, run in runs_of(result).items():
                 self.find_alerts(key, run)
             last, position = entry, position.moved(1)
@@ -86,6 +148,8 @@ class Saved:
             with saving.refusing_damage():
                 places = dict(header.get("alerts", ()))
                 position = Position(*map(int, header["journal"])) if "journal" in header else None
+                grid = base64.b64decode(header.get("grid", ""))
+            saved.grid = Grid.from_bytes(grid) if grid else None
             for key, place in places.items():
                 saved.alerts.setdefault(key, Alerts()).resume(place)
             if position is not None:
@@ -95,12 +159,15 @@ class Saved:
         return saved
 
     @classmethod
-    def open(cls, path: str | None, options: dict[str, Any], *, keyed: bool) -> Self:
+    def open(cls, path: str | None, options: dict[str, Any], *, keyed: bool, every: Any = None) -> Self:
         """Resume from `path` if it exists, or else begin afresh."""
         fresh = Fleet(**options) if keyed else Tracker(**options)
         if path is None or not os.path.exists(path):
-            return cls(fresh)
+            return cls(fresh, grid=None if every is None else Grid(every, fresh.options["max_gap"]))
         saved = cls.load(path)
+        if every is not None and (saved.grid is None or saved.grid.every != seconds_in("--every", every)):
+            earlier = "without --every" if saved.grid is None else f"with --every {saved.grid.every:g}"
+            raise InputError(f"{path} was saved {earlier}; leave out --every, or name another --state")
         if type(saved.model) is not type(fresh):
             fault = "one stream, so leave out --by" if keyed else "a fleet, so give --by"
             raise InputError(f"{path} holds {fault}, or name another --state")
@@ -115,7 +182,9 @@ class Saved:
 
 
 def runs_of(result: Run | FleetRun) -> Mapping[Any, Run]:
-    return result.runs if isinstance(result, FleetRun) else {None: result}
+    """Those that have rows."""
+    runs: Mapping[Any, Run] = result.runs if isinstance(result, FleetRun) else {None: result}
+    return {key: run for key, run in runs.items() if len(run)}
 
 
 def write(path: str, data: bytes) -> None:

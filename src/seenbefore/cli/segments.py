@@ -13,7 +13,7 @@ from seenbefore.events import Segment
 from seenbefore.rows.clock import plain
 from seenbefore.run import Run
 from seenbefore.trail import Identities, Trail
-from seenbefore.visits import Itinerary, Path, Span, Wholes
+from seenbefore.visits import Gap, Itinerary, Path, Span, Wholes
 
 Owner = tuple[int, Key]  # Which file, and which key.
 Visits = list[tuple[Owner, Segment]]
@@ -47,6 +47,7 @@ class _Logged(NamedTuple):
     times: pl.Series | None
     """That of each step's start, unless it lies in an earlier block."""
     earlier_times: dict[int, Any]
+    gaps: list[Gap]
 
 
 class _Settled(NamedTuple):
@@ -55,6 +56,7 @@ class _Settled(NamedTuple):
     span: Span
     changes: Path
     times: dict[int, Any]
+    gaps: list[Gap]
 
 
 class HindsightSegmenter:
@@ -87,9 +89,9 @@ class HindsightSegmenter:
         latest_file = 0
         for file, block in blocks:
             visits, latest_file = _closed(itineraries) if file != latest_file else [], file
-            for key, (span, changes, times) in block.items():
+            for key, (span, changes, times, gaps) in block.items():
                 itinerary = _reaching(itineraries, (file, key), span, self._names[key])
-                visits += [((file, key), visit) for visit in itinerary.change(changes, times.get)]
+                visits += [((file, key), visit) for visit in itinerary.change(changes, times.get, gaps)]
             yield visits
         yield _closed(itineraries)
 
@@ -111,7 +113,7 @@ def _logged(key: Key, run: Run, times_at: TimesAt) -> _Logged:
     places = steps["start"] - run.first_row
     earlier = {row: run.time_of(row) for row in set(steps["start"][places < 0].tolist())}
     times = times_at(key, places.clip(0)) if len(steps) else None
-    return _Logged(run.span, run.trail._replace(steps=[steps]), times, earlier)
+    return _Logged(run.span, run.trail._replace(steps=[steps]), times, earlier, run.gaps)
 
 
 def _settled(logged: _Logged, shown: int, identities: Identities) -> _Settled:
@@ -126,7 +128,7 @@ def _settled(logged: _Logged, shown: int, identities: Identities) -> _Settled:
         cells = logged.times.filter(every["scale"] == shown)
         times = dict(zip(steps["start"].tolist(), map(plain, cells.to_list()), strict=True))
     span = logged.span._replace(regime=int(ids[0]))
-    return _Settled(span, Path(path.starts[1:], ids[1:]), times | logged.earlier_times)
+    return _Settled(span, Path(path.starts[1:], ids[1:]), times | logged.earlier_times, logged.gaps)
 
 
 def _reaching(

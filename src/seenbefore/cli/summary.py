@@ -10,7 +10,7 @@ from seenbefore.events import Event
 from seenbefore.regimes import Regime
 from seenbefore.tables import Table
 from seenbefore.tracker import Tracker
-from seenbefore.wording import counted, judged, number
+from seenbefore.wording import counted, judged, lasting, number
 
 LATEST_EVENTS = 8
 _MOST_REGIMES = 12
@@ -41,28 +41,36 @@ def show_trackers(screen: Screen, trackers: Mapping[Any, Tracker], *, brief: boo
         owner = "" if key is None else f"{_key(key)}: "
         extent = f"{counted(len(regimes), 'regime')} in {counted(tracker.rows, 'row')}"
         screen.heading(f"{owner}{extent}, {judged(tracker.timescale)}")
-        largest = sorted(regimes, key=lambda regime: -regime.rows)[: _MOST_REGIMES if brief else None]
+        largest = sorted(regimes, key=lambda regime: -regime.share)[: _MOST_REGIMES if brief else None]
         _show_regimes(screen, tracker, [regime for regime in regimes if regime in largest])
         if rest := [regime for regime in regimes if regime not in largest]:
-            screen.say(f"and {len(rest)} more, with {_share(rest, regimes)} of the time")
+            screen.say(f"and {len(rest)} more, with {_share(rest)} of the time")
 
 
-def _share(some: Sequence[Regime], regimes: Sequence[Regime]) -> str:
-    return f"{sum(regime.rows for regime in some) / max(sum(regime.rows for regime in regimes), 1):.1%}"
+def _share(regimes: Sequence[Regime]) -> str:
+    return f"{sum(regime.share for regime in regimes):.1%}"
+
+
+def _usual_lengths(regimes: Sequence[Regime]) -> list[str]:
+    if any(regime.usual_time is not None for regime in regimes):
+        return [
+            "usual time",
+            *("-" if one.usual_time is None else lasting(one.usual_time) for one in regimes),
+        ]
+    return ["usual rows", *(f"{one.usual_duration:,.0f}" if one.usual_duration else "-" for one in regimes)]
 
 
 def _show_regimes(screen: Screen, tracker: Tracker, shown: Sequence[Regime]) -> None:
     """Channels that do not fit beside the counts go on in further tables."""
     if not shown:
         return
-    regimes = tracker.regimes
     labels = ["regime", *(_label(regime.id, regime.name) for regime in shown)]
     tables = [
         [
             labels,
-            ["share", *(_share([regime], regimes) for regime in shown)],
+            ["share", *(_share([regime]) for regime in shown)],
             ["visits", *(f"{regime.visits:,}" for regime in shown)],
-            ["usual rows", *(f"{one.usual_duration:,.0f}" if one.usual_duration else "-" for one in shown)],
+            _usual_lengths(shown),
         ]
     ]
     for index, channel in enumerate(tracker.channels):
@@ -117,7 +125,8 @@ def _label(id: int, name: str | None) -> str:
 
 
 def _when(event: Event) -> str:
-    row, time = (event.start, event.start_time) if event.is_change else (event.detected, event.detected_time)
+    began = event.is_change or event.kind == "gap"
+    row, time = (event.start, event.start_time) if began else (event.detected, event.detected_time)
     return f"row {row:,}" if time is None else str(time)
 
 

@@ -18,6 +18,7 @@ from seenbefore.cli import saved, summary
 from seenbefore.cli.checkpoints import Checkpoints
 from seenbefore.cli.journal import Entry
 from seenbefore.cli.outputs import Outputs, Tracked
+from seenbefore.cli.passage import Passage
 from seenbefore.cli.request import Request
 from seenbefore.cli.saved import Saved
 from seenbefore.cli.stopping import Signals, Stopped
@@ -42,7 +43,9 @@ def run(request: Request) -> None:
     with Signals() as signals:
         try:
             with saved.reserved(request.state):
-                state = Saved.open(request.state, request.options, keyed=request.by is not None)
+                state = Saved.open(
+                    request.state, request.options, keyed=request.by is not None, every=request.every
+                )
                 job = _Job(request, state, signals)
                 outputs = job.follow_feed() if request.live else job.read_files()
         except Stopped as stop:
@@ -84,15 +87,18 @@ class _Job:
             for line in summary.columns_taken(table):
                 warn(line)
             checkpoints = stack.enter_context(Checkpoints(self._request.state, self._state))
+            passage = Passage(self._request, self._state, table, 0)
             with suppress(Stopped):
                 for block in table.blocks():
                     with self._signals.held(), checkpoints.changing():
-                        outputs.prepare(self._track(0, table, block))
-                        checkpoints.record(self._entry(table, block, outputs))
+                        outputs.prepare(self._track(0, passage, block))
+                        checkpoints.record(self._entry(table, passage, block, outputs))
                         outputs.deliver()
                     if outputs.pipe_closed:
                         break
                 self._signals.hold()
+            for line in passage.finish():
+                warn(line)
             if checkpoints.whole:  # A second signal may have cut a block short.
                 outputs.finish_tables()
             outputs.write_report()
@@ -107,9 +113,16 @@ class _Job:
             if os.path.realpath(addition.path) in targets:
                 addition.complete()
 
-    def _entry(self, table: Table, block: Block, outputs: Outputs) -> Entry:
+    def _entry(self, table: Table, passage: Passage, block: Block, outputs: Outputs) -> Entry:
         learn = not self._request.no_learn
-        return Entry(block, list(table.channels), learn, self._state.alert_settings, outputs.additions)
+        return Entry(
+            block,
+            list(table.channels),
+            learn,
+            self._state.alert_settings,
+            outputs.additions,
+            passage.is_timed,
+        )
 
     def read_files(self) -> Outputs:
         """Read the next block and write the last while this one is tracked. Files appear only on success."""
@@ -122,25 +135,25 @@ class _Job:
                 with self._open(index) as table, ThreadPoolExecutor(2) as pool:
                     self._require_same_channels(table, index)
                     if index:
-                        self._state.model.restart()
                         notes += [
                             f"{path}: {line}" for line in summary.columns_taken(table) if line not in notes
                         ]
                     else:
                         outputs = Outputs(request, self._state, table, stack)
                         notes += summary.columns_taken(table)
-                    blocks = self._joined(table)
+                    blocks, passage = self._joined(table), Passage(request, self._state, table, index)
                     reading = pool.submit(next, blocks, None)
                     writing: Future[None] = pool.submit(lambda: None)
                     while (block := reading.result()) is not None and not outputs.pipe_closed:
                         done = (index + (table.progress or 0)) / len(request.files)
                         reading = pool.submit(next, blocks, None)
-                        tracked = self._track(index, table, block)
+                        tracked = self._track(index, passage, block)
                         writing.result()
                         writing = pool.submit(outputs.add, tracked)
                         show(done)
                     writing.result()
                 self._require_open_pipe(outputs)
+                notes += passage.finish()
             self._signals.hold()
             outputs.finish_tables()
             self._require_open_pipe(outputs)
@@ -212,9 +225,8 @@ class _Job:
         if waiting:
             yield _join(waiting)
 
-    def _track(self, index: int, table: Table, block: Block) -> Tracked:
-        learn, quantiles = not self._request.no_learn, self._request.quantiles or None
-        result = self._state.track(block, channels=table.channels, learn=learn, quantiles=quantiles)
+    def _track(self, index: int, passage: Passage, block: Block) -> Tracked:
+        block, result, _ = passage.track(block)
         if isinstance(result, FleetRun):
             self._warn_of_unknown_keys(result)
         return Tracked(index, block, result)

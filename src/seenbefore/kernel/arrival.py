@@ -15,7 +15,7 @@ def _start_clock(state: Record, step: float) -> None:
     timing.first_row, timing.first_clock = row.index, row.index * timing.pace
     timing.clock, timing.resumed_clock = timing.first_clock, timing.resumed * timing.pace
     habit.longest = 0.0  # It was in rows.
-    gaps.start_timing(state.labels, row)
+    gaps.start_timing(state.labels, row, step)
 
 
 @outlined
@@ -53,8 +53,9 @@ def arrive(state: Record) -> None:
     elif habit.last_row >= 0:
         silences.note_empty_rows(habit, row, silence)
     if row.time == row.time:
-        silences.note_move(habit, row)
-        if habit.last_time != habit.last_time:
+        if habit.last_time == habit.last_time:
+            silences.note_move(habit, row)
+        else:
             habit.first_row = row.index
         habit.last_time = row.time
     else:

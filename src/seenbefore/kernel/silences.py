@@ -8,16 +8,20 @@ import math
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.channels import breadth
 from seenbefore.kernel.simd.memory import FLAG, Record, record, view
 
 _HORIZON = 500.0
 # An outage is this many times the longest ordinary silence of late, once there have been this many steps.
 _FAR, _TELLING_STEPS = 10.0, 16
-# A logger that writes on change repeats a row only when it is restarted.
-_RARE_REPEATS = 0.01
-# A squared move this many times the usual one is a jump. For Gaussian noise that is five deviations.
-_JUMP, _TELLING_MOVES = 100.0, 4
+# A logger that writes on change moves one channel at each row, unless it has been restarted.
+_RARE_MISFITS = 0.02
+_TELLING_MOVES = 4
+# A move this many times the usual one is a jump. For Gaussian noise that is five standard deviations.
+_JUMP = 10.0
+# Under a deadband the usual move is within this many times the least. In n polled rows it is about n/2 times.
+_DEADBAND = 8.0
+# The mean step over the geometric mean is 1.8 for rows that come at random, and more where they cluster.
+_CLUSTERED = 2.0
 # A value that held for this many usual steps is no spike. More than the most would prove nothing further.
 _LEAST_HELD, _MOST_HELD = 4, 16
 
@@ -34,8 +38,9 @@ SILENCES = record(
     outage=np.float64,  # The length of the last one.
     # How the values move from row to row.
     moves=np.int64,
+    misfits=np.float64,  # The share of rows in which no channel moved, or several did.
+    least_move=np.float64,
     log_move=np.float64,
-    repeats=np.float64,  # The share of rows that are the same as the one before.
     has_jumped=FLAG,
     holds=np.int64,  # How many more times the labeller is to see the last row before the current one.
 )
@@ -53,10 +58,21 @@ def length(silences: Record, row: Record) -> float:
 
 
 @inlined
-def _has_settled(silences: Record, row: Record) -> bool:
-    """An outage begins at any row. A stream that is logged on change falls silent on reaching a new level."""
-    is_adjacent = silences.last_row == row.index - 1
-    return bool(silences.has_jumped and silences.repeats < _RARE_REPEATS and is_adjacent)
+def _has_held(silences: Record, row: Record) -> bool:
+    """Whether the stream was silent because nothing changed.
+
+    An outage begins at any row, but a logger that writes on change falls silent just after a jump. Or its
+    rows cluster, and their moves are never small.
+    """
+    if (
+        silences.misfits > _RARE_MISFITS
+        or silences.moves <= _TELLING_MOVES
+        or silences.last_row < row.index - 1
+    ):
+        return False
+    usual_move, most = math.exp(silences.log_move), min(_DEADBAND, silences.moves / 3)
+    is_clustered = row.timing.pace > _CLUSTERED * math.exp(silences.log_step)
+    return bool(silences.has_jumped or (is_clustered and usual_move < most * silences.least_move))
 
 
 @inlined
@@ -74,7 +90,7 @@ def is_outage(silences: Record, row: Record, silence: float) -> bool:
         return bool(silence > silences.max_gap)
     steps = silences.steps if row.timing.is_running else silences.last_row
     longest = _longest_of_late(silences, row)
-    return bool(steps >= _TELLING_STEPS and 0 < _FAR * longest < silence and not _has_settled(silences, row))
+    return bool(steps >= _TELLING_STEPS and 0 < _FAR * longest < silence and not _has_held(silences, row))
 
 
 @inlined
@@ -101,7 +117,7 @@ def note_empty_rows(silences: Record, row: Record, silence: float) -> None:
 def note_step(silences: Record, row: Record, step: float) -> None:
     """Learn the habit from an ordinary step in time."""
     timing = row.timing
-    if _has_settled(silences, row) and silences.steps:
+    if silences.steps and step >= _LEAST_HELD * silences.shortest and _has_held(silences, row):
         usual_steps = min(step * math.exp(-silences.log_step), _MOST_HELD)
         silences.holds = int(usual_steps) if usual_steps >= _LEAST_HELD else 0
     silences.steps += 1
@@ -119,18 +135,16 @@ def note_step(silences: Record, row: Record, step: float) -> None:
 @inlined
 def note_move(silences: Record, row: Record) -> None:
     """Compare the current row with the last, before the channels have moved on."""
-    channels, move = view(row.channels), 0.0
+    channels, moved, move = view(row.channels), 0, 0.0
     for index in range(len(channels)):
-        channel = channels[index]
-        if channel.present:
-            move += min((channel.value - channel.latest) ** 2 / breadth(channel), 1e100)
-    silences.has_jumped = False
-    if not row.width:
-        return
+        step = abs(channels[index].value - channels[index].latest)
+        if channels[index].seen and step > 0:
+            moved, move = moved + 1, step
     silences.moves += 1
-    rate = 1 / min(silences.moves, _HORIZON)
-    silences.repeats += rate * ((move == 0) - silences.repeats)
-    if move > 0 and silences.repeats < _RARE_REPEATS:
-        surplus = math.log(move) - silences.log_move
-        silences.has_jumped = silences.moves > _TELLING_MOVES and surplus > math.log(_JUMP)
-        silences.log_move += rate * surplus
+    rate, silences.has_jumped = 1 / min(silences.moves, _HORIZON), False
+    silences.misfits += rate * ((moved != 1) - silences.misfits)
+    if moved == 1:
+        is_first, surplus = silences.least_move == 0, math.log(move) - silences.log_move
+        silences.least_move = move if is_first else min(move, silences.least_move)
+        silences.has_jumped = surplus > math.log(_JUMP)
+        silences.log_move += (1.0 if is_first else rate) * surplus

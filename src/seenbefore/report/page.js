@@ -138,6 +138,7 @@ function showAnomalies(stream) {
 function eventDetail(stream, { kind, previous, delay, usual, scale, moves }) {
   if (kind === "merge") return `${regimeName(stream, previous)} proved to be the same regime`;
   if (kind === "overdue") return `Still going after ${counted(delay, "row")}; a visit usually lasts ${whole(usual)}`;
+  if (kind === "gap") return "The stream resumed after an outage";
   if (kind === "rescale") return `Now ${scale}. Earlier events may not match the shading`;
   if (!moves.length) return "A slight change";
   return moves.flatMap(([channel, words], at) => [at ? "; " : "", element("b", {}, stream.channels[channel]), `: ${words}`]);

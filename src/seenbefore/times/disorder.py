@@ -28,7 +28,7 @@ def disorder(
     rises, falls = steps_by_sign(times, keys)
     if falls >= least_falls and falls > 3 * rises:
         return "newest first"
-    rows_a_key = len(times) // (1 if keys is None else 1 + np.count_nonzero(keys[1:] != keys[:-1]))
+    rows_a_key = len(times) // (1 if keys is None else 1 + int(np.count_nonzero(keys[1:] != keys[:-1])))
     far_rises, far_falls = steps_by_sign(times, keys, max(1, min(_FAR, rows_a_key // 3)))
     if rises + falls < _TELLING_ROWS or 3 * falls <= rises or 3 * far_falls <= far_rises:
         return None

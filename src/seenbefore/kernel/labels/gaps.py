@@ -13,10 +13,10 @@ _LEAST_KEPT = 1e-12  # No weight may reach zero, which marks an empty lane.
 
 
 @outlined
-def start_timing(labels: Record, row: Record) -> None:
+def start_timing(labels: Record, row: Record, step: float) -> None:
     scales = view(labels.scales)
     for index in range(len(scales)):
-        ledger.start_timing(scales[index].ledger, row)
+        ledger.start_timing(scales[index].ledger, row, step)
 
 
 @inlined

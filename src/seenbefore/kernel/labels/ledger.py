@@ -87,14 +87,18 @@ def pass_over(ledger: Record, row: Record) -> None:
 
 
 @inlined
-def start_timing(ledger: Record, row: Record) -> None:
-    """Turn what is known in rows into time, at the stream's pace."""
+def start_timing(ledger: Record, row: Record, step: float) -> None:
+    """Turn what is known in rows into time, at the stream's pace.
+
+    The first step counts to no regime, as there was no habit by which to tell it from an outage.
+    """
     catch_up(ledger, row.index, row.learning)
     regimes, pace = view(ledger.regimes), row.timing.pace
     for slot in range(len(regimes)):
         regime = regimes[slot]
         regime.time, regime.usual_time = pace * regime.rows, pace * regime.duration
         regime.time_variance = pace * pace * regime.duration_variance
+    regimes[ledger.current].time = max(regimes[ledger.current].time - step, 0.0)
     ledger.visit_clock = pace * ledger.visit_start
 
 

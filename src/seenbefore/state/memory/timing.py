@@ -27,9 +27,9 @@ BOUNDS: dict[str, Bounds] = {
     **{f"{_TIMING}.{name}": FINITE for name in ("margin", "first_clock", "resumed_clock", "marks")},
     **dict.fromkeys((_IS_RUNNING, HAS_CLOCK, f"{_SILENCES}.has_jumped"), FLAG),
     **{f"{_SILENCES}.{name}": FINITE for name in ("log_step", "log_move")},
-    f"{_SILENCES}.outage": VARIANCE,
+    **{f"{_SILENCES}.{name}": VARIANCE for name in ("outage", "least_move")},
     f"{_SILENCES}.moves": COUNT,
-    f"{_SILENCES}.repeats": PROBABILITY,
+    f"{_SILENCES}.misfits": PROBABILITY,
     f"{_SILENCES}.holds": (0, 0),  # A row is never left half done.
 }
 

@@ -1,0 +1,199 @@
+"""Shares and durations in time, outages, and streams that are logged on change."""
+
+import datetime
+
+import numpy as np
+import polars as pl
+import pytest
+from streams import live, noise, rate, visiting
+from timed import START, duty, every, fridge, of_kind, on_change
+
+import seenbefore as sb
+from seenbefore.state import saving
+
+MINUTE = datetime.timedelta(minutes=1)
+
+
+def tracked(values, times, **options):
+    tracker = sb.Tracker(**options)
+    return tracker, tracker.update_many(values, time=times)
+
+
+def test_even_times_change_no_output():
+    values = np.r_[visiting([0, 9] * 8), visiting([0], 400, seed=1)]
+    (timed, run), (untimed, expected) = tracked(values, every(10, len(values))), tracked(values, None)
+    np.testing.assert_array_equal(live(run), live(expected))
+    assert run.events == expected.events
+    assert of_kind(run.events, "overdue")[0].description.endswith("so far, usually 16.7m")
+    for regime, other in zip(timed.regimes, untimed.regimes, strict=True):
+        assert regime.usual_time.total_seconds() == pytest.approx(10 * other.usual_duration)
+        assert regime.share == pytest.approx(other.share, abs=1e-3)
+        assert (other.share, other.usual_time) == (other.rows / len(values), None)
+
+
+@pytest.mark.parametrize("timescale", [1, 16])
+def test_shares_and_lengths_are_of_time(timescale):
+    steps = np.tile(np.repeat([1.0, 3.0], 320), 8)
+    tracker, _ = tracked(visiting([0, 9] * 8, 320), steps.cumsum() - steps, timescale=timescale)
+    assert [regime.share for regime in tracker.regimes] == pytest.approx([0.25, 0.75], abs=0.02)
+    assert [regime.usual_time for regime in tracker.regimes] == pytest.approx([320, 960], rel=0.05)
+
+
+def test_a_visit_is_overdue_by_its_time_and_not_its_rows():
+    steps = np.r_[np.ones(1200), np.full(100, 4.0)]
+    _, run = tracked(visiting([0, 9] * 6 + [0]), steps.cumsum())
+    (event,) = of_kind(run.events, "overdue")
+    assert event.detected < 1250 and 150 < event.elapsed < 160
+
+
+def test_coarse_stamps_raise_no_overdue():
+    _, run = tracked(visiting([0, 9] * 30, 50), np.arange(3000) // 700)
+    assert of_kind(run.events, "overdue") == of_kind(run.events, "gap") == []
+
+
+def test_a_fridge_logged_on_change_has_the_duty_of_one_that_is_polled():
+    def holds(seed):
+        watts, times = fridge(seed)
+        tracker, run = tracked(*on_change(watts, times))
+        return abs(duty(tracker) - np.mean(watts > 0)) < 0.015 and not of_kind(run.events, "gap")
+
+    assert rate(holds) >= 0.9
+
+
+def test_a_logger_that_is_busy_until_it_falls_silent_has_no_outages():
+    def holds(seed):
+        watts, times = fridge(seed)
+        watts = (watts + noise(len(watts), seed=seed)) * (watts > 0)
+        tracker, run = tracked(*on_change(watts, times, deadband=1e-9))
+        return abs(duty(tracker) - np.mean(watts > 0)) < 0.015 and not of_kind(run.events, "gap")
+
+    assert rate(holds) >= 0.9
+
+
+@pytest.mark.parametrize("form", ["absent", "empty", "empty without times"])
+def test_an_outage_is_one_event_and_counts_towards_nothing(form):
+    def holds(seed):
+        watts, times = fridge(seed)
+        first = 2500 + 37 * seed
+        is_lost = (np.arange(len(watts)) >= first) & (np.arange(len(watts)) < first + 2160)
+        if form == "absent":
+            tracker, run = tracked(watts[~is_lost], times[~is_lost])
+        else:
+            tracker, run = tracked(np.where(is_lost, np.nan, watts), times if form == "empty" else None)
+        (gap,) = of_kind(run.events, "gap")
+        assert (gap.start, gap.detected) == (first - 1, first + 2160 * (form != "absent"))
+        assert gap.elapsed == (None if "without" in form else datetime.timedelta(seconds=21_610))
+        assert sum(regime.rows for regime in tracker.regimes) == np.count_nonzero(~is_lost)
+        (before,) = (visit for visit in run.visits if visit.end == first)
+        (after,) = (visit for visit in run.visits if visit.start == gap.detected)
+        assert not before.complete and not after.complete and before.end_time == gap.start_time
+        is_right = abs(duty(tracker) - np.mean(watts[~is_lost] > 0)) < 0.005
+        return is_right and not of_kind(run.events, "overdue")
+
+    assert rate(holds) >= 0.9
+
+
+def test_certainty_fades_with_the_time_passed():
+    values = np.r_[visiting([0, 9] * 4), np.full((2000, 1), np.nan)]
+    probability = tracked(values, every(1, len(values)))[1].probability[800:]
+    assert probability[0] > 0.95 and (np.diff(probability) <= 0).all()
+    assert probability[-1] == pytest.approx(0.5, abs=0.01)
+
+
+def test_another_regime_is_less_surprising_after_an_outage():
+    def gain(seed):
+        values, times = visiting([0, 9] * 4 + [0], seed=seed)[:801], np.arange(801.0)
+        plain = tracked(values, times)[1].log_density[-1]
+        return tracked(values, times + 5000 * (times == 800))[1].log_density[-1] - plain
+
+    assert rate(lambda seed: gain(seed) > 1) >= 0.9
+
+
+@pytest.mark.parametrize("steps", ["jitter", "random", "bursts"])
+def test_uneven_streams_seldom_have_gaps_or_regimes(steps):
+    def holds(seed):
+        generator = np.random.default_rng(seed)
+        drawn = {
+            "jitter": generator.uniform(0, 2, 5000),
+            "random": generator.exponential(1, 5000),
+            "bursts": generator.exponential(1, 5000) * np.where(np.arange(5000) % 10, 1, 100),
+        }
+        return not tracked(noise(5000, seed=seed), drawn[steps].cumsum())[1].events
+
+    assert rate(holds) >= 0.85
+
+
+def test_a_slower_pace_becomes_the_habit_and_an_outage_does_not():
+    slower = np.r_[np.ones(100), np.full(100, 60)].cumsum()
+    assert len(of_kind(tracked(noise(200), slower)[1].events, "gap")) == 2
+    nightly = np.where(np.arange(500) % 100, 1, 1000).cumsum()
+    assert [event.detected for event in tracked(noise(500), nightly)[1].events] == [100, 200, 300, 400]
+
+
+@pytest.mark.parametrize(
+    ("max_gap", "gaps"), [("auto", [60]), ("25s", [30, 60]), (2 * MINUTE, [60]), (None, [])]
+)
+def test_max_gap(max_gap, gaps):
+    steps = np.full(100, 10)
+    steps[30], steps[60] = 30, 600
+    _, run = tracked(noise(100), START + steps.cumsum(), max_gap=max_gap)
+    assert [event.detected for event in run.events] == gaps
+
+
+def test_frozen_rows_add_no_time():
+    tracker, _ = tracked(visiting([0, 9] * 4), np.arange(800))
+    before = [(regime.share, regime.usual_time) for regime in tracker.regimes]
+    tracker.update_many(visiting([0, 0, 9, 0]), time=np.arange(400), learn=False)
+    assert [(regime.share, regime.usual_time) for regime in tracker.regimes] == before
+
+
+def test_a_tracker_that_gains_times_converts_what_it_knew():
+    tracker, _ = tracked(visiting([0, 0, 0, 9] * 4), None)
+    tracker.update_many(visiting([0, 0, 0, 9], seed=1), time=every(60, 400))
+    assert [regime.share for regime in tracker.regimes] == pytest.approx([0.75, 0.25], abs=0.01)
+    assert [regime.usual_time / MINUTE for regime in tracker.regimes] == pytest.approx([300, 100], abs=2)
+
+
+def test_a_rebuilt_tracker_keeps_its_times_and_its_habit():
+    watts, times = fridge()
+    tracker, _ = tracked(watts[:5000], times[:5000])
+    header, body = saving.unpack(tracker.to_bytes())
+    rebuilt = sb.Tracker.from_bytes(saving.pack(header | {"model": "another"}, body))
+    assert [(one.share, one.usual_time) for one in rebuilt.regimes] == [
+        (one.share, one.usual_time) for one in tracker.regimes
+    ]
+    runs = [one.update_many(watts[7000:], time=times[7000:]) for one in (tracker, rebuilt)]
+    assert of_kind(runs[1].events, "gap") == of_kind(runs[0].events, "gap") != []
+    assert duty(rebuilt) == pytest.approx(duty(tracker), abs=0.005)
+
+
+def test_alerts_count_time():
+    values = noise(2000)
+    values[[300, 700, 710, 730]] = 1e2, 1e3, 1e5, 1e7
+    for pieces in (1, 200):
+        tracker, alerts = sb.Tracker(), sb.Alerts(threshold=5, quiet="15m", warm_up="10h")
+        parts = zip(np.split(values, pieces), np.split(every(60, 2000), pieces), strict=True)
+        runs = (tracker.update_many(part, time=times) for part, times in parts)
+        assert [alert.row for run in runs for alert in alerts.update(run)] == [700, 730]
+    with pytest.raises(sb.InputError, match="the rows have no times"):
+        sb.Alerts(quiet="15m").update(sb.Tracker().update_many(values))
+
+
+def test_a_grid_holds_values_and_leaves_outages_empty():
+    watts, times = fridge()
+    logged, stamps = on_change(watts, times)
+    grid = sb.on_grid(pl.DataFrame({"at": stamps.astype("M8[ms]"), "watts": logged}), "10s")
+    np.testing.assert_array_equal(grid["at"], times[: len(grid)])
+    assert np.abs(grid["watts"].to_numpy() - watts[: len(grid)]).max() < 3
+
+    steps = np.where(np.arange(100) == 50, 1000, 3)
+    frame = pl.DataFrame({"time": steps.cumsum(), "x": noise(100)})
+    assert sb.on_grid(frame, 2)["time"].to_list() == [*range(4, 151, 2), *range(1150, 1298, 2)]
+    both = sb.on_grid(
+        pl.concat([frame.with_columns(key=pl.lit(key)) for key in "ab"]).to_pandas(), 2, by="key"
+    )
+    assert both[both.key == "b"].x.tolist() == sb.on_grid(frame, 2)["x"].to_list()
+    with pytest.raises(sb.InputError, match="a longer step"):
+        sb.on_grid(frame, 1e-6)
+    with pytest.raises(sb.InputError, match="needs times"):
+        sb.on_grid(frame.drop("time"), 2)

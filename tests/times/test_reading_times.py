@@ -1,0 +1,126 @@
+"""Every spelling gives the same seconds, in a column or one at a time."""
+
+import datetime
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from streams import noise
+
+import seenbefore as sb
+from seenbefore.base.lengths import seconds_in
+from seenbefore.times.cells import read_cell
+from seenbefore.times.reading import Kind, Reading
+from seenbefore.times.stamps import Stamps
+
+MOMENTS = pd.date_range("2024-01-31 09:58:00", periods=60, freq="31min")
+SECONDS = MOMENTS.as_unit("s").asi8.astype(float)
+INDIAN = MOMENTS.tz_localize("UTC").tz_convert("Asia/Kolkata")
+FORMS = ["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%d/%m/%Y %H:%M", "%m/%d/%y %I:%M %p", "%d.%m.%Y %H:%M:%S"]
+FORMS += ["%Y/%m/%d %H:%M", "%b %d, %Y %H:%M", "%Y%m%d%H%M", "%Y%m%d%H%M%S"]
+LOCAL = [MOMENTS, MOMENTS.to_numpy(), list(MOMENTS), list(MOMENTS.to_pydatetime()), pa.array(MOMENTS)]
+LOCAL += [pl.Series(MOMENTS.to_numpy()), *(list(MOMENTS.strftime(form)) for form in FORMS)]
+ZONED = [INDIAN, pl.Series(pa.array(INDIAN)), list(INDIAN.to_pydatetime())]
+ZONED += [[moment.isoformat() for moment in INDIAN], list(INDIAN.strftime("%d %b %Y %H:%M:%S %z"))]
+UNIX = [
+    SECONDS,
+    *(SECONDS.astype(int) * 1000**power for power in range(4)),
+    [f"{one:.0f}" for one in SECONDS],
+]
+UNIX += [list(MOMENTS.strftime("%Y-%m-%dT%H:%M:%SZ")), pd.array(SECONDS.astype(int), "Int64")]
+
+
+@pytest.mark.parametrize(
+    ("given", "kind", "offset"),
+    [
+        *((given, Kind.LOCAL, 0) for given in LOCAL),
+        *((given, Kind.UNIVERSAL, 19_800) for given in ZONED),
+        *((given, Kind.UNIVERSAL, 0) for given in UNIX),
+    ],
+)
+def test_spellings_agree(given, kind, offset):
+    stamps, reading = Stamps.read(given, Reading()), Reading()
+    np.testing.assert_array_equal(stamps.seconds, SECONDS)
+    assert stamps.reading.kind is kind and np.all(stamps.offsets == offset)
+    for cell, expected in zip(
+        given.to_pylist() if isinstance(given, pa.Array) else given, SECONDS, strict=True
+    ):
+        seconds, found_offset, reading = read_cell(cell, reading)
+        assert (seconds, found_offset, reading) == (expected, offset, stamps.reading)
+
+
+@pytest.mark.parametrize(
+    ("given", "seconds", "kind"),
+    [
+        (range(5, 7), [5, 6], Kind.NUMBER),
+        (["0,5", "NA", "2"], [0.5, np.nan, 2], Kind.NUMBER),
+        ([1.0, np.inf, 1e200, None], [1, np.nan, np.nan, np.nan], Kind.NUMBER),
+        (np.array([1, 2], "m8[m]"), [60, 120], Kind.LENGTH),
+        (["00:01", "1:00 PM"], [60, 13 * 3600], Kind.TIME_OF_DAY),
+        (pl.Series([datetime.time(0, 1)]), [60], Kind.TIME_OF_DAY),
+        ([datetime.date(1970, 1, 2), pd.NaT], [86_400, np.nan], Kind.LOCAL),
+        (["soon", "t2"], [np.nan, np.nan], Kind.NONE),
+    ],
+)
+def test_other_times(given, seconds, kind):
+    stamps = Stamps.read(given, Reading())
+    np.testing.assert_array_equal(stamps.seconds, seconds)
+    assert stamps.reading.kind is kind
+
+
+def test_day_and_month_are_told_apart_by_midnight_and_then_remembered(caplog):
+    for form in ("%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M"):
+        cells = list(pd.date_range("2024-02-01", periods=50, freq="h").strftime(form))
+        stamps = Stamps.read(cells, Reading())
+        assert set(np.diff(stamps.seconds)) == {3600}
+        assert read_cell(cells[0], stamps.reading)[0] == stamps.seconds[0]
+    sb.Tracker().update_many(noise(5), time=cells[:5])
+    assert "cannot be read for certain" in caplog.text
+
+
+def test_a_date_and_a_clock_in_two_columns_are_joined():
+    frame = pl.DataFrame(
+        {"Date": list(MOMENTS.strftime("%d/%m/%Y")), "Time": list(MOMENTS.strftime("%H:%M"))}
+    )
+    run = sb.Tracker().update_many(frame.with_columns(x=noise(60)))
+    np.testing.assert_array_equal(run.stamps.seconds, SECONDS)
+
+
+def test_the_kernel_knows_the_local_time():
+    tracker = sb.Tracker()
+    tracker.update_many(noise(59), time=INDIAN[:-1])
+    tracker.update(0.0, time=INDIAN[-1])
+    fields = [tracker._state[f"row.{name}"] for name in ("time", "offset", "has_clock")]
+    assert fields == [SECONDS[-1], 19_800, 1]
+    tracker.update(0.0)
+    assert np.isnan(tracker._state["row.time"])
+
+
+def test_numpy_times_load_no_frame_library():
+    code = """import sys, numpy as np, seenbefore as sb
+tracker, times = sb.Tracker(), np.datetime64("2024-01-01T00:00") + np.arange(50)
+tracker.update_many(np.arange(49.0), time=times[:49]).events
+tracker.update(1.0, time=times[49])
+assert not {"polars", "pandas"} & set(sys.modules)"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("length", "seconds"),
+    [("90s", 90), ("10m", 600), ("1h30m", 5400), ("1d", 86_400), ("250ms", 0.25), ("0.5 h", 1800), (7, 7)]
+    + [(datetime.timedelta(minutes=2), 120), (np.timedelta64(1, "W"), 604_800)],
+)
+def test_lengths(length, seconds):
+    assert seconds_in("it", length) == seconds
+
+
+@pytest.mark.parametrize(
+    "length", ["", "10", "1M", "-1s", "0s", "ten", 0, True, np.inf, np.timedelta64(1, "M")]
+)
+def test_what_is_no_length(length):
+    with pytest.raises(sb.InputError, match="max_gap must be a length of time"):
+        sb.Tracker(max_gap=length)

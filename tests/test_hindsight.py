@@ -65,7 +65,7 @@ def test_runs_segments_and_pages_equal_relabelling_every_row(script):
     segmenter, history = HindsightSegmenter(io.BytesIO()), History(0, trails[0])
     for at, trail in enumerate(trails):
         span = Span(0, 10 * at, 10 * at + 10, None, None)
-        run = SimpleNamespace(trail=trail, span=span, first_row=span.start, names={}, time_of={}.get)
+        run = SimpleNamespace(trail=trail, span=span, first_row=span.start, names={}, time_of={}.get, gaps=[])
         segmenter.add(0, {None: run}, lambda *_: None)
         history.add(trail, span.end)
         if at % 3 == 0:

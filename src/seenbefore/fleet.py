@@ -18,7 +18,7 @@ from seenbefore.base.errors import InputError
 from seenbefore.base.limits import MAX_FLEET_BYTES
 from seenbefore.rows import frames, inputs
 from seenbefore.rows.channels import Channels
-from seenbefore.rows.clock import Picked, plain
+from seenbefore.rows.clock import picked, plain
 from seenbefore.rows.inputs import Rows
 from seenbefore.rows.keys import Positions, group, key_text, numbered
 from seenbefore.run import UNTRACKED, Run
@@ -181,7 +181,7 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         def track_key(key: str) -> Run | None:
             run, chosen = None, positions[key]
             if (tracker := self._trackers.get(key)) is not None:
-                times = None if checked is None else checked.at(chosen, Picked(checked.given, chosen))
+                times = None if checked is None else checked.at(chosen, picked(checked.given, chosen))
                 run = tracker.update_many(
                     values.take(chosen, 0), time=times, channels=channels, learn=learn, quantiles=quantiles
                 )
@@ -245,7 +245,7 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
                 and stamps.is_unread
                 and not rows.is_dated_in_part
             ):
-                warn_of_unread(plain(stamps.given[0]))
+                warn_of_unread(plain(rows.times[0]))
             self.reading = stamps.reading
         if positions:
             self._channels = accepted
@@ -320,7 +320,8 @@ def track(
         _require_times(stamps, time)
         positions = {key: _in_time_order(stamps, at) for key, at in positions.items()}
         stamps = stamps._replace(extent="unchecked")
-    result = fleet._track(rows, stamps, positions, True, quantiles)
+    # No events come back, so the trackers have no use for the times as they were given.
+    result = fleet._track(rows, stamps and stamps._replace(given=None), positions, True, quantiles)
     timed = rows.times is not None and rows.time_name in source.columns
     kept = [*([rows.time_name] if timed else []), *([] if by is None else [by])]
     return frames.beside(result.columns(), source, kept).to_native()

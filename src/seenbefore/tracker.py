@@ -29,7 +29,7 @@ from seenbefore.state.memory import RESULTS, State
 from seenbefore.state.memory.block import Shape
 from seenbefore.state.memory.scales import scales_of
 from seenbefore.state.options import Auto
-from seenbefore.times.cells import read_cell
+from seenbefore.times.cells import Label, read_cell
 from seenbefore.times.reading import Kind, Reading
 from seenbefore.times.stamps import Stamps
 from seenbefore.times.timeline import Timeline, warn_of_skipping, warn_of_unread
@@ -138,29 +138,37 @@ class Tracker(saving.Saveable):
         With `learn=False` the row is scored against what was learned, and teaches nothing.
         """
         with self._lock:
-            state, slot, is_timed = self._state, self._slot, time is not None
+            state, slot = self._state, self._slot
             if state is not None and type(row) is float and state.width == 1:
                 slot.cells[0] = row
             elif state is None or not slot.takes(row, self._channels):
-                state, read = self._accept(inputs.read_row(row, time, self._channels), learn)
+                state, time = self._fill_slot(row, time, learn)
                 slot = self._slot
-                slot.row[:] = read.values
-                time = None if read.times is None else read.times[0]
-                is_timed = time is not None and not read.is_dated_in_part
-            if is_timed and not self._stamp(state, time, learn):
+            if time is None:
+                done = advance_slot(state.address, slot.row, slot.result, 0, learn)
+                events = (
+                    ()
+                    if done == 1 and not state.waiting[0]
+                    else self._finish(state, slot.row, None, done, learn)
+                )
+            elif self._stamp(state, time, learn):
+                done = advance_slot(state.address, slot.timed_row, slot.result, 0, learn)
+                events = self._finish(state, slot.timed_row, time, done, learn)
+            else:
                 return _SKIPPED
-            cells = slot.timed_row if is_timed else slot.row
-            events: tuple[Event, ...] = ()
-            if (done := advance_slot(state.address, cells, slot.result, 0, learn)) != 1:
-                events = self._go_on(state, cells, time, done, learn)
             log_density, regime, probability, anomaly = slot.fields.tolist()
-            if state.waiting[0] or time is not None:
-                events += self._finish_row(state, time)
             regime = int(regime)
             # Several times quicker than calling Step.
             return tuple.__new__(
                 Step, (log_density, regime, probability, anomaly, events, self._name_of.get(regime))
             )
+
+    def _fill_slot(self, row: Any, time: Any, learn: bool) -> tuple[State, Any]:
+        """The long way in. Gives the row's time, which may be among its fields."""
+        state, read = self._accept(inputs.read_row(row, time, self._channels), learn)
+        self._slot.row[:] = read.values
+        time = None if read.times is None else read.times[0]
+        return state, Label(time) if read.is_dated_in_part else time
 
     def _stamp(self, state: State, time: Any, learn: bool) -> bool:
         """Put a row's time in the slot, beside its values. False if the row has been seen already."""
@@ -185,26 +193,25 @@ class Tracker(saving.Saveable):
             self.timeline.reading = reading
             state.set_clock(reading.has_clock)
 
-    def _go_on(self, state: State, cells: Any, time: Any, done: int, learn: bool) -> tuple[Event, ...]:
-        """The row was refused, or the silence before it has filled the outbox."""
+    def _finish(self, state: State, cells: Any, time: Any, done: int, learn: bool) -> tuple[Event, ...]:
+        """Collect the row's events. The silence before it can fill the outbox, and leave the row undone."""
         if done == REFUSED:
             inputs.require_in_range(self._slot.row, self.channels)
-        events: list[Event] = []
-        while done != 1:
-            events += self._collect(state).read(self._clock.reader(state.rows, [time]))
-            done = advance_slot(state.address, cells, self._slot.result, 0, learn)
-        return tuple(events)
-
-    def _finish_row(self, state: State, time: Any) -> tuple[Event, ...]:
-        index = state.rows - 1
+        if type(time) is Label:
+            time = time.given
         if type(time).__hash__ is None:  # The caller could change it later.
             time = plain(time)
-        events = (
-            tuple(self._collect(state).read(self._clock.reader(index, [time]))) if state.waiting[0] else ()
-        )
+        index = state.rows - done
+        events: list[Event] = []
+        while True:
+            if state.waiting[0]:
+                events += self._collect(state).read(self._clock.reader(index, [time]))
+            if done:
+                break
+            done = advance_slot(state.address, cells, self._slot.result, 0, learn)
         if time is not None:
             self._clock.add_one(index, time, state.rows_in_play)
-        return events
+        return tuple(events)
 
     def update_many(
         self,

@@ -112,3 +112,13 @@ def test_alerts_take_lengths_of_time(command, pump):
     command("track pump.csv --alerts time.jsonl --alert-quiet 15m --alert-warm-up 1h")
     assert Path("time.jsonl").read_text() == Path("rows.jsonl").read_text()
     assert 1700 in [json.loads(line)["row"] for line in Path("time.jsonl").read_text().splitlines()]
+
+
+@pytest.mark.parametrize("by", ["", "--by machine"])
+def test_a_grid_on_a_feed_resumes_from_any_line(command, plant, by):
+    flags = f"--every 1m {by} --quantiles 0.5 --columns flow,pressure"
+    command(f"track - {flags} -o whole.csv --events whole_events.csv", feed=plant[1:].write_csv())
+    for part in (plant[1:2], plant[2:3], plant[3:1500], plant[1500:1501], plant[1501:]):
+        command(f"track - {flags} -o parts.csv --events events.csv --state s", feed=part.write_csv())
+    assert Path("parts.csv").read_text() == Path("whole.csv").read_text()
+    assert Path("events.csv").read_text() == Path("whole_events.csv").read_text()

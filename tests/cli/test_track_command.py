@@ -224,7 +224,7 @@ def test_names_show_in_every_output(pump, command):
     command("track pump.csv --state state")
     assert "0 idle" in command("regimes state --name 0=idle --name 1,2=busy").stdout
     flags = "-o out.csv --events events.csv --segments visits.csv --alerts alerts.jsonl --alert-threshold 1"
-    assert "1 busy" in command(f"track pump.csv --state state {flags}").stdout
+    assert "1 busy" in command(f"track pump.csv --state state --restart {flags}").stdout
     for table in (*map(pl.read_csv, ("out.csv", "events.csv", "visits.csv")), pl.read_ndjson("alerts.jsonl")):
         assert {(0, "idle"), (1, "busy")} <= set(table.select("regime", "name").rows())
     assert "idle" not in command("regimes state --name 0=").stdout
@@ -236,7 +236,7 @@ def test_a_fleet_is_named_a_key_at_a_time(plant, command, small_blocks):
     assert "no key 'z'" in command("regimes fleet --key z", status=1).stderr
     command("regimes fleet --key b --name 0=idle")
     plant.sort("machine", maintain_order=True).write_csv("sorted.csv")  # The first blocks have no names.
-    command("track sorted.csv --by machine --state fleet -o out.csv")
+    command("track sorted.csv --by machine --state fleet --restart -o out.csv")
     named = pl.read_csv("out.csv", infer_schema_length=None).drop_nulls("name")
     assert set(named.select("machine", "name").rows()) == {("b", "idle")}
 
@@ -340,7 +340,7 @@ def test_times_from_a_state_fit_the_type_of_this_input(pump, command, earlier):
     zoned = pump.with_columns(pl.col("time").str.to_datetime(time_zone="Europe/Paris"))
     zoned.write_parquet("zoned.parquet")
     command(f"track {earlier} --state state")
-    command("track zoned.parquet --state state --events events.parquet")
+    command("track zoned.parquet --state state --restart --events events.parquet")
     events = pl.read_parquet("events.parquet")
     assert events["detected_time"].to_list() == zoned["time"].gather(events["detected"] - 3000).to_list()
     if earlier == "zoned.parquet":

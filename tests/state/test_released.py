@@ -39,7 +39,8 @@ def opened(path):
 def test_everything_that_a_user_can_read_is_as_it_was(folder, entry):
     tracker = make.trackers_of(opened(folder / entry["file"]))[entry["key"]]
     for found in map(make.described, (tracker, sb.Tracker.from_bytes(tracker.to_bytes()))):
-        assert all(found[field] == entry[field] for field in ("options", "channels", "rows"))
+        assert all(found[field] == entry[field] for field in ("channels", "rows"))
+        assert found["options"] == sb.Tracker().options | entry["options"]
         for regime, expected in zip(found["regimes"], entry["regimes"], strict=True):
             np.testing.assert_allclose(regime["covariance"], expected["covariance"], rtol=1e-9)
             assert all(regime[field] == expected[field] for field in expected if field != "covariance")

@@ -48,7 +48,10 @@ def trackers_of(saved):
 
 def described(tracker):
     """All that a user can read from a tracker, as JSON holds it."""
-    regimes = [vars(regime) | {"last_seen_time": str(regime.last_seen_time)} for regime in tracker.regimes]
+    regimes = [
+        vars(regime) | {name: str(getattr(regime, name)) for name in ("last_seen_time", "usual_time")}
+        for regime in tracker.regimes
+    ]
     found = {"options": tracker.options, "channels": tracker.channels, "rows": tracker.rows}
     return json.loads(json.dumps(found | {"regimes": regimes}, default=np.ndarray.tolist))
 

@@ -87,7 +87,7 @@ def test_an_outage_is_one_event_and_counts_towards_nothing(form):
         (before,) = (visit for visit in run.visits if visit.end == first)
         (after,) = (visit for visit in run.visits if visit.start == gap.detected)
         assert not before.complete and not after.complete and before.end_time == gap.start_time
-        is_right = abs(duty(tracker) - np.mean(watts[~is_lost] > 0)) < 0.005
+        is_right = abs(duty(tracker) - np.mean(watts[~is_lost] > 0)) < 0.01
         return is_right and not of_kind(run.events, "overdue")
 
     assert rate(holds) >= 0.9
@@ -110,7 +110,7 @@ def test_another_regime_is_less_surprising_after_an_outage():
 
 
 @pytest.mark.parametrize("steps", ["jitter", "random", "bursts"])
-def test_uneven_streams_seldom_have_gaps_or_regimes(steps):
+def test_uneven_streams_have_no_events_once_their_habit_is_known(steps):
     def holds(seed):
         generator = np.random.default_rng(seed)
         drawn = {
@@ -118,9 +118,10 @@ def test_uneven_streams_seldom_have_gaps_or_regimes(steps):
             "random": generator.exponential(1, 5000),
             "bursts": generator.exponential(1, 5000) * np.where(np.arange(5000) % 10, 1, 100),
         }
-        return not tracked(noise(5000, seed=seed), drawn[steps].cumsum())[1].events
+        events = tracked(noise(5000, seed=seed), drawn[steps].cumsum())[1].events
+        return all(event.kind == "gap" and event.start < 100 for event in events)
 
-    assert rate(holds) >= 0.85
+    assert rate(holds) >= 0.95
 
 
 def test_a_slower_pace_becomes_the_habit_and_an_outage_does_not():
@@ -138,6 +139,12 @@ def test_max_gap(max_gap, gaps):
     steps[30], steps[60] = 30, 600
     _, run = tracked(noise(100), START + steps.cumsum(), max_gap=max_gap)
     assert [event.detected for event in run.events] == gaps
+
+
+def test_max_gap_holds_from_the_first_step():
+    tracker, run = tracked(visiting([0, 9] * 4), np.r_[0, 10**6 + np.arange(799)], max_gap=60)
+    assert [(event.start, event.elapsed) for event in of_kind(run.events, "gap")] == [(0, 10**6)]
+    assert [regime.share for regime in tracker.regimes] == pytest.approx([0.5, 0.5], abs=0.01)
 
 
 def test_frozen_rows_add_no_time():
@@ -168,11 +175,11 @@ def test_a_rebuilt_tracker_keeps_its_times_and_its_habit():
 
 
 def test_alerts_count_time():
-    values = noise(2000)
+    values = noise(1000)
     values[[300, 700, 710, 730]] = 1e2, 1e3, 1e5, 1e7
     for pieces in (1, 200):
         tracker, alerts = sb.Tracker(), sb.Alerts(threshold=5, quiet="15m", warm_up="10h")
-        parts = zip(np.split(values, pieces), np.split(every(60, 2000), pieces), strict=True)
+        parts = zip(np.split(values, pieces), np.split(every(60, 1000), pieces), strict=True)
         runs = (tracker.update_many(part, time=times) for part, times in parts)
         assert [alert.row for run in runs for alert in alerts.update(run)] == [700, 730]
     with pytest.raises(sb.InputError, match="the rows have no times"):

@@ -111,8 +111,17 @@ assert not {"polars", "pandas"} & set(sys.modules)"""
 
 @pytest.mark.parametrize(
     ("length", "seconds"),
-    [("90s", 90), ("10m", 600), ("1h30m", 5400), ("1d", 86_400), ("250ms", 0.25), ("0.5 h", 1800), (7, 7)]
-    + [(datetime.timedelta(minutes=2), 120), (np.timedelta64(1, "W"), 604_800)],
+    [
+        ("90s", 90),
+        ("10m", 600),
+        ("1h30m", 5400),
+        ("1d", 86_400),
+        ("250ms", 0.25),
+        ("0.5 h", 1800),
+        (7, 7),
+        (datetime.timedelta(minutes=2), 120),
+        (np.timedelta64(1, "W"), 604_800),
+    ],
 )
 def test_lengths(length, seconds):
     assert seconds_in("it", length) == seconds

@@ -124,7 +124,7 @@ class Outputs:
         if tracked.block.times is not None:
             self._time_type = tracked.block.times.dtype
         self.rows += len(tracked.block) - tracked.result.skipped
-        if "output" in self._writers:
+        if "output" in self._writers and len(tracked.block):  # A grid may have reached no point yet.
             self._prepare_table("output", self._row_columns(tracked))
         events = tracked.in_order(lambda _, run: run.events, lambda event: event.detected)
         self.events += len(events)

@@ -38,14 +38,14 @@ def arrive(state: Record) -> None:
     """The current row has a value."""
     row, habit, timing = state.row, state.silences, state.row.timing
     silence, is_measured = silences.length(habit, row), row.time >= habit.last_time
-    if is_measured and not timing.is_running:
+    if is_measured and not timing.is_running and not silence > habit.max_gap:
         if silence > 0:
             _start_clock(state, silence)
             silences.note_step(habit, row, silence)
     elif (is_measured or not timing.is_running) and silences.is_outage(habit, row, silence):
         _resume(state, silence)
         _tick(row, timing.pace)
-        timing.resumed_clock = timing.clock
+        timing.resumed_clock, habit.first_row = timing.clock, row.index
     elif timing.is_running:
         _tick(row, silence)
         if is_measured:

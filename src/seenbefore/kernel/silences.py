@@ -18,8 +18,8 @@ _RARE_MISFITS = 0.02
 _TELLING_MOVES = 4
 # A move this many times the usual one is a jump. For Gaussian noise that is five standard deviations.
 _JUMP = 10.0
-# Under a deadband the usual move is within this many times the least. In n polled rows it is about n/2 times.
-_DEADBAND = 8.0
+# Under a deadband, this share of the moves are within twice the least. Of polled rows about two are, ever.
+_LEAST_MOVES_SHARE, _LEAST_MOVES = 0.25, 8
 # The mean step over the geometric mean is 1.8 for rows that come at random, and more where they cluster.
 _CLUSTERED = 2.0
 # A value that held for this many usual steps is no spike. More than the most would prove nothing further.
@@ -29,7 +29,7 @@ SILENCES = record(
     max_gap=np.float64,  # NaN leaves it to the stream's habit.
     last_row=np.int64,  # The last row with a value, or -1.
     last_time=np.float64,  # Its time. NaN until the recording has had one.
-    first_row=np.int64,  # The recording's first row with a time.
+    first_row=np.int64,  # The first row with a time, since the recording began or resumed.
     steps=np.int64,  # Those that the habit comes from.
     longest=np.float64,  # Of the ordinary silences. It fades.
     longest_row=np.int64,
@@ -40,6 +40,7 @@ SILENCES = record(
     moves=np.int64,
     misfits=np.float64,  # The share of rows in which no channel moved, or several did.
     least_move=np.float64,
+    least_moves=np.int64,
     log_move=np.float64,
     has_jumped=FLAG,
     holds=np.int64,  # How many more times the labeller is to see the last row before the current one.
@@ -62,7 +63,7 @@ def _has_held(silences: Record, row: Record) -> bool:
     """Whether the stream was silent because nothing changed.
 
     An outage begins at any row, but a logger that writes on change falls silent just after a jump. Or its
-    rows cluster, and their moves are never small.
+    rows cluster, and many of their moves are about the least.
     """
     if (
         silences.misfits > _RARE_MISFITS
@@ -70,9 +71,9 @@ def _has_held(silences: Record, row: Record) -> bool:
         or silences.last_row < row.index - 1
     ):
         return False
-    usual_move, most = math.exp(silences.log_move), min(_DEADBAND, silences.moves / 3)
+    has_deadband = silences.least_moves >= max(_LEAST_MOVES, _LEAST_MOVES_SHARE * silences.moves)
     is_clustered = row.timing.pace > _CLUSTERED * math.exp(silences.log_step)
-    return bool(silences.has_jumped or (is_clustered and usual_move < most * silences.least_move))
+    return bool(silences.has_jumped or (is_clustered and has_deadband))
 
 
 @inlined
@@ -84,7 +85,8 @@ def _longest_of_late(silences: Record, row: Record) -> float:
 
 @inlined
 def is_outage(silences: Record, row: Record, silence: float) -> bool:
-    if silences.last_row < 0 or (not row.timing.is_running and silences.last_row == row.index - 1):
+    is_timed = row.timing.is_running or row.time >= silences.last_time
+    if silences.last_row < 0 or (not is_timed and silences.last_row == row.index - 1):
         return False
     if silences.max_gap == silences.max_gap:
         return bool(silence > silences.max_gap)
@@ -145,6 +147,8 @@ def note_move(silences: Record, row: Record) -> None:
     silences.misfits += rate * ((moved != 1) - silences.misfits)
     if moved == 1:
         is_first, surplus = silences.least_move == 0, math.log(move) - silences.log_move
-        silences.least_move = move if is_first else min(move, silences.least_move)
+        least = move if is_first else min(move, silences.least_move)
+        silences.least_moves = silences.least_moves * (silences.least_move <= 2 * least) + (move <= 2 * least)
+        silences.least_move = least
         silences.has_jumped = surplus > math.log(_JUMP)
         silences.log_move += (1.0 if is_first else rate) * surplus

@@ -45,6 +45,8 @@ class Picked:
 
 
 def picked(times: Any, positions: NDArray[np.integer[Any]]) -> Any:
+    if times is None:
+        return None
     return times[positions] if isinstance(times, np.ndarray) else Picked(times, positions)
 
 

@@ -5,7 +5,7 @@ import math
 import re
 from functools import lru_cache
 from numbers import Number
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,12 @@ _ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|
 _DATED = re.compile(r"(.*\d),? (\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d{1,6})?))?(?: ?([ap])m)?", re.IGNORECASE)
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d+)?", re.ASCII)
 _MAY_BE_TIME = re.compile(r"[^a-z]|[a-z]{3}", re.IGNORECASE)
+
+
+class Label(NamedTuple):
+    """A time that is only to be shown."""
+
+    given: Any
 
 
 def read_cell(time: Any, reading: Reading) -> Cell:
@@ -74,7 +80,9 @@ def _of_other(time: Any, reading: Reading) -> Cell:
         return (moment - _EPOCH).total_seconds(), 0.0, reading.of_kind(Kind.TIME_OF_DAY)
     if isinstance(time, Number) and not isinstance(time, bool | complex):
         return _of_number(float(time), reading)  # type: ignore[arg-type]
-    return (math.nan, 0.0, reading) if time is None else _of_text(str(time), reading)
+    return (
+        (math.nan, 0.0, reading) if time is None or isinstance(time, Label) else _of_text(str(time), reading)
+    )
 
 
 def _of_text(text: str, reading: Reading) -> Cell:

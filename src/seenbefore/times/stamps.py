@@ -16,7 +16,7 @@ _TELLING_ROWS = 8  # A few revised values do not make an export another recordin
 
 class Stamps(NamedTuple):
     given: Any
-    """As the caller spelled them, with an item for each row."""
+    """As the caller spelled them, with an item for each row. None if nothing will show them."""
     seconds: Floats
     offsets: Floats | float
     reading: Reading

@@ -60,5 +60,5 @@ def resume(labels: Record, row: Record, silence: float, missed: float) -> None:
     regime = view(book.regimes)[book.current]
     announcing.event(labels, row, GAP, regime.id, regime.name)
     found.start = row.timing.interrupted
-    if row.timing.is_running:
+    if row.time == row.time:
         found.elapsed = silence

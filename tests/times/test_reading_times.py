@@ -63,6 +63,9 @@ def test_spellings_agree(given, kind, offset):
         (["00:01", "1:00 PM"], [60, 13 * 3600], Kind.TIME_OF_DAY),
         (pl.Series([datetime.time(0, 1)]), [60], Kind.TIME_OF_DAY),
         ([datetime.date(1970, 1, 2), pd.NaT], [86_400, np.nan], Kind.LOCAL),
+        (list(np.ma.masked_less([1, 2], 2)), [np.nan, 2], Kind.NUMBER),
+        (pd.MultiIndex.from_tuples([(1, 2)]), [np.nan], Kind.NONE),
+        (["2024-13-45 10:00"], [np.nan], Kind.NONE),
         (["soon", "t2"], [np.nan, np.nan], Kind.NONE),
     ],
 )

@@ -66,7 +66,7 @@ def _of_other(time: Any, reading: Reading) -> Cell:
         seconds = in_seconds(np.array([time])).item()
         return seconds, 0.0, reading if math.isnan(seconds) else reading.of_kind(kind)
     if isinstance(time, np.ndarray) and time.size == 1:
-        return read_cell(time.flat[0], reading)
+        return read_cell(None if np.ma.is_masked(time) else time.flat[0], reading)
     if hasattr(time, "to_pydatetime"):  # Of pandas, whose missing time is unequal to itself.
         return (math.nan, 0.0, reading) if time != time else _of_datetime(time.to_pydatetime(False), reading)
     if isinstance(time, datetime.datetime):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from seenbefore.times.cells import read_cell
-from seenbefore.times.reading import Kind, Parsed, Reading, in_seconds, of_numbers, unread
+from seenbefore.times.reading import Kind, Parsed, Reading, in_seconds, of_numbers, settled, unread
 
 _FEW = 32  # So few are read sooner one by one, as a feed's lines are.
 
@@ -17,8 +17,8 @@ def read_column(times: Any, reading: Reading) -> Parsed:
         times = np.arange(times.start, times.stop, times.step)
     if isinstance(times, np.ndarray):
         return _of_array(times, reading)
-    if hasattr(times, "isna"):
-        return _of_pandas(getattr(times, "array", times), reading)
+    if hasattr(times, "isna") and not hasattr(times, "levels"):
+        return _of_pandas(times.array if hasattr(times, "iloc") else times, reading)
     if hasattr(times, "gather") or hasattr(times, "to_pylist"):
         return _of_polars(times, reading)
     return _of_cells(list(times), reading)
@@ -31,18 +31,14 @@ def _of_array(times: Any, reading: Reading) -> Parsed:
     if times.dtype.kind in "iuf":
         return of_numbers(times.astype(np.float64), reading)
     if times.dtype.kind in "mM":
-        return _settled(
+        return settled(
             in_seconds(times), 0.0, reading, Kind.LOCAL if times.dtype.kind == "M" else Kind.LENGTH
         )
     return _of_cells(times.tolist(), reading)
 
 
-def _settled(seconds: Any, offsets: Any, reading: Reading, kind: Kind) -> Parsed:
-    return Parsed(seconds, offsets, reading if np.isnan(seconds).all() else reading.of_kind(kind))
-
-
 def _zoned(universal: Any, local: Any, reading: Reading) -> Parsed:
-    return _settled(
+    return settled(
         in_seconds(universal), np.nan_to_num(in_seconds(local - universal)), reading, Kind.UNIVERSAL
     )
 
@@ -50,7 +46,7 @@ def _zoned(universal: Any, local: Any, reading: Reading) -> Parsed:
 def _of_pandas(times: Any, reading: Reading) -> Parsed:
     if getattr(times, "tz", None) is not None:
         return _zoned(np.asarray(times.tz_convert(None)), np.asarray(times.tz_localize(None)), reading)
-    if hasattr(times, "to_timestamp"):  # Periods.
+    if hasattr(times, "to_timestamp") and hasattr(times, "freq"):  # Periods.
         times = times.to_timestamp()
     if times.dtype.kind in "iuf":
         return of_numbers(times.to_numpy(np.float64, na_value=np.nan), reading)
@@ -68,7 +64,7 @@ def _of_polars(times: Any, reading: Reading) -> Parsed:
     if isinstance(times.dtype, pl.Datetime) and times.dtype.time_zone:
         return _zoned(times.to_numpy(), times.dt.replace_time_zone(None).to_numpy(), reading)
     if times.dtype == pl.Time:
-        return _settled(in_seconds(times.cast(pl.Duration("ns")).to_numpy()), 0.0, reading, Kind.TIME_OF_DAY)
+        return settled(in_seconds(times.cast(pl.Duration("ns")).to_numpy()), 0.0, reading, Kind.TIME_OF_DAY)
     if times.dtype.is_temporal():
         return _of_array(times.to_numpy(), reading)
     if times.dtype.is_numeric():

@@ -62,6 +62,11 @@ def unread(length: int, reading: Reading) -> Parsed:
     return Parsed(np.full(length, np.nan), 0.0, reading)
 
 
+def settled(seconds: Floats, offsets: Floats | float, reading: Reading, kind: Kind) -> Parsed:
+    """Times of which none could be read say nothing of the stream's kind."""
+    return Parsed(seconds, offsets, reading if np.isnan(seconds).all() else reading.of_kind(kind))
+
+
 def of_numbers(numbers: Floats, reading: Reading) -> Parsed:
     is_time = np.abs(numbers) <= MAX_TIME
     if not is_time.any():

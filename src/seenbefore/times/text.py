@@ -9,7 +9,7 @@ import polars as pl
 from seenbefore.base.cells import MISSING, MONTH
 from seenbefore.base.checks import Floats
 from seenbefore.base.lengths import DAY, HOUR
-from seenbefore.times.reading import Kind, Parsed, Reading, in_seconds, of_numbers, unread
+from seenbefore.times.reading import Kind, Parsed, Reading, in_seconds, of_numbers, settled, unread
 
 # Each shape of date, with its format. FIRST and SECOND are the day and the month, in an order to be found.
 _DATES = [
@@ -58,9 +58,7 @@ def read_text(cells: pl.Series | Sequence[str | None], reading: Reading) -> Pars
     if (form := _format(typical)) is None:
         if ":" not in typical:
             return of_numbers(_numbers(text).cast(pl.Float64).to_numpy(), reading)
-        seconds = _seconds(text).to_numpy()
-        is_read = not np.isnan(seconds).all()
-        return Parsed(seconds, 0.0, reading.of_kind(Kind.TIME_OF_DAY) if is_read else reading)
+        return settled(_seconds(text).to_numpy(), 0.0, reading, Kind.TIME_OF_DAY)
     if "FIRST" in form and reading.day_first is None:
         both = (in_seconds(_datetimes(text, *order).to_numpy()) for order in (_DAY_FIRST, _MONTH_FIRST))
         reading = reading._replace(day_first=_is_day_first(*both))
@@ -68,8 +66,8 @@ def read_text(cells: pl.Series | Sequence[str | None], reading: Reading) -> Pars
             return unread(len(text), reading)
     seconds = in_seconds(_datetimes(text, *(_DAY_FIRST if reading.day_first else _MONTH_FIRST)).to_numpy())
     if _ZONE.search(typical):
-        return Parsed(seconds, _offsets(text).to_numpy(), reading.of_kind(Kind.UNIVERSAL))
-    return Parsed(seconds, 0.0, reading.of_kind(Kind.LOCAL))
+        return settled(seconds, _offsets(text).to_numpy(), reading, Kind.UNIVERSAL)
+    return settled(seconds, 0.0, reading, Kind.LOCAL)
 
 
 def _is_day_first(day_first: Floats, month_first: Floats) -> bool | None:

@@ -46,7 +46,7 @@ def awkward(seed):
     else:
         values = np.repeat(9.0 * generator.integers(0, 3, 20), 60) + noise(1200, seed=seed)
         times = START + generator.choice([0, 9, 10, 11, 30], 1200, p=[0.05, 0.3, 0.3, 0.3, 0.05]).cumsum()
-    for row in generator.integers(50, len(values), 3):
+    for row in generator.integers(150, len(values), 3):
         times[row:] += 10**6
     for row in generator.integers(50, len(values) - 5, 6):
         times[[row, row + 2]] = times[[row + 2, row]]

@@ -123,7 +123,7 @@ def test_a_closed_pipe_ends_a_feed_with_its_state_saved(pump, start):
 def test_an_unfinished_file_run_changes_no_file(pump, start, command, ending):
     command("track pump.csv --state state --events events.csv")
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    process = start("track pump.csv --state state --events events.csv -o -")
+    process = start("track pump.csv --state state --restart --events events.csv -o -")
     read_line(process)  # The rest is more than a pipe holds, so the run cannot finish.
     if ending == "signal":
         process.terminate()

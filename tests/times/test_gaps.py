@@ -110,7 +110,7 @@ def test_another_regime_is_less_surprising_after_an_outage():
 
 
 @pytest.mark.parametrize("steps", ["jitter", "random", "bursts"])
-def test_uneven_streams_have_no_events_once_their_habit_is_known(steps):
+def test_uneven_streams_seldom_have_events(steps):
     def holds(seed):
         generator = np.random.default_rng(seed)
         drawn = {
@@ -118,10 +118,19 @@ def test_uneven_streams_have_no_events_once_their_habit_is_known(steps):
             "random": generator.exponential(1, 5000),
             "bursts": generator.exponential(1, 5000) * np.where(np.arange(5000) % 10, 1, 100),
         }
-        events = tracked(noise(5000, seed=seed), drawn[steps].cumsum())[1].events
-        return all(event.kind == "gap" and event.start < 100 for event in events)
+        return not tracked(noise(5000, seed=seed), drawn[steps].cumsum())[1].events
 
     assert rate(holds) >= 0.95
+
+
+def test_spikes_at_random_times_seldom_pass_for_values_that_held():
+    def holds(seed):
+        generator = np.random.default_rng(seed)
+        values, times = generator.standard_t(2, 3000), generator.lognormal(0, 1.5, 3000).cumsum()
+        timed, untimed = (tracked(values, given, max_gap=None)[1] for given in (times, None))
+        return timed.events == untimed.events
+
+    assert rate(holds) >= 0.8
 
 
 def test_a_slower_pace_becomes_the_habit_and_an_outage_does_not():

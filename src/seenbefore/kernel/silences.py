@@ -12,7 +12,8 @@ from seenbefore.kernel.simd.memory import FLAG, Record, record, view
 
 _HORIZON = 500.0
 # An outage is this many times the longest ordinary silence of late, once there have been this many steps.
-_FAR, _TELLING_STEPS = 10.0, 16
+# Uneven steps take longer to show how long they can be.
+_FAR, _TELLING_STEPS, _TELLING_UNEVEN_STEPS = 10.0, 16, 100
 # A logger that writes on change moves one channel at each row, unless it has been restarted.
 _RARE_MISFITS = 0.02
 _TELLING_MOVES = 4
@@ -59,7 +60,7 @@ def length(silences: Record, row: Record) -> float:
 
 
 @inlined
-def _has_held(silences: Record, row: Record) -> bool:
+def _has_held(silences: Record, row: Record, silence: float) -> bool:
     """Whether the stream was silent because nothing changed.
 
     An outage begins at any row, but a logger that writes on change falls silent just after a jump. Or its
@@ -72,8 +73,11 @@ def _has_held(silences: Record, row: Record) -> bool:
     ):
         return False
     has_deadband = silences.least_moves >= max(_LEAST_MOVES, _LEAST_MOVES_SHARE * silences.moves)
-    is_clustered = row.timing.pace > _CLUSTERED * math.exp(silences.log_step)
-    return bool(silences.has_jumped or (is_clustered and has_deadband))
+    usual_step = math.exp(silences.log_step)
+    # Where such silences come at random, some follow a jump by chance.
+    stands_out = silence > silences.longest or usual_step < _CLUSTERED * silences.shortest
+    is_clustered = row.timing.pace > _CLUSTERED * usual_step
+    return bool((silences.has_jumped and stands_out) or (is_clustered and has_deadband))
 
 
 @inlined
@@ -84,15 +88,22 @@ def _longest_of_late(silences: Record, row: Record) -> float:
 
 
 @inlined
+def _knows_habit(silences: Record, row: Record) -> bool:
+    if not row.timing.is_running:
+        return bool(silences.last_row >= _TELLING_STEPS)
+    is_even = silences.longest < 2 * row.timing.pace
+    return bool(silences.steps >= (_TELLING_STEPS if is_even else _TELLING_UNEVEN_STEPS))
+
+
+@inlined
 def is_outage(silences: Record, row: Record, silence: float) -> bool:
     is_timed = row.timing.is_running or row.time >= silences.last_time
     if silences.last_row < 0 or (not is_timed and silences.last_row == row.index - 1):
         return False
     if silences.max_gap == silences.max_gap:
         return bool(silence > silences.max_gap)
-    steps = silences.steps if row.timing.is_running else silences.last_row
-    longest = _longest_of_late(silences, row)
-    return bool(steps >= _TELLING_STEPS and 0 < _FAR * longest < silence and not _has_held(silences, row))
+    is_far = 0 < _FAR * _longest_of_late(silences, row) < silence
+    return bool(is_far and _knows_habit(silences, row) and not _has_held(silences, row, silence))
 
 
 @inlined
@@ -119,7 +130,7 @@ def note_empty_rows(silences: Record, row: Record, silence: float) -> None:
 def note_step(silences: Record, row: Record, step: float) -> None:
     """Learn the habit from an ordinary step in time."""
     timing = row.timing
-    if silences.steps and step >= _LEAST_HELD * silences.shortest and _has_held(silences, row):
+    if silences.steps and step >= _LEAST_HELD * silences.shortest and _has_held(silences, row, step):
         usual_steps = min(step * math.exp(-silences.log_step), _MOST_HELD)
         silences.holds = int(usual_steps) if usual_steps >= _LEAST_HELD else 0
     silences.steps += 1

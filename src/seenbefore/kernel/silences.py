@@ -21,8 +21,8 @@ _TELLING_MOVES = 4
 _JUMP = 10.0
 # Under a deadband, this share of the moves are within twice the least. Of polled rows about two are, ever.
 _LEAST_MOVES_SHARE, _LEAST_MOVES = 0.25, 8
-# The mean step over the geometric mean is 1.8 for rows that come at random, and more where they cluster.
-_CLUSTERED = 2.0
+# The mean step over the geometric mean is 1 on a timer, 1.8 for rows at random, and more where they cluster.
+_EVEN, _CLUSTERED = 1.1, 2.0
 # A value that held for this many usual steps is no spike. More than the most would prove nothing further.
 _LEAST_HELD, _MOST_HELD = 4, 16
 
@@ -91,7 +91,7 @@ def _longest_of_late(silences: Record, row: Record) -> float:
 def _knows_habit(silences: Record, row: Record) -> bool:
     if not row.timing.is_running:
         return bool(silences.last_row >= _TELLING_STEPS)
-    is_even = silences.longest < 2 * row.timing.pace
+    is_even = row.timing.pace < _EVEN * math.exp(silences.log_step)
     return bool(silences.steps >= (_TELLING_STEPS if is_even else _TELLING_UNEVEN_STEPS))
 
 

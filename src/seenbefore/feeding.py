@@ -24,7 +24,7 @@ class Slot:
 
     def __init__(self, width: int) -> None:
         self.timed_row, self.result = np.empty((1, width + 2)), np.empty((RESULTS, 1))
-        """The channels, then the time and its offset."""
+        """The channels and inputs, then the time and its offset."""
         self.row = self.timed_row[:, :width]
         self.fields = self.result.ravel().data
         self.cells: Any = self.timed_row.ravel().data
@@ -66,7 +66,7 @@ class Batch:
         self.steps: list[Records] = []
         self._state, self._rows, self._learn, self._collect = state, values, learn, collect
         if stamps is not None:
-            self._rows = np.empty((len(values), state.width + 2))
+            self._rows = np.empty((len(values), state.shape.columns + 2))
             self._rows[:, :-2], self._rows[:, -2], self._rows[:, -1] = values, stamps.seconds, stamps.offsets
 
     def _track(self, start: int, end: int) -> None:
@@ -87,11 +87,5 @@ class Batch:
         """Gives each channel's mean and quantiles, as predicted before each row."""
         from seenbefore import forecast
 
-        found = forecast.predict_each(
-            self._state, len(self._rows), levels, lambda row: self._track(row, row + 1)
-        )
-        return {
-            f"{channel}_{suffix}": found[position, index]
-            for index, channel in enumerate(channels)
-            for position, suffix in enumerate(["mean", *(f"q{level}" for level in levels)])
-        }
+        found = forecast.predict_each(self._state, self._rows, levels, lambda row: self._track(row, row + 1))
+        return forecast.named(found, channels, levels)

@@ -24,6 +24,7 @@ from seenbefore.rows.keys import Positions, group, key_text, numbered
 from seenbefore.run import UNTRACKED, Run
 from seenbefore.state import saving
 from seenbefore.state.memory import State
+from seenbefore.state.memory.block import Shape
 from seenbefore.state.options import Options
 from seenbefore.times.reading import Kind, Reading
 from seenbefore.times.stamps import Stamps
@@ -112,7 +113,7 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
             raise InputError(f"threads must be a whole number, 1 or more, not {threads!r}")
         self.options = Tracker(**options).options
-        self._channels = Channels()
+        self._channels = Channels(inputs=self.options["inputs"] or ())
         self.reading = Reading()
         """How the times are read, which every key shares."""
         self._threads = threads or _cores()
@@ -134,6 +135,11 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
     @property
     def channels(self) -> tuple[str, ...]:
         """The channels' names, which every key shares."""
+        return self._channels.tracked
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The channels and the inputs, in the order of a row."""
         return self._channels.names
 
     @property
@@ -175,7 +181,7 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
     ) -> FleetRun:
         values, predicted = self._accept(rows, stamps, positions, learn, quantiles)
         result = FleetRun(positions, len(values), predicted)
-        channels = self.channels if self._channels.are_named else None
+        channels = self.columns if self._channels.are_named else None
         checked = None if stamps is None else stamps._replace(extent="unchecked")
 
         def track_key(key: str) -> Run | None:
@@ -222,7 +228,7 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         if not learn and not self._trackers:
             raise InputError("learn=False needs a fleet that has learned something; give it rows first")
         values, accepted = inputs.accepted(rows, self._channels)
-        channels = accepted.names
+        channels = accepted.tracked
         if stamps is not None:
             self._require_order(stamps, values, positions, learn)
         predicted = []
@@ -231,7 +237,10 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
             predicted = list(Tracker().update_many(empty, channels=channels, quantiles=quantiles).predictions)
         new = [key for key in positions if key not in self._trackers] if learn else []
         if new:
-            each = State(Options(**self.options), len(channels)).memory.nbytes + _PYTHON_BYTES
+            options = Options(**self.options)
+            options.require_times(stamps is not None)
+            shape = Shape.of(options, accepted.names, stamps is not None and stamps.reading.has_clock)
+            each = State(shape).memory.nbytes + _PYTHON_BYTES
             if len(self) + len(new) > MAX_FLEET_BYTES // each:
                 raise InputError(
                     f"there are {len(self) + len(new):,} keys, and {MAX_FLEET_BYTES // each:,} trackers like "
@@ -273,7 +282,7 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
             raise InputError(f"the state holds a {header.get('holds')}, not a fleet")
         with saving.refusing_damage():
             fleet = cls(**header["options"])
-            fleet._channels, sizes = Channels.from_json(header), header["sizes"]
+            fleet._channels, sizes = Channels.from_json(header, fleet.options["inputs"]), header["sizes"]
             fleet.reading = Reading.from_json(header.get("reading", Reading()))
             spans = zip(map(str, header["keys"]), sizes, accumulate(sizes), strict=True)
             states = {key: body[end - size : end] for key, size, end in spans}
@@ -314,7 +323,7 @@ def track(
     positions = group(np.zeros(len(source), np.int8) if by is None else source.get_column(by).to_native())
     keys = None if by is None else partial(numbered, positions)
     unkeyed = source if by is None else source.drop(by)
-    rows = inputs.read_rows(unkeyed.to_native(), time, channels, Channels(), keys)
+    rows = inputs.read_rows(unkeyed.to_native(), time, channels, fleet._channels, keys)
     stamps = rows.stamped(Reading())
     if time is not None and stamps is not None and positions:
         _require_times(stamps, time)

@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from seenbefore.base.checks import Floats, as_floats
+from seenbefore.base.checks import Floats, as_floats, check_choice
 from seenbefore.base.errors import InputError
-from seenbefore.kernel.density.quantiles import mixture_quantiles
+from seenbefore.forecasting import carrying, paths
+from seenbefore.kernel.step import OFFSET, TIME
 from seenbefore.rows import inputs
 from seenbefore.rows.channels import Channels
 from seenbefore.state.memory import State
-from seenbefore.state.memory.prediction import Autoregressions, Components, Marginals, next_row
+from seenbefore.state.memory.prediction import Components, Marginals, lowest
+from seenbefore.times.future import Schedule, as_times
+from seenbefore.times.reading import Kind
 
 
 class Forecast:
@@ -32,9 +35,9 @@ class Forecast:
         True
     """
 
-    def __init__(self, components: Components, steps: int, channels: Channels) -> None:
+    def __init__(self, components: Components, steps: int, channels: Channels, lowest: Floats) -> None:
         self.steps = steps
-        self._components, self._channels = components, channels
+        self._components, self._channels, self._lowest = components, channels, lowest
 
     def __repr__(self) -> str:
         return f"<Forecast {self.steps} ahead: mean {self.mean}, spread {np.sqrt(np.diag(self.covariance))}>"
@@ -68,13 +71,12 @@ class Forecast:
         return result if many else float(result[0])
 
     def quantile(self, level: ArrayLike) -> Floats:
-        """Each channel's quantile. Several levels give a row for each."""
-        levels = checked_levels(level)
-        weights, degrees, locations, scales, _ = self._components
-        spreads = np.sqrt(np.diagonal(scales, axis1=1, axis2=2))
-        parts = [np.ascontiguousarray(part.T[None]) for part in (weights, degrees, locations, spreads)]
-        found = [mixture_quantiles(parts[0], parts[1], parts[2], parts[3], level)[0] for level in levels]
-        return np.reshape(found, (*np.shape(level), len(self.mean)))
+        """Each channel's quantile. Several levels give a row for each.
+
+        None is negative in a channel that has never been.
+        """
+        found = carrying.summarised(self._components, checked_levels(level))[1:, :, 0]
+        return np.maximum(found, self._lowest).reshape(*np.shape(level), len(self.mean))
 
     def sample(self, size: int | None = None, seed: int | np.random.Generator | None = None) -> Floats:
         """One row, or `size` of them."""
@@ -121,54 +123,67 @@ def _log_density(components: Components, values: Floats, present: NDArray[np.boo
     return result
 
 
-def _tamed(coefficients: Floats) -> Floats:
-    """Autoregressions made no worse than a random walk."""
-    order = coefficients.shape[-1]
-    companion = np.tile(np.eye(order, k=-1), (*coefficients.shape[:-1], 1, 1))
-    companion[..., 0, :] = coefficients
-    radius = np.abs(np.linalg.eigvals(companion)).max(axis=-1, keepdims=True)
-    return np.asarray(coefficients / np.maximum(radius, 1) ** np.arange(1, order + 1))
-
-
-def _look_ahead(first: Components, autoregressions: Autoregressions, steps: int) -> Components:
-    """Carry each component's autoregression on from the next row to the one `steps` ahead."""
-    means, coefficients, lag_means, lags = autoregressions
-    coefficients = _tamed(coefficients)
-    locations, echoes = first.locations, np.zeros_like(lags)
-    responses = [np.ones_like(locations)]
-    for _ in range(steps - 1):
-        lags = np.dstack([locations, lags[..., :-1]])
-        echoes = np.dstack([responses[-1], echoes[..., :-1]])
-        locations = means + (coefficients * (lags - lag_means)).sum(axis=-1)
-        responses.append((coefficients * echoes).sum(axis=-1))
-    stacked = np.stack(responses, axis=-1)
-    varied = np.diagonal(first.scales[0]) > 0
-    return first._replace(
-        locations=np.where(varied, locations, first.locations), scales=first.scales * (stacked @ stacked.mT)
+def one_row(state: State, future: paths.Future, columns: Channels) -> Forecast:
+    """That of the last row of a future."""
+    return Forecast(
+        paths.components(state, future), len(future.rows), columns.without_inputs(), lowest(state)
     )
 
 
-def components(state: State, steps: int) -> Components:
-    # Predicting leaves working figures in the memory, which would show in the saved bytes.
-    first, autoregressions = next_row(state.copy(), steps)
-    return first if autoregressions is None else _look_ahead(first, autoregressions, steps)
+def foreseen(state: State, inputs: Floats, schedule: Schedule) -> paths.Future:
+    """`inputs` has a row for each step, and a column for each input."""
+    shape = state.shape
+    rows = np.full((len(inputs), shape.columns + 2), np.nan)
+    rows[:, shape.inputs] = inputs
+    rows[:, shape.columns + TIME], rows[:, shape.columns + OFFSET] = schedule.seconds, schedule.offset
+    return paths.foreseen(state, rows, schedule.step)
 
 
-def predict_each(state: State, rows: int, levels: Sequence[float], advance: Callable[[int], None]) -> Floats:
-    """Predict a row and then `advance` over it, `rows` times. Gives (mean then levels, channel, row)."""
-    result = np.empty((1 + len(levels), state.width, rows))
-    block = max(1, 4096 // state.width)
-    for first in range(0, rows, block):
-        marginals = Marginals(state, min(block, rows - first))
+def columns(
+    state: State, future: paths.Future, channels: Sequence[str], levels: Sequence[float]
+) -> dict[str, Floats]:
+    return named(paths.path(state, future, levels), channels, levels)
+
+
+def times(state: State, future: paths.Future, kind: Kind) -> Any:
+    """Those of the rows to come as a Polars series, or else the rows' numbers."""
+    if np.isnan(future.step):
+        return as_times(state.rows + np.arange(len(future.rows)), Kind.NONE)
+    return as_times(future.rows[:, state.shape.columns + TIME], kind)
+
+
+def frame(times: Any, columns: Mapping[str, Floats], backend: str | None) -> Any:
+    from seenbefore.rows import frames  # Narwhals takes a while to import.
+
+    check_choice("backend", backend, (None, "polars", "pandas", "pyarrow"))
+    return frames.with_times(times.alias("time"), columns, backend).to_native()
+
+
+def named(found: Floats, channels: Sequence[str], levels: Sequence[float]) -> dict[str, Floats]:
+    """(mean then levels, channel, row) as columns such as `price_mean` and `price_q0.01`."""
+    return {
+        f"{channel}_{suffix}": found[position, index]
+        for index, channel in enumerate(channels)
+        for position, suffix in enumerate(["mean", *(f"q{level}" for level in levels)])
+    }
+
+
+def predict_each(
+    state: State, rows: Floats, levels: Sequence[float], advance: Callable[[int], None]
+) -> Floats:
+    """Predict each row and then `advance` over it. Gives (mean then levels, channel, row)."""
+    result = np.empty((1 + len(levels), state.width, len(rows)))
+    block, has_context = max(1, 4096 // state.width), state.shape.has_seasons or state.shape.inputs
+    for first in range(0, len(rows), block):
+        marginals = Marginals(state, min(block, len(rows) - first))
         for offset in range(len(marginals.weights)):
-            marginals.predict(offset)
+            marginals.predict(offset, rows[first + offset : first + offset + 1] if has_context else None)
             advance(first + offset)
-        weights, degrees = marginals.weights.copy(), marginals.degrees.copy()
-        locations, scales = marginals.locations.copy(), marginals.scales.copy()
-        found = result[..., first : first + block]
-        found[0] = np.einsum("rh,rch->cr", weights, np.where(weights[:, None] > 0, locations, 0))
-        for index, level in enumerate(levels, 1):
-            found[index] = mixture_quantiles(weights, degrees, locations, scales, level).T
+        found = carrying.summaries(
+            marginals.weights, marginals.degrees, marginals.locations, marginals.scales, levels
+        )
+        found = np.maximum(found + marginals.effects.T, marginals.lowest.T)
         # As for the density, there is no prediction until a channel has varied.
-        found[:, ~scales.any(axis=2).T] = np.nan
+        found[:, ~marginals.scales.any(axis=2).T] = np.nan
+        result[..., first : first + block] = found
     return result

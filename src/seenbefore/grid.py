@@ -9,16 +9,17 @@ import polars as pl
 
 from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
-from seenbefore.base.lengths import DAY, seconds_in
+from seenbefore.base.lengths import seconds_in
 from seenbefore.base.limits import MAX_GRID_CELLS, MAX_VALUE
 from seenbefore.fleet import Fleet, FleetRun
 from seenbefore.rows import frames
 from seenbefore.run import Run
 from seenbefore.state import saving
-from seenbefore.times.reading import Kind, Reading
+from seenbefore.times.future import as_times
+from seenbefore.times.reading import Kind
 
 # The least that a tracker can be. It is there for what it makes of the times.
-_SCOUT: dict[str, Any] = {"remember": 0, "covariance": "diag", "lags": 0, "timescale": 1}
+_SCOUT: dict[str, Any] = {"remember": 0, "covariance": "diag", "lags": 0, "timescale": 1, "season": None}
 _ROUNDING = 1e-6  # Of a step, so that 0.3 is on a grid of 0.1.
 
 
@@ -69,7 +70,7 @@ class Grid(saving.Saveable):
             causes = [source.positions[key][part[:, 0].astype(np.intp)] for key, part in parts.items()]
             order = np.concatenate(causes).argsort(kind="stable")
             table, keys = table[order], keys.gather(order)
-        return Gridded(table[:, 2:].copy(), _as_times(table[:, 1], reading), keys, source)
+        return Gridded(table[:, 2:].copy(), as_times(table[:, 1], reading.kind), keys, source)
 
     def _follow(self, key: str, run: Run) -> Floats:
         """For each point: the row that brought it about, its time, and its values."""
@@ -128,17 +129,6 @@ def _held(values: Floats, breaks: Any) -> Floats:
     return np.take_along_axis(values, latest, 0)
 
 
-def _as_times(seconds: Floats, reading: Reading) -> pl.Series:
-    if reading.kind in (Kind.NUMBER, Kind.NONE):
-        return pl.Series(seconds)
-    microseconds = pl.Series(np.round(seconds * 1e6).astype(np.int64))
-    if reading.has_clock:
-        return microseconds.cast(pl.Datetime("us", "UTC" if reading.kind is Kind.UNIVERSAL else None))
-    if reading.kind is Kind.TIME_OF_DAY and seconds.min(initial=0) >= 0 and seconds.max(initial=0) < DAY:
-        return (microseconds * 1000).cast(pl.Time)
-    return microseconds.cast(pl.Duration("us"))
-
-
 def on_grid(
     frame: Any,
     every: Any,
@@ -162,10 +152,7 @@ def on_grid(
         raise InputError(f"on_grid takes a data frame, and this is a {type(frame).__name__}")
     grid, keys = Grid(every, max_gap), np.zeros(len(source), np.int8) if by is None else by
     found = grid.update(source.to_native(), by=keys, time=time, channels=channels)
-    columns = {grid.scouts.time_column or "time": found.times.to_numpy()}
-    columns |= {} if by is None else {by: found.keys.to_numpy()}
-    result = frames.build(columns | dict(zip(grid.scouts.channels, found.values.T, strict=True)), source)
-    if grid.scouts.reading.kind is Kind.UNIVERSAL:
-        name = result.columns[0]
-        result = result.with_columns(result.get_column(name).dt.replace_time_zone("UTC"))
-    return result.to_native()
+    columns = {} if by is None else {by: found.keys.to_numpy()}
+    columns |= dict(zip(grid.scouts.channels, found.values.T, strict=True))
+    times = found.times.alias(grid.scouts.time_column or "time")
+    return frames.with_times(times, columns, source.implementation.value).to_native()

@@ -18,7 +18,10 @@ with needing("river"):
 
 
 class _WithOptions:
-    max_gap: Any = "auto"  # For detectors that were pickled without it.
+    # For detectors that were pickled without them.
+    max_gap: Any = "auto"
+    season: Any = "auto"
+    inputs: Any = None
 
     def __init__(
         self,
@@ -28,10 +31,13 @@ class _WithOptions:
         timescale: float | Auto = "auto",
         switch_rate: float | Auto = "auto",
         max_gap: Any = "auto",
+        season: Any = "auto",
+        inputs: Any = None,
     ) -> None:
         super().__init__()
         self.remember, self.covariance, self.lags = remember, covariance, lags
         self.timescale, self.switch_rate, self.max_gap = timescale, switch_rate, max_gap
+        self.season, self.inputs = season, inputs
         self.tracker = Tracker(
             remember=remember,
             covariance=covariance,
@@ -39,6 +45,8 @@ class _WithOptions:
             timescale=timescale,
             switch_rate=switch_rate,
             max_gap=max_gap,
+            season=season,
+            inputs=inputs,
         )
 
 
@@ -46,7 +54,8 @@ class AnomalyDetector(_WithOptions, base.AnomalyDetector):
     """Scores a row by `Step.anomaly`: 3 means one row in a thousand. It takes `Tracker`'s options.
 
     `tracker` follows the features of the first row, sorted by name. A tracker's channels are fixed, so
-    features that appear later get one of their own, and the score allows for the extra chances.
+    features that appear later get one of their own, without inputs, and the score allows for the extra
+    chances.
 
     Example:
         >>> import numpy as np
@@ -66,7 +75,8 @@ class AnomalyDetector(_WithOptions, base.AnomalyDetector):
         if new := tuple(sorted(x.keys() - self._features, key=str)):
             if len(self._features) + len(new) > MAX_CHANNELS:
                 raise InputError(f"the stream has passed the limit of {MAX_CHANNELS} features")
-            tracker = Tracker(**self.tracker.options) if self._groups else self.tracker
+            options: dict[str, Any] = self.tracker.options | {"inputs": None}
+            tracker = Tracker(**options) if self._groups else self.tracker
             tracker.update_many([[x[feature] for feature in new]], channels=list(map(str, new)))
             self._groups, self._features = (*self._groups, (new, tracker)), self._features.union(new)
 

@@ -35,7 +35,10 @@ class RegimeEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         [0, 1, 0, 1]
     """
 
-    max_gap: Any = "auto"  # For estimators that were pickled without it.
+    # For estimators that were pickled without them.
+    max_gap: Any = "auto"
+    season: Any = "auto"
+    inputs: Any = None
 
     def __init__(
         self,
@@ -46,6 +49,8 @@ class RegimeEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         timescale: float | Auto = "auto",
         switch_rate: float | Auto = "auto",
         max_gap: Any = "auto",
+        season: Any = "auto",
+        inputs: Any = None,
     ) -> None:
         self.remember = remember
         self.covariance = covariance
@@ -53,6 +58,8 @@ class RegimeEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.timescale = timescale
         self.switch_rate = switch_rate
         self.max_gap = max_gap
+        self.season = season
+        self.inputs = inputs
 
     def fit(self, X: Any, y: Any = None) -> Self:
         return self._learn(Tracker(**self.get_params()), X)

@@ -74,12 +74,13 @@ def _tracked(
     *,
     wants_events: bool,
 ) -> DataFrame:
-    chosen = _channels(df, keys, time, channels)
+    options = Tracker(**options).options
+    chosen = _channels(df, keys, time, channels, Channels(inputs=options["inputs"] or ()))
     # A checkpoint's trackers keep their channels, even those that would not be chosen today.
     spare = [name for name in df.columns if name not in (*keys, time, *chosen) and _holds_numbers(df, name)]
     columns = (*chosen, *spare) if df.isStreaming and channels is None else chosen
     clock, aliases = _clock(time, df.schema[time].dataType), tuple(f"key{at}" for at in range(len(keys)))
-    job = _Job(Tracker(**options).options, chosen, columns, aliases, clock.kind, clock.unit, wants_events)
+    job = _Job(options, chosen, columns, aliases, clock.kind, clock.unit, wants_events)
     fields = _EVENTS if wants_events else {"time": _TIME} | _RESULTS
 
     # Our own names, as Spark reads dots and backticks in the user's.
@@ -126,9 +127,12 @@ def _require_names(
             raise InputError(f"the column {name!r} has the name of a result; rename it")
 
 
-def _channels(df: DataFrame, keys: list[str], time: str, asked: Sequence[str] | None) -> tuple[str, ...]:
+def _channels(
+    df: DataFrame, keys: list[str], time: str, asked: Sequence[str] | None, known: Channels
+) -> tuple[str, ...]:
     columns = [name for name in df.columns if name not in keys]
-    choice = choose(columns, lambda name, _: _sample(df.schema[name].dataType), time, asked, Channels(), None)
+    choice = choose(columns, lambda name, _: _sample(df.schema[name].dataType), time, asked, known, None)
+    known._replace(names=choice.names).require_inputs()
     for name in choice.names:
         if not _holds_numbers(df, name):
             kind = df.schema[name].dataType.simpleString()
@@ -202,8 +206,8 @@ class _Job:
     def _channels_of(self, tracker: Tracker) -> tuple[str, ...]:
         """Its own, if they differ only by such columns. Any other difference is for it to refuse."""
         return (
-            tracker.channels
-            if set(self.channels) <= set(tracker.channels) <= set(self.columns)
+            tracker.columns
+            if set(self.channels) <= set(tracker.columns) <= set(self.columns)
             else self.channels
         )
 

@@ -28,8 +28,9 @@ from seenbefore.state import options, saving, tiers
 from seenbefore.state.memory import RESULTS, State
 from seenbefore.state.memory.block import Shape
 from seenbefore.state.memory.scales import scales_of
-from seenbefore.state.options import Auto
+from seenbefore.state.options import Auto, Options
 from seenbefore.times.cells import Label, read_cell
+from seenbefore.times.future import schedule
 from seenbefore.times.reading import Kind, Reading
 from seenbefore.times.stamps import Stamps
 from seenbefore.times.timeline import Timeline, warn_of_skipping, warn_of_unread
@@ -38,6 +39,7 @@ from seenbefore.wording import counted
 
 if TYPE_CHECKING:
     from seenbefore.forecast import Forecast
+    from seenbefore.forecasting.paths import Future
 
 _NO_SLOT = Slot(0)
 _SKIPPED = Step(math.nan, UNTRACKED, math.nan, math.nan)
@@ -59,6 +61,11 @@ class Tracker(saving.Saveable):
         max_gap: A longer silence is an outage, and gives a "gap" event. It is a length such as "10m", or a
             number in the times' own unit, or of rows where there are none. "auto" goes by the stream's
             habit, and None finds no outages.
+        season: "auto" uses the day and the week where rows have clock times and they help, and None uses no
+            season. Otherwise one or more lengths, such as "1d", or a number of rows. Where the times are
+            plain numbers, a number is in their unit.
+        inputs: The names of columns that explain the channels, such as a load. They are not scored, and the
+            tracker follows what they leave unexplained.
 
     Example:
         >>> import numpy as np, seenbefore as sb
@@ -79,10 +86,13 @@ class Tracker(saving.Saveable):
         timescale: float | Auto = "auto",
         switch_rate: float | Auto = "auto",
         max_gap: Any = "auto",
+        season: Any = "auto",
+        inputs: Any = None,
     ) -> None:
-        self._options = options.checked(remember, covariance, lags, timescale, switch_rate, max_gap)
+        given = Options(remember, covariance, lags, timescale, switch_rate, max_gap, season, inputs)
+        self._options = options.checked(given)
         self._state: State | None = None
-        self._channels = Channels()
+        self._channels = Channels(inputs=self._options.inputs or ())
         self._names: list[str] = []
         self._name_of: dict[int, str] = {}
         self._clock = Clock()
@@ -105,6 +115,11 @@ class Tracker(saving.Saveable):
     @property
     def channels(self) -> tuple[str, ...]:
         """The channels' names, in the order of means and forecasts: x0, x1 and so on for arrays."""
+        return self._channels.tracked
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The channels and the inputs, in the order of a row."""
         return self._channels.names
 
     @property
@@ -139,7 +154,7 @@ class Tracker(saving.Saveable):
         """
         with self._lock:
             state, slot = self._state, self._slot
-            if state is not None and type(row) is float and state.width == 1:
+            if state is not None and type(row) is float and len(slot.values) == 1:
                 slot.cells[0] = row
             elif state is None or not slot.takes(row, self._channels):
                 state, time = self._fill_slot(row, time, learn)
@@ -151,7 +166,8 @@ class Tracker(saving.Saveable):
                     if done == 1 and not state.waiting[0]
                     else self._finish(state, slot.row, None, done, learn)
                 )
-            elif self._stamp(state, time, learn):
+            elif self._stamp(time, learn):
+                state = self._state or state
                 done = advance_slot(state.address, slot.timed_row, slot.result, 0, learn)
                 events = self._finish(state, slot.timed_row, time, done, learn)
             else:
@@ -170,14 +186,14 @@ class Tracker(saving.Saveable):
         time = None if read.times is None else read.times[0]
         return state, Label(time) if read.is_dated_in_part else time
 
-    def _stamp(self, state: State, time: Any, learn: bool) -> bool:
+    def _stamp(self, time: Any, learn: bool) -> bool:
         """Put a row's time in the slot, beside its values. False if the row has been seen already."""
         slot, timeline = self._slot, self.timeline
         if not math.hypot(*slot.values) <= MAX_VALUE:  # A refused row must not count as seen.
-            inputs.require_in_range(slot.row, self.channels)
+            inputs.require_in_range(slot.row, self.columns)
         seconds, slot.cells[-1], reading = read_cell(time, timeline.reading)
         if reading is not timeline.reading:
-            self._read_as(state, reading)
+            self._read_as(reading)
         slot.cells[-2] = seconds
         if not learn or seconds != seconds or reading.kind is Kind.TIME_OF_DAY:
             return True
@@ -188,15 +204,18 @@ class Tracker(saving.Saveable):
             warn_of_skipping("rows")
         return taken is not None
 
-    def _read_as(self, state: State, reading: Reading) -> None:
-        if reading != self.timeline.reading:
+    def _read_as(self, reading: Reading) -> None:
+        """The first clock time may replace the state with one that has room for seasons."""
+        if reading != self.timeline.reading and (state := self._state) is not None:
             self.timeline.reading = reading
-            state.set_clock(reading.has_clock)
+            if reading.has_clock and self._options.season == "auto" and not state.shape.has_seasons:
+                state = self._state = state.with_seasons()
+            state.set_clock(reading.has_clock, is_plain=reading.kind is Kind.NUMBER)
 
     def _finish(self, state: State, cells: Any, time: Any, done: int, learn: bool) -> tuple[Event, ...]:
         """Collect the row's events. The silence before it can fill the outbox, and leave the row undone."""
         if done == REFUSED:
-            inputs.require_in_range(self._slot.row, self.channels)
+            inputs.require_in_range(self._slot.row, self.columns)
         if type(time) is Label:
             time = time.given
         if type(time).__hash__ is None:  # The caller could change it later.
@@ -247,6 +266,7 @@ class Tracker(saving.Saveable):
             kept = None
             if stamps is not None:
                 read, stamps, kept = self._admit(state, read, stamps, learn)
+                state = self._state or state
             if self._name_of:
                 self._refresh_names(state)
             first, time_of = state.rows, self._clock.reader(state.rows, read.times)
@@ -262,6 +282,8 @@ class Tracker(saving.Saveable):
             context = Context(
                 first, opening, self._name_of, time_of, trail, stamps, self.timeline.origin, kept
             )
+            if state.shape.inputs:
+                read = read._replace(values=read.values[:, state.shape.channel_columns])
             run = Run(read, batch.results, batch.events, context)
             run.predictions = predictions
             return run
@@ -280,7 +302,7 @@ class Tracker(saving.Saveable):
             warn_of_skipping(counted(len(kept) - len(rows.values), "row"))
         if stamps.extent == "whole" and not state.rows and stamps.is_unread and not rows.is_dated_in_part:
             warn_of_unread(plain(rows.times[0]))
-        self._read_as(state, stamps.reading)
+        self._read_as(stamps.reading)
         return rows, stamps, kept
 
     def _accept(self, rows: Rows, learn: bool) -> tuple[State, Rows]:
@@ -288,14 +310,16 @@ class Tracker(saving.Saveable):
         if not learn and self._state is None:
             raise InputError("learn=False needs a tracker that has learned something; give it rows first")
         values, channels = inputs.accepted(rows, self._channels)
-        state = self._state or self._open(len(channels.names))
+        if self._state is None:
+            self._options.require_times(rows.times is not None)
+        state = self._state or self._open(channels, has_seasons=False)
         if len(values):
             self._channels = channels
         return state, rows._replace(values=values, channels=self.channels)
 
-    def _open(self, width: int) -> State:
-        self._state = State(self._options, width)
-        self._slot = Slot(width)
+    def _open(self, channels: Channels, *, has_seasons: bool) -> State:
+        self._state = State(Shape.of(self._options, channels.names, has_seasons))
+        self._slot = Slot(len(channels.names))
         return self._state
 
     def _collect(self, state: State) -> EventBatch:
@@ -336,16 +360,52 @@ class Tracker(saving.Saveable):
                 self._state.restart()
                 self.timeline.restart()
 
-    def forecast(self, steps: int = 1) -> "Forecast":
-        """The distribution of the row `steps` ahead, with switches allowed for. It changes nothing."""
+    def forecast(self, steps: int = 1, inputs: Any = None) -> "Forecast":
+        """The distribution of the row `steps` ahead, with switches allowed for. It changes nothing.
+
+        `inputs` is as for `forecast_many`.
+        """
+        from seenbefore import forecast
+
+        with self._lock:
+            return forecast.one_row(*self._foresee(steps, inputs), self._channels)
+
+    def forecast_many(
+        self,
+        steps: int,
+        quantiles: ArrayLike | None = None,
+        inputs: Any = None,
+        *,
+        backend: str | None = None,
+    ) -> Any:
+        """A frame of the next rows: `time`, and columns as in `Run.predictions`. It changes nothing.
+
+        Args:
+            steps: How many rows. They go on at the stream's usual step, or without times are numbered.
+            quantiles: Levels at which to predict each channel, beside its mean.
+            inputs: Those to come, if the tracker has any: a frame, an array or a dict of columns, with a
+                value for each step or one for all.
+            backend: "pandas" or "pyarrow", in place of Polars.
+        """
+        from seenbefore import forecast
+
+        levels = [] if quantiles is None else forecast.checked_levels(quantiles)
+        with self._lock:
+            state, future = self._foresee(steps, inputs)
+            times = forecast.times(state, future, self.timeline.reading.kind)
+            return forecast.frame(times, forecast.columns(state, future, self.channels, levels), backend)
+
+    def _foresee(self, steps: int, given: Any) -> tuple[State, "Future"]:
         from seenbefore import forecast
 
         if not isinstance(steps, Integral) or not 1 <= steps <= MAX_FORECAST_STEPS:
             raise InputError(f"steps must be a whole number from 1 to {MAX_FORECAST_STEPS:,}, not {steps!r}")
-        with self._lock:
-            if self._state is None:
-                raise InputError("there is nothing to forecast from; give the tracker rows first")
-            return forecast.Forecast(forecast.components(self._state, steps), steps, self._channels)
+        if (state := self._state) is None:
+            raise InputError("there is nothing to forecast from; give the tracker rows first")
+        coming = schedule(self.timeline, steps, self._clock.reader()(state.rows - 1))
+        return state, forecast.foreseen(
+            state, inputs.read_inputs(given, self._channels.inputs, steps), coming
+        )
 
     def to_bytes(self) -> bytes:
         """The whole state, in the format of docs/state.md."""
@@ -371,14 +431,18 @@ class Tracker(saving.Saveable):
         return tracker
 
     def _resume(self, header: saving.Header, body: bytes) -> None:
-        self._channels, self._clock = Channels.from_json(header), Clock.from_json(header["times"])
+        self._channels, self._clock = (
+            Channels.from_json(header, self._options.inputs),
+            Clock.from_json(header["times"]),
+        )
         self.timeline = Timeline.from_json(header)
         self._names = list(map(str, header["names"]))
         if not self.channels:
             raise ValueError("it has no channels")
-        state = self._open(len(self.channels))
+        state = self._open(self._channels, has_seasons=tiers.has_seasons(header))
         tiers.read(state, header, body, len(self._names))
-        state.set_clock(self.timeline.reading.has_clock)
+        reading = self.timeline.reading
+        state.set_clock(reading.has_clock, is_plain=reading.kind is Kind.NUMBER)
         self._refresh_names(state)
 
     def __copy__(self) -> Self:
@@ -389,7 +453,7 @@ class Tracker(saving.Saveable):
             twin._names, twin._name_of = self._names.copy(), self._name_of.copy()
             twin._clock, twin.timeline = Clock(self._clock.times.copy()), self.timeline.copy()
             if self._state is not None:
-                twin._state, twin._slot = self._state.copy(), Slot(self._state.width)
+                twin._state, twin._slot = self._state.copy(), Slot(len(self.columns))
             return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

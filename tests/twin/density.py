@@ -59,7 +59,7 @@ class DensityTwin:
         self.prior = Hypothesis(self._as_wide_as_the_stream(), weight=1.0, entries=1.0)
         self.stored, self.candidates = [], []
         self.rows = self.rows_learned = 0
-        self.is_resting = self.was_surprised = self.lags_are_stale = False
+        self.is_resting = self.was_surprised = self.trusts_row = self.lags_are_stale = False
 
     @property
     def hypotheses(self):
@@ -79,6 +79,16 @@ class DensityTwin:
         self._observe(row, learn)
         self.rows += 1
         return log_density
+
+    def take_cues(self, cues):
+        """Each that is not NaN takes the place of its channel's oldest lag, for the next row."""
+        for hypothesis in self.stored + self.candidates:
+            lags = hypothesis.posterior.regression.lags
+            lags[:, -1] = np.where(np.isnan(cues), lags[:, -1], cues)
+
+    def exchange_cue(self, index):
+        for hypothesis in self.stored + self.candidates:
+            hypothesis.posterior.regression.restart_oldest_lag(index, self.channels[index].typical_noise)
 
     def restart(self):
         """Begin a new recording, as if by a switch."""
@@ -101,8 +111,8 @@ class DensityTwin:
         self.prior.weight = 0.0  # It passes to a newborn, if there is one.
         # A lone surprise is kept out of the lags. A second in a row is how the stream now is.
         is_surprised = newborn + outlier > 0.5
-        self._push_lags(row, is_trusted=self.was_surprised or not is_surprised)
-        self.was_surprised = is_surprised
+        self.trusts_row, self.was_surprised = self.was_surprised or not is_surprised, is_surprised
+        self._push_lags(row, is_trusted=self.trusts_row)
         if learn:
             self._promote()
             self._renew(row, newborn, is_strange=wide > explained)

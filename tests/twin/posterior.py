@@ -83,6 +83,15 @@ class Regression:
         stretched = root * (1 + rounding[:, None] / _pivots(root))[:, None, :]
         return stretched @ root.mT, np.einsum("cij,cj->ci", stretched, _solve(root, self.cross))
 
+    def restart_oldest_lag(self, index, variance):
+        """As a copy of the latest lag, with a little noise of its own."""
+        if self.lags.shape[1] > 1:
+            gram = self.gram[index]
+            gram[-1] = gram[0]
+            gram[:, -1] = gram[:, 0]
+            gram[-1, -1] += RIDGE_ROWS * variance
+            self.cross[index, -1], self.lag_means[index, -1] = self.cross[index, 0], self.lag_means[index, 0]
+
     def push(self, values):
         self.lags = np.column_stack([values, self.lags])[:, :-1]
 

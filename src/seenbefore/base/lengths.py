@@ -26,3 +26,9 @@ def seconds_in(name: str, length: Any) -> float:
     if not (is_number(found) and found > 0):
         raise InputError(f"{name} must be a length of time above zero, like 90s, 10m or 1d, not {length!r}")
     return float(found)
+
+
+def spelled(seconds: float) -> str:
+    """Text that `seconds_in` reads back exactly."""
+    unit = next((unit for unit in "dhm" if seconds % UNITS[unit] == 0), "s")
+    return np.format_float_positional(seconds / UNITS[unit], trim="-") + unit

@@ -14,7 +14,12 @@ _WILD = 100.0
 _SMALLEST_STEP = 1e-130
 
 CHANNEL = record(
-    value=np.float64,  # The current row's. NaN when missing.
+    column=np.int64,  # Where it stands in a row.
+    value=np.float64,  # The current row's, less the effect. NaN when missing.
+    effect=np.float64,  # What the known inputs add to it.
+    expected=np.float64,  # What the seasons expect of the value. NaN unless they help.
+    cue=np.float64,  # The same, in the light of the row before.
+    is_signed=FLAG,  # It has been negative.
     present=FLAG,  # The value is there, and the channel had varied before it.
     seen=np.int64,
     repeats=np.int64,
@@ -56,7 +61,7 @@ def is_wild(channel: Record) -> bool:
 
 
 @inlined
-def _median(before: float, middle: float, after: float) -> float:
+def median(before: float, middle: float, after: float) -> float:
     return max(min(before, middle), min(max(before, middle), after))
 
 
@@ -91,8 +96,8 @@ def observe(channel: Record) -> None:
         channel.centre = after
     if rows < 1 or channel.repeats > _HORIZON:  # A stuck sensor must not wear the scales away.
         return
-    median, reach = _median(before, middle, after), 4 * math.sqrt(channel.spread)
-    value = clip(middle, median, reach)
+    likely, reach = median(before, middle, after), 4 * math.sqrt(channel.spread)
+    value = clip(middle, likely, reach)
     _learn_scales(channel, clip(value, channel.centre, 5 * reach) if reach > 0 else value, rows)
 
 

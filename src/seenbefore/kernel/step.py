@@ -8,46 +8,79 @@ from numba import types
 from seenbefore.base.checks import Floats
 from seenbefore.base.compiling import announced, inlined
 from seenbefore.base.limits import MAX_VALUE
-from seenbefore.kernel import anomaly, arrival, timing
+from seenbefore.kernel import anomaly, arrival, inputs, timing
 from seenbefore.kernel.anomaly import ANOMALY
 from seenbefore.kernel.channels import observe, remember
 from seenbefore.kernel.density import filter as density
 from seenbefore.kernel.density.filter import DENSITY
+from seenbefore.kernel.inputs import INPUTS
 from seenbefore.kernel.labels import announcing, labeller, moments
 from seenbefore.kernel.labels.records import LABELS, probability
 from seenbefore.kernel.row import ROW, is_sampled
+from seenbefore.kernel.seasons import expectation
+from seenbefore.kernel.seasons.expectation import SEASONS
 from seenbefore.kernel.silences import SILENCES
 from seenbefore.kernel.simd.memory import FLAG, Record, record, record_at, view
 
 REFUSED = -1
 LOG_DENSITY, REGIME, PROBABILITY, ANOMALY_SCORE = range(4)
-TIME, OFFSET = range(2)  # The columns after the channels, in rows that have times.
+TIME, OFFSET = range(2)  # The columns after the channels and inputs, in rows that have times.
 # A routine switch is about as strange to the density as it is rare.
 _USUAL_STRANGENESS = 3000.0
 _ROWS = types.Array(types.float64, 2, "C", readonly=True)
 
-STATE = record(row=ROW, density=DENSITY, labels=LABELS, anomaly=ANOMALY, silences=SILENCES, known=FLAG)
+STATE = record(
+    row=ROW,
+    density=DENSITY,
+    labels=LABELS,
+    anomaly=ANOMALY,
+    silences=SILENCES,
+    seasons=SEASONS,
+    inputs=INPUTS,
+    known=FLAG,
+)
+
+
+@inlined
+def take_context(state: Record, rows: Floats, position: int) -> None:
+    """What is known of a row before its values: its time and its inputs."""
+    row, channels = state.row, view(state.row.channels)
+    columns = len(channels) + state.inputs.count
+    if rows.shape[1] > columns:
+        row.time, row.offset = rows[position, columns + TIME], rows[position, columns + OFFSET]
+    else:
+        row.time, row.offset = np.nan, 0.0
+    if state.inputs.count:
+        inputs.explain(state.inputs, channels, rows, position)
+
+
+@inlined
+def take_cues(state: Record) -> None:
+    if len(view(state.seasons.profiles)) and expectation.expect(state.seasons, state.row):
+        density.take_cues(state.density, state.row)
 
 
 @inlined
 def _take(state: Record, rows: Floats, position: int) -> int:
     """Make a row the current one. Returns how many values it has, or REFUSED."""
     row, channels = state.row, view(state.row.channels)
+    for column in range(len(channels) + state.inputs.count):
+        if abs(rows[position, column]) > MAX_VALUE:
+            return REFUSED
+    take_context(state, rows, position)
     values, width, gaps = 0, 0, False
     for index in range(len(channels)):
-        channel, value = channels[index], rows[position, index]
-        if abs(value) > MAX_VALUE:
-            return REFUSED
+        channel = channels[index]
+        value = rows[position, channel.column]
+        channel.is_signed |= value < 0 and row.learning != 0
+        if channel.effect:
+            value = inputs.unexplained(value, channel.effect)
         varied = channel.rounding > 0
         present = varied and value == value
         channel.value, channel.present = value, present
         values, width = values + (value == value), width + present
         gaps |= not present and (varied or state.known != 0)
     row.width, row.gaps = width, gaps
-    if rows.shape[1] > len(channels):
-        row.time, row.offset = rows[position, len(channels) + TIME], rows[position, len(channels) + OFFSET]
-    else:
-        row.time, row.offset = np.nan, 0.0
     return values
 
 
@@ -103,7 +136,7 @@ def _is_ready(state: Record) -> bool:
 def advance(address: int, rows: Floats, results: Floats, first: int, learning: bool) -> int:
     """Track rows from `first` on, until they end or the outbox is full. Returns the next row.
 
-    `rows` may have two columns after the channels.
+    `rows` may have two columns after the channels and inputs.
     `results` has a row for each field and a column for each row.
     """
     state = record_at(address, STATE)
@@ -117,16 +150,21 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
         if values and not _is_ready(state):
             continue
         log_density = score = np.nan
+        take_cues(state)
         if row.width:
             log_density = density.step(state.density, row)
         else:
             density.skip(state.density, row)
+        if state.inputs.count:
+            inputs.move_on(state.inputs, view(row.channels), learning)
         if values:
             _observe(state)
             score = _anomaly(state, labeller.step(labels, row))
             regime, chance = labeller.stay(labels, row)
         else:
             regime, chance = arrival.pass_empty_row(state)
+        if len(view(state.seasons.profiles)):
+            expectation.move_on(state, rows, position)
         results[LOG_DENSITY, position], results[ANOMALY_SCORE, position] = log_density, score
         results[REGIME, position], results[PROBABILITY, position] = regime, chance
         if row.timing.is_running:

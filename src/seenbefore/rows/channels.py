@@ -21,22 +21,44 @@ class Channels(NamedTuple):
     """What a tracker knows of its columns. The first rows with names settle it, and later ones follow."""
 
     names: tuple[str, ...] = ()
+    """The columns that it reads: its channels and its inputs."""
     are_named: bool = False
     """Whether the user gave the names."""
     time: str | None = None
     left_out: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()
+
+    @property
+    def tracked(self) -> tuple[str, ...]:
+        return tuple(name for name in self.names if name not in self.inputs) if self.inputs else self.names
+
+    def without_inputs(self) -> Self:
+        return self._replace(names=self.tracked, left_out=(*self.left_out, *self.inputs), inputs=())
+
+    def require_inputs(self) -> None:
+        for name in self.inputs:
+            if name not in self.names:
+                raise InputError(
+                    f"there is no column {name!r} for an input; the columns are {list(self.names)}"
+                )
+        if self.inputs and not self.tracked:
+            raise InputError("every column is an input, so there is no channel to track")
 
     def to_json(self) -> dict[str, Any]:
         named = {"channels": self.names, "channels_are_named": self.are_named}
         return named | {"time_column": self.time, "left_out": self.left_out}
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> Self:
+    def from_json(cls, saved: dict[str, Any], inputs: tuple[str, ...] | None) -> Self:
         names, time = unique(saved["channels"], len(saved["channels"])), saved.get("time_column")
         left_out = tuple(map(str, saved.get("left_out", ())))
         if time in names:
             raise ValueError("its time column is a channel")
-        return cls(names, bool(saved["channels_are_named"]), None if time is None else str(time), left_out)
+        are_named = bool(saved["channels_are_named"])
+        found = cls(names, are_named, None if time is None else str(time), left_out, inputs or ())
+        if names:
+            found.require_inputs()
+        return found
 
 
 class Choice(NamedTuple):
@@ -103,11 +125,13 @@ def choose(
         return usual
     spelled = dict(zip(unique(columns, len(columns)), columns, strict=True))
     wanted = _wanted(asked, time, list(spelled))
-    settled = wanted or [name for name in spelled if name in known.names and name != time]
+    inputs = [name for name in known.inputs if name in spelled and name != time]
+    wanted += [name for name in inputs if wanted and name not in wanted]
+    settled = wanted or [name for name in spelled if name in (*known.names, *inputs) and name != time]
     used = {*settled, time, known.time, *known.left_out}
     length = column_roles.sample_length(len(columns) + (keys is not None))
     samples = {name: sample(column, length) for name, column in spelled.items() if name not in used}
-    roles = column_roles.judge(samples, list(spelled), keys=keys, has_channels=bool(settled))
+    roles = column_roles.judge(samples, list(spelled), keys=keys, has_channels=len(settled) > len(inputs))
 
     channels = wanted or [name for name in spelled if name in settled or roles.get(name) in _TAKEN]
     guessed = [name for name in roles if roles[name] not in _TAKEN and not _is_plain(name, samples[name])]

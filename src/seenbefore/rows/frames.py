@@ -128,6 +128,16 @@ def build(columns: Mapping[str, Any], like: Frame | None, backend: Any = None) -
     return nw.from_dict(dict(columns), backend=backend or ("polars" if like is None else like.implementation))
 
 
+def with_times(times: Any, columns: Mapping[str, Any], backend: Any) -> Frame:
+    """A Polars series of times, and then the columns. The times go by way of NumPy, which drops a zone."""
+    frame = build(
+        {times.name: times if backend in (None, "polars") else times.to_numpy(), **columns}, None, backend
+    )
+    if zone := getattr(times.dtype, "time_zone", None):
+        return frame.with_columns(frame.get_column(times.name).dt.replace_time_zone(zone))
+    return frame
+
+
 def beside(columns: Mapping[str, Any], source: Frame, kept: list[Any]) -> Frame:
     """Columns of results after some of a source's own, with its index."""
     for name in kept:

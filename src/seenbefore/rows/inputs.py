@@ -205,15 +205,20 @@ def accepted(rows: Rows, known: Channels) -> tuple[Floats, Channels]:
         names = known.names if _is_matched_by_name(rows, known) else rows.channels
     require_in_range(values, names)
     if known.are_named or rows.channels is None or not len(values):
-        return values, known._replace(names=names)
-    return values, Channels(names, are_named=True) if rows.choice is None else rows.choice.settle(names)
+        found = known._replace(names=names)
+    else:
+        found = Channels(names, are_named=True) if rows.choice is None else rows.choice.settle(names)
+        found = found._replace(inputs=known.inputs)
+    if known.inputs:
+        found.require_inputs()
+    return values, found
 
 
 def _is_matched_by_name(rows: Rows, known: Channels) -> bool:
     """After arrays, the names x0, x1 and so on mean those channels. Others name the channels in order."""
     if rows.channels is None or not known.names:
         return False
-    return known.are_named or set(rows.channels) <= set(known.names)
+    return known.are_named or bool(known.inputs) or set(rows.channels) <= set(known.names)
 
 
 def aligned(rows: Rows, known: Channels) -> Floats:
@@ -221,9 +226,8 @@ def aligned(rows: Rows, known: Channels) -> Floats:
     channels = known.names
     if rows.channels is None or rows.channels == channels or not _is_matched_by_name(rows, known):
         if rows.values.shape[1] != len(channels) and len(rows.values):
-            raise InputError(
-                f"the tracker has {len(channels)} channels, and a row has {rows.values.shape[1]}"
-            )
+            kinds = "channels and inputs" if known.inputs else "channels"
+            raise InputError(f"the tracker has {len(channels)} {kinds}, and a row has {rows.values.shape[1]}")
         return rows.values.reshape(-1, len(channels))
     unknown = [name for name in rows.channels if name not in channels]
     absent = [] if rows.partial else [name for name in channels if name not in rows.channels]
@@ -233,6 +237,47 @@ def aligned(rows: Rows, known: Channels) -> Floats:
     values = np.full((len(rows.values), len(channels)), np.nan)
     values[:, [channels.index(name) for name in rows.channels]] = rows.values
     return values
+
+
+def read_inputs(given: Any, names: tuple[str, ...], steps: int) -> Floats:
+    """The inputs of the rows to come: a row for each, or one row for all."""
+    if not names and given is not None:
+        raise InputError(
+            "this tracker has no inputs; name them when it is made, as in Tracker(inputs=['load'])"
+        )
+    if not names:
+        return np.empty((steps, 0))
+    if given is None:
+        raise InputError(f"a forecast needs the inputs to come; give {list(names)} in inputs=")
+    known = Channels(names, are_named=True)
+    if isinstance(given, Mapping):
+        if absent := [name for name in names if name not in given]:
+            raise InputError(f"inputs= lacks {absent[0]!r}")
+        columns = [np.ravel(_floats(given[name])) for name in names]
+    else:
+        is_row = np.isscalar(given) or (
+            len(names) > 1 and np.ndim(given) == 1 and np.isscalar(next(iter(given), 0))
+        )
+        rows = (
+            read_row(given, None, known) if is_row else read_rows(given, None, _if_named(given, names), known)
+        )
+        if rows.values.shape[1] != len(names):
+            raise InputError(f"inputs= has {rows.values.shape[1]} columns, and the inputs are {list(names)}")
+        columns = list(rows.values.T)
+    for name, column in zip(names, columns, strict=True):
+        if len(column) not in (1, steps):
+            raise InputError(
+                f"{name!r} needs one value, or one for each of {steps:,} steps, not {len(column):,}"
+            )
+    values = np.column_stack([np.broadcast_to(column, steps) for column in columns])
+    require_in_range(values, names)
+    return values
+
+
+def _if_named(rows: Any, names: tuple[str, ...]) -> tuple[str, ...] | None:
+    """The columns to take from a frame or from dicts, which may have others too."""
+    has_dicts = isinstance(rows, list | tuple) and len(rows) > 0 and isinstance(rows[0], Mapping)
+    return names if has_dicts or hasattr(rows, "columns") else None
 
 
 def require_in_range(values: Floats, channels: Sequence[str]) -> None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from seenbefore.base.checks import Floats
 from seenbefore.base.limits import MAX_VALUE
 from seenbefore.state.options import Options
 
@@ -29,6 +30,7 @@ POSITIVE: Bounds = (5e-324, 1e300)
 # A range is from infinity to minus infinity until it holds a value.
 LOWEST: Bounds = (VALUE[0], math.inf)
 HIGHEST: Bounds = (-math.inf, VALUE[1])
+VALUE_OR_NONE = LOWEST
 RATE: Bounds = (0, 1 - 1e-9)
 _SPREAD: Bounds = (1e-280, 1e260)  # A posterior's variance, with room to be multiplied and divided.
 _CORRELATION: Bounds = (-1, 1)
@@ -91,6 +93,7 @@ ARRAYS = {
     "channels.variance": _real(VARIANCE, "channels"),
     "channels.noise": _real(VARIANCE, "channels"),
     "channels.rounding": _real(VARIANCE, "channels"),
+    "channels.is_signed": _whole(FLAG, "channels"),
     "channels.lowest": _real(LOWEST, "channels"),
     "channels.highest": _real(HIGHEST, "channels"),
     "anomaly.oddness": _real(COUNT, "bins"),
@@ -129,13 +132,49 @@ TIMED_ARRAYS = {
     "timing.longest": _real(VARIANCE),
     "timing.shortest": _real(VARIANCE),
 }
-_EVERY_ARRAY = ARRAYS | TIMED_ARRAYS
-_BOUNDS = np.array([array.bounds for array in _EVERY_ARRAY.values()]).T
+# Likewise for seasons, and for inputs. Infinity stands for a value that has not been seen.
+SEASONAL_ARRAYS = {
+    "diary.times": _real(FINITE, "entries"),
+    "diary.means": _real(VALUE_OR_NONE, "entries", "columns"),
+    "diary.samples": _real(VALUE_OR_NONE, "entries", "columns"),
+    "seasons.usual": _real(VALUE_OR_NONE, "slots", "channels"),
+    "seasons.shares": _real(PROBABILITY, "seasons", "channels"),
+    "seasons.helps": _whole(FLAG, "channels"),
+    "seasons.slots": _real(COUNT, "channels"),
+    "seasons.scatter": _real(VARIANCE, "channels"),
+    "seasons.expected_scatter": _real(VARIANCE, "channels"),
+    "seasons.agreement": _real(FINITE, "channels"),
+    "seasons.departure": _real(FINITE, "channels"),
+    "seasons.persistence": _real(PROBABILITY, "channels"),
+}
+INPUT_ARRAYS = {
+    "inputs.latest": _real(VALUE_OR_NONE, "regressors"),
+    "inputs.lowest": _real(LOWEST, "regressors"),
+    "inputs.highest": _real(HIGHEST, "regressors"),
+    "inputs.count": _real(COUNT, "channels"),
+    "inputs.offsets": _real(FINITE, "channels"),
+    "inputs.haste": _real(COUNT, "channels"),
+    "inputs.references": _real(VALUE, "channels", "regressors"),
+    "inputs.coefficients": _real(FINITE, "channels", "regressors"),
+    "inputs.pivots": _real(POSITIVE, "channels", "regressors"),
+    "inputs.slopes": _real(FINITE, "channels", "regressor pairs"),
+}
 _STORED = {"int64": np.dtype("<i8"), "float64": np.dtype("<f8")}
 
 
 def _arrays_of(learned: Learned) -> dict[str, _Array]:
-    return ARRAYS if learned.keys().isdisjoint(TIMED_ARRAYS) else _EVERY_ARRAY
+    groups = (ARRAYS, TIMED_ARRAYS, SEASONAL_ARRAYS, INPUT_ARRAYS)
+    present = (group for group in groups if group is ARRAYS or not learned.keys().isdisjoint(group))
+    return {name: array for group in present for name, array in group.items()}
+
+
+def with_infinity(values: Floats) -> Floats:
+    """NaN has no bounds, so a value that has not been seen is saved as infinity."""
+    return np.where(np.isnan(values), np.inf, values)
+
+
+def with_nan(values: Floats) -> Floats:
+    return np.where(values > VALUE[1], np.nan, values)
 
 
 def encode(learned: Learned) -> tuple[list[Any], bytes]:
@@ -184,12 +223,14 @@ def _check_shapes(learned: Learned, width: int) -> None:
 
 
 def _check_bounds(learned: Learned) -> None:
-    flat = [learned[name].ravel() for name in _arrays_of(learned)]
+    arrays = _arrays_of(learned)
+    flat = [learned[name].ravel() for name in arrays]
+    lowest, highest = np.array([array.bounds for array in arrays.values()]).T
     values, owners = np.concatenate(flat), np.arange(len(flat)).repeat([len(array) for array in flat])
-    possible = (values >= _BOUNDS[0][owners]) & (values <= _BOUNDS[1][owners])
+    possible = (values >= lowest[owners]) & (values <= highest[owners])
     if not possible.all():
         at = possible.argmin()
-        raise ValueError(f"{list(_EVERY_ARRAY)[owners[at]]} holds {values[at]:g}, which is impossible")
+        raise ValueError(f"{list(arrays)[owners[at]]} holds {values[at]:g}, which is impossible")
 
 
 def _check_regimes(learned: Learned, options: Options, names: int) -> None:

@@ -17,6 +17,10 @@ def write(state: State) -> tuple[Header, bytes]:
     return {"arrays": listed, "model": state.fingerprint}, body + state.dump()
 
 
+def has_seasons(header: Header) -> bool:
+    return any(name in durable.SEASONAL_ARRAYS for name, _, _ in header["arrays"])
+
+
 def read(state: State, header: Header, body: bytes, names: int) -> None:
     """Fill a new state: exactly if this model saved it, and otherwise from what it had learned."""
     learned, end = durable.decode(header["arrays"], body)

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.channels import breadth
+from seenbefore.kernel.channels import breadth, typical_noise
 from seenbefore.kernel.density import gaussians
 from seenbefore.kernel.density.gaussians import GAUSSIANS
 from seenbefore.kernel.row import is_sampled
@@ -65,6 +65,7 @@ DENSITY = record(
     outlier_rate=np.float64,
     is_resting=FLAG,  # There is no candidate.
     was_surprised=FLAG,
+    trusts_row=FLAG,  # The last row was no lone surprise.
     lags_are_stale=FLAG,  # They are from another recording.
     strangeness=np.float64,  # The odds that the last row came from the prior, and from no posterior.
 )
@@ -269,6 +270,22 @@ def _shift_lags(density: Record, row: Record, trusted: bool) -> None:
 
 
 @outlined
+def exchange_cue(density: Record, row: Record, index: int) -> None:
+    """A channel's cue is taking the place of its oldest lag, or giving it back."""
+    banks = view(density.banks)
+    for at in range(len(banks)):
+        gaussians.restart_oldest_lag(banks[at].gaussians, index, typical_noise(view(row.channels)[index]))
+
+
+@inlined
+def take_cues(density: Record, row: Record) -> None:
+    banks = banks_in_use(density)
+    if banks[0].gaussians.order:
+        for index in range(density.is_resting, len(banks)):
+            gaussians.take_cues(banks[index].gaussians, view(row.channels))
+
+
+@outlined
 def step(density: Record, row: Record) -> float:
     """Score a row, learn from it, and return its log density."""
     banks = banks_in_use(density)
@@ -284,9 +301,9 @@ def step(density: Record, row: Record) -> float:
         store(banks[index].weight, where(_is_prior(index), 0.0, weight))
     # A lone surprise is kept out of the lags. A second in a row is how the stream now is.
     surprised = newborn + outlier > 0.5
+    density.trusts_row, density.was_surprised = density.was_surprised != 0 or not surprised, surprised
     if banks[0].gaussians.order:
-        _shift_lags(density, row, density.was_surprised != 0 or not surprised)
-    density.was_surprised = surprised
+        _shift_lags(density, row, density.trusts_row != 0)
     if row.learning:
         _renew(density, row, newborn)
     _mix(density, density.switch_rate)

@@ -271,6 +271,28 @@ def shift_lags(gaussians: Record, row: Record, trusted: bool) -> None:
 
 
 @inlined
+def take_cues(gaussians: Record, channels: Records) -> None:
+    """Where the seasons help a channel, their cue takes the place of its oldest lag."""
+    lags = view(gaussians.lags)
+    for index in range(len(channels)):
+        if channels[index].cue == channels[index].cue:
+            store(lags[(index + 1) * gaussians.order - 1].value, channels[index].cue)
+
+
+@inlined
+def restart_oldest_lag(gaussians: Record, index: int, variance: float) -> None:
+    """It is about to mean something else, and starts as a twin of the latest lag that adds nothing."""
+    oldest = gaussians.order - 1
+    if oldest > 0:
+        lags, slopes = _regression(gaussians, index, gaussians.order)
+        store(lags[oldest].mean, lanes(lags[0].mean))
+        store(lags[oldest].pivot, _RIDGE_ROWS * variance)
+        for lag in range(oldest):
+            store(slopes[factor.row_start(oldest) + lag].value, 1.0 if lag == 0 else 0.0)
+        store(slopes[factor.row_start(oldest + 1) + oldest].value, 0.0)
+
+
+@inlined
 def start_level(gaussians: Record, lane: int, index: int, mean: float, variance: float) -> None:
     """Give one channel of one lane a mean, and lags that explain nothing yet."""
     view(gaussians.noise)[index].mean[lane] = mean

@@ -4,15 +4,34 @@ import math
 
 from seenbefore.base.checks import Floats
 from seenbefore.base.compiling import compiled
+from seenbefore.kernel import inputs
 from seenbefore.kernel.density import gaussians
 from seenbefore.kernel.density.filter import PRIOR, banks_in_use
 from seenbefore.kernel.simd import factor
 from seenbefore.kernel.simd.lanes import WIDTH, store
 from seenbefore.kernel.simd.memory import record_at, view
-from seenbefore.kernel.step import STATE
+from seenbefore.kernel.step import STATE, take_context, take_cues
 
 WEIGHT, DEGREES, CORRELATED = range(3)
 LOCATION, SCALE = range(2)
+
+
+@compiled
+def foresee(address: int, rows: Floats, effects: Floats) -> None:
+    """Get ready for the first of these rows, given its time and inputs, and give each row's `effects`.
+
+    With a single row, tracking goes on afterwards as it would have. More move the inputs on.
+    """
+    state = record_at(address, STATE)
+    channels = view(state.row.channels)
+    for position in range(len(rows)):
+        take_context(state, rows, position)
+        if position == 0:
+            take_cues(state)
+        for index in range(len(channels)):
+            effects[position, index], channels[index].value = channels[index].effect, math.nan
+        if position + 1 < len(rows) and state.inputs.count:
+            inputs.move_on(state.inputs, channels, False)
 
 
 @compiled

@@ -1,13 +1,14 @@
 """A block of the kernel's memory, whose fields are reached by their dotted paths."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seenbefore.base.checks import Floats, covariance_root
+from seenbefore.base.lengths import DAY, seconds_in
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.kernel.simd.memory import Layout, Memory, Records
 from seenbefore.state.options import Options
@@ -21,6 +22,30 @@ class Shape(NamedTuple):
 
     options: Options
     width: int
+    inputs: tuple[int, ...] = ()
+    """Where each input stands in a row. The channels fill the other columns."""
+    has_seasons: bool = False
+
+    @classmethod
+    def of(cls, options: Options, columns: Sequence[str], has_seasons: bool) -> Self:
+        """`has_seasons` matters only where the options leave it to the times."""
+        inputs = tuple(map(columns.index, options.inputs or ()))
+        has_seasons = has_seasons if options.season == "auto" else options.season is not None
+        return cls(options, len(columns) - len(inputs), inputs, has_seasons)
+
+    @property
+    def columns(self) -> int:
+        return self.width + len(self.inputs)
+
+    @property
+    def channel_columns(self) -> list[int]:
+        return [column for column in range(self.columns) if column not in self.inputs]
+
+    @property
+    def seasons(self) -> list[float]:
+        """Their lengths, shortest first."""
+        season = self.options.season if self.has_seasons else None
+        return [DAY, 7 * DAY] if season == "auto" else [seconds_in("a season", each) for each in season or ()]
 
     @property
     def is_known(self) -> bool:
@@ -63,7 +88,9 @@ class _Place(NamedTuple):
 def _places(layout: Layout) -> dict[str, _Place]:
     memory, places = np.empty(layout.size, np.uint8), {}
     for path, field in layout.numbers(memory).items():
-        has_lanes = path.startswith("density.banks.") and field.dtype.kind == "f"  # Flags serve all lanes.
+        has_lanes = (
+            path.startswith(("density.banks.", "inputs.responses.")) and field.dtype.kind == "f"
+        )  # Flags serve all lanes.
         field = np.moveaxis(field, -1, 1) if has_lanes else field
         offset = field.ctypes.data - memory.ctypes.data if field.size else 0
         places[path] = _Place(field.shape, field.dtype, offset, field.strides)
@@ -81,7 +108,7 @@ class Block:
         return list(self._places)
 
     def __getitem__(self, path: str) -> NDArray[Any]:
-        """A view of a field. The first two axes of the density's lanes are the bank and the lane."""
+        """A view of a field. The first two axes of a field of lanes are the bank and the lane."""
         shape, kind, offset, strides = self._places[path]
         return np.ndarray(shape, kind, self.memory, offset, strides)
 

@@ -16,10 +16,12 @@ from seenbefore.state.durable import Learned
 from seenbefore.state.memory import (
     density,
     history,
+    inputs,
     labeller,
     ledger,
     moments,
     outbox,
+    seasons,
     stream,
     summaries,
     timing,
@@ -27,11 +29,10 @@ from seenbefore.state.memory import (
 from seenbefore.state.memory.block import Block, Shape
 from seenbefore.state.memory.dump import Dump
 from seenbefore.state.memory.scales import scales_of
-from seenbefore.state.options import Options
 
 RESULTS = 4  # The step gives this many numbers for each row.
 # Each is started and rebuilt after those before it.
-_PARTS = (stream, density, ledger, history, moments, summaries, labeller, timing)
+_PARTS = (stream, density, ledger, history, moments, summaries, labeller, timing, seasons, inputs)
 _TRIAL_ROWS = 4
 
 
@@ -61,12 +62,14 @@ def _dump(shape: Shape) -> Dump:
     settings = [path for part in _PARTS for path in part.settings(shape)]
     queue = [path for path in blank.paths if path.startswith((outbox.EVENTS, outbox.TRAIL, outbox.WAITING))]
     bounds = {path: pair for part in _PARTS for path, pair in part.BOUNDS.items()}
-    return Dump(blank, {*settings, *stream.INPUT, *timing.INPUT, *queue}, bounds)
+    return Dump(
+        blank, {*settings, *stream.INPUT, *timing.INPUT, *seasons.SCRATCH, *inputs.SCRATCH, *queue}, bounds
+    )
 
 
 class State(Block):
-    def __init__(self, options: Options, width: int) -> None:
-        template = _template(Shape(options, width))
+    def __init__(self, shape: Shape) -> None:
+        template = _template(shape)
         super().__init__(template.shape, template.layout, template.layout.allocate(template.memory))
         self.waiting = self[outbox.WAITING].reshape(1).data
         """Its one item is the number of events that the last call to the step left."""
@@ -76,8 +79,15 @@ class State(Block):
         self._trail, self.scales = self.records(outbox.TRAIL), scales_of(self.shape)
 
     def copy(self) -> Self:
-        twin = type(self)(*self.shape)
+        twin = type(self)(self.shape)
         twin.memory[:] = self.memory
+        return twin
+
+    def with_seasons(self) -> Self:
+        """The same state, with room for seasons that it has yet to learn."""
+        twin = type(self)(self.shape._replace(has_seasons=True))
+        if self.rows:
+            twin.fill({path: self[path] for path in self.paths if not path.startswith(seasons.ROOT)})
         return twin
 
     @property
@@ -124,9 +134,10 @@ class State(Block):
         chosen = np.isin(self[ledger.IDS][self.shown], ids)
         self[ledger.NAMES][self.shown, chosen] = NONE if index is None else index
 
-    def set_clock(self, has_clock: bool) -> None:
-        """Say whether the times count seconds from 1970."""
+    def set_clock(self, has_clock: bool, *, is_plain: bool) -> None:
+        """Say whether the times count seconds from 1970, or are plain numbers."""
         self[timing.HAS_CLOCK] = has_clock
+        seasons.set_unit(self, is_plain)
 
     def latest(self) -> Floats:
         return stream.latest(self)
@@ -141,7 +152,7 @@ class State(Block):
 
     def restart(self) -> None:
         """Forget where the stream is, and keep what it has taught."""
-        for part in (density, ledger, history, labeller, timing):
+        for part in (density, ledger, history, labeller, timing, seasons, inputs):
             part.restart(self)
 
     def regimes(self) -> Learned:
@@ -152,7 +163,10 @@ class State(Block):
 
     def learned(self) -> Learned:
         """The durable tier. Some of its arrays are views, which the next row changes."""
-        return stream.learned(self) | density.learned(self) | self.regimes() | timing.learned(self)
+        found = self.regimes()
+        for part in (stream, density, timing, seasons, inputs):
+            found |= part.learned(self)
+        return found
 
     def rebuild(self, learned: Learned) -> None:
         """Begin again from a durable tier that has been checked."""
@@ -173,7 +187,7 @@ class State(Block):
     def check(self, learned: Learned) -> None:
         """Raise ValueError unless the kernel can go on from here, with the regimes that were `learned`."""
         _dump(self.shape).check(self)
-        parts = (density, ledger, history, labeller, timing)
+        parts = (density, ledger, history, labeller, timing, seasons)
         if not (all(part.is_consistent(self) for part in parts) and ledger.agrees(self, learned)):
             raise ValueError("its arrays contradict each other")
         if not self._passes_trial():
@@ -184,6 +198,8 @@ class State(Block):
         if not stream.has_varied(self):
             return True
         before, results = self.memory.copy(), np.zeros((RESULTS, _TRIAL_ROWS))
-        step.advance(self.address, self.latest()[None].repeat(_TRIAL_ROWS, axis=0), results, 0, True)
+        rows = np.full((_TRIAL_ROWS, self.shape.columns), np.nan)
+        rows[:, self.shape.channel_columns] = self.latest()
+        step.advance(self.address, rows, results, 0, True)
         self.memory[:] = before
         return bool(np.isfinite(results).all())

@@ -10,7 +10,12 @@ from seenbefore.state.durable import COUNT, HIGHEST, LOWEST, VALUE, VARIANCE, Bo
 from seenbefore.state.memory.block import Block, Shape
 
 ROWS = "row.index"
-INPUT = ("row.channels.value", "row.channels.present", "row.learning")  # Even a refused row sets these.
+# Even a row that is refused, or only foreseen, sets these.
+INPUT = (
+    *(f"row.channels.{name}" for name in ("value", "present", "effect", "expected", "cue")),
+    "row.learning",
+)
+IS_SIGNED = "row.channels.is_signed"
 _DURABLE = {
     "rows": ROWS,
     "channels.count": "row.channels.seen",
@@ -20,6 +25,7 @@ _DURABLE = {
     "channels.variance": "row.channels.spread",
     "channels.noise": "row.channels.noise",
     "channels.rounding": "row.channels.rounding",
+    "channels.is_signed": IS_SIGNED,
     "channels.lowest": "row.channels.lowest",
     "channels.highest": "row.channels.highest",
 }
@@ -38,11 +44,12 @@ def lengths(shape: Shape) -> dict[str, int]:
 
 
 def settings(shape: Shape) -> dict[str, Any]:
-    return {"known": shape.is_known}
+    return {"known": shape.is_known, "row.channels.column": shape.channel_columns}
 
 
 def start(block: Block) -> None:
     block.fill({"row.channels.lowest": np.inf, "row.channels.highest": -np.inf})
+    block.fill({"row.channels.expected": np.nan, "row.channels.cue": np.nan})
 
 
 def latest(block: Block) -> Floats:

@@ -1,0 +1,49 @@
+"""The latest slots that had rows, as they were given. Each forecast is fitted to these."""
+
+import numpy as np
+
+from seenbefore.base.checks import Floats
+from seenbefore.base.compiling import inlined
+from seenbefore.kernel.simd.memory import Record, Records, array_of, part, record, view
+
+ENTRIES = 4032  # Six weeks of quarter hours, or 24 of hours.
+
+# Means are the better guide to the future, and single rows show how far one may stray. Both may be NaN.
+NOTE = record(mean=np.float64, sample=np.float64)
+DIARY = record(
+    times=array_of("entry_times", record(value=np.float64)),  # Of the row that is nearest the slot's middle.
+    notes=array_of("notes", NOTE),  # By entry, and then by column.
+    counts=array_of("note_counts", record(value=np.float64)),  # The values in each of the latest notes.
+    written=np.int64,
+)
+
+
+@inlined
+def _latest(diary: Record) -> Records:
+    columns = len(view(diary.counts))
+    return part(view(diary.notes), (diary.written - 1) % ENTRIES * columns, columns)
+
+
+@inlined
+def turn_page(diary: Record) -> None:
+    diary.written += 1
+    notes, counts = _latest(diary), view(diary.counts)
+    for column in range(len(notes)):
+        notes[column].mean = notes[column].sample = np.nan
+        counts[column].value = 0.0
+    view(diary.times)[(diary.written - 1) % ENTRIES].value = np.nan
+
+
+@inlined
+def write(diary: Record, rows: Floats, position: int, time: float, middle: float) -> None:
+    notes, counts = _latest(diary), view(diary.counts)
+    entry = view(diary.times)[(diary.written - 1) % ENTRIES]
+    is_nearer = not abs(entry.value - middle) < abs(time - middle)
+    if is_nearer:
+        entry.value = time
+    for column in range(len(notes)):
+        note, value, count = notes[column], rows[position, column], counts[column].value
+        if value == value:
+            note.mean = note.mean + (value - note.mean) / (count + 1) if count else value
+            note.sample = value if is_nearer or not count else note.sample
+            counts[column].value = count + 1

@@ -1,0 +1,190 @@
+"""Each channel's seasonal expectation for a row, and the cue that the density takes from it.
+
+The cue is the expectation, plus as much of the last row's departure from its own as usually persists.
+Both are NaN until the seasons have been seen to help that channel.
+"""
+
+import math
+
+import numpy as np
+
+from seenbefore.base.checks import Floats
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.channels import breadth, clip, is_wild
+from seenbefore.kernel.density import filter as density
+from seenbefore.kernel.seasons import diary, profiles
+from seenbefore.kernel.seasons.diary import DIARY
+from seenbefore.kernel.seasons.profiles import CELLS, LEAD, PROFILE
+from seenbefore.kernel.simd.memory import FLAG, Record, array_of, record, view
+
+MOST_STRIDE = 32  # Every stride up to this divides a season's slots.
+# Seasons are judged on moves away from the mean of a few slots, so that a drifting level hides nothing.
+_RECENT_RATE, _REACH = 1 / 8, 5.0
+_HORIZON = 1000.0
+# The correlation of those moves with the expected ones, in standard errors, to start and to stop.
+_PROVEN, _DISPROVEN = 4.0, 2.0
+_STRIDE_INTERVAL = 32
+
+FIT = record(
+    helps=FLAG,
+    # The rows of the open slot.
+    total=np.float64,
+    rows=np.float64,
+    # The moves of the slots' means, and of what was expected of them.
+    slots=np.float64,
+    recent=np.float64,
+    scatter=np.float64,
+    expected_scatter=np.float64,
+    agreement=np.float64,
+    # The departures of rows from their expectations.
+    departure=np.float64,
+    departure_scatter=np.float64,
+    departure_agreement=np.float64,
+    persistence=np.float64,
+)
+SEASONS = record(
+    profiles=array_of("profiles", PROFILE),  # Shortest first. None, in a tracker without seasons.
+    fits=array_of("fits", FIT),
+    cells=CELLS,
+    diary=DIARY,
+    counts_rows=FLAG,  # The lengths are in rows, and not in time.
+    slot_length=np.float64,
+    stride=np.int64,
+    is_dense=FLAG,  # A slot has several rows.
+    middle=np.float64,  # Of the open slot. NaN if there is none.
+)
+
+
+@inlined
+def _time(seasons: Record, row: Record) -> float:
+    return float(row.index if seasons.counts_rows else row.time + row.offset)
+
+
+@outlined
+def expect(seasons: Record, row: Record) -> bool:
+    """Set each channel's `expected` and `cue`, and learn nothing. Returns whether any has them."""
+    channels, fits, cycles = view(row.channels), view(seasons.fits), view(seasons.profiles)
+    time, any_helps = _time(seasons, row), False
+    for index in range(len(channels)):
+        channels[index].expected = channels[index].cue = np.nan
+        any_helps |= fits[index].helps != 0
+    if not any_helps or time != time:
+        return False
+    for at in range(len(cycles)):
+        profiles.locate(cycles[at], time, seasons.stride, seasons.is_dense)
+    for index in range(len(channels)):
+        channel, fit = channels[index], fits[index]
+        if fit.helps:
+            for at in range(len(cycles)):
+                usual, share = (
+                    profiles.usual(seasons, cycles[at], index),
+                    view(cycles[at].blends)[index].share,
+                )
+                channel.expected = profiles.blended(channel.expected, usual, share)
+            is_known = channel.expected == channel.expected
+            channel.cue = channel.expected + fit.persistence * fit.departure if is_known else channel.latest
+    return True
+
+
+@inlined
+def _move(running: Record, value: float, reach: float, is_first: bool) -> float:
+    """How far a value is from a record's recent mean, which then follows it."""
+    move = 0.0 if is_first else value - running.recent
+    running.recent = value - (1 - _RECENT_RATE) * move
+    return clip(move, 0.0, reach)
+
+
+@inlined
+def _share(agreement: float, scatter: float) -> float:
+    return min(max(agreement / scatter, 0.0), 1.0) if scatter > 0 else 0.0
+
+
+@inlined
+def _judge(seasons: Record, index: int, value: float, reach: float) -> None:
+    """Learn how to blend the profiles, and whether they help, from a slot that they have not yet seen."""
+    fit, cycles = view(seasons.fits)[index], view(seasons.profiles)
+    usual = profiles.usual(seasons, cycles[0], index)
+    if usual != usual:
+        return
+    is_first, keep = fit.slots == 0, 1 - 1 / _HORIZON
+    move = _move(fit, value, reach, is_first)
+    expected = _move(view(cycles[0].blends)[index], usual, reach, is_first)
+    for at in range(1, len(cycles)):
+        blend = view(cycles[at].blends)[index]
+        usual = profiles.blended(usual, profiles.usual(seasons, cycles[at], index), 1.0)
+        extra, share = _move(blend, usual, reach, is_first) - expected, blend.share
+        blend.agreement = keep * blend.agreement + extra * (move - expected)
+        blend.scatter = keep * blend.scatter + extra * extra
+        blend.share = _share(blend.agreement, blend.scatter)
+        expected += share * extra
+    fit.slots, fit.agreement = keep * fit.slots + 1, keep * fit.agreement + move * expected
+    fit.scatter = keep * fit.scatter + move * move
+    fit.expected_scatter = keep * fit.expected_scatter + expected * expected
+    chance = math.sqrt(fit.scatter / fit.slots) * math.sqrt(fit.expected_scatter)
+    fit.helps = fit.agreement > (_DISPROVEN if fit.helps else _PROVEN) * chance
+
+
+@inlined
+def _close_slot(state: Record) -> None:
+    seasons, row = state.seasons, state.row
+    channels, fits, cycles = view(row.channels), view(seasons.fits), view(seasons.profiles)
+    for at in range(len(cycles)):
+        profiles.locate(cycles[at], seasons.middle, seasons.stride, False)
+    for index in range(len(channels)):
+        fit = fits[index]
+        if fit.rows:
+            value, helped = fit.total / fit.rows, fit.helps
+            _judge(seasons, index, value, _REACH * math.sqrt(breadth(channels[index])))
+            if fit.helps != helped:
+                density.exchange_cue(state.density, row, index)
+            for at in range(len(cycles)):
+                profiles.learn(view(seasons.cells)[cycles[at].here * len(channels) + index], value)
+            fit.total = fit.rows = 0.0
+
+
+@inlined
+def _open_slot(seasons: Record, time: float, log_step: float) -> None:
+    written = seasons.diary.written
+    if written < _STRIDE_INTERVAL or written % _STRIDE_INTERVAL == 0:
+        slots = (1.0 if seasons.counts_rows else math.exp(log_step)) / seasons.slot_length
+        seasons.stride, seasons.is_dense = 1, slots < 0.6
+        while seasons.stride < MOST_STRIDE and 2 * seasons.stride < 1.05 * slots:
+            seasons.stride *= 2
+    length = seasons.stride * seasons.slot_length
+    seasons.middle = np.floor(time / length + LEAD) * length
+    diary.turn_page(seasons.diary)
+
+
+@inlined
+def _follow_departure(fit: Record, departure: float, learning: bool) -> None:
+    if departure != departure:
+        fit.departure *= fit.persistence
+        return
+    if learning:
+        keep = 1 - 1 / _HORIZON
+        fit.departure_agreement = keep * fit.departure_agreement + departure * fit.departure
+        fit.departure_scatter = keep * fit.departure_scatter + fit.departure * fit.departure
+        fit.persistence = _share(fit.departure_agreement, fit.departure_scatter)
+    fit.departure = departure
+
+
+@outlined
+def move_on(state: Record, rows: Floats, position: int) -> None:
+    """Take in the row that `expect` was last given."""
+    seasons, row = state.seasons, state.row
+    channels, fits, time = view(row.channels), view(seasons.fits), _time(seasons, row)
+    teaches = row.learning != 0 and time == time
+    if teaches:
+        if not 0 <= (time - seasons.middle) / (seasons.stride * seasons.slot_length) + LEAD < 1:
+            if seasons.middle == seasons.middle:
+                _close_slot(state)
+            _open_slot(seasons, time, state.silences.log_step)
+        diary.write(seasons.diary, rows, position, time, seasons.middle)
+    for index in range(len(channels)):
+        channel, fit = channels[index], fits[index]
+        is_sound = channel.value == channel.value and not is_wild(channel)
+        if teaches and is_sound:
+            fit.total, fit.rows = fit.total + channel.value, fit.rows + 1
+        if fit.helps:
+            is_trusted = is_sound and state.density.trusts_row != 0
+            _follow_departure(fit, channel.value - channel.expected if is_trusted else np.nan, row.learning)

@@ -1,0 +1,66 @@
+"""The times of the rows to come, which go on at the stream's usual step."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seenbefore.base.checks import Floats
+from seenbefore.base.lengths import DAY
+from seenbefore.times.cells import read_cell
+from seenbefore.times.reading import Kind
+from seenbefore.times.timeline import Timeline
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_MONTH = 365.25 * DAY / 12
+
+
+class Schedule(NamedTuple):
+    seconds: Floats
+    """NaN if the stream has not had two different times."""
+    offset: float
+    step: float
+
+
+def schedule(timeline: Timeline, steps: int, latest: Any) -> Schedule:
+    """`latest` is the last row's time as it was given. The order knows only of rows that were learned."""
+    times, has_clock = np.unique([time for time, _ in timeline.order.recent]), timeline.reading.has_clock
+    if len(times) < 2:
+        return Schedule(np.full(steps, np.nan), 0.0, np.nan)
+    seconds, offset, _ = read_cell(latest, timeline.reading)
+    last, step, ahead = np.fmax(times[-1], seconds), float(np.median(np.diff(times))), np.arange(1, steps + 1)
+    # Clock times are to the microsecond, and the difference of two has lost its last digits.
+    step = (round(step, 6) or step) if has_clock else step
+    months = round(step / _MONTH)
+    if has_clock and months and abs(step - months * _MONTH) < 2 * DAY:
+        last_two = np.array([times[times < last][-1], last]) + offset
+        return Schedule(_by_months(last_two, months * ahead) - offset, offset, step)
+    return Schedule(last + step * ahead, offset, step)
+
+
+def _by_months(last_two: Floats, months: Any) -> Floats:
+    """The same day of later months, or their last days if the stream keeps to those."""
+    starts = (last_two // DAY).astype(np.int64).astype("M8[D]").astype("M8[M]")
+
+    def in_seconds(month: Any) -> Floats:
+        return np.asarray(month.astype("M8[D]").astype(np.int64) * float(DAY))
+
+    from_end = last_two - in_seconds(starts + 1)
+    if (from_end >= -DAY).all():
+        return np.asarray(in_seconds(starts[1] + months + 1) + from_end[1])
+    return np.asarray(in_seconds(starts[1] + months) + last_two[1] - in_seconds(starts[1]))
+
+
+def as_times(seconds: NDArray[Any], kind: Kind) -> "pl.Series":
+    import polars as pl
+
+    if kind in (Kind.NUMBER, Kind.NONE):
+        return pl.Series(seconds)
+    microseconds = pl.Series(np.round(seconds * 1e6).astype(np.int64))
+    if kind in (Kind.LOCAL, Kind.UNIVERSAL):
+        return microseconds.cast(pl.Datetime("us", "UTC" if kind is Kind.UNIVERSAL else None))
+    if kind is Kind.TIME_OF_DAY and seconds.min(initial=0) >= 0 and seconds.max(initial=0) < DAY:
+        return (microseconds * 1000).cast(pl.Time)
+    return microseconds.cast(pl.Duration("us"))

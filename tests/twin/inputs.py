@@ -19,7 +19,7 @@ class InputTwin:
         """Learn from a row, and give the inputs' effect on it. The first row must be complete."""
         if self.regressors is None:
             self.regressors = self.means = self.references = np.tile(inputs, len(SPANS))
-            self.mean, self.usual_haste = value, 1.0
+            self.mean = value
             return 0.0
         given = np.tile(np.where(np.isnan(inputs), self.regressors[: len(inputs)], inputs), len(SPANS))
         self.regressors = self.regressors + self.rates * (given - self.regressors)

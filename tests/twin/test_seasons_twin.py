@@ -19,7 +19,7 @@ def test_the_density_takes_the_seasons_cue(short, slot, lags):
     for row, value in enumerate(values):
         found, helped = tracker.update(value).log_density, seasons.helps
         expected = pytest.approx(seasons.expected(row), nan_ok=True)
-        assert tracker._state["row.channels.expected"][0] == expected, f"row {row}"
+        assert tracker._state["row.channels.seasonal"][0] == expected, f"row {row}"
         density.take_cues([seasons.cue(row)])
         assert found == pytest.approx(density.update(value), abs=1e-5, nan_ok=True), f"row {row}"
         seasons.move_on(row, value, density.channels[0].breadth, density.trusts_row)

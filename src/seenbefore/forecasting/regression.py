@@ -8,6 +8,7 @@ from seenbefore.base.checks import Floats
 # The coefficients are held at zero with the weight of this share of the cases, and of this many more.
 # A share, because overlapping cases are far from independent.
 _RIDGE_SHARE, _RIDGE_CASES = 0.06, 20.0
+_ORDINARY = 0.95  # The share of errors that set their usual size. The rest may be an odd day's.
 _FOLDS = 6
 _TINY = 1e-9
 _SCALE_ROUNDS = 8
@@ -15,8 +16,9 @@ _SCALE_ROUNDS = 8
 
 def _reweighted(weights: Floats, errors: Floats, reach: float) -> tuple[Floats, float]:
     """Huber's weights, which fall past `reach` mean errors, and the ridge that goes with them."""
-    size = np.average(np.abs(errors), weights=weights) + _TINY
-    weights = weights / np.maximum(np.abs(errors) / size, reach)
+    sizes = np.abs(errors)
+    size = np.average(np.minimum(sizes, np.quantile(sizes, _ORDINARY)), weights=weights) + _TINY
+    weights = weights / np.maximum(sizes / size, reach)
     return weights, size * size * (_RIDGE_SHARE * weights.sum() + _RIDGE_CASES * weights.mean())
 
 

@@ -181,7 +181,8 @@ def _adapt_haste(response: Record, error: Lanes) -> None:
     haste = lanes(response.haste) * where(error * error > 0.0, runs_on, 1.0)
     store(response.haste, at_most(at_least(haste, 1.0), _RECENT_ROWS))
     usual = lanes(response.usual_haste)
-    store(response.usual_haste, usual + (lanes(response.haste) - usual) / (lanes(response.count) + 1.0))
+    rate = where(error * error > 0.0, 1 / (lanes(response.count) + 1.0), 0.0)
+    store(response.usual_haste, usual + rate * (lanes(response.haste) - usual))
     store(response.error, where(error * error > 0.0, error, lanes(response.error)))
 
 

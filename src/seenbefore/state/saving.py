@@ -58,6 +58,14 @@ def refusing_damage() -> Iterator[None]:
         raise InputError(f"the state is damaged: {cause}") from error
 
 
+def is_state(path: str) -> bool:
+    """Whether this is a regular file that begins as a saved state does."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(_MAGIC)) == _MAGIC
+
+
 def pack(header: Header, body: bytes) -> bytes:
     text = json.dumps(header, separators=(",", ":")).encode()
     content = _OPENING.pack(_MAGIC, VERSION, len(text)) + text + body

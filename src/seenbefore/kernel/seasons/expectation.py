@@ -62,11 +62,11 @@ def _time(seasons: Record, row: Record) -> float:
 
 @outlined
 def expect(seasons: Record, row: Record) -> bool:
-    """Set each channel's `expected` and `cue`, and learn nothing. Returns whether any has them."""
+    """Set each channel's `seasonal` and `cue`, and learn nothing. Returns whether any has them."""
     channels, fits, cycles = view(row.channels), view(seasons.fits), view(seasons.profiles)
     time, any_helps = _time(seasons, row), False
     for index in range(len(channels)):
-        channels[index].expected = channels[index].cue = np.nan
+        channels[index].seasonal = channels[index].cue = np.nan
         any_helps |= fits[index].helps != 0
     if not any_helps or time != time:
         return False
@@ -80,9 +80,9 @@ def expect(seasons: Record, row: Record) -> bool:
                     profiles.usual(seasons, cycles[at], index),
                     view(cycles[at].blends)[index].share,
                 )
-                channel.expected = profiles.blended(channel.expected, usual, share)
-            is_known = channel.expected == channel.expected
-            channel.cue = channel.expected + fit.persistence * fit.departure if is_known else channel.latest
+                channel.seasonal = profiles.blended(channel.seasonal, usual, share)
+            is_known = channel.seasonal == channel.seasonal
+            channel.cue = channel.seasonal + fit.persistence * fit.departure if is_known else channel.latest
     return True
 
 
@@ -187,4 +187,4 @@ def move_on(state: Record, rows: Floats, position: int) -> None:
             fit.total, fit.rows = fit.total + channel.value, fit.rows + 1
         if fit.helps:
             is_trusted = is_sound and state.density.trusts_row != 0
-            _follow_departure(fit, channel.value - channel.expected if is_trusted else np.nan, row.learning)
+            _follow_departure(fit, channel.value - channel.seasonal if is_trusted else np.nan, row.learning)

@@ -12,7 +12,7 @@ from seenbefore.state.memory.block import Block, Shape
 ROWS = "row.index"
 # Even a row that is refused, or only foreseen, sets these.
 INPUT = (
-    *(f"row.channels.{name}" for name in ("value", "present", "effect", "expected", "cue")),
+    *(f"row.channels.{name}" for name in ("value", "present", "effect", "seasonal", "cue")),
     "row.learning",
 )
 IS_SIGNED = "row.channels.is_signed"
@@ -49,7 +49,7 @@ def settings(shape: Shape) -> dict[str, Any]:
 
 def start(block: Block) -> None:
     block.fill({"row.channels.lowest": np.inf, "row.channels.highest": -np.inf})
-    block.fill({"row.channels.expected": np.nan, "row.channels.cue": np.nan})
+    block.fill({"row.channels.seasonal": np.nan, "row.channels.cue": np.nan})
 
 
 def latest(block: Block) -> Floats:

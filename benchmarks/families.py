@@ -37,6 +37,29 @@ def _cycle(rng, rows):
     return periodic(rng, turns) + between(rng, 0.02, 0.3) * rng.normal(size=rows)
 
 
+def bumps(rng, count):
+    """The places, widths and heights of a beat's bumps."""
+    return np.array([rng.random(count), np.exp(rng.uniform(-4.2, -1.6, count)), rng.normal(size=count)])
+
+
+def beats(rng, shapes, period):
+    """Rows that go through each shape of bumps in turn. No two beats are quite alike."""
+    lengths = np.ceil(period * np.exp(between(rng, 0.005, 0.1) * rng.normal(size=len(shapes)))).astype(int)
+    swell = np.exp(between(rng, 0.01, 0.2) * smooth_noise(rng, len(shapes), between(rng, 2, 30)))
+    shapes = shapes * np.exp(between(rng, 0.02, 0.3) * rng.normal(size=shapes.shape) * [[0.2], [1], [1]])
+    beat = np.arange(len(shapes)).repeat(lengths)
+    phase = (np.arange(len(beat)) - (lengths.cumsum() - lengths)[beat]) / lengths[beat]
+    places, widths, heights = shapes[beat].transpose(1, 0, 2)
+    distances = np.abs((phase[:, None] - places + 0.5) % 1 - 0.5) / widths
+    values = swell[beat] * (heights * np.exp(-(distances ** rng.uniform(1, 2.5)))).sum(axis=1)
+    return values + between(rng, 0.003, 0.1) * rng.normal(size=len(beat)), beat
+
+
+def _pulse(rng, rows):
+    period = between(rng, 25, 300)
+    return beats(rng, np.tile(bumps(rng, rng.integers(2, 7)), (int(2 * rows / period), 1, 1)), period)[0][:rows]
+
+
 def _drift_in_noise(rng, rows):
     return smooth_noise(rng, rows, between(rng, 20, 400)) + between(rng, 0.2, 1.2) * rng.normal(size=rows)
 
@@ -55,6 +78,7 @@ STEADY = {
     "drift in noise": _drift_in_noise,
     "walk": lambda rng, rows: rng.normal(size=rows).cumsum(),
     "cycle": _cycle,
+    "pulse": _pulse,
     "ramp": lambda rng, rows: between(rng, 0.003, 3) * np.arange(rows) + rng.normal(size=rows),
 }
 
@@ -104,9 +128,17 @@ def _flicker(rng):
 
 
 def _one_step(rng):
-    labels = np.repeat([0, 1], [int(between(rng, 30, 20_000)), int(between(rng, 100, 2000))])
+    labels = np.repeat([0, 1], [int(between(rng, 20, 20_000)), int(between(rng, 100, 2000))])
     values = rng.normal(size=(len(labels), rng.choice([1, 1, 3, 8])))
     values[:, 0] += between(rng, 1.8, 30) * labels
+    return values, labels
+
+
+def _after_a_calm(rng):
+    """A plain step that ends the stream soon after, so that only a prompt choice finds it."""
+    labels = np.repeat([0, 1], [int(between(rng, 100, 40_000)), int(between(rng, 3, 30))])
+    values = rng.normal(size=(len(labels), rng.choice([1, 1, 3]))) * (rng.random() < 0.75)
+    values[:, 0] += between(rng, 5, 100) * labels
     return values, labels
 
 
@@ -148,6 +180,17 @@ def _rhythm(rng):
     turns = np.cumsum(rng.choice([1, rng.uniform(1.4, 2)], p=[0.3, 0.7]) ** labels / between(rng, 15, 90))
     waves = [periodic(rng, turns) + 0.4 * regime * np.sin(4 * np.pi * turns) for regime in range(3)]
     return np.choose(labels, waves) + between(rng, 0.02, 0.15) * rng.normal(size=len(labels)), labels
+
+
+def _shapes(rng):
+    """A few long visits, each to a beat of its own shape."""
+    count, period = rng.integers(2, 7), between(rng, 25, 300)
+    usual, difference = bumps(rng, count), rng.uniform(0.3, 0.8)
+    kinds = np.array([usual + difference * (bumps(rng, count) - usual) for _ in range(4)])
+    visits = np.r_[0, rng.integers(1, 4, rng.integers(1, 5))].cumsum() % 4
+    labels = visits.repeat(np.ceil(between(rng, 10, 80) * rng.uniform(0.5, 1.5, len(visits))).astype(int))
+    values, beat = beats(rng, kinds[labels], period)
+    return values, labels[beat]
 
 
 def _texture(rng):
@@ -198,10 +241,20 @@ def _movements(rng):
 
 
 def _after_idling(rng):
-    """A constant or a stuck sensor, and then levels."""
+    """A constant, or a sensor that sticks, and then levels."""
     values, labels = _levels(rng)
-    idle = int(between(rng, 100, 10_000))
-    return np.r_[np.tile(values.min(axis=0) - 3, (idle, 1)), values], np.r_[np.zeros(idle, int), labels + 1]
+    before, idle = rng.choice([0, np.argmax(labels > 0)]), int(between(rng, 100, 20_000))
+    stuck = np.tile(values[0] if before else values.min(axis=0) - 3, (idle, 1))
+    opening = np.full(before + idle, 0 if before else labels.max() + 1)
+    return np.r_[values[:before], stuck, values], np.r_[opening, labels]
+
+
+def _interruptions(rng):
+    """Brief visits away from a usual level."""
+    usual, brief = between(rng, 150, 1500), between(rng, 15, 100)
+    lengths = np.ceil(np.tile([usual, brief], 8) * rng.uniform(0.6, 1.5, 16)).astype(int)
+    labels = np.repeat(np.arange(16) % 2, lengths)
+    return between(rng, 3.5, 15) * labels[:, None] + rng.normal(size=(len(labels), rng.choice([1, 2, 4]))), labels
 
 
 def _appliance(rng):
@@ -217,18 +270,21 @@ CHANGING = {
     "markov": _markov,
     "flicker": _flicker,
     "one step": _one_step,
+    "after a calm": _after_a_calm,
     "switch": _switch,
     "errors": _errors,
     "plateaus": _plateaus,
     "spread": _spread,
     "rate": _rate,
     "rhythm": _rhythm,
+    "shapes": _shapes,
     "texture": _texture,
     "coupling": _coupling,
     "among others": _among_others,
     "room": _room,
     "movements": _movements,
     "after idling": _after_idling,
+    "interruptions": _interruptions,
     "appliance": _appliance,
 }
 

@@ -1,4 +1,4 @@
-"""Fit the network that chooses the scale, and score it with each collection left out.
+"""Fit the weights that choose the scale, and score them on series and collections left out of the fit.
 
     python benchmarks/fit_choice.py COLLECTION... [--write]
 
@@ -9,108 +9,126 @@ It is fitted to these folders of labelled series (see labelled.py) and to the st
 import argparse
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import families
 import numpy as np
 import pandas as pd
 from labelled import Series, adjusted_rand_index, change_f1, read_collection
-from moments import LENIENT, STRICT, moments_of
+from moments import moments_of
 from scipy.optimize import minimize
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
 import seenbefore as sb
-from seenbefore.kernel.labels import fitted, merits
+from seenbefore.kernel.labels import fitted, signs
 
-UNITS, DECAY, SEEDS, STARTS = 12, 5e-5, 20, 4
+OBJECTIONS, DECAY, SEEDS, FOLDS = 8, 5e-5, 40, 4
 # A family of simulated streams weighs this much, where a collection of n series weighs sqrt(n) / 3.
 FAMILY_WEIGHT = 0.18
+# Worth is mostly in hindsight, but promptness counts.
+LIVE_SHARE = 0.3
+# Scales differ much less in F1 than in the Rand index.
+F1_WEIGHT = 3.0
+
+
+class Strictness(NamedTuple):
+    false_cost: float
+    """For regimes before the first true change, when the index is 0 for any, however brief."""
+    excess_cost: float
+    """For each factor of e by which there are too many changes."""
+    foresight: float
+    """How much a scale loses now for proving the wrong one in the end."""
+
+
+# People label only some of what happens in a real series. A simulated one holds nothing else.
+LENIENT, STRICT = Strictness(0.0, 0.1, 0.3), Strictness(0.1, 0.3, 1.0)
 
 
 def crops(series):
-    """A short collection says more when its series are also begun later, and read backwards."""
+    """A series says more when it is also read backwards, begun later and thinned."""
     rows = len(series.values)
-    cuts = (slice(None), slice(None, None, -1), slice(rows // 4, None), slice(3 * rows // 4, None, -1))
-    return [series._replace(values=series.values[cut].copy(), labels=series.labels[cut]) for cut in cuts]
+    if series.labels is None:
+        marks = [sorted(rows - row for row in marked) for marked in series.annotations]
+        return [series, series._replace(values=series.values[::-1], annotations=marks)]
+    cuts = [slice(None), slice(None, None, -1), slice(rows // 4, None), slice(3 * rows // 4, None, -1)]
+    cuts += [slice(None, None, 2)] * (rows > 1500)
+    return [series._replace(values=series.values[cut], labels=series.labels[cut]) for cut in cuts]
 
 
 def simulated_series():
+    """With the options to track each by. One in eight has no memory, so that every visit is new."""
     for number, kind in enumerate([*families.STEADY, *families.CHANGING]):
-        for seed in range(2 * SEEDS if kind in families.STEADY else SEEDS):
+        for seed in range(SEEDS):
             rng = np.random.default_rng([number, seed])
             if kind in families.STEADY:
-                yield Series(kind, *families.steady(rng, kind, int(families.between(rng, 3000, 100_000))))
+                values, labels = families.steady(rng, kind, int(families.between(rng, 3000, 100_000)))
             else:
-                yield Series(kind, *families.changing(rng, kind))
+                values, labels = families.changing(rng, kind)
+            if seed % 8:
+                yield Series(kind, values, labels), {}
+            else:
+                yield Series(kind, values, np.r_[0, np.cumsum(np.diff(labels) != 0)]), {"remember": 0}
 
 
-def examples(real):
-    """Each series' collection and moments, weighted. One simulated stream in eight has no memory."""
-    counts = Counter(series.collection for series in real)
-    for series in real:
-        count = counts[series.collection]
-        variants = [series] if series.labels is None else crops(series)[: 4 if count < 10 else 2]
-        for variant in variants:
-            moments, weight = moments_of(variant, LENIENT, {}), count**-0.5 / 3 / len(variants)
-            yield series.collection, moments._replace(weights=moments.weights * weight)
-    for number, series in enumerate(simulated_series()):
-        moments = moments_of(series, STRICT, {} if number % 8 else {"remember": 0})
-        yield series.collection, moments._replace(weights=moments.weights * FAMILY_WEIGHT / SEEDS)
+def example(moments, strictness, weight):
+    """The signs, which scales are open, their worth, and each moment's weight."""
+    worth = moments.hindsight + LIVE_SHARE * (moments.live - moments.hindsight)
+    is_false = ~moments.has_changed[:, None] & (worth < 1)
+    worth = np.where(is_false, (1 + moments.dominance) / 2 - strictness.false_cost, worth)
+    worth -= strictness.excess_cost * np.log(np.maximum(moments.excess, 1))
+    if moments.has_changed[-1]:
+        worth[:-1, 1:] -= strictness.foresight * (worth[-1].max() - worth[-1, 1:])
+    has_choice = moments.is_open[:, 1:].any(axis=1)
+    return [field[has_choice] for field in (moments.signs, moments.is_open, worth, weight * moments.weights)]
 
 
-def fit(moments, units=UNITS, decay=DECAY, seed=0):
-    """The network whose softmax has the highest expected worth, begun from one that finds the best scale."""
-    signs, is_open, worth, weights = (np.concatenate(field) for field in zip(*moments, strict=True))
+def real_examples(series, collection_size):
+    variants = crops(series)
+    weight = collection_size**-0.5 / 3 / len(variants) * (F1_WEIGHT if series.labels is None else 1)
+    return [example(moments_of(variant, {}), LENIENT, weight) for variant in variants]
+
+
+def fit(examples, seed=0):
+    """The weights whose softmax has the highest expected worth, begun from those that find the best scale."""
+    values, is_open, worth, weights = (np.concatenate(field) for field in zip(*examples, strict=True))
     scored = is_open & (np.arange(is_open.shape[1]) > 0)
-    centre, spread = signs[scored].mean(axis=0), signs[scored].std(axis=0) + 1e-9
-    inputs = np.c_[(signs[scored] - centre) / spread, np.ones(scored.sum())]
-    weights, best = weights[:, None] / weights.sum(), softmax(np.where(is_open, 20 * worth, -np.inf), axis=1)
+    centre, spread = values[scored].mean(axis=0), values[scored].std(axis=0) + 1e-9
+    inputs = np.c_[(values[scored] - centre) / spread, np.ones(scored.sum(), np.float32)]
+    weights, closed = (weights[:, None] / weights.sum()).astype(np.float32), np.float32(-60) * ~is_open
+    best = softmax(20 * worth + closed, axis=1)
 
     def loss(flat, imitation):
-        network = flat.reshape(1 + units, -1)
-        activity = inputs @ network[:, :-1].T
-        is_active = (activity > 0) | (np.arange(1 + units) == 0)
-        scores = np.where(is_open, 0.0, -np.inf)
-        scores[scored] = (activity * is_active) @ network[:, -1]
-        chances = softmax(scores, axis=1)
+        terms = flat.reshape(1 + OBJECTIONS, -1)
+        strengths = inputs @ terms.T.astype(np.float32)
+        slopes = np.clip((strengths + 1) / 2, 0, 1)
+        scores = closed.copy()
+        scores[scored] = strengths[:, 0] - np.where(strengths > 1, strengths, slopes**2)[:, 1:].sum(axis=1)
+        slopes[:, 0] = -1
+        logs = log_softmax(scores, axis=1).clip(-60)
+        chances = np.exp(logs)
         regrets = (chances * worth).sum(axis=1, keepdims=True) - worth
-        value = -(weights * (chances * worth + imitation * best * np.log(chances + 1e-300))).sum()
-        slopes = (weights * (chances * regrets + imitation * (chances - best)))[scored]
-        gradient = np.c_[
-            (slopes[:, None] * is_active * network[:, -1]).T @ inputs, slopes @ (activity * is_active)
-        ]
-        return value + decay * flat @ flat, gradient.ravel() + 2 * decay * flat
+        value = -(weights * (chances * worth + imitation * best * logs)).sum(dtype=float)
+        pulls = (weights * (chances * regrets + imitation * (chances - best)))[scored]
+        gradient = -(slopes * pulls[:, None]).T @ inputs
+        return value + DECAY * flat @ flat, gradient.ravel() + 2 * DECAY * flat
 
-    flat = np.random.default_rng(seed).normal(0, 0.2, (1 + units) * (inputs.shape[1] + 1))
+    flat = np.random.default_rng(seed).normal(0, 0.1, (1 + OBJECTIONS) * inputs.shape[1])
     for imitation in (0.3, 0.03):
-        flat = minimize(loss, flat, (imitation,), "L-BFGS-B", jac=True, options={"maxiter": 300}).x
-    network = flat.reshape(1 + units, -1)
-    slopes = network[:, :-2] / spread
-    return np.c_[slopes, network[:, -2] - slopes @ centre, network[:, -1]].round(3)
+        flat = minimize(loss, flat, (imitation,), "L-BFGS-B", jac=True, options={"maxiter": 200}).x
+    terms = flat.reshape(1 + OBJECTIONS, -1)
+    slopes = terms[:, :-1] / spread
+    return np.c_[slopes, terms[:, -1] - slopes @ centre].round(2)
 
 
-def run_with(network, values):
+def run_with(weights, values):
     """With the installed weights replaced, which must be as many."""
     tracker = sb.Tracker()
-    tracker._open(values.shape[1])["labels.network.value"] = network.ravel()
+    tracker._open(values.shape[1])["labels.weights.value"] = weights.ravel()
     return tracker.update_many(values)
 
 
-def proven_worth(network):
-    """Over whole runs on fresh streams: the regimes found where there are some, less the false changes."""
-    worth = 0.0
-    for seed in range(1000, 1000 + SEEDS):
-        for number, kind in enumerate(families.STEADY):
-            values, _ = families.steady(np.random.default_rng([number, seed]), kind, 20_000)
-            changes = sum(event.is_change for event in run_with(network, values[:, :1]).events)
-            worth -= 0.1 * np.log1p(changes)
-        for number, kind in enumerate(families.CHANGING):
-            values, labels = families.changing(np.random.default_rng([number, seed]), kind)
-            worth += adjusted_rand_index(labels, run_with(network, values).hindsight)
-    return worth
-
-
-def scores(network, series):
-    run = run_with(network, series.values)
+def scores(weights, series):
+    run = run_with(weights, series.values)
     if series.labels is None:
         return {"f1": change_f1(series.annotations, [visit.start for visit in run.visits])}
     return {
@@ -119,17 +137,16 @@ def scores(network, series):
     }
 
 
-def write(network):
-    names = [*merits.SIGNS, "bias", "weight of the unit"]
+def write(weights):
     lines = [
-        f"    ({', '.join(f'{weight:7.3f}' for weight in row)}),  # {name}"
-        for row, name in zip(network.T, names, strict=True)
+        f"    ({', '.join(f'{weight:6.2f}' for weight in row)}),  # {name}"
+        for row, name in zip(weights.T, [*signs.SIGNS, "constant"], strict=True)
     ]
     Path(fitted.__file__).write_text(
         '"""The weights behind the choice of scale, as benchmarks/fit_choice.py wrote them."""\n\n'
-        "# A column for each unit. The first is linear, and the others are rectified.\n"
+        "# The first column gives a scale's merit. Each of the others gives an objection to it.\n"
         "# ruff: noqa: E501\n# fmt: off\n_BY_SIGN = (\n" + "\n".join(lines) + "\n)\n# fmt: on\n"
-        "NETWORK = tuple(zip(*_BY_SIGN, strict=True))\n"
+        "WEIGHTS = tuple(zip(*_BY_SIGN, strict=True))\n"
     )
 
 
@@ -139,20 +156,23 @@ def main():
     parser.add_argument("--write", action="store_true")
     arguments = parser.parse_args()
     real = [series for folder in arguments.collections for series in read_collection(folder)]
-    found = list(examples(real))
-    # Fits of like worth differ in their rare, costly mistakes, which only whole runs show.
-    fits = [fit([moments for _, moments in found], seed=seed) for seed in range(STARTS)]
-    network, lines = max(fits, key=proven_worth), []
-    if arguments.write:
-        write(network)
-    for collection in dict.fromkeys(series.collection for series in real):
-        without = fit([moments for owner, moments in found if owner != collection])
-        for how, used in (("fitted", network), ("left out", without)):
-            lines += [
-                {"collection": collection, "how": how} | scores(used, series)
-                for series in real
-                if series.collection == collection
-            ]
+    sizes = Counter(series.collection for series in real)
+    owned = [real_examples(series, sizes[series.collection]) for series in real]
+    simulated = [example(moments_of(*one), STRICT, FAMILY_WEIGHT / SEEDS) for one in simulated_series()]
+    ways = {
+        "fitted": np.zeros(len(real)),
+        "series left out": np.arange(len(real)) % FOLDS,
+        "collection left out": np.array([series.collection for series in real]),
+    }
+    lines = []
+    for how, groups in ways.items():
+        for group in np.unique(groups):
+            used = np.flatnonzero((groups != group) | (how == "fitted"))
+            weights = fit(simulated + [one for index in used for one in owned[index]])
+            if arguments.write and how == "fitted":
+                write(weights)
+            for index in np.flatnonzero(groups == group):
+                lines.append({"collection": real[index].collection, "how": how} | scores(weights, real[index]))
     table = pd.DataFrame(lines).groupby(["collection", "how"]).mean().unstack()
     print(pd.concat([table, table.mean().to_frame("mean").T]).round(2).to_string(na_rep=""))
 

@@ -39,12 +39,10 @@ def read_collection(folder):
 
 def adjusted_rand_index(truth, found):
     """As scikit-learn's, which is too slow to call a million times."""
-
-    def pairs(labels):
-        counts = np.unique(labels, return_counts=True)[1].astype(float)
-        return counts @ (counts - 1)
-
-    one, other, both = pairs(truth), pairs(found), pairs(found * (truth.max() + 1) + truth)
+    found = found - found.min()
+    kinds = found.max() + 1
+    table = np.bincount(truth * kinds + found, minlength=(truth.max() + 1) * kinds).reshape(-1, kinds)
+    one, other, both = (counts @ (counts - 1.0) for counts in (table.sum(1), table.sum(0), table.ravel()))
     chance = one * other / (len(truth) * (len(truth) - 1))
     return 1.0 if one == other == both else (both - chance) / ((one + other) / 2 - chance)
 

@@ -1,4 +1,4 @@
-"""What the choice of scale is fitted to: moments in a stream, with each scale's signs and true worth."""
+"""What the choice of scale is fitted to: moments in a stream, with each scale's signs and true results."""
 
 from typing import NamedTuple
 
@@ -10,41 +10,34 @@ from seenbefore.kernel.labels.ledger import MERGE
 from seenbefore.kernel.labels.records import STEP
 from seenbefore.state.memory import ledger
 
-_MOMENTS, _SCORED_ROWS = 16, 1000
-# Worth is mostly in hindsight, but promptness counts.
-_LIVE_SHARE = 0.3
-# Scales differ about half as much in F1 as in the Rand index.
-_F1_WORTH = 2.0
-# The last moment decides hindsight. Those just after a first change decide how soon it is announced.
-_LAST_WEIGHT, _FIRST_CHANGE_WEIGHT = 0.3, 0.1
-
-
-class Strictness(NamedTuple):
-    false_worth: float
-    """What false regimes leave of a plain stream's worth. The index is 0 for any, however brief."""
-    excess_cost: float
-    """For each factor of e by which there are too many changes."""
-    foresight: float
-    """How much a scale loses now for proving the wrong one in the end."""
-
-
-# People label only some of what happens in a real series. A simulated one holds nothing else.
-LENIENT, STRICT = Strictness(0.9, 0.02, 0.15), Strictness(0.7, 0.3, 1.0)
+_SPREAD_MOMENTS, _SCORED_ROWS = 12, 500
+# A wrong choice is likeliest just after these of any scale's changes.
+_EARLY_CHANGES = (0, 1, 2, 4, 8)
+# The last moment decides hindsight. Those at early changes decide what is announced, and how soon.
+_LAST_WEIGHT, _EARLY_WEIGHT = 0.4, 0.25
 
 
 class Moments(NamedTuple):
     """The first axis is the moment, and the second the scale, of which the first is "nothing here"."""
 
+    weights: np.ndarray
+    has_changed: np.ndarray
+    """Whether there has been a true change."""
     signs: np.ndarray
     is_open: np.ndarray
     """Whether the scale could be chosen."""
-    worth: np.ndarray
-    weights: np.ndarray
+    hindsight: np.ndarray
+    """The adjusted Rand index so far or, where only changes are marked, their F1."""
+    live: np.ndarray
+    dominance: np.ndarray
+    """The chance that two rows have one label."""
+    excess: np.ndarray
+    """Visits for each true one, by the time that the stream is half as long again."""
 
 
-def _steps(values, options):
+def _steps(tracker, values):
     """Each scale's changes and merges."""
-    trail = sb.Tracker(**options).update_many(values)._context.trail
+    trail = tracker.update_many(values).trail
     steps = np.concatenate([np.zeros(0, STEP), *trail.steps])
     return [steps[steps["scale"] == scale] for scale in range(len(trail.openings))]
 
@@ -59,36 +52,45 @@ def _visits(steps, last):
     return survivors[np.r_[0, changes["regime"]]], changes
 
 
-def _worth(series, strictness, last, serials, changes):
+def _results(series, steps, last):
+    serials, changes = _visits(steps, last)
     starts, detections = changes["start"], changes["detected"]
     if series.labels is None:
         marks = [[row for row in marked if row <= last] for marked in series.annotations]
-        return _F1_WORTH * change_f1(marks, [0, *starts[serials[1:] != serials[:-1]].tolist()])
-    rows = np.unique(np.linspace(0, last, _SCORED_ROWS).astype(int))
-    hindsight, live = (
-        adjusted_rand_index(series.labels[rows], serials[edges.searchsorted(rows, "right")])
-        for edges in (starts, detections)
-    )
-    if len(serials) > 1 and not np.ptp(series.labels[rows]):
-        shares = np.bincount(serials[starts.searchsorted(rows, "right")]) / len(rows)
-        hindsight = live = strictness.false_worth * shares @ shares
-    excess = len(serials) / (np.count_nonzero(np.diff(series.labels[: last + 1])) + 1)
-    return hindsight + _LIVE_SHARE * (live - hindsight) - strictness.excess_cost * np.log(max(excess, 1))
+        f1 = change_f1(marks, [0, *starts[serials[1:] != serials[:-1]].tolist()])
+        return f1, f1, 1, 1
+    rows, later = np.unique(np.linspace(0, last, _SCORED_ROWS).astype(int)), 3 * last // 2 + 50
+    hindsight, live = (serials[edges.searchsorted(rows, "right")] for edges in (starts, detections))
+    shares = np.bincount(hindsight) / len(rows)
+    visits = np.count_nonzero((steps["kind"] < MERGE) & (steps["detected"] <= later)) + 1
+    excess = visits / (np.count_nonzero(np.diff(series.labels[: later + 1])) + 1)
+    return *(adjusted_rand_index(series.labels[rows], one) for one in (hindsight, live)), shares @ shares, excess
 
 
 def _schedule(steps, rows):
     """Rows to look at, and their weights."""
-    spread = np.r_[np.geomspace(12, rows - 1, _MOMENTS // 2), np.linspace(12, rows - 1, _MOMENTS // 2)]
-    weights = dict.fromkeys(spread.astype(int).tolist(), (1 - _LAST_WEIGHT - _FIRST_CHANGE_WEIGHT) / _MOMENTS)
-    firsts = [int(row) for one in steps[1:6] for row in one[one["kind"] < MERGE]["detected"][:2]]
-    firsts += [min(row + 4, rows - 1) for row in firsts[:2]]
-    weights |= dict.fromkeys(firsts, _FIRST_CHANGE_WEIGHT / 8)
+    spread = np.r_[np.geomspace(12, rows - 1, _SPREAD_MOMENTS), np.linspace(12, rows - 1, _SPREAD_MOMENTS)]
+    early = set()
+    for one in steps:
+        found = one[one["kind"] < MERGE]["detected"].tolist()
+        early |= {found[place] for place in _EARLY_CHANGES if place < len(found)}
+        early |= {min(row + 4, rows - 1) for row in found[:1]}
+    weights = dict.fromkeys(early, _EARLY_WEIGHT / max(len(early), _SPREAD_MOMENTS))
+    weights |= dict.fromkeys(spread.astype(int).tolist(), (1 - _LAST_WEIGHT - _EARLY_WEIGHT) / len(spread))
     return dict(sorted((weights | {rows - 1: _LAST_WEIGHT}).items()))
 
 
-def moments_of(series, strictness, options):
-    steps, tracker, found = _steps(series.values, options), sb.Tracker(**options), []
-    tracker.update(series.values[0])
+def _blind_tracker(row, options):
+    """One that never shows a scale, so that all of them run to the end. Its density is the cheapest."""
+    tracker = sb.Tracker(lags=0, **options)
+    tracker.update(row)
+    tracker._state["labels.weights.value"] = 0
+    return tracker
+
+
+def moments_of(series, options):
+    steps = _steps(_blind_tracker(series.values[0], options), series.values[1:])
+    tracker, found = _blind_tracker(series.values[0], options), []
     state = tracker._state
     for last, weight in _schedule(steps, len(series.values)).items():
         tracker.update_many(series.values[tracker.rows : last])
@@ -96,12 +98,10 @@ def moments_of(series, strictness, options):
         tracker.update(series.values[last])
         is_open = state[f"{ledger.LEDGERS}.founded"] - state[f"{ledger.LEDGERS}.merges"] > 1
         is_open[0] = True
-        worth = np.zeros(len(steps))
-        for scale in np.flatnonzero(is_open):
-            worth[scale] = _worth(series, strictness, last, *_visits(steps[scale], last))
-        signs = state["labels.signs.value"].reshape(len(steps), -1).copy()
-        found.append((signs, is_open, np.where(is_open, worth, worth[0]), weight))
-    moments = Moments(*map(np.array, zip(*found, strict=True)))
-    if series.labels is None or np.ptp(series.labels):
-        moments.worth[:-1, 1:] -= strictness.foresight * (moments.worth[-1].max() - moments.worth[-1, 1:])
-    return moments
+        results = np.zeros((4, len(steps)), np.float32)
+        results[:, is_open] = np.transpose([_results(series, steps[at], last) for at in np.flatnonzero(is_open)])
+        results[:, ~is_open] = results[:, :1]
+        has_changed = series.labels is None or np.ptp(series.labels[: last + 1]) > 0
+        signs = state["labels.signs.value"].reshape(len(steps), -1).astype(np.float32)
+        found.append((weight, has_changed, signs, is_open, *results))
+    return Moments(*map(np.array, zip(*found, strict=True)))

@@ -8,9 +8,7 @@ from twin.summaries import Level, clip
 DEGREES = 8
 HORIZON = 400
 CLIP, PULL = 3, 2
-OPEN_MIND = 0.01
 OWN_BLOCKS, LEAST_NOISE = 12, 0.3
-MOST_BLOCKS = 100
 VARIANCE_COST, LONE_COST = 2, 4
 FARTHEST = 1e30
 
@@ -39,8 +37,6 @@ class Hypothesis:
         noise = summary.variance
         if isinstance(summary, Level):
             noise = self.level_variance(summary) + summary.far_deviation(mean) ** 2
-            if not count:  # So that a newborn gains from its first block, however far out that is.
-                noise += OPEN_MIND * (summary.value - summary.centre) ** 2
         shrink, reach = noise / (noise + count * summary.prior_variance), PULL * math.sqrt(summary.variance)
         location = mean + clip(shrink * (summary.centre - mean), -reach, reach)
         variance = noise + shrink * summary.prior_variance
@@ -92,8 +88,7 @@ def difference(one, other, summaries, untidiness):
     for summary in summaries:
         if not (summary.weight and summary in one.means and summary in other.means):
             continue
-        # Never under that of a hundred blocks each, so that a difference must be large and not just certain.
-        vagueness = scarcity / summary.share + 2 / MOST_BLOCKS
+        vagueness = scarcity / summary.share
         gap, variance, gain = one.means[summary] - other.means[summary], summary.variance, 0.0
         if isinstance(summary, Level):
             gain = _variance_evidence(one.level_variance(summary), other.level_variance(summary), vagueness)
@@ -103,7 +98,7 @@ def difference(one, other, summaries, untidiness):
         evidence += summary.weight / summary.share * gain
     # One level can tell them apart, however many summaries agree.
     evidence = max(evidence, strongest - LONE_COST - 2 * math.log(len(summaries)))
-    return evidence - untidiness / (scarcity + 2 / MOST_BLOCKS)
+    return evidence - untidiness / scarcity
 
 
 def _variance_evidence(one, other, vagueness):

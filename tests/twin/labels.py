@@ -10,6 +10,7 @@ import numpy as np
 
 from twin.hypotheses import Hypothesis, difference
 from twin.ledger import Ledger
+from twin.redundancy import Redundancy
 from twin.resting import Rest
 from twin.summaries import Level, textures_of
 from twin.witnesses import Signal, Witnesses
@@ -20,7 +21,7 @@ MOST_EVIDENCE = 6
 LEAST_FIT = math.exp(0.1 - MOST_EVIDENCE)
 LEAST_WEIGHT, LEAST_SHARE = 1e-200, 1e-3
 NEW, PATIENCE = 0.97, 10
-ALIKE = -0.75
+ALIKE = -0.5
 OPENING_ROWS = 8
 OVERRULED = 1e-6
 TUNING_PART, LONGEST_UNTUNED = 32, 127
@@ -39,7 +40,7 @@ class LabelsTwin:
         self.now, self.learning = 0, True
         self.block = []  # The numbers of its rows so far.
         self.blocks = self.next_tuning = 0
-        self.untidiness = 0.0
+        self.untidiness, self.redundancy = 0.0, Redundancy()
 
     @property
     def probability(self):
@@ -102,16 +103,22 @@ class LabelsTwin:
         self.rest.consider(self.ledger, self.blocks, is_due)
 
     def _learn_noise(self, importance):
+        length = 0.0
         for summary in self.summaries:
             if summary.is_present and not any(signal.is_stuck(self.size) for signal in summary.signals):
-                summary.learn(importance)
+                length += summary.learn(importance)
                 if isinstance(summary, Level):
                     summary.learn_motion(importance, self.ledger.current.own_variances[summary])
+        self.redundancy.learn(length, importance)
 
     def _tune(self):
         for summary in self.summaries:  # The levels come first, as textures take their shares.
             summary.tune()
         self.untidiness = 0.0 if self.textures else sum(level.untidiness() for level in self.levels)
+        weights = [summary.weight for summary in self.summaries]
+        self.redundancy.tune(weights)
+        for summary in self.summaries:
+            summary.tune_among(self.redundancy.discount, sum(weights))
         self.next_tuning = self.blocks + 1 + min(self.blocks // TUNING_PART, LONGEST_UNTUNED)
 
     def _rate(self):
@@ -175,8 +182,14 @@ class LabelsTwin:
         leader = max(self.ledger.regimes, key=lambda regime: regime.weight)
         if self.learning and best and self._is_believed(best) and best.start < self.block[0]:
             self._promote(best)
-        elif leader.weight > 0.5 and leader.start < self.now:
+        elif leader is not self.ledger.current and self._has_returned(leader) and leader.start < self.now:
             self._change("return", leader)
+
+    def _has_returned(self, leader):
+        """Alike regimes share their weight, so that none may ever have a half."""
+        is_first = self.novelty < 0.5 and all(leader.weight > one.weight for one in self.candidates)
+        has_waited = self.now - leader.start >= PATIENCE * self.size and self.probability < 1 - NEW
+        return leader.weight > 0.5 or (is_first and has_waited)
 
     def _is_believed(self, best):
         has_waited = self.novelty > 0.5 and best.count >= PATIENCE and self.probability < 1 - NEW

@@ -10,7 +10,8 @@ NEIGHBOURS = 7
 HORIZON = 1e5
 LONGEST_STEP = 3
 VISIBLE = 0.0025
-PRIOR_NOISE, PRIOR_SPREAD = 0.1, 0.6
+LEFT_OVER = 0.005
+PRIOR_NOISE, PRIOR_SPREAD, PRIOR_DISTANCE = 0.05, 0.6, 2
 PLAIN_JUMP = 0.5
 WANDER_BLOCKS = 20
 WHITE = 1.4
@@ -58,6 +59,7 @@ class Summary:
         return math.pi / 4 * self.step**2
 
     def learn(self, importance):
+        """Returns the weighted square of its step, in standard deviations."""
         if self.count == 0:
             self.centre = self.latest = self.tamed
         self.count = min(self.count + importance, HORIZON)
@@ -65,6 +67,11 @@ class Summary:
         self.centre += rate * distance
         self.spread += rate * (distance * (self.tamed - self.centre) - self.spread)
         self.step += self._rate(importance, 1) * (self._step_from(self.latest) - self.step)
+        return self.weight * self._step_from(self.latest) ** 2 / self.variance if self.weight else 0.0
+
+    def tune_among(self, discount, total_weight):
+        self.weight *= discount
+        self.prior_variance += self.variance * PRIOR_DISTANCE / max(discount * total_weight, 1)
 
     def move_on(self):
         self.earlier, self.latest = self.latest, self.tamed
@@ -143,6 +150,8 @@ class Level(Summary):
         if grain == 0 or self.count < 2:
             return
         rounding = grain**2 / (12 * self.size)
+        if self.size >= SMALLEST_TEXTURED:
+            rounding += LEFT_OVER * (self.high - self.low) ** 2
         wander = self._wander(rounding)
         self.weight = self.share = (1 - wander) * self._jumpiness() + 1e-9
         # Counts move by whole grains, so their noise is more than their mean step suggests.

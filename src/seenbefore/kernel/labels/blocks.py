@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.labels import history, summaries
+from seenbefore.kernel.labels import history, redundancy, summaries
 from seenbefore.kernel.labels.records import bank_of, summaries_of, textures_of
 from seenbefore.kernel.labels.summaries import BEND, CONCORDANCE, RISE, ROUGHNESS, clip
 from seenbefore.kernel.simd.lanes import WIDTH
-from seenbefore.kernel.simd.memory import Record, view
+from seenbefore.kernel.simd.memory import Record, Records, view
 
 # The standard deviation of rounding to a step of one.
 _ROUNDING = 12**-0.5
@@ -17,12 +17,11 @@ _ROUNDING = 12**-0.5
 
 @inlined
 def add_row(labels: Record, scale: Record, row: Record) -> None:
-    """A block's level is the mean of running medians, and a single row's is its value."""
+    """A block's level is the mean of running medians."""
     motions, channels, histories = view(scale.motions), view(row.channels), view(labels.histories)
     for index in range(len(motions)):
-        value = channels[index].value
-        if value == value:
-            motions[index].total += histories[index].median if scale.size > 1 else value
+        if channels[index].value == channels[index].value:
+            motions[index].total += histories[index].median
             motions[index].rows += 1
     if scale.filled == 0:
         scale.block_start = row.index
@@ -53,9 +52,10 @@ def clear(labels: Record, scale: Record) -> None:
 
 
 @inlined
-def _usual_width(labels: Record, channel: int) -> float:
-    sample = view(labels.witnesses.samples)[channel]
-    return float(max(sample.high - sample.low, view(labels.histories)[channel].smallest_step))
+def _limits(sample: Record, past: Record) -> tuple[float, float]:
+    """One width beyond the usual range. Levels are cut down to these, so that an error code hides nothing."""
+    width = max(sample.high - sample.low, past.smallest_step)
+    return sample.low - width, sample.high + width
 
 
 @inlined
@@ -87,18 +87,14 @@ def _summarise_textures(labels: Record, scale: Record) -> None:
 
 
 @inlined
-def summarise(labels: Record, scale: Record) -> None:
-    """Set each summary from the block that has just filled."""
-    levels, motions = summaries_of(labels, scale), view(scale.motions)
+def summarise(labels: Record, scale: Record, row: Record) -> None:
+    """Set each summary from the block that has just filled. A single row's level is its value."""
+    levels, motions, channels = summaries_of(labels, scale), view(scale.motions), view(row.channels)
+    samples, histories, is_single = view(labels.witnesses.samples), view(labels.histories), scale.size == 1
     for index in range(len(motions)):
-        summary, sample, width = (
-            levels[index],
-            view(labels.witnesses.samples)[index],
-            _usual_width(labels, index),
-        )
-        summary.value = motions[index].total / motions[index].rows
-        # So that an error code hides nothing.
-        summary.tamed = clip(summary.value, sample.low - width, sample.high + width)
+        value = channels[index].value if is_single else motions[index].total / motions[index].rows
+        low, high = _limits(samples[index], histories[index])
+        levels[index].value, levels[index].tamed = value, clip(value, low, high)
     if scale.texture_count:
         _summarise_textures(labels, scale)
 
@@ -114,13 +110,34 @@ def _is_stuck(labels: Record, summary: Record, size: int) -> bool:
 def learn(labels: Record, scale: Record, importance: float) -> None:
     """Learn how each summary varies."""
     found, motions, current = summaries_of(labels, scale), view(scale.motions), scale.ledger.current
-    moments = view(view(scale.banks)[bank_of(current)].moments)
+    moments, square = view(view(scale.banks)[bank_of(current)].moments), 0.0
     for index in range(len(found)):
         if found[index].value == found[index].value and not _is_stuck(labels, found[index], scale.size):
-            summaries.learn(found[index], importance)
+            square += summaries.learn(found[index], importance)
             if index < len(motions):
                 within = moments[index].level_variance[current % WIDTH]
                 summaries.learn_level(found[index], motions[index], within, importance)
+    redundancy.learn(scale.redundancy, square, importance)
+
+
+@inlined
+def move_on(labels: Record, scale: Record) -> None:
+    """Make the block part of the past, whether or not it was skipped."""
+    found = summaries_of(labels, scale)
+    for index in range(len(found)):
+        summary = found[index]
+        if summary.value == summary.value:
+            summary.earlier, summary.latest = summary.latest, summary.tamed
+
+
+@inlined
+def _tune_together(scale: Record, found: Records) -> None:
+    weights = squares = 1e-30
+    for index in range(len(found)):
+        weights, squares = weights + found[index].weight, squares + found[index].weight ** 2
+    scale.redundancy.discount = redundancy.discount(scale.redundancy, max(weights * weights / squares, 1.0))
+    for index in range(len(found)):
+        summaries.tune_among(found[index], scale.redundancy.discount, weights)
 
 
 @outlined
@@ -129,9 +146,9 @@ def tune(labels: Record, scale: Record, row: Record) -> None:
     scale.untidiness = 0.0
     for index in range(len(motions)):
         summary, motion, sample = found[index], motions[index], view(labels.witnesses.samples)[index]
-        width = _usual_width(labels, index)
         motion.low, motion.high = sample.low, sample.high
-        summaries.confine(summary, motion, sample.low - width, sample.high + width)
+        low, high = _limits(sample, view(labels.histories)[index])
+        summaries.confine(summary, motion, low, high)
         grain, known_noise = (
             view(labels.histories)[index].smallest_step,
             view(row.channels)[index].known_variance,
@@ -141,3 +158,4 @@ def tune(labels: Record, scale: Record, row: Record) -> None:
             scale.untidiness += summaries.untidiness(summary, motion)
     for index in range(len(motions), len(found)):
         summaries.tune_texture(found[index], scale.size, motions[found[index].channel].share)
+    _tune_together(scale, found)

@@ -15,7 +15,7 @@ from seenbefore.kernel.simd.memory import Record, view
 # Candidates are believed at this probability, or once the best has led for this many blocks.
 _NEW, _PATIENCE = 0.97, 10.0
 # Two regimes are taken as one when the evidence for that passes this many nats.
-_ALIKE = -0.75
+_ALIKE = -0.5
 # What ends within this many rows of the stream's start is no regime.
 _OPENING_ROWS = 8
 _OVERRULED = 1e-6
@@ -143,10 +143,13 @@ def confirm(labels: Record, index: int, row: Record) -> None:
     scale = view(labels.scales)[index]
     young, leader = view(scale.banks)[0], view(scale.banks)[scale.leader // WIDTH]
     best, lane, new = beam.leading(lanes(young.best_path)), scale.leader % WIDTH, novelty(scale)
-    has_waited = new > 0.5 and young.count[best] >= _PATIENCE and probability(scale) < 1 - _NEW
-    if row.learning and (new > _NEW or has_waited) and young.start[best] < scale.block_start:
+    is_over, age = probability(scale) < 1 - _NEW, (row.index - leader.start[lane]) / scale.size
+    is_new = new > _NEW or (new > 0.5 and is_over and young.count[best] >= _PATIENCE)
+    # Remembered regimes that are alike share their weight, and merge only once one of them is current.
+    is_return = leader.weight[lane] > 0.5 or (new < 0.5 and is_over and age >= _PATIENCE)
+    if row.learning and is_new and young.start[best] < scale.block_start:
         _promote(labels, index, row, best)
-    elif scale.leader >= WIDTH and leader.weight[lane] > 0.5 and leader.start[lane] < row.index:
+    elif scale.leader >= WIDTH and scale.leader != WIDTH + scale.ledger.current and is_return and age > 0:
         _note_before(labels, scale)
         _change(labels, index, row, RETURN, scale.leader - WIDTH)
 

@@ -1,15 +1,15 @@
-"""Which scale to show. A small fitted network gives each a score from its signs; "nothing here" scores 0."""
+"""Which scale to show. Each scores its merit less the objections to it, and "nothing here" scores 0."""
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.labels import announcing, ledger, merits, witnesses
-from seenbefore.kernel.labels.merits import SIGN_COUNT
+from seenbefore.kernel.labels import announcing, ledger, signs, witnesses
+from seenbefore.kernel.labels.signs import SIGN_COUNT, has_regimes
 from seenbefore.kernel.simd.memory import Record, Records, part, view
 
 NOTHING = 0  # The first scale, when there is a choice.
-# The lead in score that it takes to show a first scale, and to leave one. Scores are log odds.
-_ENTRY, _MOVE = 0.0, 2.5
-# Each unit has a weight for each sign, a bias, and its own weight in the score.
-UNIT_SIZE = SIGN_COUNT + 2
+# The lead in score that it takes to leave a scale with regimes, or to settle on it. Scores are log odds.
+_MARGIN = 2.5
+# The merit and each objection has a weight for each sign, and then a constant.
+_TERM_SIZE = SIGN_COUNT + 1
 _LONGEST_WAIT = 1024
 # No move is worth making to a scale that agrees this well, unless it changes this much less often.
 _SAME, _CALMER = 0.85, 1.5
@@ -19,16 +19,19 @@ _SETTLING_ROWS, SETTLING_CHANGES = 32_768, 100
 
 
 @inlined
-def _score(network: Records, signs: Records) -> float:
-    """The first unit is linear, and the others are rectified."""
+def _objection(strength: float) -> float:
+    """The positive part, with its corner rounded."""
+    return strength if strength > 1 else max(strength + 1, 0.0) ** 2 / 4
+
+
+@inlined
+def _score(weights: Records, values: Records) -> float:
     score = 0.0
-    for first in range(0, len(network), UNIT_SIZE):
-        unit = part(network, first, UNIT_SIZE)
-        bias, weight = unit[SIGN_COUNT].value, unit[SIGN_COUNT + 1].value
-        activity = bias
+    for first in range(0, len(weights), _TERM_SIZE):
+        term = weights[first + SIGN_COUNT].value
         for place in range(SIGN_COUNT):
-            activity += unit[place].value * signs[place].value
-        score += weight * (max(activity, 0.0) if first else activity)
+            term += weights[first + place].value * values[place].value
+        score += -_objection(term) if first else term
     return score
 
 
@@ -59,32 +62,35 @@ def _says_the_same(labels: Record, scale: Record) -> bool:
     )
 
 
-@outlined
-def choose(labels: Record, row: Record) -> None:
-    scales = view(labels.scales)
-    best, highest, current, soonest = NOTHING, 0.0, 0.0, _LONGEST_WAIT
+@inlined
+def _best(labels: Record, row: Record) -> tuple[int, float, float]:
+    """The scale with the highest score, that score, and that of the one shown."""
+    scales, best, highest, current = view(labels.scales), NOTHING, 0.0, 0.0
     for index in range(1, len(scales)):
-        soonest = min(soonest, wait(scales[index], row))
-        if merits.has_regimes(scales[index]):
-            signs = part(view(labels.signs), index * SIGN_COUNT, SIGN_COUNT)
-            merits.read_signs(labels, index, row, signs)
-            score = _score(view(labels.network), signs)
+        if has_regimes(scales[index]):
+            values = part(view(labels.signs), index * SIGN_COUNT, SIGN_COUNT)
+            signs.read(labels, index, row, values)
+            score = _score(view(labels.weights), values)
             current = score if index == labels.shown else current
             if score > highest:
                 best, highest = index, score
-    labels.next_choice = row.index + min(soonest, 1 + row.index // 8)
-    # A scale whose regimes have all merged shows no more than nothing does.
-    has_shown = merits.has_regimes(scales[labels.shown])
-    is_named = labels.shown != NOTHING and ledger.count_names(scales[labels.shown].ledger) > 0
-    if highest > current + (_MOVE if has_shown else _ENTRY) and not is_named:
-        if not (_is_behind(labels, scales[best], row) or _says_the_same(labels, scales[best])):
+    return best, highest, current
+
+
+@outlined
+def choose(labels: Record, row: Record) -> None:
+    scales, soonest = view(labels.scales), 1 + row.index // 8
+    for index in range(1, len(scales)):
+        soonest = min(soonest, wait(scales[index], row))
+    labels.next_choice, shown = row.index + soonest, scales[labels.shown]
+    is_sure = labels.shown != NOTHING and ledger.count_names(shown.ledger) > 0
+    if not is_sure:
+        best, highest, current = _best(labels, row)
+        # A scale whose regimes have all merged shows no more than nothing does.
+        is_beaten = highest > current + (_MARGIN if has_regimes(shown) else 0.0)
+        if is_beaten and not (_is_behind(labels, scales[best], row) or _says_the_same(labels, scales[best])):
             announcing.show(labels, row, best)
-    elif (
-        has_shown
-        and row.index >= _SETTLING_ROWS
-        and ledger.changes(scales[labels.shown].ledger) >= SETTLING_CHANGES
-    ):
-        labels.is_pinned, labels.running = (
-            True,
-            labels.shown + 1,
-        )  # The finer scales go on, to date its changes.
+        is_sure = current > _MARGIN and not is_beaten
+    if is_sure and row.index >= _SETTLING_ROWS and ledger.changes(shown.ledger) >= SETTLING_CHANGES:
+        # The finer scales go on, to date its changes.
+        labels.is_pinned, labels.running = True, labels.shown + 1

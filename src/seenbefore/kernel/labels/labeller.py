@@ -77,12 +77,14 @@ def _take_in_full(labels: Record, index: int, row: Record, importance: float) ->
 @inlined
 def _finish_block(labels: Record, index: int, row: Record) -> None:
     scale = view(labels.scales)[index]
-    blocks.summarise(labels, scale)
+    blocks.summarise(labels, scale, row)
     importance = resting.importance(labels, scale)
     if importance:
         _take_in_full(labels, index, row, importance)
     if row.learning:
-        merits.move_on(labels, scale)
+        if not labels.is_pinned:
+            merits.guess(labels, scale)
+        blocks.move_on(labels, scale)
     scale.blocks += 1
 
 
@@ -114,17 +116,19 @@ def _step_scales(labels: Record, row: Record) -> None:
                 _learn_rows(labels, scale, row)
             scale.blocks += 1
             continue
-        if index == 0 or scales[index - 1].size <= 1:
+        if scale.size == 1:
+            scale.block_start = row.index
+        elif index == 0 or scales[index - 1].size <= 1:
             blocks.add_row(labels, scale, row)
         else:
             blocks.add_block(labels, scale, scales[index - 1])
             blocks.clear(labels, scales[index - 1])
-        if scale.filled < scale.size:
+        if scale.filled < scale.size and scale.size > 1:
             break
         if index == labels.finest_textured and scale.texture_count:
             _add_textures(labels, scale)
         _finish_block(labels, index, row)
-        if scale.size == 1 or index == labels.running - 1:
+        if scale.size > 1 and index == labels.running - 1:
             blocks.clear(labels, scale)
     if labels.chunk_rows == history.CHUNK:
         _add_textures(labels, scales[min(labels.finest_textured, labels.running - 1)])

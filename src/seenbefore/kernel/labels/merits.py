@@ -1,46 +1,23 @@
-"""The signs that a scale's regimes are real, and are the ones that a person would name."""
+"""How well a scale's regimes have predicted its blocks, beside rivals that know of no regimes."""
 
 import math
 
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.labels import ledger, regimes, witnesses
+from seenbefore.kernel.labels import regimes
 from seenbefore.kernel.labels.records import probability, summaries_of
 from seenbefore.kernel.labels.regimes import DEGREES
 from seenbefore.kernel.labels.summaries import LEVEL
 from seenbefore.kernel.simd.beam import only
 from seenbefore.kernel.simd.elementary import empty_product, exp, log_product, times
 from seenbefore.kernel.simd.lanes import WIDTH, at_least, at_most, lane_numbers, lanes, smallest, store, where
-from seenbefore.kernel.simd.memory import Record, Records, view
+from seenbefore.kernel.simd.memory import Record, view
 
 # A summary's guesses are moving averages whose rates halve from lane to lane, so the first is the last
 # value. Then come the median and the mean of all, and the leading regime's mean.
-_LAST, _MEDIAN, _MEAN, _REGIMES = 0, 5, 6, 7
+_MEDIAN, _MEAN, _REGIMES = 5, 6, 7
 _FARTHEST = 1e4
-
-SIGNS = (
-    "gain over a constant",
-    "gain over the last value",
-    "gain over the best average",
-    "total gain over a constant",
-    "total gain over the best average",
-    "misfit",
-    "length of visits",
-    "changes",
-    "contrast at a change",
-    "regimes",
-    "doubt at a change",
-    "summaries",
-    "age of this visit",
-    "size of blocks",
-    "single rows",
-    "agreement with the finer",
-    "agreement with the coarser",
-    "agreement with all",
-)
-SIGN_COUNT = len(SIGNS)
-_FINER, _COARSER, _ALL = range(SIGN_COUNT - 3, SIGN_COUNT)
 
 
 @outlined
@@ -77,8 +54,8 @@ def note_change(labels: Record, scale: Record) -> None:
 
 
 @inlined
-def move_on(labels: Record, scale: Record) -> None:
-    """Make the block part of the past, whether or not it was skipped."""
+def guess(labels: Record, scale: Record) -> None:
+    """Let the rivals learn the block, whether or not it was skipped."""
     summaries = summaries_of(labels, scale)
     rates = at_least(exp(-math.log(2) * lane_numbers()), 1 / (scale.blocks + 1))
     for index in range(len(summaries)):
@@ -89,52 +66,11 @@ def move_on(labels: Record, scale: Record) -> None:
                 summary.guesses,
                 guesses + (rates if summary.count > 1 else lanes(1.0)) * (summary.tamed - guesses),
             )
-            summary.earlier, summary.latest = summary.latest, summary.tamed
 
 
 @inlined
-def _own_signs(scale: Record, row: Record, signs: Records) -> None:
-    merits, book = scale.merits, scale.ledger
-    loss, weight, visits = merits.losses[_REGIMES], merits.weight + 1e-9, ledger.changes(book) + 1
-    constant, last = min(merits.losses[_MEAN], merits.losses[_MEDIAN]) - loss, merits.losses[_LAST] - loss
-    best = smallest(where(only(_REGIMES), np.inf, lanes(merits.losses))) - loss
-    blocks = max(scale.blocks, 1)
-    values = (
-        math.asinh(4 * constant / weight),
-        math.asinh(4 * last / weight),
-        math.asinh(4 * best / weight),
-        math.asinh(constant / 4),
-        math.asinh(best / 4),
-        math.log(loss / weight + 0.02),
-        math.log(blocks / visits),
-        math.log(visits),
-        merits.contrast / max(visits - 1, 1),
-        math.log(book.founded - book.merges),
-        math.log(merits.doubt / visits + 0.1),
-        math.log(weight / blocks + 0.1),
-        math.log1p((row.index - book.visit_start) * visits / (blocks * scale.size)),
-        math.log2(scale.size),
-        1.0 if scale.size == 1 else 0.0,
-    )
-    for place in range(len(values)):
-        signs[place].value = values[place]
-
-
-@inlined
-def has_regimes(scale: Record) -> bool:
-    return bool(scale.ledger.founded - scale.ledger.merges > 1)
-
-
-@outlined
-def read_signs(labels: Record, index: int, row: Record, signs: Records) -> None:
-    scales = view(labels.scales)
-    _own_signs(scales[index], row, signs)
-    signs[_FINER].value = signs[_COARSER].value = signs[_ALL].value = 0.0
-    for other in range(len(scales)):
-        if other != index and has_regimes(scales[other]):
-            agreement = witnesses.agreement(
-                labels.witnesses, scales[index].partition, scales[other].partition
-            )
-            signs[_ALL].value += agreement
-            if abs(other - index) == 1:
-                signs[_FINER if other < index else _COARSER].value = agreement
+def losses(scale: Record) -> tuple[float, float, float]:
+    """Those of the regimes, of the better constant, and of the best rival of all."""
+    found = scale.merits.losses
+    best = smallest(where(only(_REGIMES), np.inf, lanes(found)))
+    return found[_REGIMES], min(found[_MEAN], found[_MEDIAN]), best

@@ -5,6 +5,7 @@ import numpy as np
 from seenbefore.base.compiling import inlined
 from seenbefore.kernel.labels.history import HISTORIES, TEXTURES
 from seenbefore.kernel.labels.ledger import LEDGER
+from seenbefore.kernel.labels.redundancy import REDUNDANCY
 from seenbefore.kernel.labels.summaries import MOTION, SUMMARY
 from seenbefore.kernel.labels.witnesses import PARTITION, WITNESSES
 from seenbefore.kernel.simd.lanes import WIDTH
@@ -37,6 +38,7 @@ MERITS = record(
 )
 SCALE = record(
     merits=MERITS,
+    redundancy=REDUNDANCY,
     banks=array_of("label_banks", BANK),
     motions=array_of("motions", MOTION),
     # For each slot, the mean products of the channels' distances from their means: a lower triangle.
@@ -94,7 +96,7 @@ LABELS = record(
     finest_textured=np.int64,
     running=np.int64,  # How many scales still take rows.
     # The choice of scale.
-    network=array_of("network", NUMBER),
+    weights=array_of("sign_weights", NUMBER),
     signs=array_of("signs", NUMBER),
     shown=np.int64,
     is_pinned=FLAG,

@@ -16,21 +16,17 @@ from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, at_most, lanes,
 from seenbefore.kernel.simd.memory import Record, view
 
 DEGREES = 8.0
+# No regime counts as more blocks than this, so two must differ widely, and not just certainly.
 _HORIZON = 400.0
 # A far value is learned as one this many standard deviations away.
 _CLIP = 3.0
 # The prior pulls a mean by at most this many, since new regimes can lie anywhere.
 _PULL = 2.0
-# A newborn is wider by this part of a level's squared distance, so that it gains from its first block.
-_OPEN_MIND = 0.01
 # A level's own variance and the shared one count alike after this many blocks, and it keeps this part of
 # the shared noise however still it is.
 _OWN_BLOCKS, _LEAST_NOISE = 12.0, 0.3
 # Outside the usual range, levels are told apart by their ratio: the noise is this part of the distance.
 _FAR_DEVIATION = 0.3
-# Two regimes are compared as if each had been seen for at most this many blocks, so that a difference
-# must be large, and not just certain.
-_MOST_BLOCKS = 100.0
 # The nats that a level's own variance must earn.
 _VARIANCE_COST = 2.0
 # One level can tell two regimes apart, however many summaries agree, if it has this many nats to spare.
@@ -78,7 +74,6 @@ def score(labels: Record, scale: Record, bank_index: int) -> Lanes:
         if index < len(motions):
             motion, own = motions[index], lanes(view(bank.moments)[index].level_variance)
             variance = _level_variance(summary, motion, own, counts) + _far_noise(motion, mean)
-            variance += where(count > 0.0, 0.0, _OPEN_MIND * (summary.value - summary.centre) ** 2)
         shrink = variance / (variance + count * summary.prior_variance)
         pull = _within(shrink * (summary.centre - mean), lanes(_PULL * summary.deviation))
         error, variance = summary.value - mean - pull, variance + shrink * summary.prior_variance
@@ -171,7 +166,7 @@ def differences(labels: Record, scale: Record, hypothesis: int, bank_index: int)
             continue
         mean, means = lanes(mean_of(summary, hypothesis)), lanes(view(summary.means)[bank_index].value)
         share = 1.0 if summary.kind == CONCORDANCE else motions[summary.channel].share
-        vagueness, variance, gain = scarcity / share + 2 / _MOST_BLOCKS, lanes(summary.variance), lanes(0.0)
+        vagueness, variance, gain = scarcity / share, lanes(summary.variance), lanes(0.0)
         if index < len(motions):
             motion, own = motions[index], lanes(view(one.moments)[index].level_variance[lane])
             theirs = _level_variance(
@@ -185,4 +180,4 @@ def differences(labels: Record, scale: Record, hypothesis: int, bank_index: int)
         evidence += where(mean - means > -np.inf, summary.weight / share * gain, 0.0)
     evidence = at_least(evidence, strongest - _LONE_COST - 2 * math.log(len(summaries)))
     # Where regimes are more than noise about a level, only the wide gaps between them are worth a name.
-    return evidence - scale.untidiness / (scarcity + 2 / _MOST_BLOCKS)
+    return evidence - scale.untidiness / scarcity

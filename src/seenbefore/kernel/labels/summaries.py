@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from seenbefore.base.compiling import inlined
+from seenbefore.kernel.labels.history import CHUNK
 from seenbefore.kernel.simd.memory import LANES, Record, array_of, record
 
 LEVEL, ROUGHNESS, RISE, BEND, PERSISTENCE, CONCORDANCE = range(6)
@@ -18,8 +19,12 @@ _HORIZON = 1e5
 _CLIP = 3.0
 # Differences under a twentieth of a summary's whole standard deviation would not show on a plot.
 _VISIBLE = 0.0025
+# Part of a cycle left over in a long block moves its level, by about this part of the squared usual range.
+_LEFT_OVER = 0.005
 # A new regime's mean is expected within this part of the noise and this part of the rest of the variance.
-_PRIOR_NOISE, _PRIOR_SPREAD = 0.1, 0.6
+_PRIOR_NOISE, _PRIOR_SPREAD = 0.05, 0.6
+# However calm the stream has been, it is also expected at this squared distance, over all summaries together.
+_PRIOR_DISTANCE = 2.0
 # A level counts half when its largest step has this squared size, in units of its whole variance.
 _PLAIN_JUMP = 0.5
 # A level is thought half as likely to wander as it looks, after this many blocks.
@@ -79,7 +84,8 @@ def clip(value: float, low: float, high: float) -> float:
 
 
 @inlined
-def learn(summary: Record, importance: float) -> None:
+def learn(summary: Record, importance: float) -> float:
+    """Returns the weighted square of the step from the last block, in standard deviations."""
     value = summary.tamed
     if summary.count == 0:
         summary.centre = summary.latest = value
@@ -89,6 +95,7 @@ def learn(summary: Record, importance: float) -> None:
     summary.spread += rate * (distance * (value - summary.centre) - summary.spread)
     step = min(abs(value - summary.latest), summary.longest_step)
     summary.step += importance / max(summary.count - 1, importance) * (step - summary.step)
+    return float(summary.weight * step * step / summary.variance) if summary.weight else 0.0
 
 
 @inlined
@@ -158,8 +165,9 @@ def _wander(summary: Record, motion: Record, floor: float) -> float:
 def tune_level(summary: Record, motion: Record, grain: float, size: int, known_noise: float) -> None:
     """Regimes show as jumps. A level that wanders, or moves by small steps only, counts little."""
     if grain == 0 or summary.count < 2:
+        summary.weight = 0.0
         return
-    rounding = grain * grain / (12 * size)
+    rounding = grain * grain / (12 * size) + _LEFT_OVER * (motion.high - motion.low) ** 2 * (size >= CHUNK)
     wander = _wander(summary, motion, _floor(summary, rounding))
     plainness = min(motion.jump / (_PLAIN_JUMP * summary.spread), 1e9) ** 4 if summary.spread else 1e36
     motion.share = (1 - wander) * plainness / (1 + plainness) + 1e-9
@@ -167,6 +175,13 @@ def tune_level(summary: Record, motion: Record, grain: float, size: int, known_n
     motion.noise = known_noise / size or max(noise_of(summary), 0.5 * summary.step * grain / size)
     _set_variances(summary, motion.noise, rounding, wander, motion.share)
     summary.weight = motion.share
+
+
+@inlined
+def tune_among(summary: Record, discount: float, total_weight: float) -> None:
+    """Allow for the scale's other summaries, once all are tuned."""
+    summary.weight *= discount
+    summary.prior_variance += summary.variance * _PRIOR_DISTANCE / max(discount * total_weight, 1.0)
 
 
 @inlined

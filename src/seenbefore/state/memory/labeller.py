@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from seenbefore.kernel.labels import fitted
 from seenbefore.kernel.labels.ledger import NONE
-from seenbefore.kernel.labels.merits import SIGN_COUNT
+from seenbefore.kernel.labels.signs import SIGN_COUNT
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.state.durable import COUNT, FINITE, FLAG, PROBABILITY, VARIANCE, Bounds, Learned
 from seenbefore.state.memory import ledger, stream
@@ -26,21 +26,23 @@ BOUNDS: dict[str, Bounds] = {
     **dict.fromkeys((_IS_PINNED, _IS_RESTING), FLAG),
     f"{SCALES}.merits.losses": FINITE,
     **{f"{SCALES}.merits.{name}": VARIANCE for name in ("weight", "contrast", "doubt")},
+    **{f"{SCALES}.redundancy.{name}": VARIANCE for name in ("latest", "earlier", "imbalance", "blocks")},
+    f"{SCALES}.redundancy.discount": PROBABILITY,
     **dict.fromkeys((_BLOCKS, _LEADER, _STARTS), COUNT),
     _WEIGHTS: PROBABILITY,
     _BEST_PATHS: VARIANCE,
 }
 
 
-def _network(shape: Shape) -> NDArray[np.float64]:
-    return np.ravel(fitted.NETWORK) if len(scales_of(shape)) > 1 else np.empty(0)
+def _sign_weights(shape: Shape) -> NDArray[np.float64]:
+    return np.ravel(fitted.WEIGHTS) if len(scales_of(shape)) > 1 else np.empty(0)
 
 
 def lengths(shape: Shape) -> dict[str, int]:
     return {
         SCALES: len(scales_of(shape)),
         BANKS: banks_for(shape.options.most_regimes),
-        "labels.network": len(_network(shape)),
+        "labels.weights": len(_sign_weights(shape)),
         "labels.signs": SIGN_COUNT * len(scales_of(shape)),
     }
 
@@ -50,7 +52,7 @@ def settings(shape: Shape) -> dict[str, Any]:
     return {
         f"{SCALES}.size": sizes,
         f"{SCALES}.switch_rate": np.nan if rate == "auto" else np.minimum(1 - (1 - rate) ** sizes, 0.5),
-        "labels.network.value": _network(shape),
+        "labels.weights.value": _sign_weights(shape),
     }
 
 

@@ -57,7 +57,9 @@ def beats(rng, shapes, period):
 
 def _pulse(rng, rows):
     period = between(rng, 25, 300)
-    return beats(rng, np.tile(bumps(rng, rng.integers(2, 7)), (int(2 * rows / period), 1, 1)), period)[0][:rows]
+    return beats(rng, np.tile(bumps(rng, rng.integers(2, 7)), (int(2 * rows / period), 1, 1)), period)[0][
+        :rows
+    ]
 
 
 def _drift_in_noise(rng, rows):
@@ -254,7 +256,9 @@ def _interruptions(rng):
     usual, brief = between(rng, 150, 1500), between(rng, 15, 100)
     lengths = np.ceil(np.tile([usual, brief], 8) * rng.uniform(0.6, 1.5, 16)).astype(int)
     labels = np.repeat(np.arange(16) % 2, lengths)
-    return between(rng, 3.5, 15) * labels[:, None] + rng.normal(size=(len(labels), rng.choice([1, 2, 4]))), labels
+    return between(rng, 3.5, 15) * labels[:, None] + rng.normal(
+        size=(len(labels), rng.choice([1, 2, 4]))
+    ), labels
 
 
 def _appliance(rng):

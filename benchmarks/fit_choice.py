@@ -14,15 +14,14 @@ from typing import NamedTuple
 import families
 import numpy as np
 import pandas as pd
+from chooser import fit
 from labelled import Series, adjusted_rand_index, change_f1, read_collection
 from moments import moments_of
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
 
 import seenbefore as sb
 from seenbefore.kernel.labels import fitted, signs
 
-OBJECTIONS, DECAY, SEEDS, FOLDS = 8, 5e-5, 40, 4
+SEEDS, FOLDS = 40, 4
 # A family of simulated streams weighs this much, where a collection of n series weighs sqrt(n) / 3.
 FAMILY_WEIGHT = 0.18
 # Worth is mostly in hindsight, but promptness counts.
@@ -88,38 +87,6 @@ def real_examples(series, collection_size):
     return [example(moments_of(variant, {}), LENIENT, weight) for variant in variants]
 
 
-def fit(examples, seed=0):
-    """The weights whose softmax has the highest expected worth, begun from those that find the best scale."""
-    values, is_open, worth, weights = (np.concatenate(field) for field in zip(*examples, strict=True))
-    scored = is_open & (np.arange(is_open.shape[1]) > 0)
-    centre, spread = values[scored].mean(axis=0), values[scored].std(axis=0) + 1e-9
-    inputs = np.c_[(values[scored] - centre) / spread, np.ones(scored.sum(), np.float32)]
-    weights, closed = (weights[:, None] / weights.sum()).astype(np.float32), np.float32(-60) * ~is_open
-    best = softmax(20 * worth + closed, axis=1)
-
-    def loss(flat, imitation):
-        terms = flat.reshape(1 + OBJECTIONS, -1)
-        strengths = inputs @ terms.T.astype(np.float32)
-        slopes = np.clip((strengths + 1) / 2, 0, 1)
-        scores = closed.copy()
-        scores[scored] = strengths[:, 0] - np.where(strengths > 1, strengths, slopes**2)[:, 1:].sum(axis=1)
-        slopes[:, 0] = -1
-        logs = log_softmax(scores, axis=1).clip(-60)
-        chances = np.exp(logs)
-        regrets = (chances * worth).sum(axis=1, keepdims=True) - worth
-        value = -(weights * (chances * worth + imitation * best * logs)).sum(dtype=float)
-        pulls = (weights * (chances * regrets + imitation * (chances - best)))[scored]
-        gradient = -(slopes * pulls[:, None]).T @ inputs
-        return value + DECAY * flat @ flat, gradient.ravel() + 2 * DECAY * flat
-
-    flat = np.random.default_rng(seed).normal(0, 0.1, (1 + OBJECTIONS) * inputs.shape[1])
-    for imitation in (0.3, 0.03):
-        flat = minimize(loss, flat, (imitation,), "L-BFGS-B", jac=True, options={"maxiter": 200}).x
-    terms = flat.reshape(1 + OBJECTIONS, -1)
-    slopes = terms[:, :-1] / spread
-    return np.c_[slopes, terms[:, -1] - slopes @ centre].round(2)
-
-
 def run_with(weights, values):
     """With the installed weights replaced, which must be as many."""
     tracker = sb.Tracker()
@@ -172,7 +139,9 @@ def main():
             if arguments.write and how == "fitted":
                 write(weights)
             for index in np.flatnonzero(groups == group):
-                lines.append({"collection": real[index].collection, "how": how} | scores(weights, real[index]))
+                lines.append(
+                    {"collection": real[index].collection, "how": how} | scores(weights, real[index])
+                )
     table = pd.DataFrame(lines).groupby(["collection", "how"]).mean().unstack()
     print(pd.concat([table, table.mean().to_frame("mean").T]).round(2).to_string(na_rep=""))
 

@@ -64,7 +64,11 @@ def _results(series, steps, last):
     shares = np.bincount(hindsight) / len(rows)
     visits = np.count_nonzero((steps["kind"] < MERGE) & (steps["detected"] <= later)) + 1
     excess = visits / (np.count_nonzero(np.diff(series.labels[: later + 1])) + 1)
-    return *(adjusted_rand_index(series.labels[rows], one) for one in (hindsight, live)), shares @ shares, excess
+    return (
+        *(adjusted_rand_index(series.labels[rows], one) for one in (hindsight, live)),
+        shares @ shares,
+        excess,
+    )
 
 
 def _schedule(steps, rows):
@@ -99,7 +103,9 @@ def moments_of(series, options):
         is_open = state[f"{ledger.LEDGERS}.founded"] - state[f"{ledger.LEDGERS}.merges"] > 1
         is_open[0] = True
         results = np.zeros((4, len(steps)), np.float32)
-        results[:, is_open] = np.transpose([_results(series, steps[at], last) for at in np.flatnonzero(is_open)])
+        results[:, is_open] = np.transpose(
+            [_results(series, steps[at], last) for at in np.flatnonzero(is_open)]
+        )
         results[:, ~is_open] = results[:, :1]
         has_changed = series.labels is None or np.ptp(series.labels[: last + 1]) > 0
         signs = state["labels.signs.value"].reshape(len(steps), -1).astype(np.float32)

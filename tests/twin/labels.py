@@ -20,7 +20,7 @@ FIRST_CHANGES, FIRST_BLOCKS = 3, 200
 MOST_EVIDENCE = 6
 LEAST_FIT = math.exp(0.1 - MOST_EVIDENCE)
 LEAST_WEIGHT, LEAST_SHARE = 1e-200, 1e-3
-NEW, PATIENCE = 0.97, 10
+OVER, PATIENCE = 0.05, 10
 ALIKE = -0.5
 OPENING_ROWS = 8
 OVERRULED = 1e-6
@@ -96,9 +96,9 @@ class LabelsTwin:
             self._learn(fits, importance)
         if self.learning and is_due:
             self._fold()
-        if self.probability < 0.5:
+        if self.probability < OVER:
             self._confirm()
-        elif self.learning and is_due and len(self.ledger.regimes) > 1:
+        elif self.learning and is_due and len(self.ledger.regimes) > 1 and self.probability > 0.5:
             self._merge()
         self.rest.consider(self.ledger, self.blocks, is_due)
 
@@ -182,18 +182,18 @@ class LabelsTwin:
         leader = max(self.ledger.regimes, key=lambda regime: regime.weight)
         if self.learning and best and self._is_believed(best) and best.start < self.block[0]:
             self._promote(best)
-        elif leader is not self.ledger.current and self._has_returned(leader) and leader.start < self.now:
+        elif self._has_returned(leader) and leader.start < self.now:
             self._change("return", leader)
 
     def _has_returned(self, leader):
         """Alike regimes share their weight, so that none may ever have a half."""
         is_first = self.novelty < 0.5 and all(leader.weight > one.weight for one in self.candidates)
-        has_waited = self.now - leader.start >= PATIENCE * self.size and self.probability < 1 - NEW
+        has_waited = self.now - leader.start >= PATIENCE * self.size
         return leader.weight > 0.5 or (is_first and has_waited)
 
     def _is_believed(self, best):
-        has_waited = self.novelty > 0.5 and best.count >= PATIENCE and self.probability < 1 - NEW
-        return self.novelty > NEW or has_waited
+        has_waited = self.novelty > 0.5 and best.count >= PATIENCE
+        return self.novelty > 1 - OVER or has_waited
 
     def _promote(self, best):
         """Give the candidates' weight, and the best one's blocks, to a regime like it or to a new one."""

@@ -6,14 +6,15 @@ from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.labels import announcing, ledger, merits, moments, regimes, witnesses
 from seenbefore.kernel.labels.filter import novelty
 from seenbefore.kernel.labels.ledger import FORGET, MERGE, NEW, NONE, RETURN
-from seenbefore.kernel.labels.records import bank_of, in_use, probability, summaries_of
+from seenbefore.kernel.labels.records import bank_of, in_use, summaries_of
 from seenbefore.kernel.simd import beam
 from seenbefore.kernel.simd.beam import only
 from seenbefore.kernel.simd.lanes import WIDTH, at_least, lanes, store, total, where
 from seenbefore.kernel.simd.memory import Record, view
 
-# Candidates are believed at this probability, or once the best has led for this many blocks.
-_NEW, _PATIENCE = 0.97, 10.0
+# A visit is over when its regime's probability is under this. Candidates found a regime when they leave no
+# more to all the others. Failing a clear winner, the leader is believed after this many blocks.
+OVER, _PATIENCE = 0.05, 10.0
 # Two regimes are taken as one when the evidence for that passes this many nats.
 _ALIKE = -0.5
 # What ends within this many rows of the stream's start is no regime.
@@ -139,17 +140,17 @@ def _promote(labels: Record, index: int, row: Record, best: int) -> None:
 
 @outlined
 def confirm(labels: Record, index: int, row: Record) -> None:
-    """Record a change if the weights now prove one. One row is only a spike, and one block founds none."""
+    """The visit is over: record what follows, once that is clear. One row is only a spike."""
     scale = view(labels.scales)[index]
     young, leader = view(scale.banks)[0], view(scale.banks)[scale.leader // WIDTH]
     best, lane, new = beam.leading(lanes(young.best_path)), scale.leader % WIDTH, novelty(scale)
-    is_over, age = probability(scale) < 1 - _NEW, (row.index - leader.start[lane]) / scale.size
-    is_new = new > _NEW or (new > 0.5 and is_over and young.count[best] >= _PATIENCE)
+    is_new = new > 1 - OVER or (new > 0.5 and young.count[best] >= _PATIENCE)
+    age = (row.index - leader.start[lane]) / scale.size
     # Remembered regimes that are alike share their weight, and merge only once one of them is current.
-    is_return = leader.weight[lane] > 0.5 or (new < 0.5 and is_over and age >= _PATIENCE)
+    is_return = leader.weight[lane] > 0.5 or (new < 0.5 and age >= _PATIENCE)
     if row.learning and is_new and young.start[best] < scale.block_start:
         _promote(labels, index, row, best)
-    elif scale.leader >= WIDTH and scale.leader != WIDTH + scale.ledger.current and is_return and age > 0:
+    elif scale.leader >= WIDTH and is_return and age > 0:
         _note_before(labels, scale)
         _change(labels, index, row, RETURN, scale.leader - WIDTH)
 

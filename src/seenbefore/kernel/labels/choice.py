@@ -7,7 +7,7 @@ from seenbefore.kernel.simd.memory import Record, Records, part, view
 
 NOTHING = 0  # The first scale, when there is a choice.
 # The lead in score that it takes to leave a scale with regimes, or to settle on it. Scores are log odds.
-_MARGIN = 2.5
+MARGIN = 1.5
 # The merit and each objection has a weight for each sign, and then a constant.
 _TERM_SIZE = SIGN_COUNT + 1
 _LONGEST_WAIT = 1024
@@ -87,10 +87,10 @@ def choose(labels: Record, row: Record) -> None:
     if not is_sure:
         best, highest, current = _best(labels, row)
         # A scale whose regimes have all merged shows no more than nothing does.
-        is_beaten = highest > current + (_MARGIN if has_regimes(shown) else 0.0)
+        is_beaten = highest > current + (MARGIN if has_regimes(shown) else 0.0)
         if is_beaten and not (_is_behind(labels, scales[best], row) or _says_the_same(labels, scales[best])):
             announcing.show(labels, row, best)
-        is_sure = current > _MARGIN and not is_beaten
+        is_sure = current > MARGIN and not is_beaten
     if is_sure and row.index >= _SETTLING_ROWS and ledger.changes(shown.ledger) >= SETTLING_CHANGES:
         # The finer scales go on, to date its changes.
         labels.is_pinned, labels.running = True, labels.shown + 1

@@ -63,13 +63,13 @@ def _take_in_full(labels: Record, index: int, row: Record, importance: float) ->
         changes.fold(labels, scale)
     if row.learning:
         _learn_rows(labels, scale, row)
-    if probability(scale) < 0.5:
+    if probability(scale) < changes.OVER:
         changes.confirm(labels, index, row)
         # What the user is being told is judged at once, so that a wrong choice raises few events.
         is_watched = index == labels.shown and ledger.changes(scale.ledger) < choice.SETTLING_CHANGES
         wait = 0 if is_watched else choice.wait(scale, row) - 1
         labels.next_choice = min(labels.next_choice, row.index + wait)
-    elif row.learning and is_due and scale.ledger.held > 1:
+    elif row.learning and is_due and scale.ledger.held > 1 and probability(scale) > 0.5:
         changes.merge(labels, index, row)
     resting.consider(labels, scale, is_due)
 

@@ -6,6 +6,11 @@ from enum import Enum, auto
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing"}
     | {"\\n", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "?"}
+    | {"unavailable", "unknown", "undefined", "no data", "nodata", "not available", "n/d", "n.d."}
+    | {"(null)", "[null]", "<null>", "<nil>", "(blank)", "nan(ind)", "-nan(ind)", "1.#qnan", "-1.#ind"}
+    # The states that plant historians write in place of a value.
+    | {"bad input", "calc failed", "comm fail", "i/o timeout", "intf shut", "not connect", "pt created"}
+    | {"scan off"}
 )
 BOOLEANS = {"true": "1", "false": "0"}
 # These words are as often labels, so they are numbers only in a column that is a channel on other grounds.
@@ -30,8 +35,13 @@ _DATE = (
 )
 _CLOCK = r"-?\d+:\d\d(?::\d\d)?(?:\.\d+)?(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?))?"
 _TIME = re.compile(rf"(?:{_DATE})(?:(?:t|,? +){_CLOCK})?|{_CLOCK}", re.IGNORECASE)
+MIDNIGHT = r"[ T]00:00(?::00(?:\.0+)?)?$"  # What spreadsheets and pandas add to a date.
+DOTTED_CLOCK = r"^(\d\d?)\.(\d\d)\.(\d\d)$"
 _NUMBER = re.compile(rf"{number_pattern('.')}|{number_pattern(',')}|[-+]?inf(?:inity)?", re.IGNORECASE)
 _DRESSED_NUMBER = re.compile(rf"[-+{MINUS}(<>~$€£¥ ]*\d[\d.,{SPACERS}]*(?:[-)%$€£]|°\w?| [^\d\s]{{1,4}})?")
+_DIGITS = rf"[-+{MINUS}]?[.,]?\d(?:[\d.,{SPACERS}]*\d)?(?:[eE][-+]?\d+)?"
+_UNIT = r"[%‰$€£¥℃℉]|° ?\w?|[^\W\d_][^\W\d]{0,5}[23]?(?:[/·][^\W\d]{1,4}[23]?){0,2}"
+_WITH_UNIT = re.compile(rf"[-+{MINUS}]?([$€£¥])\s?{_DIGITS}|{_DIGITS}\s?({_UNIT})")
 
 
 class Kind(Enum):
@@ -61,6 +71,23 @@ def meant_as_number(cell: str) -> bool:
     """Whether a cell is a number, or one dressed up like `45%`, `$5`, `12 W` or `(3.5)`."""
     kind = kind_of(cell)
     return kind is Kind.NUMBER or (kind is Kind.TEXT and _DRESSED_NUMBER.fullmatch(cell.strip()) is not None)
+
+
+def unit_of(cell: str) -> str:
+    """The unit of a cell like `20.5 °C`, `55%` or `$5`. Any other cell has the empty one."""
+    found = _WITH_UNIT.fullmatch(cell.strip())
+    return found[1] or found[2] if found and kind_of(cell) is Kind.TEXT else ""
+
+
+def is_date(cell: str) -> bool:
+    """Whether a cell gives a day, and no time within it."""
+    return re.fullmatch(_DATE, re.sub(MIDNIGHT, "", cell), re.IGNORECASE) is not None and cell[8:9] != "T"
+
+
+def is_clock(cell: str) -> bool:
+    """Whether a cell gives a time of day, and no day."""
+    text = re.sub(DOTTED_CLOCK, r"\1:\2:\3", cell)
+    return re.fullmatch(rf"(?=(?:[01]?\d|2[0-4]):){_CLOCK}", text, re.IGNORECASE) is not None
 
 
 def quoted(text: str) -> str:

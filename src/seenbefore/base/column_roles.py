@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seenbefore.base import column_names
-from seenbefore.base.cells import Kind, kind_of, meant_as_number
+from seenbefore.base.cells import Kind, kind_of, meant_as_number, unit_of
 from seenbefore.base.checks import Floats
 
 _SAMPLE_CELLS = 20_000
 _TELLING_ROWS = 10  # Noise runs in order for this long about once in two million columns.
+_MOST_QUALITY_CODES = 5
 
 # Given a number of rows, a number for the key of each of the first so many.
 Keys: TypeAlias = Callable[[int], NDArray[np.integer[Any]]]
@@ -26,6 +27,9 @@ class Role(Enum):
     CALENDAR = "part of a date"
     ROW_NUMBER = "a row number"
     IDENTIFIER = "an identifier"
+    QUALITY = "a quality code"
+    QUERY = "part of the query"
+    CONSTANT = "constant"
     TEXT = "text"
     EMPTY = "empty"
 
@@ -52,13 +56,19 @@ class Sample(NamedTuple):
     @classmethod
     def of_text(cls, cells: Sequence[str]) -> Self:
         """Numbers win a tie, so that a bad cell is met as an error instead of hiding its column."""
-        if 2 * sum(map(meant_as_number, cells)) < len(cells):
+        if 2 * sum(map(meant_as_number, cells)) < len(cells) and not _share_a_unit(cells):
             times = sum(kind_of(cell) is Kind.TIME for cell in cells)
             return cls.without_numbers(Kind.TIME if 2 * times >= len(cells) else Kind.TEXT)
         try:
             return cls.of_numbers(np.array([cell.replace(",", ".") for cell in cells], np.float64))
         except ValueError:
             return cls.without_numbers(Kind.NUMBER)
+
+
+def _share_a_unit(cells: Sequence[str]) -> bool:
+    """Whether cells like `45ms` are measurements. One or two, like `5G`, are more often labels."""
+    unit = unit_of(cells[0])
+    return bool(unit) and len(set(cells)) > 2 and all(unit_of(cell) == unit for cell in cells)
 
 
 def sample_length(columns: int) -> int:
@@ -93,7 +103,9 @@ def judge(
     numbered = keys(sample_length(len(header) + 1)) if keys else None
     roles = {}
     for name, (kind, numbers, is_whole) in samples.items():
-        if kind is Kind.TIME or column_names.names_time(name):
+        if column_names.names_query_part(name, header):
+            roles[name] = Role.QUERY
+        elif kind is Kind.TIME or column_names.names_time(name):
             roles[name] = Role.EMPTY if kind is Kind.MISSING and is_whole_table else Role.TIME
         elif column_names.names_row_number(name) or name == row_names:
             roles[name] = Role.ROW_NUMBER
@@ -103,6 +115,8 @@ def judge(
             roles[name] = Role.CALENDAR if is_whole else Role.CHANNEL
         elif column_names.names_identifier(name) and is_whole:
             roles[name] = Role.IDENTIFIER
+        elif is_whole and not alone and _is_quality_code(name, numbers, header):
+            roles[name] = Role.QUALITY
         elif is_only_column or not len(numbers):
             roles[name] = Role.CHANNEL
         else:
@@ -114,6 +128,10 @@ def clocks(roles: Mapping[str, Role], samples: Mapping[str, Sample]) -> list[str
     """The columns that could be the time, the best first. A date says more than a count of seconds."""
     times = [name for role in (Role.TIME, Role.CALENDAR) for name in roles if roles[name] is role]
     return sorted(times, key=lambda name: samples[name].kind is not Kind.TIME)
+
+
+def _is_quality_code(name: str, values: Floats, header: Sequence[str]) -> bool:
+    return column_names.names_quality(name, header) and len(np.unique(values)) <= _MOST_QUALITY_CODES
 
 
 def _role_of_numbers(

@@ -2,6 +2,7 @@
 
 MAX_CHANNELS = 256
 MAX_COLUMNS = 16_384  # As many as a spreadsheet holds.
+MAX_TAGS = 1024  # Without a choice among them. Some may hold text, so there can be more than channels.
 MAX_LINE_BYTES = 4 << 20
 MAX_WORKBOOK_BYTES = 512 << 20  # Unpacked. A sheet is the one input that is held in memory whole.
 MAX_VALUE = 1e120  # Squares of larger values, summed over many rows, would overflow.

@@ -1,7 +1,7 @@
 """CSV, TSV and whitespace-separated text."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
@@ -9,10 +9,11 @@ import polars as pl
 from seenbefore.base.limits import MAX_LINE_BYTES
 from seenbefore.tables import dialect
 from seenbefore.tables.dialect import NO_SEPARATOR, OPEN_QUOTE, WHITESPACE, Record
-from seenbefore.tables.layout import Layout, find_layout
+from seenbefore.tables.layout import find_layout
 from seenbefore.tables.lines import LONG_LINE, LONG_LINE_FAULT, Chunk, Lines, count
 from seenbefore.tables.names import require_few_columns
-from seenbefore.tables.source import Rows, Source, TooLittleError, text_frame
+from seenbefore.tables.request import Request
+from seenbefore.tables.source import Rows, Source, TooLittleError
 
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 50_000
@@ -21,16 +22,17 @@ _SAMPLE_CHARACTERS = 50_000
 class Delimited(Source):
     separator: str
 
-    def __init__(self, lines: Lines) -> None:
+    def __init__(self, lines: Lines, request: Request) -> None:
         super().__init__()
         self._lines, self.live = lines, lines.live
         sample = _sample(lines.head)
-        self.separator = dialect.find_separator(sample)
+        self.separator = request.separator or dialect.find_separator(sample)
         self.format = "tsv" if self.separator == "\t" else "csv"
-        records = list(self._split(sample, 1))
+        records = list(self._split(sample, lines.head.first_line))
         require_few_columns(max((len(record.cells) for record in records), default=0))
-        self._layout = layout = find_layout(records, self._remark(sample))
-        self.names, self.has_row_names, self.notes = layout.names, layout.has_row_names, layout.notes
+        self._layout = layout = find_layout(records, request, self._remark(sample))
+        self.names, self.has_row_names = layout.names, layout.has_row_names
+        self.notes, self.encoding_notes = layout.notes, lines.notes
         if lines.can_wait and self._is_doubtful(records):
             raise TooLittleError("its first lines disagree about the columns")
 
@@ -49,12 +51,12 @@ class Delimited(Source):
                 records = list(self._split(chunk.lines(), chunk.first_line))
                 if not self.live and records and records[-1].fault == OPEN_QUOTE:
                     unclosed = chunk.from_line(records.pop().line)
-                rows = fitted(records, self._layout)
+                rows = self._layout.rows(records)
             yield rows
             if unclosed is not None and len(unclosed.data) > MAX_LINE_BYTES:
                 break
         if unclosed is not None:
-            yield fitted([Record(unclosed.first_line, [], OPEN_QUOTE)], self._layout)
+            yield self._layout.rows([Record(unclosed.first_line, [], OPEN_QUOTE)])
 
     def _split(self, lines: list[str], first_line: int) -> Iterator[Record]:
         content = ["" if dialect.is_comment(line) else line for line in lines]
@@ -116,6 +118,9 @@ class Delimited(Source):
             cells = cells.select(pl.all().str.strip_chars().replace("", None))
         if any(column.null_count() < len(column) for column in cells.get_columns()[len(self.names) :]):
             return None
+        firsts = (next(mark for mark in marks.items() if mark[1]) for marks in self._layout.repeats)
+        if any(place < width and (cells[:, place] == cell).any() for place, cell in firsts):
+            return None
         cells = cells[:, : len(self.names)]
         lines = np.arange(chunk.first_line, chunk.first_line + cells.height)
         if all(column.has_nulls() for column in cells):
@@ -123,21 +128,6 @@ class Delimited(Source):
             cells, lines = cells.filter(filled), lines[filled.to_numpy()]
         cells.columns = self.names
         return Rows(cells, lines)
-
-
-def fitted(records: Iterable[Record], layout: Layout) -> Rows:
-    """Rows from split records, leaving out those with no content and marking those of a wrong width."""
-    table: list[list[str | None]] = []
-    lines, faults = [], {}
-    for line, cells, fault in records:
-        if fault is None and not any(cells):
-            continue
-        fitting = None if fault else layout.fit(cells)
-        if fitting is None:
-            faults[len(table)] = fault or layout.misfit(cells)
-        table.append([cell or None for cell in fitting or [""] * len(layout.names)])
-        lines.append(line)
-    return Rows(text_frame(table, layout.names), np.array(lines, np.int64), faults)
 
 
 def _sample(head: Chunk) -> list[str]:

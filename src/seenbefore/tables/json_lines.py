@@ -34,7 +34,7 @@ class JsonLines(Source):
 
     def __init__(self, lines: Lines) -> None:
         super().__init__()
-        self._lines, self.live = lines, lines.live
+        self._lines, self.live, self.encoding_notes = lines, lines.live, lines.notes
         if re.match(rb"\s*(?:\[\s*[{\[]|\{[ \t]*\n)", lines.head.data):
             raise InputError("it is one JSON document, not JSON Lines; `jq -c '.[]'` converts a list")
         self.names = []

@@ -4,7 +4,6 @@ import codecs
 import gzip
 import io
 import os
-import re
 import select
 import zlib
 from collections.abc import Iterator
@@ -15,12 +14,15 @@ import numpy as np
 
 from seenbefore.base.errors import InputError
 from seenbefore.base.limits import MAX_LINE_BYTES
+from seenbefore.tables.request import Request
 
 READ_BYTES = 2 << 20  # At most MAX_LINE_BYTES, so that only a line that spans reads can be too long.
 LONG_LINE = "\ufffe"  # Not a character. It stands in for a line of a live feed that passed the limit.
 LONG_LINE_FAULT = f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB"
 _PATIENCE = 50  # Lines of a live feed that may pass before they must make a table.
+_PATIENCE_FOR_TAGS = 1000
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_ASSUMED = "Read as {}; if names look garbled, give the encoding with --encoding."
 
 
 class Chunk(NamedTuple):
@@ -42,25 +44,24 @@ class Chunk(NamedTuple):
 class Lines:
     """A text input whose `head` can be studied before `chunks` goes through all of it."""
 
-    def __init__(self, file: io.BufferedReader, *, live: bool) -> None:
+    def __init__(self, file: io.BufferedReader, request: Request, *, live: bool) -> None:
         self.live = live
-        self._file = file
+        self.notes: list[str] = []
+        self._file, self._encoding, self._first_line = file, request.encoding, (request.skip or 0) + 1
+        self._patience = _PATIENCE_FOR_TAGS if request.pivot else _PATIENCE
         self._rest = self._read()
-        self._ended = False
-        self.head = Chunk(b"", 1)
+        self.head = Chunk(b"", self._first_line)
         self.extend_head()
-
-    @property
-    def can_wait(self) -> bool:
-        """Whether it is worth waiting for a longer head."""
-        return self.live and not self._ended and len(self.head.data.strip().splitlines()) < _PATIENCE
 
     def extend_head(self) -> None:
         chunk = next(self._rest, None)
-        if chunk is None:
-            self._ended = True
-        else:
-            self.head = Chunk(self.head.data + chunk.data, 1)
+        self.head = Chunk(self.head.data + (chunk.data if chunk else b""), self._first_line)
+        arrived = self.head.data.strip().count(b"\n") + 1
+        self.can_wait = self.live and chunk is not None and arrived < self._patience
+        if self.live and self.head.data.startswith("\ufffd\ufffd".encode()) and b"\0" in self.head.data:
+            raise InputError("a pipe is read as UTF-8, and this is not; give its encoding with --encoding")
+        if self.live and "\ufffd".encode() in self.head.data and self._encoding is None:
+            self.notes[:] = [_ASSUMED.format("UTF-8")]
 
     def chunks(self) -> Iterator[Chunk]:
         if self.live:
@@ -74,8 +75,34 @@ class Lines:
         return None if self.live else self._file.tell() / max(os.fstat(self._file.fileno()).st_size, 1)
 
     def _read(self) -> Iterator[Chunk]:
-        pieces = _feed_pieces(self._file) if self.live else _decoded(_file_pieces(self._file))
-        return _whole_lines(_with_line_feeds(pieces), live=self.live)
+        pieces = self._decoded((_feed_pieces if self.live else _file_pieces)(self._file))
+        chunks = _whole_lines(_with_line_feeds(pieces), live=self.live)
+        return (kept for chunk in chunks if (kept := chunk.from_line(self._first_line)).data)
+
+    def _decoded(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        """The pieces as UTF-8. ASCII needs no decoding, and says nothing about what follows it."""
+        decoder = None
+        try:
+            for piece in pieces:
+                if decoder is None and (self._encoding or not piece.isascii() or b"\0" in piece):
+                    encoding = self._encoding or ("utf-8" if self.live else self._detected(piece))
+                    decoder = codecs.getincrementaldecoder(encoding)("replace" if self.live else "strict")
+                # Files that were joined end to end have a byte order mark each.
+                yield piece if decoder is None else decoder.decode(piece).replace("\ufeff", "").encode()
+            if decoder is not None:
+                decoder.decode(b"", final=True)
+        except UnicodeError:
+            raise InputError(f"it is not all {encoding} text; give its encoding with --encoding") from None
+
+    def _detected(self, piece: bytes) -> str:
+        import chardet
+
+        name = chardet.detect(piece, max_bytes=len(piece), include_encodings=_ENCODINGS)["encoding"]
+        if name is None:
+            raise InputError("it is not text, Parquet or xlsx; if it is text, give its --encoding")
+        if not name.lower().startswith("utf"):
+            self.notes[:] = [_ASSUMED.format(name)]
+        return name
 
 
 def count(data: bytes, character: str) -> int:
@@ -93,39 +120,12 @@ def _file_pieces(file: io.BufferedReader) -> Iterator[bytes]:
         raise InputError(f"the gzip data is damaged or cut short ({error})") from None
 
 
-def _decoded(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """A file's pieces as UTF-8. ASCII needs no decoding, and says nothing about what follows it."""
-    decoder = None
-    try:
-        for piece in pieces:
-            if decoder is None and piece.isascii() and b"\0" not in piece:
-                yield piece
-            else:
-                decoder = decoder or codecs.getincrementaldecoder(_encoding(piece))()
-                yield decoder.decode(piece).encode()
-        if decoder is not None:
-            decoder.decode(b"", final=True)
-    except UnicodeError:
-        raise InputError("it mixes text encodings or is damaged; save it as UTF-8") from None
-
-
-def _encoding(piece: bytes) -> str:
-    import chardet
-
-    telling = re.sub(rb"\A[\x01-\x7f]*\n(?!\0)", b"", piece)
-    name = chardet.detect(telling, include_encodings=_ENCODINGS)["encoding"]
-    if name is None:
-        raise InputError("it is not text, Parquet or xlsx")
-    return name
-
-
 def _feed_pieces(file: io.BufferedReader) -> Iterator[bytes]:
-    decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
     piece = _arrived(file)
-    if piece.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"\x1f\x8b", b"PAR1\x15", b"PK\x03\x04")):
-        raise InputError("a pipe must carry UTF-8 text; give UTF-16, gzip, Parquet or xlsx as a file name")
+    if piece.startswith((b"\x1f\x8b", b"PAR1\x15", b"PK\x03\x04")):
+        raise InputError("a pipe must carry text; give gzip, Parquet or xlsx as a file name")
     while piece:
-        yield decoder.decode(piece).encode()
+        yield piece
         piece = _arrived(file)
 
 

@@ -8,11 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from seenbefore.base.cells import BOOLEANS, MINUS, MISSING, SPACERS, SWITCHES, number_pattern, quoted
+from seenbefore.base.cells import BOOLEANS, MINUS, MISSING, SPACERS, SWITCHES, number_pattern, quoted, unit_of
 from seenbefore.base.limits import MAX_VALUE
-from seenbefore.tables.source import column_of
+from seenbefore.tables.request import Request
+from seenbefore.tables.source import column_of, first_cells
 
 _PATTERNS = {mark: f"^{number_pattern(mark)}$" for mark in ".,"}
+_UNREAD = 10 * MAX_VALUE  # Stands for a cell that is neither a number nor missing.
+_UNIT_VOTES = 9  # A column's unit is that of most of its first cells.
 
 
 class BadCell(NamedTuple):
@@ -22,21 +25,26 @@ class BadCell(NamedTuple):
 
 
 class NumberReader:
-    """Reads channels, and remembers the decimal mark that each has shown.
+    """Reads channels, and remembers the unit and the decimal mark that each has shown.
 
     `1,5` and `1.234,5` show a column's mark. `1,234` does not: it takes the mark of its own column, or
     else that of the others. `separator` is None for formats in which a number has only one spelling.
     """
 
-    def __init__(self, channels: Sequence[str], separator: str | None, decimal: str | None) -> None:
-        self._channels = list(channels)
-        self._separator = separator
-        self._marks = np.full(len(channels), "." if separator is None else decimal or "", "U1")
+    def __init__(self, channels: Sequence[str], separator: str | None, request: Request) -> None:
+        self._channels, self._separator, self._missing = list(channels), separator, request.missing
+        self._marks = np.full(len(channels), "." if separator is None else request.decimal or "", "U1")
+        self._units = [""] * len(channels)
+        self._votes: list[list[str]] = [[] for _ in channels]
+        codes = (
+            pl.Series(request.missing, dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
+        )
+        self._codes = np.concatenate([codes.drop_nulls().cast(dtype) for dtype in (pl.Float64, pl.Float32)])
 
     def read(self, cells: pl.DataFrame, most_bad: int | None) -> tuple[NDArray[np.float64], list[BadCell]]:
         """The values, NaN where missing or bad, and the first bad cells in row order."""
         height = cells.height
-        columns = [column_of(cells, name) for name in self._channels]
+        columns = [self._bare(place, column_of(cells, name)) for place, name in enumerate(self._channels)]
         values = np.empty((height, len(columns)))
         typed = np.array([column.dtype.is_numeric() or column.dtype == pl.Boolean for column in columns])
         for channel in np.flatnonzero(typed):
@@ -49,17 +57,35 @@ class NumberReader:
             text = pl.concat([columns[channel].cast(pl.String) for channel in group])
             values[:, group] = self._parse(text, mark).reshape(len(group), height).T
 
-        rows, channels = np.nonzero(bad) if (bad := np.abs(values) > MAX_VALUE).any() else ((), ())
+        if len(self._codes):
+            values[np.isin(values, self._codes)] = np.nan
+        bad = np.abs(values) > MAX_VALUE
+        places = np.argwhere(bad)[:most_bad].tolist() if bad.any() else []
         values[bad] = np.nan
         return values, [
-            BadCell(
-                int(row), int(channel), self._problem(str(columns[channel][int(row)]), self._marks[channel])
-            )
-            for row, channel in zip(rows[:most_bad], channels[:most_bad], strict=True)
+            BadCell(row, channel, self._problem(str(cells[self._channels[channel]][row]), channel))
+            for row, channel in places
         ]
 
+    def _bare(self, channel: int, column: pl.Series) -> pl.Series:
+        """Text without the user's words for a missing value, and without the column's unit."""
+        if column.dtype != pl.String:
+            return column
+        if len(votes := self._votes[channel]) < _UNIT_VOTES:
+            votes += map(unit_of, first_cells(column, _UNIT_VOTES - len(votes), self._missing))
+            self._units[channel] = max(["", *votes], key=votes.count)
+        if not (self._missing or self._units[channel]):
+            return column
+        column = column.str.strip_chars()
+        absent = column.str.to_lowercase().is_in(MISSING.union(word.lower() for word in self._missing))
+        column = column.set(absent.fill_null(False), None)
+        if unit := pl.escape_regex(self._units[channel]):
+            bare = column.str.replace(rf"^([-+{MINUS}]?){unit}\s*|\s*{unit}$", "$1")
+            return bare.set((bare == column).fill_null(False), "no unit")
+        return column
+
     def _parse(self, text: pl.Series, mark: str) -> NDArray[np.float64]:
-        """Numbers, with infinity for each cell that is neither a finite number nor missing."""
+        """Numbers, with `_UNREAD` for each cell that is neither a number nor missing."""
         if mark == ",":
             plain = text.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
         else:
@@ -81,9 +107,9 @@ class NumberReader:
         elif self._separator is None:
             is_number &= ~cell.str.contains(",", literal=True)
         words = dict.fromkeys(MISSING, "nan") | BOOLEANS | SWITCHES
-        spelled = pl.when(is_number).then(digits).otherwise(cell.replace_strict(words, default="inf"))
+        spelled = pl.when(is_number).then(digits).otherwise(cell.replace_strict(words, default=str(_UNREAD)))
         frame = text.str.strip_chars().str.to_lowercase().to_frame("cell")
-        return frame.select(spelled.cast(pl.Float64, strict=False).fill_null(np.inf)).to_series().to_numpy()
+        return frame.select(spelled.cast(pl.Float64, strict=False).fill_null(_UNREAD)).to_series().to_numpy()
 
     def _learn_marks(self, columns: Sequence[pl.Series]) -> None:
         unknown = np.flatnonzero(self._marks == "")
@@ -110,7 +136,12 @@ class NumberReader:
         grouped = matches(r"^-?[1-9][0-9]{0,2}$").any(axis=1) & (self._separator == ";")
         self._marks[unknown[(lead == 0) & has_point & ~grouped]] = "."
 
-    def _problem(self, cell: str, mark: str) -> str:
+    def _problem(self, cell: str, channel: int) -> str:
+        mark, unit, given = str(self._marks[channel]), self._units[channel], unit_of(cell)
+        if given != unit and (given or cell[-1:].isdigit()):
+            usual = f"are in {quoted(unit)}" if unit else "have no unit"
+            return f"{quoted(cell)} is not a number like its column's first, which {usual}; give it one unit"
+        cell = cell.replace(unit, "").strip() if given else cell
         fits = [other for other, pattern in _PATTERNS.items() if re.match(pattern, cell)]
         if not mark and len(fits) == 2 and re.search("[.,]", cell):
             return (
@@ -120,9 +151,10 @@ class NumberReader:
         if cell.strip().lower().lstrip("+-") in ("inf", "infinity") or (
             (mark or ".") in fits and "," not in cell
         ):
-            return f"{quoted(cell)} is infinite or too large; leave the cell empty if the value is missing"
-        if fits and self._separator is not None:
             return (
-                f"{quoted(cell)} is not a number in a column whose decimal mark is {quoted(str(mark) or '.')}"
+                f"{quoted(cell)} is infinite or too large; if it means a missing value, give it to --missing"
             )
-        return f"{quoted(cell)} is {'text, ' if fits else ''}not a number"
+        if fits and self._separator is not None:
+            return f"{quoted(cell)} is not a number in a column whose decimal mark is {quoted(mark or '.')}"
+        hint = "" if fits else "; if it means a missing value, give it to --missing"
+        return f"{quoted(cell)} is {'text, ' if fits else ''}not a number{hint}"

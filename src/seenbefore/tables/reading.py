@@ -8,26 +8,31 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Self, cast
+from typing import Self, TypeAlias, cast
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from seenbefore.base.cells import quoted
+from seenbefore.base.column_roles import Role
 from seenbefore.base.errors import InputError
 from seenbefore.base.files import scratch_file
-from seenbefore.tables.columns import Choice, Request, Role, choose_columns
+from seenbefore.tables.columns import Choice, choose_columns
 from seenbefore.tables.delimited import Delimited
 from seenbefore.tables.json_lines import JsonLines, is_json
 from seenbefore.tables.lines import Lines
+from seenbefore.tables.long.blends import BlendWatch
+from seenbefore.tables.long.pivot import pivoted
 from seenbefore.tables.names import find, matching
 from seenbefore.tables.numbers import NumberReader
 from seenbefore.tables.parquet import Parquet
-from seenbefore.tables.source import Rows, Source, TooLittleError, column_of
+from seenbefore.tables.request import Request, as_names
+from seenbefore.tables.source import Rows, Source, TooLittleError, codes_of, column_of
 from seenbefore.tables.times import require_oldest_first
 
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
+Report: TypeAlias = Callable[[str], object]
 _TRIAL_ROWS = 100  # How long a live feed's text columns are watched for numbers.
 
 
@@ -45,6 +50,7 @@ class Block:
     """C-contiguous, a row for each row and a column for each channel. NaN is missing."""
     times: pl.Series | None
     keys: pl.Series | None
+    """With several columns of keys, a struct that has a field for each."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -80,28 +86,28 @@ class Table:
     """
 
     def __init__(
-        self,
-        label: str,
-        source: Source,
-        choice: Choice,
-        *,
-        reverse: bool,
-        decimal: str | None,
-        on_malformed: Callable[[str], object] | None,
+        self, label: str, source: Source, choice: Choice, request: Request, report: Report | None
     ) -> None:
-        self.channels, self.time, self.by = choice.channels, choice.time, choice.by
+        self.channels, self.time, self.key_columns = choice.channels, choice.time, choice.keys
+        self.by = ", ".join(choice.keys) or None
         self.skipped = choice.skipped
         """The columns left out, each with the reason."""
-        self.notes = source.notes
-        """Sentences on anything else that was left out or chosen."""
         self.format, self.live = source.format, source.live
         self.progress: float | None = None if source.live else 0.0
         """The share of the input that the blocks so far cover, or None on a live feed."""
-        self._label, self._source, self._reverse, self._report = label, source, reverse, on_malformed
-        self._numbers = NumberReader(self.channels, source.separator, decimal)
-        self._guessed = dict(choice.guessed)
-        self._unfilled = {name for name, role in choice.guessed.items() if role is Role.EMPTY}
+        self._label, self._source, self._choice, self._report = label, source, choice, report
+        self._reverse = request.reverse
+        self._numbers = NumberReader(self.channels, source.separator, request)
+        self._watch = BlendWatch(choice)
+        # What a live feed's first lines suggested, and later ones may disprove.
+        self._guessed = dict(choice.roles) if source.live and not request.columns else {}
+        self._unfilled = {name for name, role in self._guessed.items() if role is Role.EMPTY}
         self._rows_read = 0
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on anything else that was left out or chosen."""
+        return self._source.encoding_notes + self._source.notes + self._choice.notes
 
     def blocks(self) -> Iterator[Block]:
         """The rows in order, once. No block is empty."""
@@ -111,12 +117,18 @@ class Table:
     def _forwards(self) -> Iterator[Block]:
         for rows in self._source.rows():
             self.progress = self._source.progress
+            self._tell(rows.notices)
             if rows.cells.height:
-                times, keys = (
-                    None if name is None else self._source.as_given(rows.cells, name)
-                    for name in (self.time, self.by)
-                )
-                yield Block(self._values(rows), times, keys)
+                values = self._values(rows)
+                self._watch.check(rows.cells, values)
+                times = self._choice.times(rows.cells)
+                if self.time and not self._choice.clock:
+                    times = self._source.as_given(rows.cells, self.time)
+                yield Block(values, times, self._keys(rows.cells))
+
+    def _keys(self, cells: pl.DataFrame) -> pl.Series | None:
+        keys = {str(place): self._source.as_given(cells, name) for place, name in enumerate(self.key_columns)}
+        return pl.DataFrame(keys).to_struct() if len(keys) > 1 else keys.get("0")
 
     def _backwards(self) -> Iterator[Block]:
         """Park the blocks on disk, so that memory stays flat, and bring them back last first."""
@@ -131,10 +143,10 @@ class Table:
         values, bad_cells = self._numbers.read(rows.cells, most_bad=None if self.live else 1)
         unit = self._source.unit
         faults = {row: f"{unit} {rows.lines[row]}: {fault}" for row, fault in rows.faults.items()}
-        notices = rows.notices + self._second_thoughts(rows, values)
+        notices = self._second_thoughts(rows, values)
         for row, channel, problem in bad_cells:
             name = self.channels[channel]
-            message = f"{unit} {rows.lines[row]}, column {quoted(name)}: {problem}"
+            message = f"{unit} {rows.cell_lines.get(name, rows.lines)[row]}, column {quoted(name)}: {problem}"
             if name not in self._unfilled:
                 faults.setdefault(row, message)
             elif self._guessed.pop(name, None):
@@ -144,14 +156,14 @@ class Table:
             faults = self._totals(rows) | faults
         if faults and (self._report is None or not self.live):
             raise InputError(faults[min(faults)])
-        if self._report is not None:
-            for message in [
-                *notices,
-                *(f"{faults[row]}; the row counts as missing" for row in sorted(faults)),
-            ]:
-                self._report(message)
+        self._tell([*notices, *(f"{faults[row]}; the row counts as missing" for row in sorted(faults))])
         values[list(faults)] = np.nan
         return values
+
+    def _tell(self, messages: list[str]) -> None:
+        if self._report is not None:
+            for message in messages:
+                self._report(message)
 
     def _second_thoughts(self, rows: Rows, values: NDArray[np.float64]) -> list[str]:
         """Check what a live feed's first lines suggested about its columns against these rows."""
@@ -174,7 +186,7 @@ class Table:
     def _totals(self, rows: Rows) -> dict[int, str]:
         """A spreadsheet's closing row of totals, which would pass for a wild last row."""
         last = rows.cells.height - 1
-        for name in {self._source.names[0], self.time or self._source.names[0]} - {self.by}:
+        for name in {self._source.names[0], self.time or self._source.names[0]} - {*self.key_columns}:
             column = column_of(rows.cells, name)
             label = column[last] if column.dtype == pl.String else None
             if label and _TOTAL.fullmatch(label) and (column == label).sum() == 1:
@@ -190,11 +202,17 @@ def open_table(
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     time: str | None = None,
-    by: str | None = None,
+    by: str | Sequence[str] | None = None,
+    pivot: str | Sequence[str] | None = None,
     reverse: bool = False,
     decimal: str | None = None,
     sheet: str | None = None,
-    on_malformed: Callable[[str], object] | None = None,
+    separator: str | None = None,
+    skip: int | None = None,
+    encoding: str | None = None,
+    missing: Sequence[str] = (),
+    keep_constants: bool = False,
+    on_malformed: Report | None = None,
 ) -> Iterator[Table]:
     """Open a file, or standard input for `"-"`, and choose its columns.
 
@@ -202,11 +220,12 @@ def open_table(
     lines that have arrived. There a malformed line becomes a missing row, and `on_malformed` gets a
     message about it. Without that callback, and in every file, it is an `InputError`.
     """
-    if decimal not in (None, ".", ","):
-        raise InputError(f"--decimal must be '.' or ',', not {quoted(decimal)}")
     path = os.fspath(source)
     label = "standard input" if path == "-" else path
-    request = Request(columns, ignore, time, by)
+    named = (as_names(columns), as_names(ignore), time, as_names(by), as_names(pivot))
+    request = Request(
+        *named, reverse, decimal, sheet, separator, skip, encoding, as_names(missing), keep_constants
+    )
     with ExitStack() as stack:
         with _labelled(label):
             file = (
@@ -217,17 +236,16 @@ def open_table(
             live = path == "-" or not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
             if live and reverse:
                 raise InputError("--reverse needs a file, since a pipe has no end to start from")
-            opened = None if live else _open_binary(path, file, sheet)
-            if sheet is not None and (opened is None or opened.format != "xlsx"):
-                raise InputError("--sheet needs an xlsx workbook")
+            opened = None if live else _open_binary(path, file, request)
+            request.require_format(opened.format if opened else "text")
             if opened is None:
-                opened, choice = _open_text(Lines(file, live=live), request, reverse)
+                studied = _open_text(Lines(file, request, live=live), request, stack)
             else:
-                choice = _study(opened, request, reverse)
-        yield Table(label, opened, choice, reverse=reverse, decimal=decimal, on_malformed=on_malformed)
+                studied = study(opened, request, stack)
+        yield Table(label, *studied, on_malformed)
 
 
-def _open_binary(path: str, file: io.BufferedReader, sheet: str | None) -> Source | None:
+def _open_binary(path: str, file: io.BufferedReader, request: Request) -> Source | None:
     """Go by a file's first bytes, which are right more often than its name."""
     opening = file.peek(8)
     if opening.startswith(b"PAR1") and not opening[4:5].decode("latin-1").isprintable():
@@ -235,17 +253,18 @@ def _open_binary(path: str, file: io.BufferedReader, sheet: str | None) -> Sourc
     if opening.startswith(b"PK\x03\x04"):
         from seenbefore.tables.workbook import Workbook
 
-        return Workbook(file, sheet)
+        return Workbook(file, request)
     if opening.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("it is an old or password-protected Excel file; save it as xlsx or CSV")
     return None
 
 
-def _open_text(lines: Lines, request: Request, reverse: bool) -> tuple[Source, Choice]:
+def _open_text(lines: Lines, request: Request, stack: ExitStack) -> tuple[Source, Choice, Request]:
     while True:
         try:
-            source = _open_json(lines, request) if is_json(lines.head) else Delimited(lines)
-            return source, _study(source, request, reverse)
+            is_delimited = request.separator or not is_json(lines.head)
+            source = Delimited(lines, request) if is_delimited else _open_json(lines, request)
+            return study(source, request, stack, can_wait=lines.can_wait)
         except TooLittleError:
             if not lines.can_wait:
                 raise
@@ -254,29 +273,31 @@ def _open_text(lines: Lines, request: Request, reverse: bool) -> tuple[Source, C
 
 def _open_json(lines: Lines, request: Request) -> Source:
     source = JsonLines(lines)
-    if lines.live:
+    if lines.live and not request.pivot:
         # A feed's first line may lack some keys. If it has none of those asked for, they are misspelled.
         if request.columns and not any(matching(name, source.names) for name in request.columns):
             find(request.columns[0], source.names)
-        source.expect([*(request.columns or ()), *request.ignore])
+        source.expect([*request.columns, *request.ignore])
     return source
 
 
-def _study(source: Source, request: Request, reverse: bool) -> Choice:
-    sample = next((rows for rows in source.rows() if rows.cells.height), None)
-    if sample is None:
-        raise TooLittleError("it has no rows of data")
-    if len(sample.faults) == sample.cells.height:
-        raise InputError(f"{source.unit} {sample.lines[0]}: {sample.faults[0]}")
-    cells = sample.cells
+def study(
+    source: Source, request: Request, stack: ExitStack, *, can_wait: bool = False
+) -> tuple[Source, Choice, Request]:
+    """Choose a source's columns. A long table gives way to its wide one."""
+    if request.pivot:
+        source, request = pivoted(source, request, stack, can_wait=can_wait)
+    cells = source.sample()
     choice = choose_columns(source, cells, request)
     # One late row among the first few must not stop a live feed.
-    if not reverse and (not source.live or cells.height >= 10):
-        keys = None if choice.by is None else column_of(cells, choice.by)
-        for clock in choice.clocks:
-            if require_oldest_first(clock, column_of(cells, clock), keys):
+    if not request.reverse and (not source.live or cells.height >= 10) and choice.time:
+        others = [] if request.time else choice.left_out_as(Role.TIME) + choice.left_out_as(Role.CALENDAR)
+        clocks = {choice.clock or choice.time: choice.times(cells)} | {name: column_of(cells, name) for name in others}
+        keys = pl.Series(codes_of(cells, choice.keys))
+        for name, times in clocks.items():
+            if times is not None and require_oldest_first(name, times, keys):
                 break
-    return choice
+    return source, choice, request
 
 
 @contextmanager

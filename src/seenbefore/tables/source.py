@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from seenbefore.base.cells import MISSING
 from seenbefore.base.errors import InputError
+from seenbefore.base.series import Codes, paired
 
 
 class TooLittleError(InputError):
@@ -23,6 +26,8 @@ class Rows:
     faults: dict[int, str] = field(default_factory=dict)
     """Why a row, by its place in `cells`, could not be split. Its cells are null."""
     notices: list[str] = field(default_factory=list)
+    cell_lines: dict[str, NDArray[np.int64]] = field(default_factory=dict)
+    """Where each cell of a column stands, if a row was gathered from several lines."""
 
 
 class Source(ABC):
@@ -37,6 +42,17 @@ class Source(ABC):
 
     def __init__(self) -> None:
         self.notes: list[str] = []
+        self.encoding_notes: list[str] = []
+        """Apart from the others, since a file's first sign of its encoding may come far down."""
+
+    def sample(self) -> pl.DataFrame:
+        """The first batch of cells."""
+        rows = next((rows for rows in self.rows() if rows.cells.height), None)
+        if rows is None:
+            raise TooLittleError("it has no rows of data")
+        if len(rows.faults) == rows.cells.height:
+            raise InputError(f"{self.unit} {rows.lines[0]}: {rows.faults[0]}")
+        return rows.cells
 
     @abstractmethod
     def rows(self) -> Iterator[Rows]:
@@ -55,6 +71,27 @@ class Source(ABC):
 def column_of(cells: pl.DataFrame, name: str) -> pl.Series:
     """A column without its name, since Polars' methods take a name like `*` or `^a$` for a pattern."""
     return cells.get_column(name).alias("")
+
+
+def codes_of(cells: pl.DataFrame, names: Sequence[str]) -> Codes:
+    """A number for each row, shared by those that agree in these columns."""
+    ranks = [column_of(cells, name).to_physical().rank("dense").fill_null(0).to_numpy() for name in names]
+    return reduce(paired, ranks) if ranks else np.zeros(len(cells), np.int64)
+
+
+def first_cells(column: pl.Series, most: int, missing: Sequence[str]) -> list[str]:
+    """The first cells that are not missing, as text."""
+    if column.dtype.is_temporal():
+        first = column.drop_nulls().head(most)
+        return ["100:00"] * len(first) if column.dtype == pl.Duration else first.cast(pl.String).to_list()
+    absent = MISSING.union(word.lower() for word in missing)
+    cells = [
+        text for cell in column.drop_nulls().head(most) if (text := str(cell).strip()).lower() not in absent
+    ]
+    if len(cells) < most < column.count() and not (column.dtype.is_nested() or column.dtype == pl.Binary):
+        texts = column.cast(pl.String).str.strip_chars()  # A sparse column: look further down.
+        cells = texts.filter(~texts.str.to_lowercase().is_in(absent)).head(most).to_list()
+    return cells
 
 
 def text_frame(records: Sequence[Sequence[str | None]], names: Sequence[str]) -> pl.DataFrame:

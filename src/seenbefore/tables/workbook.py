@@ -10,10 +10,10 @@ import python_calamine as calamine
 from seenbefore.base.cells import quoted
 from seenbefore.base.errors import InputError
 from seenbefore.base.limits import MAX_WORKBOOK_BYTES
-from seenbefore.tables.delimited import fitted
 from seenbefore.tables.dialect import Record
 from seenbefore.tables.layout import find_layout
 from seenbefore.tables.names import listed, matching
+from seenbefore.tables.request import Request
 from seenbefore.tables.source import Rows, Source, TooLittleError
 
 _BATCH_CELLS = 200_000
@@ -23,19 +23,20 @@ class Workbook(Source):
     format = "xlsx"
     unit = "row"
 
-    def __init__(self, file: BinaryIO, sheet: str | None) -> None:
+    def __init__(self, file: BinaryIO, request: Request) -> None:
         super().__init__()
         self._done = 0
         try:
             if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_WORKBOOK_BYTES:
                 raise InputError(f"unpacked, it passes the limit of {MAX_WORKBOOK_BYTES >> 20} MiB; use CSV")
             file.seek(0)
-            self._choose_sheet(calamine.CalamineWorkbook.from_filelike(file), sheet)
+            self._choose_sheet(calamine.CalamineWorkbook.from_filelike(file), request)
         except (zipfile.BadZipFile, calamine.CalamineError) as error:
             raise InputError(f"it is a zip archive but no readable xlsx workbook ({error})") from None
 
-    def _choose_sheet(self, book: calamine.CalamineWorkbook, wanted: str | None) -> None:
+    def _choose_sheet(self, book: calamine.CalamineWorkbook, request: Request) -> None:
         """Take the sheet asked for, or the visible one with the longest table."""
+        wanted = request.sheet
         visible = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
         names = visible if wanted is None else matching(wanted, book.sheet_names)
         if wanted is not None and not names:
@@ -45,7 +46,8 @@ class Workbook(Source):
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             if best is None or sheet.height > best[0].height:
                 try:
-                    best = sheet, find_layout(list(islice((r for r in _records(sheet) if any(r.cells)), 200)))
+                    filled = (r for r in islice(_records(sheet), request.skip, None) if any(r.cells))
+                    best = sheet, find_layout(list(islice(filled, 200)), request)
                 except TooLittleError:
                     continue
         if best is None:
@@ -64,7 +66,7 @@ class Workbook(Source):
         records = islice(_records(self._sheet), self._layout.first_line - 1, None)
         while batch := list(islice(records, max(_BATCH_CELLS // self._layout.width, 1))):
             self._done = batch[-1].line
-            yield fitted(batch, self._layout)
+            yield self._layout.rows(batch)
 
 
 def _records(sheet: calamine.CalamineSheet) -> Iterator[Record]:

@@ -1,0 +1,89 @@
+"""Refusing a long table whose series would be tracked as one."""
+
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from seenbefore.base.checks import Floats
+from seenbefore.base.column_roles import Role
+from seenbefore.base.errors import InputError
+from seenbefore.base.series import Codes, separating
+from seenbefore.tables.columns import Choice
+from seenbefore.tables.names import listed
+from seenbefore.tables.source import codes_of, column_of
+from seenbefore.tables.times import parse_times
+
+_TAIL_ROWS = 2000  # Kept from earlier rows, to compare the next ones with.
+_WATCHED_ROWS = 200  # After a new value, since its first rows prove little.
+_MOST_VALUES = 10_000  # A column with more is free text.
+
+
+class BlendWatch:
+    """Looks at the rows around each new value of a column that is left out."""
+
+    def __init__(self, choice: Choice) -> None:
+        self._choice = choice
+        self._texts, self._identifiers = map(choice.left_out_as, (Role.TEXT, Role.IDENTIFIER))
+        self._seen: dict[str, set[Any]] = {name: set() for name in self._texts + self._identifiers}
+        self._tail: tuple[pl.DataFrame, Floats] | None = None
+        self._rows_to_watch = 0
+
+    def check(self, cells: pl.DataFrame, values: Floats) -> None:
+        if not self._seen:
+            return
+        for name, seen in self._seen.items():
+            if len(seen) < _MOST_VALUES and (new := set(column_of(cells, name).unique()) - seen):
+                seen |= new
+                self._rows_to_watch = len(cells) + _WATCHED_ROWS
+        is_watched, self._rows_to_watch = self._rows_to_watch > 0, self._rows_to_watch - len(cells)
+        if self._tail is not None:
+            cells, values = pl.concat([self._tail[0], cells]), np.concatenate([self._tail[1], values])
+        self._tail = cells.tail(_TAIL_ROWS).rechunk(), values[-_TAIL_ROWS:].copy()
+        if is_watched and any(len(seen) > 1 for seen in self._seen.values()):
+            self._examine(cells, values)
+
+    def _examine(self, cells: pl.DataFrame, values: Floats) -> None:
+        choice = self._choice
+        texts, identifiers = (
+            {name: _labels(column) for name in names if _is_filled(column := column_of(cells, name))}
+            for names in (self._texts, self._identifiers)
+        )
+        keys = codes_of(cells, [*choice.keys, *choice.tags])
+        if names := separating(texts, identifiers, keys, lambda: _moments(choice.times(cells)), values):
+            raise InputError(_refusal(names, cells, choice))
+
+
+def _is_filled(column: pl.Series) -> bool:
+    """A column of remarks is mostly empty."""
+    return 2 * column.null_count() <= len(column)
+
+
+def _labels(column: pl.Series) -> Codes:
+    """An empty cell starts no series of its own."""
+    return codes_of(column.forward_fill().backward_fill().to_frame(), [""])
+
+
+def _moments(times: pl.Series | None) -> Floats | None:
+    """Times as numbers. Those that cannot be read still show which rows share one."""
+    if times is None:
+        return None
+    parsed = parse_times(times)
+    if parsed is None:
+        parsed = pl.int_range(len(times), eager=True).to_frame("row").select(pl.min("row").over(times))["row"]
+    return parsed.to_physical().cast(pl.Float64).to_numpy()
+
+
+def _refusal(names: Sequence[str], cells: pl.DataFrame, choice: Choice) -> str:
+    def argument(given: Sequence[str]) -> str:
+        return shlex.quote(",".join(f'"{name}"' if "," in name else name for name in [*given, *names]))
+
+    examples = column_of(cells, names[0]).drop_nulls().unique(maintain_order=True).cast(pl.String)
+    subject = f"column {listed(names)} separates" if len(names) == 1 else f"columns {listed(names)} separate"
+    return (
+        f"{subject} several series ({listed(examples, 3)}), which must not be blended; give "
+        f"--pivot {argument(choice.tags)} to make each a channel, or --by {argument(choice.keys)} to track "
+        f"each apart (or --ignore {argument([])} if the rows are one series)"
+    )

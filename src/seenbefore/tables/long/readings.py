@@ -1,0 +1,118 @@
+"""A long table's lines as readings.
+
+A reading is one `cell` with its `channel`, its `line` and its `moment`, which is its time as a number. Its
+time and keys as given are named `0`, `1` and so on, clear of any name that a user's column may have.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from seenbefore.base.cells import quoted
+from seenbefore.base.errors import InputError
+from seenbefore.tables.columns import Choice
+from seenbefore.tables.long.blends import BlendWatch
+from seenbefore.tables.names import listed
+from seenbefore.tables.source import Rows, Source, column_of
+from seenbefore.tables.times import parse_times
+
+
+def key_fields(choice: Choice) -> list[str]:
+    return [str(place) for place, _ in enumerate(choice.keys, choice.time is not None)]
+
+
+def read(source: Source, choice: Choice) -> Iterator[tuple[pl.DataFrame, list[str]]]:
+    """Each batch's readings, and notices. A faulty line stops a file, and is left out of a live feed."""
+    watch, rounds = BlendWatch(choice), _Rounds()
+    for rows in source.rows():
+        frame, cells = _placed(rows, choice), rows.cells
+        faults = _unplaced(frame, choice) | rows.faults
+        messages = [f"{source.unit} {rows.lines[row]}: {faults[row]}" for row in sorted(faults)]
+        if faults and not source.live:
+            raise InputError(messages[0])
+        if faults:
+            is_sound = ~np.isin(np.arange(len(cells)), list(faults))
+            frame, cells = frame.filter(is_sound), cells.filter(is_sound)
+        values = {name: column_of(cells, name) for name in choice.channels}
+        watch.check(cells, np.column_stack([_rough_numbers(column) for column in values.values()]))
+        readings = _melted(frame, values)
+        if choice.time is None:
+            readings = readings.with_columns(moment=rounds.number(readings, key_fields(choice)))
+        yield readings, rows.notices + [f"{message}; it is left out" for message in messages]
+    if choice.time is None and not source.live:
+        rounds.require_turns(choice.tags)
+
+
+def _placed(rows: Rows, choice: Choice) -> pl.DataFrame:
+    """Where each line belongs in the wide table."""
+    parts = [pl.lit(column_of(rows.cells, name).cast(pl.String)) for name in choice.tags]
+    tags = pl.select(pl.concat_str(parts, separator=" ", ignore_nulls=True).replace("", None)).to_series()
+    given = [column_of(rows.cells, name) for name in choice.keys]
+    fields = {"channel": tags, "line": pl.Series(rows.lines)}
+    if (times := choice.times(rows.cells)) is not None:
+        given.insert(0, times)
+        parsed = parse_times(times)
+        fields["moment"] = (
+            pl.Series([None] * len(times), dtype=pl.Int64) if parsed is None else parsed.to_physical()
+        )
+    return pl.DataFrame(fields | {str(place): column for place, column in enumerate(given)})
+
+
+def _unplaced(frame: pl.DataFrame, choice: Choice) -> dict[int, str]:
+    faults = dict.fromkeys(
+        frame["channel"].is_null().arg_true(), f"it has no tag in {quoted(choice.tags[0])}"
+    )
+    if choice.time is not None:
+        faults |= dict.fromkeys(
+            frame["moment"].is_null().arg_true(), f"it has no time in {quoted(choice.time)}"
+        )
+    return faults
+
+
+def _rough_numbers(column: pl.Series) -> pl.Series:
+    """Enough to tell series apart. Each tag's cells are read with care once they are a column."""
+    return (column if column.dtype.is_numeric() else column.cast(pl.String)).cast(pl.Float64, strict=False)
+
+
+def _melted(frame: pl.DataFrame, values: dict[str, pl.Series]) -> pl.DataFrame:
+    """A reading for each value. Where lines have several, their channels are named by tag and column."""
+    if len(values) == 1:
+        return frame.with_columns(cell=next(iter(values.values())))
+    dtype = pl.Float64 if all(cells.dtype.is_numeric() for cells in values.values()) else pl.String
+    parts = [
+        frame.with_columns(channel=pl.col("channel") + f" {name}", cell=cells.cast(dtype)).drop_nulls("cell")
+        for name, cells in values.items()
+    ]
+    return pl.concat(parts).sort("line", maintain_order=True)
+
+
+class _Rounds:
+    """Stands in for the time where there is none: a key's round ends when one of its tags comes again."""
+
+    def __init__(self) -> None:
+        self._open: dict[tuple[object, ...], tuple[int, set[str]]] = {}
+        self._channels: set[str] = set()
+        self._rounds = self._shared_rounds = 0
+
+    def number(self, readings: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
+        numbers = []
+        for row in readings.select("channel", *keys).iter_rows():
+            channel, key = row[0], row[1:]
+            if key not in self._open or channel in self._open[key][1]:
+                self._rounds += 1
+                self._open[key] = self._rounds, set()
+            number, channels = self._open[key]
+            channels.add(channel)
+            self._shared_rounds += len(channels) == 2
+            numbers.append(number)
+        self._channels.update(readings["channel"].unique())
+        return pl.Series(numbers, dtype=pl.Int64)
+
+    def require_turns(self, tags: Sequence[str]) -> None:
+        """Tags that follow one another share a round only where one ends and the next begins."""
+        if 0 < self._shared_rounds <= len(self._open) * (len(self._channels) - 1) < self._rounds / 4:
+            raise InputError(
+                f"the tags in {listed(tags)} come one after another, and no time lines them up; "
+                "name one with --time, or track each apart with --by"
+            )

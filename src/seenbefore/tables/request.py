@@ -1,0 +1,48 @@
+"""How a table is to be read. Each field is a flag of the command."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from seenbefore.base.cells import quoted
+from seenbefore.base.errors import InputError
+
+
+@dataclass(frozen=True)
+class Request:
+    columns: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    time: str | None = None
+    by: Sequence[str] = ()
+    pivot: Sequence[str] = ()
+    reverse: bool = False
+    decimal: str | None = None
+    sheet: str | None = None
+    separator: str | None = None
+    skip: int | None = None
+    encoding: str | None = None
+    missing: Sequence[str] = ()
+    keep_constants: bool = False
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal must be '.' or ',', not {quoted(self.decimal)}")
+        mark = self.separator
+        if mark is not None and (len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0'):
+            raise InputError(f"--separator must be one ASCII sign, or tab or space, not {quoted(mark)}")
+        if self.skip is not None and self.skip < 0:
+            raise InputError(f"--skip must be a number of lines, not {self.skip}")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise InputError(f"--encoding must be a name like cp1251, not {self.encoding!r}") from None
+
+    def require_format(self, format: str) -> None:
+        """Refuse a flag that this kind of file has no use for."""
+        needs = {"sheet": ["xlsx"], "skip": ["text", "xlsx"], "separator": ["text"], "encoding": ["text"]}
+        for flag, formats in needs.items():
+            if getattr(self, flag) is not None and format not in formats:
+                raise InputError(f"--{flag} needs {'an xlsx workbook' if flag == 'sheet' else 'a text file'}")
+
+
+def as_names(given: str | Sequence[str] | None) -> list[str]:
+    return [] if given is None else [given] if isinstance(given, str) else list(map(str, given))

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from seenbefore.mpp import ExpertMPP as ExpertMPP
     from seenbefore.mpp import GaussianMPP as GaussianMPP
     from seenbefore.mpp import GridMPP as GridMPP
+    from seenbefore.pivoting import pivot as pivot
     from seenbefore.regimes import Regime as Regime
     from seenbefore.run import Run as Run
     from seenbefore.run import Step as Step
@@ -38,6 +39,7 @@ _HOMES = {
     "Segment": "events",
     "Step": "run",
     "Tracker": "tracker",
+    "pivot": "pivoting",
     "track": "fleet",
 }
 __all__ = list(_HOMES)

@@ -1,4 +1,7 @@
+import io
+import sys
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -30,3 +33,35 @@ def read(tmp_path_factory):
         )
 
     return read
+
+
+class Feed(io.RawIOBase):
+    """Standard input on which one piece arrives for each read."""
+
+    def __init__(self, pieces):
+        self.waiting = [piece.encode() if isinstance(piece, str) else piece for piece in pieces]
+
+    def readable(self):
+        return True
+
+    def readinto(self, buffer):
+        piece = self.waiting.pop(0) if self.waiting else b""
+        buffer[: len(piece)] = piece
+        return len(piece)
+
+
+@pytest.fixture(scope="session")
+def feed():
+    def feed(*pieces, **options):
+        raw = Feed(pieces)
+        stdin = mock.patch.object(sys, "stdin", SimpleNamespace(buffer=io.BufferedReader(raw)))
+        got = SimpleNamespace(values=[], times=[], keys=[], answered_after=[], messages=[])
+        with stdin, open_table("-", on_malformed=got.messages.append, **options) as got.table:
+            for block in got.table.blocks():
+                got.values += [[None if x != x else x for x in row] for row in block.values.tolist()]
+                got.times += [] if block.times is None else block.times.to_list()
+                got.keys += [] if block.keys is None else block.keys.to_list()
+                got.answered_after += [len(pieces) - len(raw.waiting)] * len(block)
+        return got
+
+    return feed

@@ -1,7 +1,4 @@
-import io
 import os
-import sys
-from types import SimpleNamespace
 
 import pytest
 
@@ -9,36 +6,6 @@ from seenbefore.base.errors import InputError
 from seenbefore.tables import lines, open_table
 
 N = None
-
-
-class Feed(io.RawIOBase):
-    """Standard input on which one piece arrives for each read."""
-
-    def __init__(self, pieces):
-        self.waiting = [piece.encode() if isinstance(piece, str) else piece for piece in pieces]
-
-    def readable(self):
-        return True
-
-    def readinto(self, buffer):
-        piece = self.waiting.pop(0) if self.waiting else b""
-        buffer[: len(piece)] = piece
-        return len(piece)
-
-
-@pytest.fixture
-def feed(monkeypatch):
-    def feed(*pieces, **options):
-        raw = Feed(pieces)
-        monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BufferedReader(raw)))
-        got = SimpleNamespace(values=[], answered_after=[], messages=[])
-        with open_table("-", on_malformed=got.messages.append, **options) as got.table:
-            for block in got.table.blocks():
-                got.values += [[None if x != x else x for x in row] for row in block.values.tolist()]
-                got.answered_after += [len(pieces) - len(raw.waiting)] * len(block)
-        return got
-
-    return feed
 
 
 @pytest.mark.parametrize(
@@ -106,7 +73,7 @@ def test_json_keys_that_come_late(feed):
     ("piece", "options", "message"),
     [
         ("", {}, "standard input: it has no rows"),
-        ("x\n1\n".encode("utf-16"), {}, "UTF-8"),
+        ("x\n1\n".encode("utf-16"), {}, "UTF-8.*--encoding"),
         ("x\n1\n", {"reverse": True}, "needs a file"),
         ('{"a":1}\n', {"columns": ["z"]}, "no column 'z'"),
         ("time,x\n" + "".join(f"{20 - n},1.5\n" for n in range(20)), {}, "--reverse"),

@@ -115,7 +115,7 @@ def test_small_tables(read, text, channels, values):
         ("time,x\n2024-01-01,oops\n2024-01-02,4\n", "line 2, column 'x'"),
         ("a,b\n1,2\n3,-inf\n", "line 3, column 'b': '-inf' is infinite"),
         ("a,b\n1,2\n3,1e999\n", "line 3, column 'b': '1e999' is infinite"),
-        ("a,b\n1,45%\n3,50%\n", "line 2, column 'b': '45%' is not a number"),
+        ("a,b\n1,<45\n3,<50\n", "line 2, column 'b': '<45' is not a number.*--missing"),
         ("a,b\n1,2\n3\n5,6\n7,8\n", "line 3: 1 cell where the table has 2"),
         ("a,b\n1\n3,4\n5,6\n", "line 2: 1 cell"),
         ("a,b\n1,2\n3,4\n5", "line 4: 1 cell"),

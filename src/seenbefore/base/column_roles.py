@@ -56,7 +56,7 @@ class Sample(NamedTuple):
     @classmethod
     def of_text(cls, cells: Sequence[str]) -> Self:
         """Numbers win a tie, so that a bad cell is met as an error instead of hiding its column."""
-        if 2 * sum(map(meant_as_number, cells)) < len(cells) and not _share_a_unit(cells):
+        if 2 * sum(map(meant_as_number, cells)) < len(cells) and not _are_measures(cells):
             times = sum(kind_of(cell) is Kind.TIME for cell in cells)
             return cls.without_numbers(Kind.TIME if 2 * times >= len(cells) else Kind.TEXT)
         try:
@@ -65,10 +65,11 @@ class Sample(NamedTuple):
             return cls.without_numbers(Kind.NUMBER)
 
 
-def _share_a_unit(cells: Sequence[str]) -> bool:
-    """Whether cells like `45ms` are measurements. One or two, like `5G`, are more often labels."""
-    unit = unit_of(cells[0])
-    return bool(unit) and len(set(cells)) > 2 and all(unit_of(cell) == unit for cell in cells)
+def _are_measures(cells: Sequence[str]) -> bool:
+    """Whether cells like `45ms` are numbers with units, and not labels like `5G`, or seats like `12C`."""
+    if not all(map(unit_of, cells)) or len(set(cells)) <= 2:
+        return False
+    return len(set(map(unit_of, cells))) == 1 or not all(map(str.isalnum, cells))
 
 
 def sample_length(columns: int) -> int:

@@ -3,7 +3,8 @@
 Such a column differs from a label, like `on` and `off`, in that the rows make more sense apart than together.
 """
 
-from collections.abc import Callable, Mapping
+import shlex
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, reduce
 from typing import Any, TypeAlias
 
@@ -11,7 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seenbefore.base import column_names
+from seenbefore.base.cells import quoted
 from seenbefore.base.checks import Floats
+from seenbefore.base.errors import InputError
 
 Codes: TypeAlias = NDArray[np.integer[Any]]  # A number from 0 up for each row. Equal cells share one.
 
@@ -19,6 +22,31 @@ _LEAST_ROWS = 3  # Outside the longest series. Fewer are strays.
 _LEAST_TURNS = 10
 _LEFT_OVER = 0.02  # The share of the disorder that may remain once the series are apart.
 _LEVELS_APART = 5  # A label that only cuts noise in two gives about 3.
+
+
+class BlendError(InputError):
+    """The refusal of a table whose columns `names` separate series, beside any keys `by` and tags `pivot`."""
+
+    def __init__(
+        self, names: Sequence[str], examples: Sequence[str], by: Sequence[str], pivot: Sequence[str]
+    ) -> None:
+        shown = ", ".join([*map(quoted, examples[:3]), *["..."] * (len(examples) > 3)])
+        subject = "column {} separates" if len(names) == 1 else "columns {} separate"
+        cause = f"{subject.format(' and '.join(map(quoted, names)))} several series ({shown})"
+        advice = "; give {} to make each a channel, or {} to track each apart; if the rows are one series, {}"
+        tags, keys = [*pivot, *names], [*by, *names]
+        flags = (f"--pivot {_flag(tags)}", f"--by {_flag(keys)}", f"give --ignore {_flag(names)}")
+        super().__init__(cause + advice.format(*flags))
+        arguments = (f"sb.track pivot={_argument(tags)}", f"by={_argument(keys)}", f"drop {_argument(names)}")
+        self.in_python = cause + advice.format(*arguments)
+
+
+def _flag(names: Sequence[str]) -> str:
+    return shlex.quote(",".join(f'"{name}"' if "," in name else name for name in names))
+
+
+def _argument(names: Sequence[str]) -> str:
+    return repr(names[0] if len(names) == 1 else list(names))
 
 
 def separating(

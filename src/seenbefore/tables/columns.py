@@ -55,7 +55,7 @@ class Choice:
             return None if self.time is None else column_of(cells, self.time)
         date, clock = column_of(cells, self.time), column_of(cells, self.clock)
         if date.dtype.is_temporal() and clock.dtype == pl.Time:
-            return date.dt.combine(clock)
+            return pl.select(pl.lit(date).dt.combine(pl.lit(clock))).to_series()
         texts = (part.cast(pl.String) for part in (date, clock))
         date, clock = (
             text.set(text.str.to_lowercase().is_in(MISSING).fill_null(False), None) for text in texts

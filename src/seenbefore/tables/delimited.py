@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from seenbefore.base.cells import is_value
 from seenbefore.base.limits import MAX_LINE_BYTES
 from seenbefore.tables import dialect
 from seenbefore.tables.dialect import NO_SEPARATOR, OPEN_QUOTE, WHITESPACE, Record
@@ -17,6 +18,7 @@ from seenbefore.tables.source import Rows, Source, TooLittleError
 
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 50_000
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # What Python strips. Polars strips fewer.
 
 
 class Delimited(Source):
@@ -75,26 +77,27 @@ class Delimited(Source):
         return next(dialect.split([remark], self.separator, live=False)).cells
 
     def _is_doubtful(self, records: list[Record]) -> bool:
-        """Whether a live feed's few lines may be a header and a garbled row, or a header alone."""
+        """Whether a live feed's few lines may be a header and a garbled row, or titles and no data."""
         layout = self._layout
         data = [record for record in records if record.line >= layout.first_line and any(record.cells)]
-        if len(data) > 3:
-            return False
         if layout.has_header:
             unsplit = self.separator == NO_SEPARATOR and re.search("[,;\t|]", layout.names[0])
-            return bool(unsplit) or all(layout.fit(record.cells) is None for record in data)
-        worded = len(data) == 1 and self.separator == WHITESPACE and data[0].cells[0][:1].isalpha()
-        return worded or (bool(layout.notes) and len(data) == 1)
+            return len(data) <= 3 and (bool(unsplit) or all(layout.fit(row.cells) is None for row in data))
+        values = [sum(map(is_value, row.cells)) for row in data]
+        if len(data) != 1:  # The first may be a title with a number in it, above names and units.
+            return len(data) <= 6 and len(layout.names) > 2 and 0 in values
+        worded = self.separator == WHITESPACE and data[0].cells[0][:1].isalpha()
+        return worded or bool(layout.notes) or sum(map(bool, data[0].cells)) > 2 * values[0] + 2
 
     def _in_bulk(self, chunk: Chunk) -> Rows | None:
         """Split a chunk with Polars, or give None if it holds anything that needs a look at each line."""
         data, separator, width = chunk.data, self.separator, self._layout.width
         quotes = count(data, '"')
         commented = b"#" in data and any(map(dialect.is_comment, re.findall("(?m)^#.*", data.decode())))
-        if quotes % 2 or commented or data.startswith(LONG_LINE.encode()):
+        if not data or quotes % 2 or commented or data.startswith(LONG_LINE.encode()):
             return None
-        if separator == WHITESPACE and not quotes:
-            data = _single_spaced(data)
+        if separator == WHITESPACE and (data := _single_spaced(data)) != chunk.data and quotes:
+            return None
         places = [str(place) for place in range(width)]
         try:
             # A header of our own, since Polars would take the width from the first line.
@@ -115,7 +118,7 @@ class Delimited(Source):
             return None
 
         if quotes or _may_be_padded(data, separator):
-            cells = cells.select(pl.all().str.strip_chars().replace("", None))
+            cells = cells.select(pl.all().str.strip_chars(_SPACES).replace("", None))
         if any(column.null_count() < len(column) for column in cells.get_columns()[len(self.names) :]):
             return None
         firsts = (next(mark for mark in marks.items() if mark[1]) for marks in self._layout.repeats)
@@ -145,13 +148,10 @@ def _sample(head: Chunk) -> list[str]:
 
 def _may_be_padded(data: bytes, separator: str) -> bool:
     """Whether a cell may start or end in white space. Asking is quicker than stripping every cell."""
-    if not data.isascii() or (separator != "\t" and b"\t" in data):
-        return True
-    if separator == WHITESPACE or b" " not in data:
-        return False
     codes = np.frombuffer(data, np.uint8)
-    space, edge = codes == ord(" "), (codes == ord(separator)) | (codes == ord("\n"))
-    return bool(space[0] or (space[1:] & edge[:-1]).any() or (space[:-1] & edge[1:]).any())
+    edge = (codes == ord(separator)) | (codes == ord("\n"))
+    space = (codes <= ord(" ")) & ~edge
+    return not data.isascii() or bool(space[0] or (space[1:] & edge[:-1] | space[:-1] & edge[1:]).any())
 
 
 def _single_spaced(data: bytes) -> bytes:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from seenbefore.base.cells import Kind, is_value, kind_of, meant_as_number, unit_of
+from seenbefore.base.cells import Kind, is_value, kind_of, unit_of
 from seenbefore.base.limits import MAX_LINE_BYTES
 
 WHITESPACE = " "
@@ -29,7 +29,7 @@ def split(lines: Sequence[str], separator: str, first_line: int = 1, *, live: bo
             yield from split([line], separator, number, live=False)
         return
     if separator == WHITESPACE:
-        lines = [line.strip().replace("\t", " ") for line in lines]
+        lines = [line.strip(" \t").replace("\t", " ") for line in lines]
     ended = (line + "\n" for line in lines)
     reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
     while (done := reader.line_num) < len(lines):
@@ -72,7 +72,7 @@ def _cells(line: str, separator: str) -> list[str]:
 def _share_of_values(line: str, separator: str) -> float:
     """The share of a line's cells that are values, or 0 if the separator does not split it."""
     cells = _cells(line, separator)
-    values = [cell for cell in cells if cell and (meant_as_number(cell) or kind_of(cell) is not Kind.TEXT)]
+    values = [cell for cell in cells if cell and (kind_of(cell) is not Kind.TEXT or unit_of(cell))]
     return len(values) / len(cells) if len(cells) > 1 else 0
 
 

@@ -103,7 +103,7 @@ class JsonLines(Source):
     def _in_bulk(self, chunk: Chunk) -> Rows | None:
         """Read a chunk with Polars, or give None if it holds anything that needs a look at each line."""
         data = chunk.data
-        if not self.names or b"[" in data:
+        if not self.names or any(mark in data for mark in (b"[", b" :", b"\t:")):
             return None
         try:
             cells = pl.read_ndjson(data, schema=dict.fromkeys(self.names, pl.String))

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from seenbefore.base.cells import VALUES, Kind, kind_of, meant_as_number
+from seenbefore.base.cells import VALUES, Kind, kind_of, meant_as_number, unit_of
 from seenbefore.base.column_names import names_row_number, names_time
 from seenbefore.tables.dialect import Record
 from seenbefore.tables.names import unique_names
@@ -63,6 +63,10 @@ def find_layout(records: Sequence[Record], request: Request, remark: Sequence[st
     missing = {word.lower() for word in request.missing}
     rows = [Record(line, ["NA" if c.lower() in missing else c for c in cells]) for line, cells, _ in records]
     rows = [row for row in rows if any(row.cells)]
+    if len(rows) > 3 and not any(_kind(cell) in VALUES for row in rows for cell in row.cells):
+        rows = [
+            Record(line, ["1.5" if unit_of(c) else c for c in cells]) for line, cells, _ in rows
+        ]  # `45ms`
     body = _usual_rows(rows)
     kinds, filled = _value_columns(body), max(len(_trimmed(cells)) for cells in body)
     first = next((place for place, row in enumerate(rows) if _is_typical(row, kinds, filled)), len(rows) - 1)

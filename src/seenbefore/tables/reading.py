@@ -119,7 +119,7 @@ class Table:
             self.progress = self._source.progress
             self._tell(rows.notices)
             if rows.cells.height:
-                values = self._values(rows)
+                values = self.values(rows)
                 self._watch.check(rows.cells, values)
                 times = self._choice.times(rows.cells)
                 if self.time and not self._choice.clock:
@@ -139,7 +139,8 @@ class Table:
                 self.progress = done / len(spans)
                 yield Block.from_bytes(parked.read(size)).reversed()
 
-    def _values(self, rows: Rows) -> NDArray[np.float64]:
+    def values(self, rows: Rows) -> NDArray[np.float64]:
+        """The channels of these rows as numbers."""
         values, bad_cells = self._numbers.read(rows.cells, most_bad=None if self.live else 1)
         unit = self._source.unit
         faults = {row: f"{unit} {rows.lines[row]}: {fault}" for row, fault in rows.faults.items()}
@@ -292,7 +293,9 @@ def study(
     # One late row among the first few must not stop a live feed.
     if not request.reverse and (not source.live or cells.height >= 10) and choice.time:
         others = [] if request.time else choice.left_out_as(Role.TIME) + choice.left_out_as(Role.CALENDAR)
-        clocks = {choice.clock or choice.time: choice.times(cells)} | {name: column_of(cells, name) for name in others}
+        clocks = {choice.clock or choice.time: choice.times(cells)} | {
+            name: column_of(cells, name) for name in others
+        }
         keys = pl.Series(codes_of(cells, choice.keys))
         for name, times in clocks.items():
             if times is not None and require_oldest_first(name, times, keys):

@@ -44,5 +44,5 @@ class Request:
                 raise InputError(f"--{flag} needs {'an xlsx workbook' if flag == 'sheet' else 'a text file'}")
 
 
-def as_names(given: str | Sequence[str] | None) -> list[str]:
+def as_names(given: str | Sequence[object] | None) -> list[str]:
     return [] if given is None else [given] if isinstance(given, str) else list(map(str, given))

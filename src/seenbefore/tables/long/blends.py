@@ -1,7 +1,5 @@
 """Refusing a long table whose series would be tracked as one."""
 
-import shlex
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +7,8 @@ import polars as pl
 
 from seenbefore.base.checks import Floats
 from seenbefore.base.column_roles import Role
-from seenbefore.base.errors import InputError
-from seenbefore.base.series import Codes, separating
+from seenbefore.base.series import BlendError, Codes, separating
 from seenbefore.tables.columns import Choice
-from seenbefore.tables.names import listed
 from seenbefore.tables.source import codes_of, column_of
 from seenbefore.tables.times import parse_times
 
@@ -53,7 +49,8 @@ class BlendWatch:
         )
         keys = codes_of(cells, [*choice.keys, *choice.tags])
         if names := separating(texts, identifiers, keys, lambda: _moments(choice.times(cells)), values):
-            raise InputError(_refusal(names, cells, choice))
+            examples = column_of(cells, names[0]).drop_nulls().unique(maintain_order=True).cast(pl.String)
+            raise BlendError(names, examples.to_list(), choice.keys, choice.tags)
 
 
 def _is_filled(column: pl.Series) -> bool:
@@ -63,7 +60,7 @@ def _is_filled(column: pl.Series) -> bool:
 
 def _labels(column: pl.Series) -> Codes:
     """An empty cell starts no series of its own."""
-    return codes_of(column.forward_fill().backward_fill().to_frame(), [""])
+    return codes_of(column.fill_null(column.drop_nulls().mode().sort().head(1)).to_frame(), [""])
 
 
 def _moments(times: pl.Series | None) -> Floats | None:
@@ -74,16 +71,3 @@ def _moments(times: pl.Series | None) -> Floats | None:
     if parsed is None:
         parsed = pl.int_range(len(times), eager=True).to_frame("row").select(pl.min("row").over(times))["row"]
     return parsed.to_physical().cast(pl.Float64).to_numpy()
-
-
-def _refusal(names: Sequence[str], cells: pl.DataFrame, choice: Choice) -> str:
-    def argument(given: Sequence[str]) -> str:
-        return shlex.quote(",".join(f'"{name}"' if "," in name else name for name in [*given, *names]))
-
-    examples = column_of(cells, names[0]).drop_nulls().unique(maintain_order=True).cast(pl.String)
-    subject = f"column {listed(names)} separates" if len(names) == 1 else f"columns {listed(names)} separate"
-    return (
-        f"{subject} several series ({listed(examples, 3)}), which must not be blended; give "
-        f"--pivot {argument(choice.tags)} to make each a channel, or --by {argument(choice.keys)} to track "
-        f"each apart (or --ignore {argument([])} if the rows are one series)"
-    )

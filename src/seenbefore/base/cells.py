@@ -39,9 +39,9 @@ MIDNIGHT = r"[ T]00:00(?::00(?:\.0+)?)?$"  # What spreadsheets and pandas add to
 DOTTED_CLOCK = r"^(\d\d?)\.(\d\d)\.(\d\d)$"
 _NUMBER = re.compile(rf"{number_pattern('.')}|{number_pattern(',')}|[-+]?inf(?:inity)?", re.IGNORECASE)
 _DRESSED_NUMBER = re.compile(rf"[-+{MINUS}(<>~$€£¥ ]*\d[\d.,{SPACERS}]*(?:[-)%$€£]|°\w?| [^\d\s]{{1,4}})?")
-_DIGITS = rf"[-+{MINUS}]?[.,]?\d(?:[\d.,{SPACERS}]*\d)?(?:[eE][-+]?\d+)?"
+_DIGITS = rf"(?:{number_pattern('.')}|{number_pattern(',')})"
 _UNIT = r"[%‰$€£¥℃℉]|° ?\w?|[^\W\d_][^\W\d]{0,5}[23]?(?:[/·][^\W\d]{1,4}[23]?){0,2}"
-_WITH_UNIT = re.compile(rf"[-+{MINUS}]?([$€£¥])\s?{_DIGITS}|{_DIGITS}\s?({_UNIT})")
+_WITH_UNIT = re.compile(rf"[-+{MINUS}]?([$€£¥])[^\S\t]?{_DIGITS}|{_DIGITS}[^\S\t]?({_UNIT})")
 
 
 class Kind(Enum):

@@ -70,10 +70,10 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _share_of_values(line: str, separator: str) -> float:
-    """The share of a line's cells that are values, or 0 if the separator does not split it."""
+    """The share of a line's text that is in values, or 0 if the separator does not split it."""
     cells = _cells(line, separator)
     values = [cell for cell in cells if cell and (kind_of(cell) is not Kind.TEXT or unit_of(cell))]
-    return len(values) / len(cells) if len(cells) > 1 else 0
+    return len("".join(values)) / len("".join(cells)) if values and len(cells) > 1 else 0
 
 
 def _is_spaced(line: str) -> bool:
@@ -86,7 +86,9 @@ def _is_one_column(lines: Sequence[str]) -> bool:
     """Whether most lines are one number each. `1,5` is one only below a header of one cell."""
     measures = [place for place, line in enumerate(lines) if unit_of(line.strip('"'))]
     if 2 * len(measures) >= len(lines) and measures[0]:  # `20 W` is two cells only below two names.
-        return not re.search("[,;\t|]|^\\s*\\S+ +\\w+\\s*$", lines[measures[0] - 1])
+        names, first = lines[measures[0] - 1 : measures[0] + 1]
+        is_named_apart = len(names.split()) == len(first.split()) > 1 and names[-1] not in ")]"
+        return not (is_named_apart or re.search("[,;\t|]", names))
     numbers = [line for line in lines if kind_of(line.strip('"')) is Kind.NUMBER]
     header = lines[0]
     is_split = re.search("[,;\t|]", header) is not None

@@ -17,7 +17,7 @@ from seenbefore.base.series import BlendError
 from seenbefore.rows import frames
 from seenbefore.tables.names import listed
 from seenbefore.tables.reading import Table, study
-from seenbefore.tables.request import Request, as_names
+from seenbefore.tables.request import Request
 from seenbefore.tables.source import Rows, Source
 
 _BATCH_ROWS = 100_000
@@ -52,7 +52,7 @@ def pivot(
         [{'time': 0, 'flow': 1.5, 'heat': 60.0}, {'time': 5, 'flow': 1.7, 'heat': None}]
     """
     source = frames.as_frame(frame)
-    if source is None or not as_names(tag):
+    if source is None or not tag:
         raise InputError(
             f"pivot takes a data frame and its column of tags, not a {type(frame).__name__} and {tag!r}"
         )
@@ -60,9 +60,9 @@ def pivot(
         native = source.to_native()
         source = nw.from_native(native.reset_index(names=native.index.name or "time"), eager_only=True)
     source = source.rename({name: str(name) for name in source.columns})
-    request = Request(as_names(channels), (), time, as_names(by), as_names(tag), missing=as_names(missing))
+    given: dict[str, Any] = {"columns": channels, "time": time, "by": by, "pivot": tag, "missing": missing}
     try:
-        return _widened(source, replace(request, keep_constants=True)).to_native()
+        return _widened(source, Request(**given, keep_constants=True)).to_native()
     except BlendError as error:
         raise InputError(error.in_python) from None
     except InputError as error:

@@ -1,5 +1,6 @@
 """The one rule for what a column holds, by its name and first values. docs/files.md states it."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seenbefore.base import column_names
-from seenbefore.base.cells import Kind, kind_of, meant_as_number, unit_of
+from seenbefore.base.cells import Kind, is_clock, is_date, is_value, kind_of, meant_as_number, unit_of
 from seenbefore.base.checks import Floats
 
 _SAMPLE_CELLS = 20_000
@@ -129,6 +130,26 @@ def clocks(roles: Mapping[str, Role], samples: Mapping[str, Sample]) -> list[str
     """The columns that could be the time, the best first. A date says more than a count of seconds."""
     times = [name for role in (Role.TIME, Role.CALENDAR) for name in roles if roles[name] is role]
     return sorted(times, key=lambda name: samples[name].kind is not Kind.TIME)
+
+
+def date_and_clock(times: Sequence[str], cells: Mapping[str, Sequence[str]]) -> list[str]:
+    """A column of dates and one of times of day, if the first of `times` is one of such a pair."""
+    of_day = [name for name in times if 2 * sum(map(is_clock, cells[name])) > len(cells[name])]
+    dates = [name for name in times if 2 * sum(map(is_date, cells[name])) > len(cells[name])]
+    date = next((name for name in dates if name not in of_day), None)
+    if date is None:
+        return []
+    repeats = 2 * len(set(cells[date])) <= len(cells[date])
+    found = [name for name in of_day if column_names.may_name_clock(name)] or (of_day if repeats else [])
+    return [date, found[0]] if found and times[0] in (date, found[0]) else []
+
+
+def may_be_constant(cells: Sequence[str]) -> bool:
+    """Whether these are all one time or number. A 0 or a 1 is rather a switch that has not moved yet."""
+    if len(set(cells)) != 1 or len(cells) < _TELLING_ROWS:
+        return False
+    is_switch = re.fullmatch(r"[01](?:[.,]0+)?|true|false", cells[0], re.IGNORECASE)
+    return bool(is_value(cells[0]) or unit_of(cells[0])) and not is_switch
 
 
 def _is_quality_code(name: str, values: Floats, header: Sequence[str]) -> bool:

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from seenbefore.base.cells import BOOLEANS, MINUS, MISSING, SPACERS, SWITCHES, number_pattern, quoted, unit_of
 from seenbefore.base.limits import MAX_VALUE
 from seenbefore.tables.request import Request
-from seenbefore.tables.source import column_of, first_cells
+from seenbefore.tables.source import column_of, first_cells, without_missing
 
 _PATTERNS = {mark: f"^{number_pattern(mark)}$" for mark in ".,"}
 _UNREAD = 10 * MAX_VALUE  # Stands for a cell that is neither a number nor missing.
+_HINT = "; if it means a missing value, give it to --missing"
 _UNIT_VOTES = 9  # A column's unit is that of most of its first cells.
 
 
@@ -36,10 +37,9 @@ class NumberReader:
         self._marks = np.full(len(channels), "." if separator is None else request.decimal or "", "U1")
         self._units = [""] * len(channels)
         self._votes: list[list[str]] = [[] for _ in channels]
-        codes = (
-            pl.Series(request.missing, dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
-        )
-        self._codes = np.concatenate([codes.drop_nulls().cast(dtype) for dtype in (pl.Float64, pl.Float32)])
+        codes = pl.Series([word.replace(",", ".") for word in request.missing], dtype=pl.String)
+        # Parquet may hold a code such as -999.9 in fewer digits.
+        self._codes = np.concatenate([codes.cast(dtype, strict=False) for dtype in (pl.Float64, pl.Float32)])
 
     def read(self, cells: pl.DataFrame, most_bad: int | None) -> tuple[NDArray[np.float64], list[BadCell]]:
         """The values, NaN where missing or bad, and the first bad cells in row order."""
@@ -76,9 +76,7 @@ class NumberReader:
             self._units[channel] = max(["", *votes], key=votes.count)
         if not (self._missing or self._units[channel]):
             return column
-        column = column.str.strip_chars()
-        absent = column.str.to_lowercase().is_in(MISSING.union(word.lower() for word in self._missing))
-        column = column.set(absent.fill_null(False), None)
+        column = without_missing(column, self._missing)
         if unit := pl.escape_regex(self._units[channel]):
             bare = column.str.replace(rf"^([-+{MINUS}]?){unit}\s*|\s*{unit}$", "$1")
             return bare.set((bare == column).fill_null(False), "no unit")
@@ -140,7 +138,7 @@ class NumberReader:
         mark, unit, given = str(self._marks[channel]), self._units[channel], unit_of(cell)
         if given != unit and (given or cell[-1:].isdigit()):
             usual = f"are in {quoted(unit)}" if unit else "have no unit"
-            return f"{quoted(cell)} is not a number like its column's first, which {usual}; give it one unit"
+            return f"{quoted(cell)} is not a number like the others, which {usual}; give the column one unit"
         cell = cell.replace(unit, "").strip() if given else cell
         fits = [other for other, pattern in _PATTERNS.items() if re.match(pattern, cell)]
         if not mark and len(fits) == 2 and re.search("[.,]", cell):
@@ -148,13 +146,8 @@ class NumberReader:
                 f"{quoted(cell)} is ambiguous: its mark may start the decimals or group the thousands; "
                 "give --decimal . or --decimal ,"
             )
-        if cell.strip().lower().lstrip("+-") in ("inf", "infinity") or (
-            (mark or ".") in fits and "," not in cell
-        ):
-            return (
-                f"{quoted(cell)} is infinite or too large; if it means a missing value, give it to --missing"
-            )
+        if cell.lower().lstrip("+-") in ("inf", "infinity") or ((mark or ".") in fits and "," not in cell):
+            return f"{quoted(cell)} is infinite or too large{_HINT}"
         if fits and self._separator is not None:
             return f"{quoted(cell)} is not a number in a column whose decimal mark is {quoted(mark or '.')}"
-        hint = "" if fits else "; if it means a missing value, give it to --missing"
-        return f"{quoted(cell)} is {'text, ' if fits else ''}not a number{hint}"
+        return quoted(cell) + (" is text, not a number" if fits else f" is not a number{_HINT}")

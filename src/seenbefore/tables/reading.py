@@ -5,10 +5,10 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Self, TypeAlias, cast
+from typing import Any, Self, TypeAlias, cast
 
 import numpy as np
 import polars as pl
@@ -27,12 +27,13 @@ from seenbefore.tables.long.pivot import pivoted
 from seenbefore.tables.names import find, matching
 from seenbefore.tables.numbers import NumberReader
 from seenbefore.tables.parquet import Parquet
-from seenbefore.tables.request import Request, as_names
+from seenbefore.tables.request import Request
 from seenbefore.tables.source import Rows, Source, TooLittleError, codes_of, column_of
 from seenbefore.tables.times import require_oldest_first
 
-_TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 Report: TypeAlias = Callable[[str], object]
+
+_TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 _TRIAL_ROWS = 100  # How long a live feed's text columns are watched for numbers.
 
 
@@ -122,7 +123,7 @@ class Table:
                 values = self.values(rows)
                 self._watch.check(rows.cells, values)
                 times = self._choice.times(rows.cells)
-                if self.time and not self._choice.clock:
+                if self.time and len(self._choice.timing) == 1:
                     times = self._source.as_given(rows.cells, self.time)
                 yield Block(values, times, self._keys(rows.cells))
 
@@ -172,10 +173,9 @@ class Table:
             name for name in self._unfilled if np.isnan(values[:, self.channels.index(name)]).all()
         }
         notices = []
-        for name, role in list(self._guessed.items()) if self._rows_read < _TRIAL_ROWS else ():
-            if role is Role.TEXT and 2 * column_of(rows.cells, name).cast(
-                pl.Float64, strict=False
-            ).count() > len(values):
+        texts = [name for name, role in self._guessed.items() if role is Role.TEXT]
+        for name in texts if self._rows_read < _TRIAL_ROWS else ():
+            if 2 * column_of(rows.cells, name).cast(pl.Float64, strict=False).count() > len(values):
                 del self._guessed[name]
                 notices.append(
                     f"column {quoted(name)} began with text and is left out, but now holds numbers; "
@@ -198,24 +198,9 @@ class Table:
 
 @contextmanager
 def open_table(
-    source: str | os.PathLike[str],
-    *,
-    columns: Sequence[str] | None = None,
-    ignore: Sequence[str] = (),
-    time: str | None = None,
-    by: str | Sequence[str] | None = None,
-    pivot: str | Sequence[str] | None = None,
-    reverse: bool = False,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    separator: str | None = None,
-    skip: int | None = None,
-    encoding: str | None = None,
-    missing: Sequence[str] = (),
-    keep_constants: bool = False,
-    on_malformed: Report | None = None,
+    source: str | os.PathLike[str], *, on_malformed: Report | None = None, **options: Any
 ) -> Iterator[Table]:
-    """Open a file, or standard input for `"-"`, and choose its columns.
+    """Open a file, or standard input for `"-"`, and choose its columns. `options` are those of `Request`.
 
     Standard input and FIFOs are live: opening waits for the first line of data, and each block holds the
     lines that have arrived. There a malformed line becomes a missing row, and `on_malformed` gets a
@@ -223,10 +208,7 @@ def open_table(
     """
     path = os.fspath(source)
     label = "standard input" if path == "-" else path
-    named = (as_names(columns), as_names(ignore), time, as_names(by), as_names(pivot))
-    request = Request(
-        *named, reverse, decimal, sheet, separator, skip, encoding, as_names(missing), keep_constants
-    )
+    request = Request(**options)
     with ExitStack() as stack:
         with _labelled(label):
             file = (
@@ -235,7 +217,7 @@ def open_table(
                 else stack.enter_context(open(path, "rb"))
             )
             live = path == "-" or not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
-            if live and reverse:
+            if live and request.reverse:
                 raise InputError("--reverse needs a file, since a pipe has no end to start from")
             opened = None if live else _open_binary(path, file, request)
             request.require_format(opened.format if opened else "text")
@@ -293,9 +275,7 @@ def study(
     # One late row among the first few must not stop a live feed.
     if not request.reverse and (not source.live or cells.height >= 10) and choice.time:
         others = [] if request.time else choice.left_out_as(Role.TIME) + choice.left_out_as(Role.CALENDAR)
-        clocks = {choice.clock or choice.time: choice.times(cells)} | {
-            name: column_of(cells, name) for name in others
-        }
+        clocks = {choice.timing[-1]: choice.times(cells)} | {name: column_of(cells, name) for name in others}
         keys = pl.Series(codes_of(cells, choice.keys))
         for name, times in clocks.items():
             if times is not None and require_oldest_first(name, times, keys):

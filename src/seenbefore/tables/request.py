@@ -7,7 +7,7 @@ from seenbefore.base.cells import quoted
 from seenbefore.base.errors import InputError
 
 
-@dataclass(frozen=True)
+@dataclass
 class Request:
     columns: Sequence[str] = ()
     ignore: Sequence[str] = ()
@@ -24,6 +24,10 @@ class Request:
     keep_constants: bool = False
 
     def __post_init__(self) -> None:
+        for name in ("columns", "ignore", "by", "pivot", "missing"):  # Each may be given one item, or None.
+            given = getattr(self, name)
+            items = [given] if isinstance(given, str | int | float) else () if given is None else given
+            setattr(self, name, list(map(str, items)))
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be '.' or ',', not {quoted(self.decimal)}")
         mark = self.separator
@@ -42,7 +46,3 @@ class Request:
         for flag, formats in needs.items():
             if getattr(self, flag) is not None and format not in formats:
                 raise InputError(f"--{flag} needs {'an xlsx workbook' if flag == 'sheet' else 'a text file'}")
-
-
-def as_names(given: str | Sequence[object] | None) -> list[str]:
-    return [] if given is None else [given] if isinstance(given, str) else list(map(str, given))

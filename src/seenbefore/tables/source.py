@@ -73,6 +73,17 @@ def column_of(cells: pl.DataFrame, name: str) -> pl.Series:
     return cells.get_column(name).alias("")
 
 
+def is_plain(dtype: pl.DataType) -> bool:
+    return not (dtype.is_nested() or dtype in (pl.Binary, pl.Object))
+
+
+def without_missing(text: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
+    """Stripped text, with null for the usual words for a missing value and for these."""
+    text = text.cast(pl.String).str.strip_chars()
+    words = MISSING.union(map(str.lower, missing))
+    return text.set(text.str.to_lowercase().is_in(words).fill_null(False), None)
+
+
 def codes_of(cells: pl.DataFrame, names: Sequence[str]) -> Codes:
     """A number for each row, shared by those that agree in these columns."""
     ranks = [column_of(cells, name).to_physical().rank("dense").fill_null(0).to_numpy() for name in names]
@@ -81,16 +92,13 @@ def codes_of(cells: pl.DataFrame, names: Sequence[str]) -> Codes:
 
 def first_cells(column: pl.Series, most: int, missing: Sequence[str]) -> list[str]:
     """The first cells that are not missing, as text."""
-    if column.dtype.is_temporal():
-        first = column.drop_nulls().head(most)
+    first = column.drop_nulls().head(most)
+    if column.dtype.is_temporal():  # A length is a time, but no time of day.
         return ["100:00"] * len(first) if column.dtype == pl.Duration else first.cast(pl.String).to_list()
-    absent = MISSING.union(word.lower() for word in missing)
-    cells = [
-        text for cell in column.drop_nulls().head(most) if (text := str(cell).strip()).lower() not in absent
-    ]
-    if len(cells) < most < column.count() and not (column.dtype.is_nested() or column.dtype == pl.Binary):
-        texts = column.cast(pl.String).str.strip_chars()  # A sparse column: look further down.
-        cells = texts.filter(~texts.str.to_lowercase().is_in(absent)).head(most).to_list()
+    words = MISSING.union(map(str.lower, missing))
+    cells = [text for cell in first if (text := str(cell).strip()).lower() not in words]
+    if len(cells) < most < column.count() and is_plain(column.dtype):  # A sparse column: look further down.
+        return without_missing(column, missing).drop_nulls().head(most).to_list()
     return cells
 
 

@@ -17,10 +17,11 @@ from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
 from seenbefore.base.limits import MAX_FLEET_BYTES
 from seenbefore.rows import frames, inputs
+from seenbefore.rows.blends import require_one_series
 from seenbefore.rows.channels import Channels
 from seenbefore.rows.clock import picked, plain
 from seenbefore.rows.inputs import Rows
-from seenbefore.rows.keys import Positions, group, key_text, numbered
+from seenbefore.rows.keys import Positions, group, group_by_columns, key_text, numbered
 from seenbefore.run import UNTRACKED, Run
 from seenbefore.state import saving
 from seenbefore.state.memory import State
@@ -152,15 +153,18 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
     ) -> FleetRun:
         """Track each key's rows in the order given, going on from earlier calls.
 
-        `by` is the name of a frame's column, or a key for each row. The rest is as for `Tracker.update_many`.
+        `by` names one or more of a frame's columns, or holds a key for each row. With several columns a key
+        is a tuple, which is listed as text like `north,7`. The rest is as for `Tracker.update_many`.
         """
-        if isinstance(by, str):
-            frame = _keyed_frame(rows, by, time)
-            rows, by = frame.drop(by).to_native(), frame.get_column(by).to_native()
-        keyed = hasattr(by, "__len__")
-        positions = group(by) if keyed else {}
-        read = inputs.read_rows(rows, time, channels, self._channels, partial(numbered, positions))
-        if not keyed or len(by) != len(read.values):
+        if names := _key_names(rows, by):
+            frame = _keyed_frame(rows, names, time)
+            rows, positions = frame.drop(names).to_native(), _positions(frame, names)
+        else:
+            positions = group(by) if hasattr(by, "__len__") else {}
+        keys = partial(numbered, positions)
+        require_one_series(rows, time, channels, self._channels, keys, names)
+        read = inputs.read_rows(rows, time, channels, self._channels, keys)
+        if not (names or (hasattr(by, "__len__") and len(by) == len(read.values))):
             raise InputError(f"by must name a column, or hold a key for each of the {len(read.values)} rows")
         with self._lock:
             return self._track(read, read.stamped(self.reading), positions, learn, quantiles)
@@ -295,26 +299,34 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
 def track(
     frame: Any,
     *,
-    by: str | None = None,
+    by: str | Sequence[str] | None = None,
+    pivot: str | Sequence[str] | None = None,
     time: str | None = None,
     channels: Sequence[str] | None = None,
     quantiles: ArrayLike | None = None,
     threads: int | None = None,
     **options: Any,
 ) -> Any:
-    """Track a data frame, with a new `Tracker(**options)` for each key in the column `by`.
+    """Track a data frame, with a new `Tracker(**options)` for each key in the column or columns `by`.
 
     A frame of the same kind comes back: the time, the key and the live outputs, in the input's order.
     With `time`, each key's rows are tracked in order of that column, and ties keep their order.
     So does the hour that local times repeat when the clocks go back.
     Rows whose key is missing are tracked together, as one more key. `channels` chooses the columns to track.
+    With `pivot`, the rows are those of the wide frame that `sb.pivot` makes of this one.
     """
-    source = _keyed_frame(frame, by, time)
+    if pivot is not None:
+        from seenbefore import pivoting
+
+        frame = pivoting.pivot(frame, pivot, time=time, by=by, channels=channels)
+        channels = None
+    names: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    source = _keyed_frame(frame, names, time)
     fleet = Fleet(threads=threads, **options)
-    positions = group(np.zeros(len(source), np.int8) if by is None else source.get_column(by).to_native())
-    keys = None if by is None else partial(numbered, positions)
-    unkeyed = source if by is None else source.drop(by)
-    rows = inputs.read_rows(unkeyed.to_native(), time, channels, Channels(), keys)
+    positions = _positions(source, names)
+    keys, unkeyed = partial(numbered, positions) if names else None, source.drop(names).to_native()
+    require_one_series(unkeyed, time, channels, Channels(), keys, names)
+    rows = inputs.read_rows(unkeyed, time, channels, Channels(), keys)
     stamps = rows.stamped(Reading())
     if time is not None and stamps is not None and positions:
         _require_times(stamps, time)
@@ -323,18 +335,39 @@ def track(
     # No events come back, so the trackers have no use for the times as they were given.
     result = fleet._track(rows, stamps and stamps._replace(given=None), positions, True, quantiles)
     timed = rows.times is not None and rows.time_name in source.columns
-    kept = [*([rows.time_name] if timed else []), *([] if by is None else [by])]
+    kept = [*([rows.time_name] if timed else []), *names]
     return frames.beside(result.columns(), source, kept).to_native()
 
 
-def _keyed_frame(data: Any, by: str | None, time: Any) -> frames.Frame:
+def _key_names(rows: Any, by: Any) -> list[Any]:
+    """The columns that `by` names. A list names none if it can be a key for each row instead."""
+    if not (
+        isinstance(by, list | tuple) and hasattr(rows, "columns") and all(isinstance(n, str) for n in by)
+    ):
+        return [by] if isinstance(by, str) else []
+    frame = frames.as_frame(rows)
+    if frame is None or not 0 < len(by) <= len(frame.columns):
+        return []
+    return list(by) if len(by) != len(frame) or set(by) <= set(frame.columns) else []
+
+
+def _positions(frame: frames.Frame, by: Sequence[Any]) -> dict[str, Positions]:
+    return group_by_columns(
+        [frame.get_column(name).to_native() for name in by] or [np.zeros(len(frame), np.int8)]
+    )
+
+
+def _keyed_frame(data: Any, by: Sequence[Any], time: Any) -> frames.Frame:
     frame = frames.as_frame(data)
     if frame is None:
         raise InputError(f"columns can be named only in a data frame, and this is a {type(data).__name__}")
-    if by is not None and by not in frame.columns:
-        raise InputError(f"by must name one column, not {by!r:.60}; the columns are {frame.columns}")
-    if isinstance(time, str) and time == by:
-        raise InputError(f"column {by!r} cannot be both the key and the time")
+    for name in by:
+        if name not in frame.columns or list(by).count(name) > 1:
+            raise InputError(
+                f"by must name columns, each once, not {name!r:.60}; the columns are {frame.columns}"
+            )
+        if isinstance(time, str) and time == name:
+            raise InputError(f"column {name!r} cannot be both the key and the time")
     return frame
 
 

@@ -13,6 +13,7 @@ from seenbefore.base.lengths import DAY, seconds_in
 from seenbefore.base.limits import MAX_GRID_CELLS, MAX_VALUE
 from seenbefore.fleet import Fleet, FleetRun
 from seenbefore.rows import frames
+from seenbefore.rows.keys import key_columns
 from seenbefore.run import Run
 from seenbefore.state import saving
 from seenbefore.times.reading import Kind, Reading
@@ -143,7 +144,7 @@ def on_grid(
     frame: Any,
     every: Any,
     *,
-    by: str | None = None,
+    by: str | Sequence[str] | None = None,
     time: str | None = None,
     channels: Sequence[str] | None = None,
     max_gap: Any = "auto",
@@ -163,7 +164,10 @@ def on_grid(
     grid, keys = Grid(every, max_gap), np.zeros(len(source), np.int8) if by is None else by
     found = grid.update(source.to_native(), by=keys, time=time, channels=channels)
     columns = {grid.scouts.time_column or "time": found.times.to_numpy()}
-    columns |= {} if by is None else {by: found.keys.to_numpy()}
+    names = [] if by is None else [by] if isinstance(by, str) else by
+    columns |= {
+        name: part.to_numpy() for name, part in zip(names, key_columns(found.keys, len(names)), strict=True)
+    }
     result = frames.build(columns | dict(zip(grid.scouts.channels, found.values.T, strict=True)), source)
     if grid.scouts.reading.kind is Kind.UNIVERSAL:
         name = result.columns[0]

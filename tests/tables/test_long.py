@@ -240,3 +240,22 @@ def test_a_label_separates_no_series(read, feed, table):
 def test_series_within_a_key_are_refused_too(read):
     with pytest.raises(InputError, match=r"--pivot where .*--by what,where"):
         read(csv(**BLENDS["two columns"]), by="what")
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M"])
+def test_day_and_month_are_told_apart_before_any_sorting(read, monkeypatch, form):
+    monkeypatch.setattr(lines, "READ_BYTES", 300)
+    times = pl.Series(np.datetime64("2025-01-12", "us") + ROWS * np.timedelta64(8, "h"))
+    times = pl.concat([times[:1].dt.offset_by(f"{n}m") for n in range(40)] + [times[1:]]).dt.to_string(form)
+    got = read(
+        csv(time=pl.concat([times] * 2), tag=["a"] * 159 + ["b"] * 159, x=range(0, 954, 3)), pivot="tag"
+    )
+    assert got.times == times.to_list()
+
+
+def test_recordings_are_not_shuffled_together(read):
+    with pytest.raises(InputError, match="line 62: the times of 'p' start over"):
+        read(csv(time=ROWS % 60 // 2, tag=TURNS, x=NOISE), pivot="tag")
+    clock = [f"{row // 2 % 24:02}:00" for row in ROWS]
+    with pytest.raises(InputError, match="start over"):
+        read(csv(time=clock, tag=TURNS, x=NOISE), pivot="tag")

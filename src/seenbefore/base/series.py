@@ -37,7 +37,11 @@ class BlendError(InputError):
         tags, keys = [*pivot, *names], [*by, *names]
         flags = (f"--pivot {_flag(tags)}", f"--by {_flag(keys)}", f"give --ignore {_flag(names)}")
         super().__init__(cause + advice.format(*flags))
-        arguments = (f"sb.track pivot={_argument(tags)}", f"by={_argument(keys)}", f"drop {_argument(names)}")
+        arguments = (
+            f"pivot={_argument(tags)} (to sb.track)",
+            f"by={_argument(keys)}",
+            f"drop {_argument(names)}",
+        )
         self.in_python = cause + advice.format(*arguments)
 
 
@@ -53,14 +57,14 @@ def separating(
     texts: Mapping[str, Codes],
     identifiers: Mapping[str, Codes],
     keys: Codes,
-    times: Callable[[], Floats | None],
+    times: Callable[[], Floats] | None,
     values: Floats,
 ) -> list[str]:
     """The columns that separate series within a key: one if that is enough, and none if the rows are one.
 
-    `times` is called only if needed, and gives None for rows that have none.
+    `times` is called only if needed, and gives NaN for a time that cannot be read.
     """
-    times = cache(times)
+    seconds = cache(times or (lambda: None))
     splits = {
         name: series
         for name, codes in {**texts, **identifiers}.items()
@@ -73,9 +77,16 @@ def separating(
     for names in trials + ([list(splits)] if len(splits) > 1 else []):
         series = reduce(paired, (splits[name] for name in names))
         is_named = len(names) == 1 and names[0] in texts and column_names.may_name_series(names[0])
-        if _is_split(keys, series) and _are_apart(keys, series, times(), values, is_named):
+        if _is_split(keys, series) and _are_apart(keys, series, seconds(), values, is_named):
             return names
     return []
+
+
+def labels(codes: Codes, is_empty: NDArray[np.bool_]) -> Codes:
+    """An empty cell starts no series of its own, and a column that is mostly empty holds only remarks."""
+    if 2 * np.count_nonzero(is_empty) >= len(codes):
+        return np.zeros_like(codes)
+    return np.where(is_empty, np.bincount(codes[~is_empty]).argmax(), codes)
 
 
 def paired(first: Codes, second: Codes) -> Codes:
@@ -129,7 +140,7 @@ def _share_times(keys: Codes, series: Codes, times: Floats, others: int) -> bool
     known = ~np.isnan(times)
     moments = np.unique(times[known], return_inverse=True)[1]
     together, apart = (len(moments) - paired(by[known], moments).max(initial=-1) - 1 for by in (keys, series))
-    return bool(2 * together >= others and apart <= _LEFT_OVER * together)
+    return bool(2 * together >= others > 0 and apart <= _LEFT_OVER * together)
 
 
 def _go_back(before: Codes, own_before: Codes, times: Floats) -> bool:

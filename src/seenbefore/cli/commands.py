@@ -12,6 +12,7 @@ from seenbefore.base.files import STANDARD_OUTPUT_NAME, abandon_standard_output
 from seenbefore.cli.escaping import printable
 
 _FILE = click.Path(dir_okay=False, readable=False)
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
 class _Commands(click.Group):
@@ -35,6 +36,10 @@ def _listed(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> li
     return [
         name.strip() for names in csv.reader(lines, skipinitialspace=True) for name in names if name.strip()
     ]
+
+
+def _separator(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    return text and _SEPARATORS.get(text.lower(), text)
 
 
 def _levels(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> list[float]:
@@ -71,10 +76,35 @@ def main() -> None:
 @click.option("--columns", multiple=True, callback=_listed, metavar="A,B", help="The channels to track.")
 @click.option("--ignore", multiple=True, callback=_listed, metavar="C,D", help="Columns to leave out.")
 @click.option("--time", metavar="COLUMN", help="The column of times, if it is not found unasked.")
-@click.option("--by", metavar="COLUMN", help="Keep one tracker for each key in this column.")
+@click.option(
+    "--by",
+    multiple=True,
+    callback=_listed,
+    metavar="K,L",
+    help="Keep a tracker for each key in these columns.",
+)
+@click.option(
+    "--pivot",
+    multiple=True,
+    callback=_listed,
+    metavar="TAG",
+    help="Make a channel of each value in this column.",
+)
 @click.option("--reverse", is_flag=True, help="Read a file that runs newest first from its end.")
 @click.option("--every", callback=_setting, metavar="LENGTH", help="Put the rows on a grid, such as 10s.")
 @click.option("--decimal", metavar=".|,", help="The decimal mark, where a file leaves it in doubt.")
+@click.option(
+    "--separator", callback=_separator, metavar="SIGN|tab|space", help="What separates a line's cells."
+)
+@click.option("--skip", type=click.IntRange(0), metavar="N", help="The lines above the header.")
+@click.option("--encoding", metavar="NAME", help="The encoding of text, such as cp1251.")
+@click.option(
+    "--missing",
+    multiple=True,
+    callback=_listed,
+    metavar="ERR,-9999",
+    help="More words or numbers for no value.",
+)
 @click.option("--sheet", metavar="NAME", help="The sheet of an xlsx workbook.")
 @click.option("--output", "-o", type=_FILE, metavar="FILE|-", help="Write each row's regime and scores.")
 @click.option("--events", type=_FILE, metavar="FILE|-", help="Write each change, and the other events.")

@@ -20,6 +20,7 @@ from seenbefore.cli.segments import HindsightSegmenter, LiveSegmenter
 from seenbefore.cli.summary import LATEST_EVENTS
 from seenbefore.events import Event, Segment
 from seenbefore.fleet import FleetRun
+from seenbefore.rows.keys import key_columns
 from seenbefore.run import UNTRACKED, Run
 from seenbefore.tables import Block, Table, Writer, open_writer
 from seenbefore.tables.appending import Addition
@@ -84,7 +85,7 @@ class Outputs:
         self.rows = self.events = self.alerts = 0
         self.latest: deque[tuple[Key, Event]] = deque(maxlen=LATEST_EVENTS)
         self.pipe_closed = False
-        self._request, self._state, self._time, self._by = request, state, table.time, table.by
+        self._request, self._state, self._time, self._by = request, state, table.time, table.key_columns
         self._time_type: Any = pl.String
         self._named = any(regime.name for tracker in state.trackers.values() for regime in tracker.regimes)
         self._started: set[str] = set()
@@ -169,7 +170,7 @@ class Outputs:
         columns = {"log_density": results.pop("log_density"), "regime": regime}
         if self._named:
             columns["name"] = pl.Series(names or [None] * len(regime), dtype=pl.String)
-        given: list[tuple[str | None, Any]] = [(self._time, block.times), (self._by, block.keys)]
+        given: list[tuple[str | None, Any]] = [(self._time, block.times), *self._keys(block.keys)]
         if self._time is not None and block.times is None:
             given[0] = self._time, pl.repeat(None, len(block), dtype=self._time_type, eager=True)
         if len(self._request.files) > 1:
@@ -199,10 +200,13 @@ class Outputs:
             given.append(
                 ("file", pl.Series([self._request.files[at] for (at, _), _ in records], dtype=pl.String))
             )
-        if self._by is not None:
+        if self._by:
             keys = pl.Series([key or None for (_, key), _ in records], dtype=pl.String)
-            given.append(("key" if target == "alerts" else self._by, keys))
+            given += [("key", keys)] if target == "alerts" else self._keys(keys)
         self._prepare_table(target, _beside(given, columns))
+
+    def _keys(self, keys: pl.Series | None) -> list[tuple[str | None, Any]]:
+        return [] if keys is None else list(zip(self._by, key_columns(keys, len(self._by)), strict=True))
 
     def _prepare_table(self, target: str, columns: Columns) -> None:
         self._started.add(target)

@@ -2,13 +2,14 @@
 
 import os
 import stat
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
 from seenbefore.alerts import Alerts
 from seenbefore.base.errors import InputError
 from seenbefore.tables import require_distinct
+from seenbefore.tables.request import Request as Reading
 
 STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
 
@@ -19,9 +20,14 @@ class Request:
     columns: list[str]
     ignore: list[str]
     time: str | None
-    by: str | None
+    by: list[str]
+    pivot: list[str]
     reverse: bool
     decimal: str | None
+    separator: str | None
+    skip: int | None
+    encoding: str | None
+    missing: list[str]
     sheet: str | None
     output: str | None
     events: str | None
@@ -56,6 +62,14 @@ class Request:
         return any(kind not in (stat.S_IFREG, stat.S_IFDIR) for kind in kinds)
 
     @property
+    def reading(self) -> dict[str, Any]:
+        """The options of `open_table`. A column that is constant here may move in another file or run."""
+        given = {
+            field.name: getattr(self, field.name) for field in fields(Reading) if hasattr(self, field.name)
+        }
+        return given | {"keep_constants": self.state is not None or len(self.files) > 1}
+
+    @property
     def alert_settings(self) -> dict[str, Any]:
         return {"threshold": self.alert_threshold, "quiet": self.alert_quiet, "warm_up": self.alert_warm_up}
 
@@ -80,6 +94,7 @@ class Request:
             require_place(flag, path)
         for path in self.files:
             require_distinct(path, self.targets)
+        Reading(**self.reading)
         Alerts(**self.alert_settings)
 
 

@@ -44,7 +44,7 @@ def run(request: Request) -> None:
         try:
             with saved.reserved(request.state):
                 state = Saved.open(
-                    request.state, request.options, keyed=request.by is not None, every=request.every
+                    request.state, request.options, keyed=bool(request.by), every=request.every
                 )
                 job = _Job(request, state, signals)
                 outputs = job.follow_feed() if request.live else job.read_files()
@@ -134,13 +134,8 @@ class _Job:
             for index, path in enumerate(request.files):
                 with self._open(index) as table, ThreadPoolExecutor(2) as pool:
                     self._require_same_channels(table, index)
-                    if index:
-                        notes += [
-                            f"{path}: {line}" for line in summary.columns_taken(table) if line not in notes
-                        ]
-                    else:
+                    if not index:
                         outputs = Outputs(request, self._state, table, stack)
-                        notes += summary.columns_taken(table)
                     blocks, passage = self._joined(table), Passage(request, self._state, table, index)
                     reading = pool.submit(next, blocks, None)
                     writing: Future[None] = pool.submit(lambda: None)
@@ -153,6 +148,8 @@ class _Job:
                         show(done)
                     writing.result()
                 self._require_open_pipe(outputs)
+                taken = summary.columns_taken(table)  # Only now, as the encoding may show far down.
+                notes += [f"{path}: {line}" for line in taken if line not in notes] if index else taken
                 notes += passage.finish()
             self._signals.hold()
             outputs.finish_tables()
@@ -183,18 +180,8 @@ class _Job:
             ) from None
 
     def _open(self, index: int, columns: Sequence[str] | None = None) -> AbstractContextManager[Table]:
-        request = self._request
-        return open_table(
-            request.files[index],
-            columns=request.columns or columns,
-            ignore=request.ignore,
-            time=request.time,
-            by=request.by,
-            reverse=request.reverse,
-            decimal=request.decimal,
-            sheet=request.sheet,
-            on_malformed=warn,
-        )
+        options = self._request.reading | {"columns": self._request.columns or columns}
+        return open_table(self._request.files[index], on_malformed=warn, **options)
 
     def _require_same_channels(self, table: Table, index: int) -> None:
         path, known = self._request.files[index], self._channels or self._state.model.channels
@@ -210,7 +197,7 @@ class _Job:
         self._channels = self._channels or tuple(table.channels)
 
     def _joined(self, table: Table) -> Iterator[Block]:
-        if table.by is None:
+        if not table.key_columns:
             yield from table.blocks()
             return
         most = _MOST_JOINED_CELLS // (len(table.channels) + _CELLS_BESIDE_CHANNELS)

@@ -1,5 +1,9 @@
 """The rows of each key in a fleet."""
 
+import csv
+import re
+from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -7,22 +11,63 @@ import polars as pl
 from numpy.typing import NDArray
 
 from seenbefore.base.errors import InputError
+from seenbefore.base.series import paired
 from seenbefore.rows.clock import plain
 
 Positions = NDArray[np.integer[Any]]
 
 
 def key_text(key: Any) -> str:
-    """A key as the text that identifies it: 7, 7.0 and "7" are one key, and a missing one is ""."""
+    """A key as the text that identifies it: 7, 7.0 and "7" are one key, and a missing one is "".
+
+    The parts of a tuple are joined as in a line of CSV.
+    """
     if isinstance(key, str):
         return str(key)
+    if isinstance(key, tuple):
+        return key_text(key[0]) if len(key) == 1 else ",".join(_as_cell(key_text(part)) for part in key)
     key = plain(key)
     return "" if key is None else str(int(key) if isinstance(key, float) and key.is_integer() else key)
+
+
+def _as_cell(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if re.search('[,"\r\n]', text) else text
+
+
+def key_columns(keys: pl.Series, count: int) -> list[pl.Series]:
+    """A column for each part of these keys, whether they are a struct or the text that identifies them."""
+    if count == 1:
+        return [keys]
+    if keys.dtype == pl.Struct:
+        return keys.struct.unnest().get_columns()
+    texts = keys.drop_nulls().unique().to_list()
+    parts = [[*next(csv.reader([text]), []), *[""] * count] for text in texts]
+    return [
+        keys.replace_strict(
+            texts, [cells[place] or None for cells in parts], default=None, return_dtype=pl.String
+        )
+        for place in range(count)
+    ]
+
+
+def group_by_columns(columns: Sequence[Any]) -> dict[str, Positions]:
+    """As `group`, for keys that have a part in each of these columns."""
+    if len(columns) == 1:
+        return group(columns[0])
+    groups = [group(column) for column in columns]
+    texts = [list(positions) for positions in groups]
+    codes = [numbered(positions, len(columns[0])) for positions in groups]
+    return {
+        key_text(tuple(names[code[rows[0]]] for names, code in zip(texts, codes, strict=True))): rows
+        for rows in group(reduce(paired, codes)).values()
+    }
 
 
 def group(keys: Any) -> dict[str, Positions]:
     """Where each key's rows are, with keys in order of first appearance."""
     labels = None
+    if isinstance(keys, pl.Series) and keys.dtype == pl.Struct:
+        return group_by_columns(keys.struct.unnest().get_columns())
     if hasattr(keys, "factorize"):  # pandas, whose text reaches Polars only by way of Arrow.
         keys, labels = keys.factorize(use_na_sentinel=False)
     elif isinstance(keys, list | tuple) or (isinstance(keys, np.ndarray) and keys.dtype == object):

@@ -1,5 +1,6 @@
 """Refusing a long table whose series would be tracked as one."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,11 @@ import polars as pl
 
 from seenbefore.base.checks import Floats
 from seenbefore.base.column_roles import Role
-from seenbefore.base.series import BlendError, Codes, separating
+from seenbefore.base.series import BlendError, Codes, labels, separating
 from seenbefore.tables.columns import Choice
+from seenbefore.tables.long.moments import moments
 from seenbefore.tables.source import codes_of, column_of
-from seenbefore.tables.times import parse_times
+from seenbefore.times.reading import Reading
 
 _TAIL_ROWS = 2000  # Kept from earlier rows, to compare the next ones with.
 _WATCHED_ROWS = 200  # After a new value, since its first rows prove little.
@@ -44,30 +46,15 @@ class BlendWatch:
     def _examine(self, cells: pl.DataFrame, values: Floats) -> None:
         choice = self._choice
         texts, identifiers = (
-            {name: _labels(column) for name in names if _is_filled(column := column_of(cells, name))}
-            for names in (self._texts, self._identifiers)
+            {n: _labels(cells, n) for n in names} for names in (self._texts, self._identifiers)
         )
         keys = codes_of(cells, [*choice.keys, *choice.tags])
-        if names := separating(texts, identifiers, keys, lambda: _moments(choice.times(cells)), values):
+        times = choice.times(cells)
+        seconds = None if times is None else partial(moments, times, Reading())
+        if names := separating(texts, identifiers, keys, seconds, values):
             examples = column_of(cells, names[0]).drop_nulls().unique(maintain_order=True).cast(pl.String)
             raise BlendError(names, examples.to_list(), choice.keys, choice.tags)
 
 
-def _is_filled(column: pl.Series) -> bool:
-    """A column of remarks is mostly empty."""
-    return 2 * column.null_count() <= len(column)
-
-
-def _labels(column: pl.Series) -> Codes:
-    """An empty cell starts no series of its own."""
-    return codes_of(column.fill_null(column.drop_nulls().mode().sort().head(1)).to_frame(), [""])
-
-
-def _moments(times: pl.Series | None) -> Floats | None:
-    """Times as numbers. Those that cannot be read still show which rows share one."""
-    if times is None:
-        return None
-    parsed = parse_times(times)
-    if parsed is None:
-        parsed = pl.int_range(len(times), eager=True).to_frame("row").select(pl.min("row").over(times))["row"]
-    return parsed.to_physical().cast(pl.Float64).to_numpy()
+def _labels(cells: pl.DataFrame, name: str) -> Codes:
+    return labels(codes_of(cells, [name]), column_of(cells, name).is_null().to_numpy())

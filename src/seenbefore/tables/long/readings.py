@@ -13,9 +13,10 @@ from seenbefore.base.cells import quoted
 from seenbefore.base.errors import InputError
 from seenbefore.tables.columns import Choice
 from seenbefore.tables.long.blends import BlendWatch
+from seenbefore.tables.long.moments import RestartWatch, moments, reading_of
 from seenbefore.tables.names import listed
 from seenbefore.tables.source import Rows, Source, column_of
-from seenbefore.tables.times import parse_times
+from seenbefore.times.reading import Reading
 
 
 def key_fields(choice: Choice) -> list[str]:
@@ -25,8 +26,9 @@ def key_fields(choice: Choice) -> list[str]:
 def read(source: Source, choice: Choice) -> Iterator[tuple[pl.DataFrame, list[str]]]:
     """Each batch's readings, and notices. A faulty line stops a file, and is left out of a live feed."""
     watch, rounds = BlendWatch(choice), _Rounds()
+    reading, restarts = reading_of(source, choice), RestartWatch(key_fields(choice), source.unit)
     for rows in source.rows():
-        frame, cells = _placed(rows, choice), rows.cells
+        frame, cells = _placed(rows, choice, reading), rows.cells
         faults = _unplaced(frame, choice) | rows.faults
         messages = [f"{source.unit} {rows.lines[row]}: {faults[row]}" for row in sorted(faults)]
         if faults and not source.live:
@@ -39,12 +41,14 @@ def read(source: Source, choice: Choice) -> Iterator[tuple[pl.DataFrame, list[st
         readings = _melted(frame, values)
         if choice.time is None:
             readings = readings.with_columns(moment=rounds.number(readings, key_fields(choice)))
+        elif not source.live:
+            restarts.check(readings, reading)
         yield readings, rows.notices + [f"{message}; it is left out" for message in messages]
     if choice.time is None and not source.live:
         rounds.require_turns(choice.tags)
 
 
-def _placed(rows: Rows, choice: Choice) -> pl.DataFrame:
+def _placed(rows: Rows, choice: Choice, reading: Reading) -> pl.DataFrame:
     """Where each line belongs in the wide table."""
     parts = [pl.lit(column_of(rows.cells, name).cast(pl.String)) for name in choice.tags]
     tags = pl.select(pl.concat_str(parts, separator=" ", ignore_nulls=True).replace("", None)).to_series()
@@ -52,10 +56,7 @@ def _placed(rows: Rows, choice: Choice) -> pl.DataFrame:
     fields = {"channel": tags, "line": pl.Series(rows.lines)}
     if (times := choice.times(rows.cells)) is not None:
         given.insert(0, times)
-        parsed = parse_times(times)
-        fields["moment"] = (
-            pl.Series([None] * len(times), dtype=pl.Int64) if parsed is None else parsed.to_physical()
-        )
+        fields["moment"] = pl.Series(moments(times, reading), nan_to_null=True)
     return pl.DataFrame(fields | {str(place): column for place, column in enumerate(given)})
 
 
@@ -65,7 +66,7 @@ def _unplaced(frame: pl.DataFrame, choice: Choice) -> dict[int, str]:
     )
     if choice.time is not None:
         faults |= dict.fromkeys(
-            frame["moment"].is_null().arg_true(), f"it has no time in {quoted(choice.time)}"
+            frame["moment"].is_null().arg_true(), f"it has no time that can be read in {quoted(choice.time)}"
         )
     return faults
 

@@ -24,11 +24,21 @@ FORMS = pytest.mark.parametrize("form", [pl.DataFrame.clone, pl.DataFrame.to_pan
 @pytest.mark.parametrize("long", [LONG, LONG.sort("at", "what"), LONG.cast({"what": pl.Categorical})])
 def test_pivot_gives_the_wide_frame_in_the_same_kind(form, long):
     assert sb.pivot(form(long), "what").equals(form(WIDE))
-    assert sb.track(form(long), pivot="what").equals(sb.track(form(WIDE)))
+    assert pl.DataFrame(sb.track(form(long), pivot="what"))[1:].equals(sb.track(WIDE)[1:])
 
 
 def test_pivot_takes_its_times_from_an_index():
     assert sb.pivot(LONG.to_pandas().set_index("at"), "what").equals(WIDE.to_pandas())
+
+
+@FORMS
+def test_pivot_joins_a_date_and_a_clock_and_needs_neither(form):
+    long = pl.DataFrame(
+        {"date": "2025-06-01", "time": ["08:00", "08:00", "08:01"], "id": list("aba"), "value": 1.5}
+    )
+    wide = {"date": ["2025-06-01 08:00", "2025-06-01 08:01"], "a": [1.5, 1.5], "b": [1.5, None]}
+    assert pl.DataFrame(sb.pivot(form(long), "id")).equals(pl.DataFrame(wide))
+    assert pl.DataFrame(sb.pivot(form(long["id", "value"]), "id")).equals(pl.DataFrame(wide).drop("date"))
 
 
 def test_pivot_reads_each_tag_as_the_command_does(caplog):

@@ -83,21 +83,15 @@ def _widened(source: frames.Frame, request: Request) -> frames.Frame:
     if texts:
         logging.getLogger("seenbefore").warning("seenbefore: leaving out %s, which hold text", listed(texts))
     firsts, values = np.concatenate([part[0] for part in parts]), np.concatenate([part[2] for part in parts])
-    columns: dict[str, Any] = {}
-    for name in given:
-        cells = pl.concat([part[1][name] for part in parts])
-        is_own = cells.equals(long.cells[name].gather(firsts))  # Not so for a date joined to its clock.
-        columns[name] = source.get_column(name)[firsts] if is_own else cells.to_list()
-    for name, column in zip(channels, values.T, strict=True):
-        columns[name] = nw.new_series(
-            name, np.ascontiguousarray(column), backend=source.implementation
-        ).fill_nan(None)
-    return frames.build({name: _unindexed(column) for name, column in columns.items()}, source)
-
-
-def _unindexed(column: Any) -> Any:
-    """So that pandas lines columns up by place."""
-    return nw.maybe_reset_index(column) if isinstance(column, nw.Series) else column
+    kept = nw.maybe_reset_index(source[firsts])
+    if request.time is not None:
+        times = pl.concat([part[1][request.time] for part in parts])
+        if not times.equals(long.cells[request.time].gather(firsts)):  # A date was joined to its clock.
+            kept = kept.with_columns(
+                nw.new_series(request.time, times.to_list(), backend=kept.implementation)
+            )
+    result = frames.beside(dict(zip(channels, values.T.copy(), strict=True)), kept, given)
+    return result.with_columns(result.get_column(name).fill_nan(None) for name in channels)
 
 
 class _Frame(Source):

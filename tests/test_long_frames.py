@@ -24,7 +24,8 @@ FORMS = pytest.mark.parametrize("form", [pl.DataFrame.clone, pl.DataFrame.to_pan
 @pytest.mark.parametrize("long", [LONG, LONG.sort("at", "what"), LONG.cast({"what": pl.Categorical})])
 def test_pivot_gives_the_wide_frame_in_the_same_kind(form, long):
     assert sb.pivot(form(long), "what").equals(form(WIDE))
-    assert pl.DataFrame(sb.track(form(long), pivot="what"))[1:].equals(sb.track(WIDE)[1:])
+    result = pl.DataFrame(sb.track(form(long), pivot="what"))
+    assert result.fill_nan(None).equals(sb.track(WIDE).fill_nan(None))
 
 
 def test_pivot_takes_its_times_from_an_index():

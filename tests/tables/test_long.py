@@ -97,6 +97,18 @@ def test_each_tag_is_read_as_a_column_of_its_own(read):
     assert read(HOUSE, pivot="entity_id", ignore=["heat"]).table.channels == ["damp"]
 
 
+def test_which_columns_hold_the_values(read):
+    assert read("time,tag,state,heat\n1,a,ok,5\n1,b,ok,6\n", pivot="tag").values == [[5, 6]]
+    text = "time,tag,value,peak\n1,a,5,8\n1,b,6,9\n"
+    assert read(text, pivot="tag").values == [[5, 6]]
+    assert read(text, pivot="tag", columns=["peak", "b"]).values == [[9]]
+    assert read(text, pivot="tag", columns=["value", "peak"]).table.channels[:3] == [
+        "a value",
+        "a peak",
+        "b value",
+    ]
+
+
 def test_users_text_is_no_pattern(read):
     got = read("time,*,^v$\n1,time,5\n1,^a$,6\n2,*,7\n", pivot="*")
     assert (got.table.channels, got.values) == (["time_2", "^a$", "*"], [[5, 6, N], [N, N, 7]])
@@ -192,6 +204,11 @@ BLENDS = {
     "own times and levels": {"time": ROWS, "what": TURNS, "x": NOISE + 90 * (ROWS % 2)},
     "no times": {"what": TURNS, "x": NOISE + 90 * (ROWS % 2)},
     "a slow sensor": {"time": ROWS, "sensor": np.where(ROWS % 30 == 9, "p", "q"), "x": NOISE},
+    "sensors at odd moments": {
+        "time": ROWS,
+        "sensor": np.where(NOISE > 1, "p", "q"),
+        "x": NOISE[::-1] + 9 * (NOISE > 1),
+    },
     "sensors with no times": {"sensor": HALVES, "x": NOISE},
     "a telling name": {"time": ROWS, "metric": HALVES, "x": NOISE},
     "numbered": {"time": ROWS // 2, "unit_id": ROWS % 2, "x": NOISE},
@@ -213,6 +230,7 @@ LABELS = {
     "the label as a number": {"time": ROWS, "what": TURNS, "x": ROWS % 2},
     "trades": {"time": ROWS // 3, "what": RANDOM.choice(["p", "q"], 120), "x": NOISE},
     "months": {"year": 2000 + ROWS // 12, "month": [f"m{row % 12}" for row in ROWS], "x": NOISE},
+    "one stream dealt out": {"time": ROWS, "machine": RANDOM.choice(["p", "q", "r"], 120), "x": NOISE},
     "remarks": {"time": ROWS // 2, "what": [f"note {row}" for row in ROWS], "x": NOISE},
     "a sensor replaced": {"time": ROWS, "sensor": HALVES, "x": NOISE},
     "runs that share their ends": {"time": ROWS - ROWS // 60, "what": HALVES, "x": NOISE},

@@ -106,7 +106,15 @@ def _is_split(keys: Codes, series: Codes) -> bool:
 def _are_apart(keys: Codes, series: Codes, times: Floats | None, values: Floats, is_named: bool) -> bool:
     before, own_before = _previous(keys), _previous(series)
     turns = (before >= 0) & (series != series[before])
-    if is_named and _take_turns(turns, before, own_before, has_times=times is not None):
+    returns = np.flatnonzero(turns & (own_before >= 0))
+    across, within = (np.abs(values[returns] - values[at[returns]]) for at in (before, own_before))
+    if is_named and times is None and not len(returns):
+        return True
+    if (
+        is_named
+        and _are_brief(turns, before)
+        and (_are_polled(returns, series, own_before) or _differ(across, within))
+    ):
         return True
     longest = np.zeros(keys.max() + 1, np.int64)
     np.maximum.at(longest, keys, np.bincount(series)[series])
@@ -117,7 +125,7 @@ def _are_apart(keys: Codes, series: Codes, times: Floats | None, values: Floats,
         _share_times(keys, series, times, others) or _go_back(before, own_before, times)
     ):
         return True
-    return _differ_in_level(np.flatnonzero(turns & (own_before >= 0)), before, own_before, values)
+    return len(returns) >= max(_LEAST_TURNS, len(values) / 4) and _differ_clearly(across, within)
 
 
 def _previous(groups: Codes) -> Codes:
@@ -127,12 +135,23 @@ def _previous(groups: Codes) -> Codes:
     return previous
 
 
-def _take_turns(turns: NDArray[np.bool_], before: Codes, own_before: Codes, *, has_times: bool) -> bool:
-    """Whether values often last for one row. With no times to go by, so does each coming only once."""
+def _are_brief(turns: NDArray[np.bool_], before: Codes) -> bool:
+    """Whether values often last for one row, as the label of a regime does not."""
     brief = np.count_nonzero(turns & turns[before])
-    if brief >= 2 and 3 * brief >= np.count_nonzero(turns):
-        return True
-    return not has_times and not (turns & (own_before >= 0)).any()
+    return bool(brief >= 2 and 3 * brief >= np.count_nonzero(turns))
+
+
+def _are_polled(returns: Codes, series: Codes, own_before: Codes) -> bool:
+    """Whether each value comes back at regular steps."""
+    steps = len(np.unique(paired(series[returns], returns - own_before[returns])))
+    return 0 < 3 * steps <= len(returns) and steps <= len(np.unique(series[returns]))
+
+
+def _differ(across: Floats, within: Floats) -> bool:
+    """Whether in some channel a row is, on average, nearer its own series' last than its neighbour."""
+    known = np.isfinite(across + within)
+    factor = 1.5 + 20 / known.sum(axis=0).clip(1)  # A few rows must differ by more.
+    return bool((across.sum(axis=0, where=known) > factor * within.sum(axis=0, where=known)).any())
 
 
 def _share_times(keys: Codes, series: Codes, times: Floats, others: int) -> bool:
@@ -152,11 +171,8 @@ def _go_back(before: Codes, own_before: Codes, times: Floats) -> bool:
     return bool(4 * together >= span > 0 and apart <= _LEFT_OVER * together)
 
 
-def _differ_in_level(turns: Codes, before: Codes, own_before: Codes, values: Floats) -> bool:
-    """Whether the series alternate, and a row is far nearer its own series' last than its neighbour."""
-    if len(turns) < max(_LEAST_TURNS, len(values) / 4):
-        return False
-    across, within = (np.abs(values[turns] - values[at[turns]]) for at in (before, own_before))
+def _differ_clearly(across: Floats, within: Floats) -> bool:
+    """Whether most rows are far nearer their own series' last than their neighbour, in most channels."""
     # A channel that never moves within a series is the label over again, as a number.
     telling = np.nansum(within, axis=0) > 0
     apart = np.count_nonzero(across > _LEVELS_APART * within, axis=0) > 0.75 * np.isfinite(

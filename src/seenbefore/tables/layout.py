@@ -64,9 +64,8 @@ def find_layout(records: Sequence[Record], request: Request, remark: Sequence[st
     rows = [Record(line, ["NA" if c.lower() in missing else c for c in cells]) for line, cells, _ in records]
     rows = [row for row in rows if any(row.cells)]
     if len(rows) > 3 and not any(_kind(cell) in VALUES for row in rows for cell in row.cells):
-        rows = [
-            Record(line, ["1.5" if unit_of(c) else c for c in cells]) for line, cells, _ in rows
-        ]  # `45ms`
+        # Cells like `45ms` could be names, until there is nothing else to be the data.
+        rows = [Record(line, ["1.5" if unit_of(c) else c for c in cells]) for line, cells, _ in rows]
     body = _usual_rows(rows)
     kinds, filled = _value_columns(body), max(len(_trimmed(cells)) for cells in body)
     first = next((place for place, row in enumerate(rows) if _is_typical(row, kinds, filled)), len(rows) - 1)

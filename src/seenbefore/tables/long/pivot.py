@@ -4,7 +4,7 @@ The cells stay as they were given, so the wide table's columns are judged and re
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -13,10 +13,11 @@ import polars as pl
 
 from seenbefore.base.cells import quoted
 from seenbefore.base.column_names import names_value
+from seenbefore.base.column_roles import Role
 from seenbefore.base.errors import InputError
 from seenbefore.base.files import scratch_file
 from seenbefore.base.limits import MAX_COLUMNS, MAX_TAGS
-from seenbefore.tables.columns import choose_columns
+from seenbefore.tables.columns import Choice, choose_columns
 from seenbefore.tables.long.readings import key_fields, read
 from seenbefore.tables.long.sorting import Sorter
 from seenbefore.tables.long.widening import row_numbers, widened
@@ -32,41 +33,44 @@ _MOST_NOTICES = 100
 
 def pivoted(long: Source, request: Request, stack: ExitStack, *, can_wait: bool) -> tuple[Source, Request]:
     """The wide table, and what is left to ask of it. A name that is no column of the long one is a tag."""
-    columns, ignore = (
-        [n for n in part if matching(n, long.names)] for part in (request.columns, request.ignore)
-    )
-    asked, ignored = (
-        [n for n in part if n not in columns + ignore] for part in (request.columns, request.ignore)
-    )
-    own = replace(
-        request, columns=columns or _value_columns(long, request), ignore=ignore, keep_constants=False
-    )
-    wide = _Feed(long, own, asked, can_wait) if long.live else _File(long, own, asked, stack)
+    (columns, asked), (ignore, ignored) = _parted(request.columns, long), _parted(request.ignore, long)
+    choice = _long_choice(long, replace(request, columns=columns, ignore=ignore, keep_constants=False))
+    wide = _Feed(long, choice, asked, can_wait) if long.live else _File(long, choice, asked, stack)
     tags = list(wide.columns)
     # A tag to ignore need not be there, if a feed may bring it yet or others were chosen.
     ignored = [name for name in ignored if matching(name, tags) or not (long.live or asked)]
     columns, ignore = ([wide.columns[find(name, tags)] for name in part] for part in (asked, ignored))
-    time, reverse = wide.choice.time, request.reverse and wide.choice.time is None
+    time, reverse = choice.time, request.reverse and choice.time is None
     return wide, replace(request, columns=columns, ignore=ignore, time=time, pivot=(), reverse=reverse)
 
 
-def _value_columns(long: Source, request: Request) -> list[str]:
-    """Those named for the values, whatever they hold: the first tags may be text, or count like a clock."""
+def _parted(names: Sequence[str], long: Source) -> tuple[list[str], list[str]]:
+    """Those that name columns, and those that name tags."""
+    columns = [name for name in names if matching(name, long.names)]
+    return columns, [name for name in names if name not in columns]
+
+
+def _long_choice(long: Source, request: Request) -> Choice:
+    """Columns named for the values are taken whatever they hold: the first tags may be text, or times."""
     used = [*request.ignore, *request.by, *request.pivot, request.time or ""]
     taken = {name for wanted in used for name in matching(wanted, long.names)}
     named = [name for name in long.names if names_value(name) and name not in taken]
-    return [name for name in named if name.lower() != "state"] or named
+    plain = [name for name in named if name.lower() != "state"]
+    sample = long.sample()
+    choice = choose_columns(long, sample, replace(request, columns=request.columns or plain or named))
+    # Beside columns of numbers, `state` is just one more column.
+    is_sure = request.columns or plain or not choice.left_out_as(Role.CHANNEL)
+    return choice if is_sure else choose_columns(long, sample, request)
 
 
 class _Wide(Source):
     columns: dict[str, str]
     """The name of each channel's column."""
 
-    def __init__(self, long: Source, request: Request, asked: list[str]) -> None:
+    def __init__(self, long: Source, choice: Choice, asked: list[str]) -> None:
         super().__init__()
         self.format, self.unit, self.separator, self.live = long.format, long.unit, long.separator, long.live
-        self.choice = choice = choose_columns(long, long.sample(), request)
-        self._long, self._asked, self._keys = long, asked, key_fields(choice)
+        self._long, self._choice, self._asked, self._keys = long, choice, asked, key_fields(choice)
         self._given = [*filter(None, [choice.time]), *choice.keys]
         self._counts: Counter[str] = Counter()
         rest = f", and not from {listed(choice.skipped)}" if choice.skipped else ""
@@ -80,7 +84,7 @@ class _Wide(Source):
         self._counts.update(dict(readings.group_by("channel", maintain_order=True).len().iter_rows()))
         if len(self._counts) > (most := MAX_COLUMNS if self._asked else MAX_TAGS):
             raise InputError(
-                f"--pivot finds over {most:,} tags in {listed(self.choice.tags)}; "
+                f"--pivot finds over {most:,} tags in {listed(self._choice.tags)}; "
                 f"{'' if self._asked else 'choose some with --columns, or '}track each apart with --by"
             )
 
@@ -95,10 +99,10 @@ class _Wide(Source):
 class _File(_Wide):
     """Read once, to learn its tags. Its readings then come back in order of time."""
 
-    def __init__(self, long: Source, request: Request, asked: list[str], stack: ExitStack) -> None:
-        super().__init__(long, request, asked)
+    def __init__(self, long: Source, choice: Choice, asked: list[str], stack: ExitStack) -> None:
+        super().__init__(long, choice, asked)
         self._sorter = Sorter(stack.enter_context(scratch_file()))
-        for readings, _ in read(long, self.choice):
+        for readings, _ in read(long, self._choice):
             self._count(readings)
             if asked:
                 tags = readings["channel"].unique().to_list()
@@ -123,9 +127,9 @@ class _Feed(_Wide):
 
     progress = None
 
-    def __init__(self, long: Source, request: Request, asked: list[str], can_wait: bool) -> None:
-        super().__init__(long, request, asked)
-        self._head = next(read(long, self.choice))[0]
+    def __init__(self, long: Source, choice: Choice, asked: list[str], can_wait: bool) -> None:
+        super().__init__(long, choice, asked)
+        self._head = next(read(long, self._choice))[0]
         self._count(self._head)
         self._reported: set[str] = set()
         awaited = [name for name in asked if not matching(name, list(self._counts))]
@@ -149,17 +153,20 @@ class _Feed(_Wide):
     def rows(self) -> Iterator[Rows]:
         """A row is given once every tag is in it, or its key has moved on to another time."""
         held = self._head.clear()
-        for readings, notices in read(self._long, self.choice):
+        for readings, notices in read(self._long, self._choice):
             self._require_turns(readings)
-            is_known = pl.col("channel").is_in(list(self.columns))
-            notices += [] if self._asked else self._on_new_tags(readings.filter(~is_known))
-            readings = pl.concat([held, readings.filter(is_known)], how="vertical_relaxed")
-            numbers, is_latest = row_numbers(readings, self._keys)
+            if not self.columns.keys() >= set(readings["channel"]):
+                is_known = pl.col("channel").is_in(list(self.columns))
+                notices += [] if self._asked else self._on_new_tags(readings.filter(~is_known))
+                readings = readings.filter(is_known)
+            if notices:
+                yield Rows(pl.DataFrame(), np.empty(0, np.int64), notices=notices)
+            held = pl.concat([held, readings], how="vertical_relaxed") if len(held) else readings
+            numbers, is_latest = row_numbers(held, self._keys)
             waits = is_latest & (np.bincount(numbers)[numbers] < len(self.columns))
-            held = readings.filter(waits)
-            for rows in widened(readings.filter(~waits), numbers[~waits], self._given, self.columns):
-                rows.notices, notices = notices, []
-                yield rows
+            if not waits.all():
+                yield from widened(held.filter(~waits), numbers[~waits], self._given, self.columns)
+                held = held.filter(waits)
         yield from widened(held, row_numbers(held, self._keys)[0], self._given, self.columns)
 
     def _on_new_tags(self, readings: pl.DataFrame) -> list[str]:

@@ -42,7 +42,7 @@ def widened(
 ) -> Iterator[Rows]:
     """Rows in order of their numbers, a few at a time: tags that seldom coincide leave most cells empty.
 
-    `given` names the time and the keys, and `columns` each channel's column. There is at least one batch.
+    `given` names the time and the keys, and `columns` each channel's column.
     """
     places = readings["channel"].cast(pl.Enum(list(columns))).to_physical().to_numpy()
     lines, order = readings["line"].to_numpy(), np.argsort(numbers, kind="stable")

@@ -12,6 +12,9 @@ from seenbefore.base.files import STANDARD_OUTPUT_NAME, abandon_standard_output
 from seenbefore.cli.escaping import printable
 
 _FILE = click.Path(dir_okay=False, readable=False)
+_TRACKER_FLAGS = ("remember", "covariance", "lags", "timescale", "switch_rate", "max_gap", "season", "inputs")
+_READING_FLAGS: tuple[str, ...] = ("columns", "ignore", "time", "by", "pivot", "reverse", "every", "restart")
+_READING_FLAGS += ("decimal", "separator", "skip", "encoding", "missing", "sheet")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
@@ -61,6 +64,18 @@ def _setting(_: click.Context, __: click.Parameter, text: str | None) -> Any:
         except ValueError:
             continue
     return text.lower()
+
+
+def _season(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
+    found = _setting(context, parameter, text)
+    return _listed(context, parameter, (found,)) if isinstance(found, str) and "," in found else found
+
+
+def _options(flags: dict[str, Any]) -> dict[str, Any]:
+    """Take the tracker's options out of the flags, and give those that were set."""
+    given = {name: flags.pop(name) for name in _TRACKER_FLAGS}
+    options = {name: value for name, value in given.items() if value not in (None, [])}
+    return options | {name: None for name in ("max_gap", "season") if given[name] == "none"}
 
 
 @click.group(
@@ -169,6 +184,12 @@ def main() -> None:
     metavar="auto|none|LENGTH",
     help="A longer silence is an outage, as in 10m.",
 )
+@click.option(
+    "--season", callback=_season, metavar="auto|none|LENGTHS", help="Cycles, as in 1d,7d, or 12 for rows."
+)
+@click.option(
+    "--inputs", multiple=True, callback=_listed, metavar="A,B", help="Columns that explain the channels."
+)
 def track(**flags: Any) -> None:
     """Track the regimes in a file or a live feed.
 
@@ -178,11 +199,35 @@ def track(**flags: Any) -> None:
     from seenbefore.cli import tracking
     from seenbefore.cli.request import Request
 
-    names = ("remember", "covariance", "lags", "timescale", "switch_rate", "max_gap")
-    options = {name: given for name in names if (given := flags.pop(name)) is not None}
-    if options.get("max_gap") == "none":
-        options["max_gap"] = None
+    options = _options(flags)
     tracking.run(Request(**flags, options=options))
+
+
+@main.command(params=[flag for flag in track.params if flag.name in (*_READING_FLAGS, *_TRACKER_FLAGS)])
+@click.argument("files", nargs=-1, metavar="[FILE...|-]")
+@click.option("--state", type=_FILE, help="Go on from this file, and leave it as it is.")
+@click.option(
+    "--steps", callback=_setting, metavar="ROWS|LENGTH", help="How far ahead, as in 48 or 2d.  [default: 24]"
+)
+@click.option(
+    "--quantiles", multiple=True, callback=_levels, metavar="P,Q", help="The levels.  [default: 0.1,0.5,0.9]"
+)
+@click.option("--future", type=_FILE, help="The inputs to come, with a row for each step.")
+@click.option("--output", "-o", type=_FILE, default="-", metavar="FILE|-", help="Where to write the path.")
+@click.option("--plot", type=_FILE, metavar="FILE.png", help="Draw the latest rows and the forecast.")
+def forecast(**flags: Any) -> None:
+    """Forecast each channel's next rows, with their times and quantiles.
+
+    The files are read as by `track`, after the rows in any --state. Nothing is saved.
+    """
+    from seenbefore.cli import forecasting
+    from seenbefore.cli.request import Request
+
+    levels = flags.pop("quantiles") or [0.1, 0.5, 0.9]
+    asked = {name: flags.pop(name) for name in ("steps", "future", "output", "plot")}
+    flags = track.make_context("track", ["-"]).params | flags  # Its other flags take their defaults.
+    options = _options(flags)
+    forecasting.run(Request(**flags, options=options), forecasting.Wish(levels=levels, **asked))
 
 
 @main.command()

@@ -67,7 +67,10 @@ class Request:
         given = {
             field.name: getattr(self, field.name) for field in fields(Reading) if hasattr(self, field.name)
         }
-        return given | {"keep_constants": self.state is not None or len(self.files) > 1}
+        inputs = self.options.get("inputs", [])
+        if self.columns:
+            given["columns"] = list(dict.fromkeys([*self.columns, *inputs]))
+        return given | {"keep_constants": self.state is not None or len(self.files) > 1 or bool(inputs)}
 
     @property
     def alert_settings(self) -> dict[str, Any]:

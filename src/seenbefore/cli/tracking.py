@@ -72,7 +72,7 @@ class _Job:
         self._request, self._state, self._signals = request, state, signals
         self.screen = Screen(stderr=bool(request.piped))
         self._unknown_keys: set[str] = set()
-        channels = state.model.channels
+        channels = state.model.columns
         # A tracker that was given arrays has no names to match.
         self._channels = () if channels == default_names(len(channels)) else channels
         self._channels_from = request.state
@@ -180,11 +180,11 @@ class _Job:
             ) from None
 
     def _open(self, index: int, columns: Sequence[str] | None = None) -> AbstractContextManager[Table]:
-        options = self._request.reading | {"columns": self._request.columns or columns}
+        options = self._request.reading | ({"columns": columns} if columns else {})
         return open_table(self._request.files[index], on_malformed=warn, **options)
 
     def _require_same_channels(self, table: Table, index: int) -> None:
-        path, known = self._request.files[index], self._channels or self._state.model.channels
+        path, known = self._request.files[index], self._channels or self._state.model.columns
         same = set(known) == set(table.channels) if self._channels else len(known) == len(table.channels)
         if known and not same:
             raise InputError(

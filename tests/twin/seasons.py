@@ -36,7 +36,8 @@ class SeasonTwin:
         self.profiles = [defaultdict(list), defaultdict(list)]
         self.open, self.rows = None, []
         self.recent, self.blend_pairs, self.moves, self.departure_pairs = None, [], [], []
-        self.helps, self.departure = False, 0.0
+        self.helps = self.is_cued = False
+        self.departure, self.latest, self.misses = 0.0, math.nan, []
 
     def _usual(self, season, place):
         here = math.floor(place + LEAD)
@@ -53,7 +54,7 @@ class SeasonTwin:
         return short if math.isnan(long) else short + share(self.blend_pairs) * (long - short)
 
     def cue(self, row):
-        return self.expected(row) + share(self.departure_pairs) * self.departure
+        return self.expected(row) + share(self.departure_pairs) * self.departure if self.is_cued else math.nan
 
     def move_on(self, row, value, breadth, is_trusted):
         departure, slot = value - self.expected(row), math.floor(row / self.slot + LEAD)
@@ -63,10 +64,14 @@ class SeasonTwin:
             self.open, self.rows = slot, []
         self.rows += [] if math.isnan(value) else [value]
         if self.helps and is_trusted and not math.isnan(departure):
+            self.misses.append(
+                (1, departure - share(self.departure_pairs) * self.departure, value - self.latest)
+            )
             self.departure_pairs.append((self.departure, departure))
             self.departure = departure
         elif self.helps:
             self.departure *= share(self.departure_pairs)
+        self.latest = self.latest if math.isnan(value) else value
 
     def _close(self, mean, reach):
         short, long = (self._usual(season, self.open) for season in range(2))
@@ -80,5 +85,8 @@ class SeasonTwin:
             found, expected = np.transpose(self.moves)
             chance = math.sqrt(fading_sum(found**2) * fading_sum(expected**2) / fading_sum(found**0))
             self.helps = fading_sum(found * expected) > (DISPROVEN if self.helps else PROVEN) * chance
+        rows, by_cue, by_latest = map(fading_sum, np.abs(np.reshape(self.misses, (-1, 3))).T)
+        margin = 0 if self.is_cued else 1.5 / math.sqrt(max(rows, 1))
+        self.is_cued = self.helps and by_cue < (1 - margin) * by_latest
         for profile, count in zip(self.profiles, self.counts, strict=True):
             profile[self.open % count].append(mean)

@@ -17,15 +17,15 @@ def test_the_density_takes_the_seasons_cue(short, slot, lags):
     tracker = sb.Tracker(season=[short, 2 * short], lags=lags)
     density, seasons = DensityTwin(1, lags=lags), SeasonTwin(short, 2 * short, slot)
     for row, value in enumerate(values):
-        found, helped = tracker.update(value).log_density, seasons.helps
+        found, was_cued = tracker.update(value).log_density, seasons.is_cued
         expected = pytest.approx(seasons.expected(row), nan_ok=True)
         assert tracker._state["row.channels.seasonal"][0] == expected, f"row {row}"
         density.take_cues([seasons.cue(row)])
         assert found == pytest.approx(density.update(value), abs=1e-5, nan_ok=True), f"row {row}"
         seasons.move_on(row, value, density.channels[0].breadth, density.trusts_row)
-        if seasons.helps != helped:
+        if seasons.is_cued != was_cued:
             density.exchange_cue(0)
-    assert len(seasons.departure_pairs) > 400
+    assert seasons.is_cued and len(seasons.misses) > 400
 
 
 @pytest.mark.parametrize("width", [1, 9])

@@ -144,6 +144,10 @@ SEASONAL_ARRAYS = {
     "seasons.scatter": _real(VARIANCE, "channels"),
     "seasons.expected_scatter": _real(VARIANCE, "channels"),
     "seasons.agreement": _real(FINITE, "channels"),
+    "seasons.is_cued": _whole(FLAG, "channels"),
+    "seasons.cues": _real(COUNT, "channels"),
+    "seasons.cue_misses": _real(VARIANCE, "channels"),
+    "seasons.plain_misses": _real(VARIANCE, "channels"),
     "seasons.departure": _real(FINITE, "channels"),
     "seasons.persistence": _real(PROBABILITY, "channels"),
 }

@@ -1,7 +1,8 @@
 """Each channel's seasonal expectation for a row, and the cue that the density takes from it.
 
 The cue is the expectation, plus as much of the last row's departure from its own as usually persists.
-Both are NaN until the seasons have been seen to help that channel.
+The expectation is NaN until the seasons have been seen to help that channel. The cue is NaN unless it also
+beats the last value, which it does not where rows are close and smooth.
 """
 
 import math
@@ -23,6 +24,8 @@ _RECENT_RATE, _REACH = 1 / 8, 5.0
 _HORIZON = 1000.0
 # The correlation of those moves with the expected ones, in standard errors, to start and to stop.
 _PROVEN, _DISPROVEN = 4.0, 2.0
+# A cue must miss by less than the last value does, at first by about this many standard errors.
+_BETTER = 1.5
 _STRIDE_INTERVAL = 32
 
 FIT = record(
@@ -41,6 +44,11 @@ FIT = record(
     departure_scatter=np.float64,
     departure_agreement=np.float64,
     persistence=np.float64,
+    # How far the cues and the last values have missed.
+    is_cued=FLAG,
+    cues=np.float64,
+    cue_misses=np.float64,
+    plain_misses=np.float64,
 )
 SEASONS = record(
     profiles=array_of("profiles", PROFILE),  # Shortest first. None, in a tracker without seasons.
@@ -81,6 +89,7 @@ def expect(seasons: Record, row: Record) -> bool:
                     view(cycles[at].blends)[index].share,
                 )
                 channel.seasonal = profiles.blended(channel.seasonal, usual, share)
+        if fit.is_cued:
             is_known = channel.seasonal == channel.seasonal
             channel.cue = channel.seasonal + fit.persistence * fit.departure if is_known else channel.latest
     return True
@@ -125,6 +134,12 @@ def _judge(seasons: Record, index: int, value: float, reach: float) -> None:
 
 
 @inlined
+def _wants_cue(fit: Record) -> bool:
+    margin = 0.0 if fit.is_cued else _BETTER / math.sqrt(max(fit.cues, 1.0))
+    return bool(fit.helps != 0 and fit.cue_misses < (1 - margin) * fit.plain_misses)
+
+
+@inlined
 def _close_slot(state: Record) -> None:
     seasons, row = state.seasons, state.row
     channels, fits, cycles = view(row.channels), view(seasons.fits), view(seasons.profiles)
@@ -133,9 +148,10 @@ def _close_slot(state: Record) -> None:
     for index in range(len(channels)):
         fit = fits[index]
         if fit.rows:
-            value, helped = fit.total / fit.rows, fit.helps
+            value = fit.total / fit.rows
             _judge(seasons, index, value, _REACH * math.sqrt(breadth(channels[index])))
-            if fit.helps != helped:
+            if _wants_cue(fit) != (fit.is_cued != 0):
+                fit.is_cued = not fit.is_cued
                 density.exchange_cue(state.density, row, index)
             for at in range(len(cycles)):
                 profiles.learn(view(seasons.cells)[cycles[at].here * len(channels) + index], value)
@@ -156,12 +172,14 @@ def _open_slot(seasons: Record, time: float, log_step: float) -> None:
 
 
 @inlined
-def _follow_departure(fit: Record, departure: float, learning: bool) -> None:
+def _follow_departure(fit: Record, departure: float, step: float, learning: bool) -> None:
     if departure != departure:
         fit.departure *= fit.persistence
         return
     if learning:
         keep = 1 - 1 / _HORIZON
+        fit.cues, fit.plain_misses = keep * fit.cues + 1, keep * fit.plain_misses + abs(step)
+        fit.cue_misses = keep * fit.cue_misses + abs(departure - fit.persistence * fit.departure)
         fit.departure_agreement = keep * fit.departure_agreement + departure * fit.departure
         fit.departure_scatter = keep * fit.departure_scatter + fit.departure * fit.departure
         fit.persistence = _share(fit.departure_agreement, fit.departure_scatter)
@@ -187,4 +205,5 @@ def move_on(state: Record, rows: Floats, position: int) -> None:
             fit.total, fit.rows = fit.total + channel.value, fit.rows + 1
         if fit.helps:
             is_trusted = is_sound and state.density.trusts_row != 0
-            _follow_departure(fit, channel.value - channel.seasonal if is_trusted else np.nan, row.learning)
+            departure = channel.value - channel.seasonal if is_trusted else np.nan
+            _follow_departure(fit, departure, channel.value - channel.earlier, row.learning)

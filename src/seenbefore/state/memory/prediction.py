@@ -134,7 +134,7 @@ def _without_cues(block: Block, found: Autoregressions) -> Autoregressions:
     """A cue is a constant plus a share of the latest lag, for as long as the expectation holds."""
     expected, persistence = block["row.channels.seasonal"], block[f"{FITS}.persistence"]
     means, coefficients, lag_means, _ = found
-    slope = np.where(np.isnan(expected), 0, coefficients[..., -1])
+    slope = np.where(np.isnan(block["row.channels.cue"] + expected), 0, coefficients[..., -1])
     cue = np.nan_to_num(expected + persistence * (lag_means[..., 0] - expected))
     coefficients[..., -1] -= slope
     coefficients[..., 0] += slope * persistence

@@ -31,7 +31,8 @@ _TIMES, _WRITTEN, _MIDDLE = f"{_DIARY}.times.value", f"{_DIARY}.written", f"{ROO
 _NOTES = {"diary.means": f"{_DIARY}.notes.mean", "diary.samples": f"{_DIARY}.notes.sample"}
 _OF_CELLS = [f"{_CELLS}.{name}" for name in ("usual", "latest", "earlier")]
 _OF_FITS = ("helps", "slots", "scatter", "expected_scatter", "agreement", "departure", "persistence")
-_DURABLE = {f"seasons.{name}": f"{FITS}.{name}" for name in _OF_FITS}
+_OF_CUES = ("is_cued", "cues", "cue_misses", "plain_misses")
+_DURABLE = {f"seasons.{name}": f"{FITS}.{name}" for name in (*_OF_FITS, *_OF_CUES)}
 _DURABLE["seasons.shares"] = f"{_PROFILES}.blends.share"
 
 BOUNDS: dict[str, Bounds] = {

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from seasonal import heated
 
 import seenbefore as sb
 
@@ -191,3 +192,14 @@ def test_the_manuals_spark_examples_run(spark, tmp_path, monkeypatch):
             exec(compile(block, str(page), "exec"), namespace)
             ran += 1
     assert ran
+
+
+def test_inputs_explain_the_channels(spark):
+    from seenbefore.spark import track
+
+    heat, load = heated(0, 800).T
+    frame = pl.DataFrame({"key": "a", "second": range(800), "load": load, "heat": heat})
+    how = {"by": "key", "time": "second", "channels": ["heat"], "inputs": ["load"]}
+    found = track(spark.createDataFrame(frame.rows(), frame.columns), **how)
+    found = found.orderBy("second").toPandas()["log_density"]
+    np.testing.assert_array_equal(found, sb.track(frame, **how)["log_density"])

@@ -101,7 +101,7 @@ def path(rng, shortest, longest, regimes):
 
 
 def _levels(rng):
-    labels, channels = path(rng, 15, 1500, rng.integers(2, 7)), rng.choice([1, 1, 2, 4, 8])
+    labels, channels = path(rng, 15, 1500, rng.integers(2, 7)), rng.choice([1, 1, 1, 2, 4, 8, 40])
     regimes = labels.max() + 1
     means = np.column_stack([rng.permutation(regimes) for _ in range(channels)])
     spreads = rng.uniform(0.7, 1.4, means.shape)
@@ -291,6 +291,21 @@ CHANGING = {
     "interruptions": _interruptions,
     "appliance": _appliance,
 }
+
+
+def logged_on_change(rng):
+    """A compressor whose power falls through each run, written when it has moved. Also gives times."""
+    lengths = np.ceil([between(rng, 100, 900), between(rng, 40, 300)] * rng.uniform(0.8, 1.2, (30, 2)))
+    lengths = lengths.astype(int).ravel()
+    labels, ages = (np.arange(60) % 2).repeat(lengths), np.concatenate([np.arange(one) for one in lengths])
+    surge = between(rng, 10, 50) * np.exp(-ages / between(rng, 3, 40))
+    watts = np.round(
+        labels * (between(rng, 80, 300) + surge + rng.uniform(0.3, 1) * rng.normal(size=len(ages)))
+    )
+    kept = [0]
+    for row in range(len(watts)):
+        kept += [row] * int(abs(watts[row] - watts[kept[-1]]) >= 3)
+    return watts[kept, None], labels[kept], np.array(kept, float)
 
 
 def changing(rng, kind):

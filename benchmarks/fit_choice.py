@@ -24,6 +24,8 @@ from seenbefore.kernel.labels import fitted, signs
 SEEDS, FOLDS = 40, 4
 # A family of simulated streams weighs this much, where a collection of n series weighs sqrt(n) / 3.
 FAMILY_WEIGHT = 0.18
+# Few real series are like these, though users' are.
+EMPHASIS = {"errors": 3, "after a calm": 2, "after idling": 2}
 # Worth is mostly in hindsight, but promptness counts.
 LIVE_SHARE = 0.3
 # Scales differ much less in F1 than in the Rand index.
@@ -67,6 +69,9 @@ def simulated_series():
                 yield Series(kind, values, labels), {}
             else:
                 yield Series(kind, values, np.r_[0, np.cumsum(np.diff(labels) != 0)]), {"remember": 0}
+    for seed in range(SEEDS):
+        values, labels, times = families.logged_on_change(np.random.default_rng(seed))
+        yield Series("logged on change", values, labels, times=times), {}
 
 
 def example(moments, strictness, weight):
@@ -112,7 +117,7 @@ def write(weights):
     Path(fitted.__file__).write_text(
         '"""The weights behind the choice of scale, as benchmarks/fit_choice.py wrote them."""\n\n'
         "# The first column gives a scale's merit. Each of the others gives an objection to it.\n"
-        "# ruff: noqa: E501\n# fmt: off\n_BY_SIGN = (\n" + "\n".join(lines) + "\n)\n# fmt: on\n"
+        "# fmt: off\n_BY_SIGN = (\n" + "\n".join(lines) + "\n)\n# fmt: on\n"
         "WEIGHTS = tuple(zip(*_BY_SIGN, strict=True))\n"
     )
 
@@ -125,7 +130,12 @@ def main():
     real = [series for folder in arguments.collections for series in read_collection(folder)]
     sizes = Counter(series.collection for series in real)
     owned = [real_examples(series, sizes[series.collection]) for series in real]
-    simulated = [example(moments_of(*one), STRICT, FAMILY_WEIGHT / SEEDS) for one in simulated_series()]
+    simulated = [
+        example(
+            moments_of(series, options), STRICT, EMPHASIS.get(series.collection, 1) * FAMILY_WEIGHT / SEEDS
+        )
+        for series, options in simulated_series()
+    ]
     ways = {
         "fitted": np.zeros(len(real)),
         "series left out": np.arange(len(real)) % FOLDS,

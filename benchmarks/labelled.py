@@ -22,6 +22,7 @@ class Series(NamedTuple):
     labels: np.ndarray | None = None
     annotations: list[list[int]] | None = None
     anomaly: np.ndarray | None = None
+    times: np.ndarray | None = None
 
 
 def read_collection(folder):

@@ -35,9 +35,14 @@ class Moments(NamedTuple):
     """Visits for each true one, by the time that the stream is half as long again."""
 
 
-def _steps(tracker, values):
+def _advance(tracker, series, end):
+    rows = slice(tracker.rows, end)
+    return tracker.update_many(series.values[rows], time=None if series.times is None else series.times[rows])
+
+
+def _steps(tracker, series):
     """Each scale's changes and merges."""
-    trail = tracker.update_many(values).trail
+    trail = _advance(tracker, series, None).trail
     steps = np.concatenate([np.zeros(0, STEP), *trail.steps])
     return [steps[steps["scale"] == scale] for scale in range(len(trail.openings))]
 
@@ -84,22 +89,22 @@ def _schedule(steps, rows):
     return dict(sorted((weights | {rows - 1: _LAST_WEIGHT}).items()))
 
 
-def _blind_tracker(row, options):
+def _blind_tracker(series, options):
     """One that never shows a scale, so that all of them run to the end. Its density is the cheapest."""
     tracker = sb.Tracker(lags=0, **options)
-    tracker.update(row)
+    _advance(tracker, series, 1)
     tracker._state["labels.weights.value"] = 0
     return tracker
 
 
 def moments_of(series, options):
-    steps = _steps(_blind_tracker(series.values[0], options), series.values[1:])
-    tracker, found = _blind_tracker(series.values[0], options), []
+    steps = _steps(_blind_tracker(series, options), series)
+    tracker, found = _blind_tracker(series, options), []
     state = tracker._state
     for last, weight in _schedule(steps, len(series.values)).items():
-        tracker.update_many(series.values[tracker.rows : last])
+        _advance(tracker, series, last)
         state["labels.next_choice"] = 0
-        tracker.update(series.values[last])
+        _advance(tracker, series, last + 1)
         is_open = state[f"{ledger.LEDGERS}.founded"] - state[f"{ledger.LEDGERS}.merges"] > 1
         is_open[0] = True
         results = np.zeros((4, len(steps)), np.float32)

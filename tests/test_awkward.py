@@ -9,7 +9,6 @@ from streams import interrupted, noise, rate
 import seenbefore as sb
 
 ROWS, STARTS = interrupted(2)
-COUNTED_TWICE = "A copied channel counts as evidence twice, so about 3 streams in 10 gain a false change."
 
 
 def track(rows, **options):
@@ -40,7 +39,7 @@ def test_units_change_no_event(scale, offset, smooth):
     [
         lambda rows: np.c_[rows, np.full(len(rows), 7.0)],
         lambda rows: np.c_[rows, np.full(len(rows), np.nan)],
-        pytest.param(lambda rows: np.c_[rows, rows], marks=pytest.mark.xfail(reason=COUNTED_TWICE)),
+        lambda rows: np.c_[rows, rows],
         lambda rows: rows.round().astype(int),
         lambda rows: rows.astype(np.float32),
         lambda _: np.repeat(np.arange(11) % 2 == 1, np.diff([0, *STARTS, len(ROWS)])),
@@ -68,7 +67,6 @@ def test_a_constant_opening():
     assert rate(holds) >= 0.8
 
 
-@pytest.mark.xfail(reason="After a long stuck spell the choice of scale often stays too coarse.")
 def test_short_visits_are_found_after_a_sensor_was_stuck():
     def holds(seed):
         return finds_the_interruptions(track(after_sticking(seed)), 20_500)

@@ -30,14 +30,7 @@ STEADY = {
 }
 
 
-SPARSE = pytest.mark.xfail(
-    reason="Chance runs of counts show as regimes for a while, in 3 to 5 streams of 10."
-)
-
-
-@pytest.mark.parametrize(
-    "kind", [pytest.param(kind, marks=[SPARSE] * (kind == "sparse counts")) for kind in STEADY]
-)
+@pytest.mark.parametrize("kind", STEADY)
 def test_a_steady_stream_gives_almost_no_change(kind):
     assert rate(lambda seed: len(changes(track(STEADY[kind](np.random.default_rng(seed))))) <= 3, 10) >= 0.8
 
@@ -123,7 +116,7 @@ def test_a_level_never_seen_is_not_announced_as_a_return():
     assert rate(holds) >= 0.85
 
 
-@pytest.mark.parametrize("at", [30, 100, 777, 5000])
+@pytest.mark.parametrize("at", [10, 30, 100, 777, 5000])
 def test_a_noiseless_step_is_dated_exactly(at):
     assert [event.start for event in changes(track(np.repeat([1.0, 4.0], [at, 300])))] == [at]
 
@@ -136,6 +129,32 @@ def test_a_change_in_one_channel_after_a_long_calm_is_found_and_dated(shift, wid
         return [visit.start for visit in track(rows).visits] == pytest.approx([0, 10_003], abs=slack)
 
     assert rate(holds, 10) >= 0.7
+
+
+@pytest.mark.parametrize("calm", [100, 20_000])
+def test_a_plain_first_change_is_announced_at_once(calm):
+    def holds(seed):
+        run = track(np.repeat([0, 10], [calm, 8]) + noise(calm + 8, seed=seed))
+        return [event.start for event in changes(run)[-1:]] == [calm]
+
+    assert rate(holds, 10) >= 0.8
+
+
+def test_regimes_founded_alike_do_not_block_a_return_to_them():
+    """At first a drifting channel founds several, which then share the weight of the low level."""
+    labels = np.repeat(np.arange(30) % 2, 125)
+
+    def holds(seed):
+        rows = np.c_[
+            noise(len(labels), seed=seed + 100).cumsum(), 10 * labels + noise(len(labels), seed=seed)
+        ]
+        return adjusted_rand_score(labels, track(rows, timescale=1).hindsight) > 0.8
+
+    assert rate(holds, 100) >= 0.99
+
+
+def test_the_textures_of_a_rare_flag_count_as_the_one_thing_that_they_say():
+    assert rate(lambda seed: len(changes(track(noise(6000, seed=seed) > 1.3, timescale=16))) <= 2) >= 0.8
 
 
 def test_a_sensor_going_quiet_after_a_long_calm_is_found():

@@ -11,7 +11,7 @@ HORIZON = 1e5
 LONGEST_STEP = 3
 VISIBLE = 0.0025
 LEFT_OVER = 0.005
-PRIOR_NOISE, PRIOR_SPREAD, PRIOR_DISTANCE = 0.05, 0.6, 2
+PRIOR_NOISE, PRIOR_SPREAD, PRIOR_DISTANCE = 0.1, 0.6, 2
 PLAIN_JUMP = 0.5
 WANDER_BLOCKS = 20
 WHITE = 1.4
@@ -67,7 +67,9 @@ class Summary:
         self.centre += rate * distance
         self.spread += rate * (distance * (self.tamed - self.centre) - self.spread)
         self.step += self._rate(importance, 1) * (self._step_from(self.latest) - self.step)
-        return self.weight * self._step_from(self.latest) ** 2 / self.variance if self.weight else 0.0
+        return (
+            self.weight * min(self._step_from(self.latest) ** 2 / self.variance, 1e30) if self.weight else 0.0
+        )
 
     def tune_among(self, discount, total_weight):
         self.weight *= discount

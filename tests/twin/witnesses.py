@@ -19,6 +19,7 @@ class Signal:
         self.repeats = 0
         self.grain = 0.0  # The smallest step. Zero until the channel varies.
         self.witnessed = {}  # Its value at each witness.
+        self.seen = 0
         self.low = self.high = 0.0  # The usual range.
 
     def append(self, value, learning):
@@ -28,7 +29,8 @@ class Signal:
             return
         _, earlier, latest = self.last_three or [value] * 3
         self.last_three = [earlier, latest, value]
-        self.medians.append(sorted(self.last_three)[1])
+        self.seen += 1
+        self.medians.append(sorted(self.last_three)[1] if self.seen >= 3 else math.nan)
         if abs(value - latest) > SMALLEST_STEP:
             self.repeats = 0
             if learning:

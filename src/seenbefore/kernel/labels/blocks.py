@@ -17,10 +17,10 @@ _ROUNDING = 12**-0.5
 
 @inlined
 def add_row(labels: Record, scale: Record, row: Record) -> None:
-    """A block's level is the mean of running medians."""
+    """A block's level is the mean of running medians, and the first two values have none."""
     motions, channels, histories = view(scale.motions), view(row.channels), view(labels.histories)
     for index in range(len(motions)):
-        if channels[index].value == channels[index].value:
+        if channels[index].value == channels[index].value and histories[index].seen >= 3:
             motions[index].total += histories[index].median
             motions[index].rows += 1
     if scale.filled == 0:

@@ -11,7 +11,7 @@ MARGIN = 1.5
 # The merit and each objection has a weight for each sign, and then a constant.
 _TERM_SIZE = SIGN_COUNT + 1
 _LONGEST_WAIT = 1024
-# No move is worth making to a scale that agrees this well, unless it changes this much less often.
+# No move is worth making to a coarser scale that agrees this well, unless it changes this much less often.
 _SAME, _CALMER = 0.85, 1.5
 _USUAL_DELAY = 3  # Blocks from a change to its confirmation.
 # The choice is final once the coarsest scale has had 64 blocks, and the one shown this many changes.
@@ -54,12 +54,11 @@ def _is_behind(labels: Record, scale: Record, row: Record) -> bool:
 
 @inlined
 def _says_the_same(labels: Record, scale: Record) -> bool:
-    """Whether a scale labels the rows as the one shown does, with about as many changes."""
+    """Whether a coarser scale labels the rows as the one shown does, with about as many changes."""
     shown = view(labels.scales)[labels.shown]
     is_calmer = ledger.changes(shown.ledger) > _CALMER * ledger.changes(scale.ledger) + 1
-    return bool(
-        not is_calmer and witnesses.agreement(labels.witnesses, shown.partition, scale.partition) > _SAME
-    )
+    agreement = witnesses.agreement(labels.witnesses, shown.partition, scale.partition)
+    return bool(scale.size > shown.size and not is_calmer and agreement > _SAME)
 
 
 @inlined

@@ -1,7 +1,6 @@
 """The weights behind the choice of scale, as benchmarks/fit_choice.py wrote them."""
 
 # The first column gives a scale's merit. Each of the others gives an objection to it.
-# ruff: noqa: E501
 # fmt: off
 _BY_SIGN = (
     (  0.46,   0.04,   0.16,  -0.50,   0.00,  -0.03,   0.21,   0.25,   0.36),  # gain over a constant

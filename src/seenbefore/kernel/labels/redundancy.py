@@ -1,7 +1,7 @@
 """How many independent things a scale's summaries say. Copied channels say one, as do a rare flag's textures.
 
 Take the squared length of the step from one block to the next. If it is a sum of k independent squares, two
-such lengths a and b have a mean |a - b| / (a + b) of about sqrt(2 / (pi (k + 1/2))), whatever the noise's size.
+such lengths a and b have a mean |a - b| / (a + b) near sqrt(2 / (pi (k + 1/2))), whatever the noise's size.
 """
 
 import math

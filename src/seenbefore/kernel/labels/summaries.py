@@ -15,6 +15,7 @@ from seenbefore.kernel.simd.memory import LANES, Record, array_of, record
 LEVEL, ROUGHNESS, RISE, BEND, PERSISTENCE, CONCORDANCE = range(6)
 
 _HORIZON = 1e5
+_FARTHEST = 1e15
 # A step counts for at most this many usual ones, as the steps between regimes are not noise.
 _CLIP = 3.0
 # Differences under a twentieth of a summary's whole standard deviation would not show on a plot.
@@ -22,7 +23,7 @@ _VISIBLE = 0.0025
 # Part of a cycle left over in a long block moves its level, by about this part of the squared usual range.
 _LEFT_OVER = 0.005
 # A new regime's mean is expected within this part of the noise and this part of the rest of the variance.
-_PRIOR_NOISE, _PRIOR_SPREAD = 0.05, 0.6
+_PRIOR_NOISE, _PRIOR_SPREAD = 0.1, 0.6
 # However calm the stream has been, it is also expected at this squared distance, over all summaries together.
 _PRIOR_DISTANCE = 2.0
 # A level counts half when its largest step has this squared size, in units of its whole variance.
@@ -95,7 +96,7 @@ def learn(summary: Record, importance: float) -> float:
     summary.spread += rate * (distance * (value - summary.centre) - summary.spread)
     step = min(abs(value - summary.latest), summary.longest_step)
     summary.step += importance / max(summary.count - 1, importance) * (step - summary.step)
-    return float(summary.weight * step * step / summary.variance) if summary.weight else 0.0
+    return float(summary.weight * min(step / summary.deviation, _FARTHEST) ** 2) if summary.weight else 0.0
 
 
 @inlined

@@ -20,7 +20,7 @@ def gain(values, times, **options):
 
 def with_everything(step=3600):
     """A tracker, and rows with seasons, an input, missing values and an outage."""
-    values, times = office(0, 42 if step == 3600 else 20, step)
+    values, times = office(0, 40 if step == 3600 else 20, step)
     load = np.random.default_rng(1).integers(0, 3, len(values) // 10).repeat(10)
     rows = np.column_stack([load, values + 20 * load])
     rows[[100, 350], [0, 1]] = np.nan

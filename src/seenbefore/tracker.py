@@ -20,6 +20,7 @@ from seenbefore.feeding import Batch, Slot, advance_slot
 from seenbefore.kernel.step import REFUSED
 from seenbefore.regimes import Regime
 from seenbefore.rows import inputs
+from seenbefore.rows.blends import require_one_series
 from seenbefore.rows.channels import Channels
 from seenbefore.rows.clock import Clock, plain
 from seenbefore.rows.inputs import Rows

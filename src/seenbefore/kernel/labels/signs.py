@@ -131,6 +131,7 @@ def _of_others(labels: Record, index: int) -> tuple[float, ...]:
 def read(labels: Record, index: int, row: Record, signs: Records) -> None:
     scale = view(labels.scales)[index]
     summaries = summaries_of(labels, scale)
+    ledger.catch_up(scale.ledger, row.index, row.learning)  # Or the signs would depend on where calls end.
     values = (
         _of_prediction(scale)
         + _of_visits(scale, row)

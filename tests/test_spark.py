@@ -78,6 +78,23 @@ def test_batch_equals_single_trackers(spark, fleet):
     assert_equals_single_trackers(found, fleet, remember=5)
 
 
+def test_each_key_starts_from_a_template_and_has_its_names(spark, fleet):
+    from seenbefore.spark import events, track
+
+    template, frame = sb.Tracker(), spark.createDataFrame(fleet.to_arrow())
+    example = fleet.filter(pl.col("machine.id") == "fan").sort("when").drop("machine.id")
+    template.teach(example, np.tile(["off", "on"], 3).repeat(100))
+    how = {"by": "machine.id", "time": "when", "template": template}
+    found = pl.from_arrow(track(frame, **how).toArrow()).sort("machine.id", "when")
+    expected = sb.track(fleet, **how).sort("machine.id", "when")
+    assert_frame_equal(
+        found.select(*FIELDS, "name").fill_nan(None), expected.select(*FIELDS, "name").fill_nan(None)
+    )
+    assert {"off", "on"} <= {row.previous_name for row in events(frame, **how).collect()}
+    with pytest.raises(sb.InputError, match="count"):
+        track(frame.drop("count"), **how)
+
+
 def test_events_equal_those_of_single_trackers_in_a_batch_and_a_stream(spark, fleet, tmp_path):
     from seenbefore.spark import events
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from seenbefore.mpp import ExpertMPP as ExpertMPP
     from seenbefore.mpp import GaussianMPP as GaussianMPP
     from seenbefore.mpp import GridMPP as GridMPP
+    from seenbefore.outlook import Outlook as Outlook
     from seenbefore.pivoting import pivot as pivot
     from seenbefore.regimes import Regime as Regime
     from seenbefore.run import Run as Run
@@ -35,6 +36,7 @@ _HOMES = {
     "GridMPP": "mpp",
     "InputError": "base.errors",
     "Move": "events",
+    "Outlook": "outlook",
     "Regime": "regimes",
     "Run": "run",
     "Segment": "events",

@@ -96,7 +96,7 @@ class Event:
     visits: int | None = field(default=None, compare=False, repr=False)
     """For a return, how many visits came before this one."""
     last_seen: int | None = field(default=None, compare=False, repr=False)
-    """For a return, the last row of the visit before."""
+    """For a return, the last row of the visit before. A taught regime may have had none."""
     last_seen_time: Any = field(default=None, compare=False, repr=False)
     nearest: int | None = field(default=None, compare=False, repr=False)
     """For a new regime, the known one most like it."""
@@ -187,7 +187,7 @@ class EventBatch(NamedTuple):
                 start_time=time_of(event.start),
                 detected_time=time_of(event.detected),
                 visits=event.visits if returned else None,
-                last_seen=event.last_seen if returned else None,
+                last_seen=event.last_seen if returned and event.last_seen >= 0 else None,
                 last_seen_time=time_of(event.last_seen) if returned else None,
                 nearest=event.nearest if is_new else None,
                 usual_duration=None if math.isnan(event.usual_duration) else event.usual_duration,

@@ -1,7 +1,7 @@
 """Rows on their way into the compiled step, one at a time or many."""
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -10,6 +10,7 @@ from seenbefore.base.checks import Floats
 from seenbefore.events import EventBatch
 from seenbefore.kernel.simd.memory import Records
 from seenbefore.kernel.step import advance
+from seenbefore.probabilities import Probabilities
 from seenbefore.rows.channels import Channels
 from seenbefore.state.memory import RESULTS, State
 from seenbefore.times.stamps import Stamps
@@ -59,8 +60,9 @@ class Batch:
         values: Floats,
         stamps: Stamps | None,
         learn: bool,
-        collect: Callable[[], EventBatch],
+        collect: Callable[[], EventBatch] | None = None,
     ) -> None:
+        """Without `collect`, events are dropped."""
         self.results = np.empty((RESULTS, len(values)))
         self.events: list[EventBatch] = []
         self.steps: list[Records] = []
@@ -73,7 +75,7 @@ class Batch:
         state = self._state
         while start < end:
             start = advance(state.address, self._rows[:end], self.results, start, self._learn)
-            if state.waiting[0]:
+            if state.waiting[0] and self._collect is not None:
                 self.events.append(self._collect())
             if len(taken := state.trail()):
                 self.steps.append(taken)
@@ -83,9 +85,38 @@ class Batch:
         for start in range(0, len(self._rows), block):
             self._track(start, min(start + block, len(self._rows)))
 
-    def track_predicting(self, channels: Sequence[str], levels: Sequence[float]) -> dict[str, Floats]:
+    def track_by(self, rows: int) -> Iterator[int]:
+        """Pause after every so many rows, and give the number of earlier pauses."""
+        for count, start in enumerate(range(0, len(self._rows), rows)):
+            self._track(start, min(start + rows, len(self._rows)))
+            yield count
+
+    def track_describing(
+        self, channels: Sequence[str], levels: Sequence[float] | None, wants_probabilities: bool
+    ) -> tuple[dict[str, Floats], dict[int, Floats]]:
+        """Gives the predictions and the regimes' probabilities, where they are wanted."""
+        chances = Probabilities(self._state, len(self._rows)) if wants_probabilities else None
+        predictions = {}
+
+        def advance_one(row: int) -> None:
+            self._track(row, row + 1)
+            if chances is not None:
+                chances.note()
+
+        if levels is not None:
+            predictions = self._predict(channels, levels, advance_one)
+        elif chances is None:
+            self.track()
+        else:
+            for row in range(len(self._rows)):
+                advance_one(row)
+        return predictions, {} if chances is None else chances.by_id(self.results)
+
+    def _predict(
+        self, channels: Sequence[str], levels: Sequence[float], advance_one: Callable[[int], None]
+    ) -> dict[str, Floats]:
         """Gives each channel's mean and quantiles, as predicted before each row."""
         from seenbefore import forecast
 
-        found = forecast.predict_each(self._state, self._rows, levels, lambda row: self._track(row, row + 1))
+        found = forecast.predict_each(self._state, self._rows, levels, advance_one)
         return forecast.named(found, channels, levels)

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from functools import partial
 from itertools import accumulate
 from numbers import Integral
@@ -31,7 +32,7 @@ from seenbefore.times.reading import Kind, Reading
 from seenbefore.times.stamps import Stamps
 from seenbefore.times.summer import unfolded
 from seenbefore.times.timeline import warn_of_skipping, warn_of_unread
-from seenbefore.tracker import Tracker
+from seenbefore.tracker import Tracker, starting_from
 from seenbefore.wording import counted
 
 _PYTHON_BYTES = 48 << 10  # What a tracker holds beside the kernel's memory: views, names and times.
@@ -44,7 +45,7 @@ class FleetRun:
     """The fields of `Run` for the rows of many keys, in the input's order.
 
     Rows that their tracker had already seen have NaN scores and the regime -1. With `learn=False`, so have
-    those of a key that has no tracker.
+    those of a key that has no tracker, unless the fleet has a template.
     """
 
     def __init__(self, positions: dict[str, Positions], length: int, predicted: Sequence[str]) -> None:
@@ -99,6 +100,7 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
 
     Args:
         threads: How many keys are tracked at once. By default, one for each core.
+        template: Each new key starts from this tracker's memory as it now is, and takes its options.
         options: Those of `Tracker`.
 
     Example:
@@ -110,11 +112,13 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         {'pump': 2, 'fan': 1}
     """
 
-    def __init__(self, *, threads: int | None = None, **options: Any) -> None:
+    def __init__(
+        self, *, threads: int | None = None, template: Tracker | None = None, **options: Any
+    ) -> None:
         if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
             raise InputError(f"threads must be a whole number, 1 or more, not {threads!r}")
-        self.options = Tracker(**options).options
-        self._channels = Channels(inputs=self.options["inputs"] or ())
+        self._start = starting_from(template, options)
+        self.options, self._channels = self._start.options, self._start._channels
         self.reading = Reading()
         """How the times are read, which every key shares."""
         self._threads = threads or _cores()
@@ -142,6 +146,10 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
     def columns(self) -> tuple[str, ...]:
         """The channels and the inputs, in the order of a row."""
         return self._channels.names
+
+    @property
+    def has_template(self) -> bool:
+        return bool(self._start.channels)
 
     @property
     def time_column(self) -> str | None:
@@ -229,7 +237,7 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         quantiles: ArrayLike | None,
     ) -> tuple[Floats, list[str]]:
         """Check everything before any tracker moves. Gives the values, and the predictions' names."""
-        if not learn and not self._trackers:
+        if not learn and not (self._trackers or self.has_template):
             raise InputError("learn=False needs a fleet that has learned something; give it rows first")
         values, accepted = inputs.accepted(rows, self._channels)
         channels = accepted.tracked
@@ -239,7 +247,7 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         if quantiles is not None:
             empty = np.full((1, len(channels)), np.nan)
             predicted = list(Tracker().update_many(empty, channels=channels, quantiles=quantiles).predictions)
-        new = [key for key in positions if key not in self._trackers] if learn else []
+        new = [key for key in positions if key not in self._trackers] if learn or self.has_template else []
         if new:
             options = Options(**self.options)
             options.require_times(stamps is not None)
@@ -250,7 +258,7 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
                     f"there are {len(self) + len(new):,} keys, and {MAX_FLEET_BYTES // each:,} trackers like "
                     f"these fill the limit of {MAX_FLEET_BYTES >> 20:,} MB; split the fleet or lower remember"
                 )
-            self._trackers.update((key, Tracker(**self.options)) for key in new)
+            self._trackers.update((key, copy(self._start)) for key in new)
         if positions and stamps is not None:
             if (
                 stamps.extent == "whole"
@@ -277,6 +285,9 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
             states = [tracker.to_bytes() for tracker in self._trackers.values()]
             header: saving.Header = {"holds": "fleet", "options": self.options, **self._channels.to_json()}
             header |= {"keys": list(self), "sizes": list(map(len, states)), "reading": self.reading}
+            if self.has_template:
+                states.append(self._start.to_bytes())
+                header["template"] = len(states[-1])
             return saving.pack(header, b"".join(states))
 
     @classmethod
@@ -290,19 +301,22 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
             fleet.reading = Reading.from_json(header.get("reading", Reading()))
             spans = zip(map(str, header["keys"]), sizes, accumulate(sizes), strict=True)
             states = {key: body[end - size : end] for key, size, end in spans}
-            if len(states) != len(sizes) or sum(sizes) != len(body):
+            if len(states) != len(sizes) or sum(sizes) + header.get("template", 0) != len(body):
                 raise ValueError("its keys do not match its contents")
         for key, state in states.items():
-            fleet._resume(key, state)
+            fleet._trackers[key] = fleet._resumed(f"key {key!r}", state)
+        if "template" in header:
+            fleet._start = fleet._resumed("the template", body[sum(sizes) :])
         return fleet
 
-    def _resume(self, key: str, state: bytes) -> None:
+    def _resumed(self, owner: str, state: bytes) -> Tracker:
         try:
-            tracker = self._trackers[key] = Tracker.from_bytes(state)
+            tracker = Tracker.from_bytes(state)
         except InputError as error:
-            raise InputError(f"key {key!r}: {error}") from None
+            raise InputError(f"{owner}: {error}") from None
         if tracker.options != self.options or len(tracker.channels) not in (0, len(self.channels)):
-            raise InputError(f"the state is damaged: key {key!r} differs in its options or channels")
+            raise InputError(f"the state is damaged: {owner} differs in its options or channels")
+        return tracker
 
 
 def track(
@@ -319,6 +333,7 @@ def track(
     """Track a data frame, with a new `Tracker(**options)` for each key in the column or columns `by`.
 
     A frame of the same kind comes back: the time, the key and the live outputs, in the input's order.
+    With `template=tracker` among the options, each starts from that tracker's memory.
     With `time`, each key's rows are tracked in order of that column, and ties keep their order.
     So does the hour that local times repeat when the clocks go back.
     Rows whose key is missing are tracked together, as one more key. `channels` chooses the columns to track.

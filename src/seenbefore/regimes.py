@@ -10,7 +10,7 @@ import numpy as np
 
 from seenbefore import character
 from seenbefore.base.checks import Floats
-from seenbefore.state import factors
+from seenbefore.state import factors, parts
 from seenbefore.state.durable import NO_NAME
 from seenbefore.state.memory import State
 from seenbefore.times.reading import Kind
@@ -42,6 +42,7 @@ class Regime:
     rows: int
     visits: int
     last_seen: int
+    """-1 for one that was taught, and has yet to be seen."""
     last_seen_time: Any = field(repr=False)
     usual_duration: float | None = field(repr=False)
     """The mean number of rows in its complete visits, if it has had any."""
@@ -64,7 +65,8 @@ class Regime:
 
 
 def describe(state: State, names: Sequence[str], time_of: Callable[[int], Any], kind: Kind) -> list[Regime]:
-    found = {name.removeprefix("regimes."): values for name, values in state.regimes().items()}
+    learned = state.regimes()
+    found = parts.by_id(learned)
     means = np.where(found["counts"] > 0, found["means"], state.latest())
     if state.shape.is_known:
         root = state.shape.known_root()
@@ -73,7 +75,7 @@ def describe(state: State, names: Sequence[str], time_of: Callable[[int], Any], 
         spreads = np.sqrt(found["variances"])
         products = spreads[:, None] * spreads[..., None]
         covariances = factors.symmetric(found["correlations"], state.width) * products
-    keys = list(zip(*(found[f"summaries.{name}"].tolist() for name in _KEY), strict=True))
+    keys = list(zip(*(learned[f"summaries.{name}"].tolist() for name in _KEY), strict=True))
     summaries = np.where(found["has_summaries"], found["summaries"], np.nan).tolist()
     textures = [character.textures(keys, own, state.width) for own in summaries]
     amounts = found["time"] if "time" in found and found["time"].any() else found["rows"]
@@ -85,7 +87,7 @@ def describe(state: State, names: Sequence[str], time_of: Callable[[int], Any], 
             mean=means[at],
             covariance=covariances[at],
             rows=int(found["rows"][at]),
-            visits=int(found["visits"][at]),
+            visits=int(found["visits"][at]) if state.rows else 0,
             last_seen=int(found["last_seen"][at]),
             last_seen_time=time_of(int(found["last_seen"][at])),
             usual_duration=float(found["duration"][at]) if found["timed_visits"][at] else None,

@@ -87,6 +87,8 @@ class Run:
         self.anomaly: Floats = results[step.ANOMALY_SCORE]
         self.predictions: dict[str, Floats] = {}
         """With `quantiles`, columns such as `price_mean` and `price_q0.01`, made before each row was seen."""
+        self.probabilities: dict[int, Floats] = {}
+        """With `probabilities=True`, each id's at each row. The rest is the chance of none of them."""
         self.values, self.times = rows.values, rows.times
         self.channels: tuple[str, ...] = rows.channels or ()
         self.first_row = context.first_row

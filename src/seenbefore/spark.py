@@ -1,6 +1,7 @@
 """One tracker for each key of a Spark DataFrame, in a batch or in Structured Streaming."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from seenbefore.base.limits import MAX_VALUE
 from seenbefore.rows.channels import Channels, choose
 from seenbefore.run import Run
 from seenbefore.times.stamps import Stamps
-from seenbefore.tracker import Tracker
+from seenbefore.tracker import Tracker, starting_from
 
 with needing("spark"):
     import pandas as pd
@@ -38,17 +39,21 @@ def track(
     channels: Sequence[str] | None = None,
     **options: Any,
 ) -> DataFrame:
-    """Track each key's rows in order of time. `options` are those of `Tracker`.
+    """Track each key's rows in order of time. `options` are those of `Tracker`, or `template=tracker`.
 
     `channels` chooses the columns to track. Without it, their names and types do.
 
     The result has a row for each input row: the key, the time, the four fields of `Step`, and `skipped`.
     That is null, or says why the row was not tracked and has null fields: "no time", "out of range", or,
     in a stream, "late" when an earlier micro-batch held a later row of the key.
+    A template that has names adds `name`.
     """
     keys = [by] if isinstance(by, str) else list(by)
-    _require_names(df, keys, time, taken=[*keys, time], results=_RESULTS)
-    return _tracked(df, keys, time, channels, options, wants_events=False).toDF(*keys, time, *_RESULTS)
+    start = starting_from(options.pop("template", None), options)
+    named = _named_columns(start, {"name": "regime"})
+    _require_names(df, keys, time, taken=[*keys, time], results=[*_RESULTS, *named])
+    tracked = _tracked(df, keys, time, channels, start, wants_events=False).withColumns(named)
+    return tracked.toDF(*keys, time, *_RESULTS, *named)
 
 
 def events(
@@ -61,8 +66,21 @@ def events(
 ) -> DataFrame:
     """Track as `track` does, and give a row for each event: the key, and the fields of `Event`."""
     keys = [by] if isinstance(by, str) else list(by)
-    _require_names(df, keys, time, taken=keys, results=_EVENTS)
-    return _tracked(df, keys, time, channels, options, wants_events=True).toDF(*keys, *_EVENTS)
+    start = starting_from(options.pop("template", None), options)
+    named = _named_columns(start, {"name": "regime", "previous_name": "previous"})
+    _require_names(df, keys, time, taken=keys, results=[*_EVENTS, *named])
+    tracked = _tracked(df, keys, time, channels, start, wants_events=True).withColumns(named)
+    return tracked.toDF(*keys, *_EVENTS, *named)
+
+
+def _named_columns(start: Tracker, sources: dict[str, str]) -> dict[str, Column]:
+    """A template's names for the ids in each source column. No key can give those ids another."""
+    cases = [(regime.id, regime.name) for regime in start.regimes if regime.name is not None]
+    return {
+        column: functions.coalesce(*(functions.when(functions.col(source) == id, name) for id, name in cases))
+        for column, source in sources.items()
+        if cases
+    }
 
 
 def _tracked(
@@ -70,17 +88,20 @@ def _tracked(
     keys: list[str],
     time: str,
     channels: Sequence[str] | None,
-    options: dict[str, Any],
+    start: Tracker,
     *,
     wants_events: bool,
 ) -> DataFrame:
-    options = Tracker(**options).options
-    chosen = _channels(df, keys, time, channels, Channels(inputs=options["inputs"] or ()))
+    if channels is None and start.columns and set(start.columns) <= set(df.columns):
+        channels = start.columns
+    chosen = _channels(df, keys, time, channels, Channels(inputs=start.options["inputs"] or ()))
+    if start.columns:  # Refuse other channels now, and not in a task.
+        copy(start).update_many(np.empty((0, len(chosen))), channels=chosen)
     # A checkpoint's trackers keep their channels, even those that would not be chosen today.
     spare = [name for name in df.columns if name not in (*keys, time, *chosen) and _holds_numbers(df, name)]
     columns = (*chosen, *spare) if df.isStreaming and channels is None else chosen
     clock, aliases = _clock(time, df.schema[time].dataType), tuple(f"key{at}" for at in range(len(keys)))
-    job = _Job(options, chosen, columns, aliases, clock.kind, clock.unit, wants_events)
+    job = _Job(start, chosen, columns, aliases, clock.kind, clock.unit, wants_events)
     fields = _EVENTS if wants_events else {"time": _TIME} | _RESULTS
 
     # Our own names, as Spark reads dots and backticks in the user's.
@@ -103,7 +124,7 @@ def _tracked(
         state = f"tracker binary, latest {clock.kind}"
         tracked = groups.applyInPandasWithState(job.resume, schema, state, "append", "NoTimeout")
     else:
-        tracked = groups.applyInPandas(lambda rows: job.run(rows, Tracker(**job.options), None)[0], schema)
+        tracked = groups.applyInPandas(lambda rows: job.run(rows, copy(job.start), None)[0], schema)
     return tracked.withColumns(
         {name: clock.from_number(functions.col(name)) for name in fields if fields[name] == _TIME}
     )
@@ -114,7 +135,7 @@ def _column(name: str) -> Column:
 
 
 def _require_names(
-    df: DataFrame, keys: list[str], time: str, *, taken: list[str], results: dict[str, str]
+    df: DataFrame, keys: list[str], time: str, *, taken: list[str], results: list[str]
 ) -> None:
     """The columns `taken` go into the output, beside the `results`."""
     named = [*keys, time]
@@ -191,7 +212,8 @@ def _clock(name: str, kind: Any) -> _Clock:
 class _Job:
     """What runs on the executors."""
 
-    options: dict[str, Any]
+    start: Tracker
+    """Each key begins as a copy of it."""
     channels: tuple[str, ...]
     columns: tuple[str, ...]
     """The channels, then any other columns that a saved tracker might follow."""
@@ -246,11 +268,11 @@ class _Job:
         return found
 
     def resume(self, key: Any, chunks: Iterable[pd.DataFrame], state: Any) -> Iterator[pd.DataFrame]:
-        tracker, latest = Tracker(**self.options), None
+        tracker, latest = copy(self.start), None
         if state.exists:
             saved, latest = state.get
             tracker = Tracker.from_bytes(saved)
-            if tracker.options != self.options:
+            if tracker.options != self.start.options:
                 raise InputError(
                     f"the checkpoint's trackers have the options {tracker.options}; "
                     "give the same, or start a new checkpoint"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seenbefore import regimes
+from seenbefore import naming, regimes
 from seenbefore.base.defaults import REMEMBER
 from seenbefore.base.errors import InputError
 from seenbefore.base.limits import MAX_FORECAST_STEPS, MAX_VALUE
@@ -41,6 +41,7 @@ from seenbefore.wording import counted
 if TYPE_CHECKING:
     from seenbefore.forecast import Forecast
     from seenbefore.forecasting.paths import Future
+    from seenbefore.outlook import Outlook
 
 _NO_SLOT = Slot(0)
 _SKIPPED = Step(math.nan, UNTRACKED, math.nan, math.nan)
@@ -241,6 +242,7 @@ class Tracker(saving.Saveable):
         channels: Sequence[str] | None = None,
         learn: bool = True,
         quantiles: ArrayLike | None = None,
+        probabilities: bool = False,
     ) -> Run:
         """Track rows, going on from the same state as `update`.
 
@@ -250,6 +252,7 @@ class Tracker(saving.Saveable):
             channels: Names for an array's columns, or which columns of a frame or of dicts to track.
             learn: False scores the rows against what was learned, and learns nothing.
             quantiles: Levels at which to predict each channel, into `Run.predictions`.
+            probabilities: Whether to fill `Run.probabilities`, which takes several times as long.
         """
         read = inputs.read_rows(rows, time, channels, self._channels)
         levels = None
@@ -272,11 +275,8 @@ class Tracker(saving.Saveable):
                 self._refresh_names(state)
             first, time_of = state.rows, self._clock.reader(state.rows, read.times)
             opening, openings = state.regime, state.serials()
-            batch, predictions = Batch(state, read.values, stamps, learn, partial(self._collect, state)), {}
-            if levels is None:
-                batch.track()
-            else:
-                predictions = batch.track_predicting(self.channels, levels)
+            batch = Batch(state, read.values, stamps, learn, partial(self._collect, state))
+            described = batch.track_describing(self.channels, levels, probabilities)
             if read.times is not None:
                 self._clock.add(first, read.times, state.rows_in_play)
             trail = Trail(openings, batch.steps, state.shown, state.ids(), self.timescale)
@@ -286,7 +286,7 @@ class Tracker(saving.Saveable):
             if state.shape.inputs:
                 read = read._replace(values=read.values[:, state.shape.channel_columns])
             run = Run(read, batch.results, batch.events, context)
-            run.predictions = predictions
+            run.predictions, run.probabilities = described
             return run
 
     def _admit(self, state: State, rows: Rows, stamps: Stamps, learn: bool) -> tuple[Rows, Stamps, Any]:
@@ -311,7 +311,7 @@ class Tracker(saving.Saveable):
         if not learn and self._state is None:
             raise InputError("learn=False needs a tracker that has learned something; give it rows first")
         values, channels = inputs.accepted(rows, self._channels)
-        if self._state is None:
+        if not self.rows:
             self._options.require_times(rows.times is not None)
         state = self._state or self._open(channels, has_seasons=False)
         if len(values):
@@ -319,9 +319,17 @@ class Tracker(saving.Saveable):
         return state, rows._replace(values=values, channels=self.channels)
 
     def _open(self, channels: Channels, *, has_seasons: bool) -> State:
-        self._state = State(Shape.of(self._options, channels.names, has_seasons))
-        self._slot = Slot(len(channels.names))
+        self._state, self._slot = self._blank(channels, has_seasons=has_seasons), Slot(len(channels.names))
         return self._state
+
+    def _blank(self, channels: Channels, *, has_seasons: bool) -> State:
+        return State(Shape.of(self._options, channels.names, has_seasons))
+
+    def _adopt(self, state: State) -> None:
+        """Go on from a state that was loaded or rebuilt."""
+        self._state, self._slot, reading = state, Slot(len(self.columns)), self.timeline.reading
+        state.set_clock(reading.has_clock, is_plain=reading.kind is Kind.NUMBER)
+        self._refresh_names(state)
 
     def _collect(self, state: State) -> EventBatch:
         """The events of the last call to the step."""
@@ -334,25 +342,67 @@ class Tracker(saving.Saveable):
     def name(self, ids: int | Iterable[int], name: str | None) -> None:
         """Give one name to one regime or several. None takes a name away.
 
-        A named regime is never evicted, and merges only with one of the same name. A name pins the scale.
+        Regimes that share a name share their visits, and no change is reported between them. A named regime
+        is never evicted, and merges only with one of the same name. A name pins the scale.
         """
-        if name is not None and not (isinstance(name, str) and name.strip()):
-            raise InputError(f"a name must be text that is not blank, or None, not {name!r}")
-        wanted = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
+        if name is not None:
+            naming.require_name(name)
         with self._lock:
-            known = [regime.id for regime in self.regimes]
-            for id in wanted:
-                if not isinstance(id, Integral) or id not in known:
-                    raise InputError(f"there is no regime {id!r} in memory; the ids are {known}")
-            if self._state is None:
-                return
+            if (wanted := naming.known_ids(self._state, ids)) and self._state is not None:
+                naming.name(self._state, wanted, name, self._names)
+                self._refresh_names(self._state)
+
+    def merge(self, ids: Iterable[int]) -> int:
+        """Make several regimes one for good, and give its id, which is the lowest. It pins the scale."""
+        with self._lock:
+            if len(wanted := naming.known_ids(self._state, ids)) < 2 or self._state is None:
+                raise InputError(f"a merge needs two regimes or more, not {wanted}")
+            naming.merge(self._state, wanted, self._names)
             self._refresh_names(self._state)
-            if name is not None and len({*self._name_of, *wanted}) > self._options.most_names:
-                raise InputError(f"at most remember={self._options.remember} regimes can have names")
-            if name is not None and name not in self._names:
-                self._names.append(name)
-            self._state.name(wanted, None if name is None else self._names.index(name))
-            self._refresh_names(self._state)
+            return wanted[0]
+
+    def teach(self, rows: Any, name: Any, *, time: Any = None, channels: Sequence[str] | None = None) -> Any:
+        """Found or strengthen a named regime from an example, which is no part of the stream. Gives its id.
+
+        `name` may also hold a label for each row, or None where there is none, which gives a dict of each
+        name's id. The other arguments are as for `update_many`, but times are not used.
+        """
+        from seenbefore.teaching import examples, teacher
+
+        read = inputs.read_rows(rows, time, channels, self._channels)
+        with self._lock:
+            values, accepted = inputs.accepted(read, self._channels)
+            given, names = examples.labelled(values, name, self._names)
+            state, ids = teacher.taught(self._state or self._blank(accepted, has_seasons=False), given, names)
+            self._channels, self._names = accepted, names
+            self._adopt(state)
+            return ids[names.index(name)] if isinstance(name, str) else {names[at]: ids[at] for at in ids}
+
+    def as_template(self) -> Self:
+        """A new tracker that has had no row, and knows these regimes by the same ids and names."""
+        from seenbefore.teaching import templates
+
+        with self._lock:
+            twin = self.__copy__()
+        if twin._state is None or twin._state.is_blank:
+            raise InputError("a template must have learned something; give it rows or teach it first")
+        twin._clock, twin.timeline = Clock(), Timeline()
+        twin._adopt(templates.of(twin._state))
+        return twin
+
+    def transitions(self, backend: str | None = None) -> Any:
+        """A frame of the changes seen: `previous`, `regime`, `count`, and `probability` given `previous`."""
+        from seenbefore import outlook
+
+        with self._lock:
+            return outlook.transitions(self._state, self._name_of, backend)
+
+    def outlook(self, coverage: float = 0.8) -> "Outlook":
+        """How much longer this visit should last, with a range of this coverage, and what may follow."""
+        from seenbefore import outlook
+
+        with self._lock:
+            return outlook.outlook(self._state, self._name_of, self.timeline.reading.kind, coverage)
 
     def restart(self) -> None:
         """Begin a new recording: keep the memory, and assume nothing about where the stream now is."""
@@ -440,11 +490,9 @@ class Tracker(saving.Saveable):
         self._names = list(map(str, header["names"]))
         if not self.channels:
             raise ValueError("it has no channels")
-        state = self._open(self._channels, has_seasons=tiers.has_seasons(header))
+        state = self._blank(self._channels, has_seasons=tiers.has_seasons(header))
         tiers.read(state, header, body, len(self._names))
-        reading = self.timeline.reading
-        state.set_clock(reading.has_clock, is_plain=reading.kind is Kind.NUMBER)
-        self._refresh_names(state)
+        self._adopt(state)
 
     def __copy__(self) -> Self:
         """An independent tracker in the same state, made far faster than by saving and loading."""
@@ -459,6 +507,19 @@ class Tracker(saving.Saveable):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self.__copy__()
+
+
+def starting_from(template: Tracker | None, options: dict[str, Any]) -> Tracker:
+    """The tracker that each new key begins as a copy of."""
+    fresh = Tracker(**options)
+    if template is None:
+        return fresh
+    if not isinstance(template, Tracker):
+        raise InputError(f"a template must be a Tracker, not a {type(template).__name__}")
+    for name in options:
+        if (own := template.options[name]) != fresh.options[name]:
+            raise InputError(f"the template has {name}={own!r}, not {options[name]!r}; leave {name} out")
+    return template.as_template()
 
 
 _DEFAULTS = Tracker().options

@@ -102,7 +102,13 @@ class Itinerary:
         (_, first), *later = zip(path.starts.tolist(), path.regimes.tolist(), strict=True)
         if first != held.regime:  # A change is dated before it.
             self._in_hand = held._replace(regime=first, is_seen=False)
-        return [self._turn(_Opening(regime, row, time_of(row), True)) for row, regime in later]
+        turns = ((row, regime) for row, regime in later if not self._continues(regime))
+        return [self._turn(_Opening(regime, row, time_of(row), True)) for row, regime in turns]
+
+    def _continues(self, regime: int) -> bool:
+        """Regimes that share a name share a visit, which has the id of the first."""
+        name = self._names.get(regime)
+        return name is not None and name == self._names.get(self._in_hand.regime)
 
     def follow(self, events: Iterable[Event]) -> list[Segment]:
         """The visits that these events end, each under the id that it then had."""

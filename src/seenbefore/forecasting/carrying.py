@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 
 from seenbefore.base.checks import Floats
+from seenbefore.forecasting.visiting import Visiting
 from seenbefore.kernel.density.quantiles import mixture_quantiles
 from seenbefore.state.memory.prediction import Autoregressions, Components, Prospect
 
@@ -38,22 +39,25 @@ def _rows(first: Components, autoregressions: Autoregressions | None) -> Iterato
         yield locations, response
 
 
-def _weights(prospect: Prospect, steps: Floats) -> Floats:
+def _weights(
+    prospect: Prospect, visiting: Visiting | None, steps: Floats, locations: Floats, variances: Floats
+) -> Floats:
     """By then the stream may have switched, to any hypothesis that has been switched to before."""
     staying = (1 - prospect.switch_rate) ** (steps[:, None] - 1)
     weights = staying * prospect.first.weights + (1 - staying) * prospect.arrivals
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+    weights = np.asarray(weights / weights.sum(axis=1, keepdims=True))
+    return weights if visiting is None else visiting.reweighted(weights, steps, locations, variances)
 
 
-def components(prospect: Prospect, steps: int) -> Components:
+def components(prospect: Prospect, visiting: Visiting | None, steps: int) -> Components:
     """The mixture for the row `steps` ahead."""
-    first, (weights,) = prospect.first, _weights(prospect, np.array([steps], float))
+    first, ahead = prospect.first, np.array([steps], float)
     locations, responses = zip(*islice(_rows(first, prospect.autoregressions), steps), strict=True)
     stacked = np.stack(responses, axis=-1)
-    later = first._replace(
-        weights=weights, locations=locations[-1], scales=first.scales * (stacked @ stacked.mT)
-    )
-    return later.only(weights > 0)
+    later = first._replace(locations=locations[-1], scales=first.scales * (stacked @ stacked.mT))
+    variances = np.diagonal(later.scales, 0, 1, 2)
+    (weights,) = _weights(prospect, visiting, ahead, later.locations[None], variances[None])
+    return later._replace(weights=weights).only(weights > 0)
 
 
 def summaries(
@@ -76,7 +80,7 @@ def summarised(mixture: Components, levels: Sequence[float]) -> Floats:
     return summaries(weights[None], degrees[None], locations.T[None], spreads.T[None], levels)
 
 
-def path(prospect: Prospect, steps: int, levels: Sequence[float]) -> Floats:
+def path(prospect: Prospect, visiting: Visiting | None, steps: int, levels: Sequence[float]) -> Floats:
     """Every row up to `steps` ahead, as (mean then levels, channel, row)."""
     first = prospect.first
     rows, spreads = _rows(first, prospect.autoregressions), np.sqrt(np.diagonal(first.scales, 0, 1, 2))
@@ -88,6 +92,10 @@ def path(prospect: Prospect, steps: int, levels: Sequence[float]) -> Floats:
         growth = growth[-1] + np.cumsum(responses**2, axis=0)
         degrees, scales = np.tile(first.degrees, (len(ahead), 1)), spreads * np.sqrt(growth)
         result[..., start : start + block] = summaries(
-            _weights(prospect, ahead), degrees, locations.mT, scales.mT, levels
+            _weights(prospect, visiting, ahead, locations, scales**2),
+            degrees,
+            locations.mT,
+            scales.mT,
+            levels,
         )
     return result

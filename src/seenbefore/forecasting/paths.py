@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from seenbefore.base.checks import Floats
-from seenbefore.forecasting import carrying, seasonal
+from seenbefore.forecasting import carrying, seasonal, visiting
 from seenbefore.forecasting.horizons import Past
 from seenbefore.forecasting.seasonal import Layout
+from seenbefore.forecasting.visiting import Visiting
 from seenbefore.kernel.step import OFFSET, TIME
 from seenbefore.state.memory import State, inputs, prediction, seasons
 from seenbefore.state.memory.prediction import Components, Prospect
@@ -25,13 +26,15 @@ class Future(NamedTuple):
     effects: Floats
     """The inputs', as (channel, row)."""
     prospect: Prospect
+    visiting: Visiting | None
 
 
 def foreseen(state: State, rows: Floats, step: float) -> Future:
     # Predicting leaves working figures in the memory, which would show in the saved bytes.
     state = state.copy()
     effects = prediction.foresee(state, rows)
-    return Future(rows, step, effects.T, prediction.prospect(state))
+    visits = visiting.of(state, step) if len(rows) > 1 else None
+    return Future(rows, step, effects.T, prediction.prospect(state), visits)
 
 
 def _seasonal_times(state: State, future: Future) -> tuple[Floats, float]:
@@ -73,7 +76,9 @@ def _unfloored(state: State, future: Future, levels: Sequence[float]) -> Floats:
     steps, (fitted, shares) = len(future.rows), _by_seasons(state, future, levels)
     mixed = steps if len(fitted) < state.width else int(np.count_nonzero(shares < 1))
     result = np.zeros((1 + len(levels), state.width, steps))
-    result[..., :mixed] = carrying.path(future.prospect, mixed, levels) + future.effects[:, :mixed]
+    result[..., :mixed] = (
+        carrying.path(future.prospect, future.visiting, mixed, levels) + future.effects[:, :mixed]
+    )
     for channel, found in fitted.items():
         result[:, channel] = (1 - shares) * result[:, channel] + shares * found
     return result
@@ -87,7 +92,7 @@ def path(state: State, future: Future, levels: Sequence[float]) -> Floats:
 def components(state: State, future: Future) -> Components:
     """The mixture for the last row. Past the first, it takes its middle and its width from the path."""
     steps = len(future.rows)
-    found = carrying.components(future.prospect, steps)
+    found = carrying.components(future.prospect, future.visiting, steps)
     found = found._replace(locations=found.locations + future.effects[:, -1])
     if steps == 1 or not len(seasons.helped(state)):
         return found

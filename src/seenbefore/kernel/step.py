@@ -15,7 +15,7 @@ from seenbefore.kernel.density import filter as density
 from seenbefore.kernel.density.filter import DENSITY
 from seenbefore.kernel.inputs import INPUTS
 from seenbefore.kernel.labels import announcing, labeller, moments
-from seenbefore.kernel.labels.records import LABELS, probability
+from seenbefore.kernel.labels.records import LABELS, probability, reported_probability
 from seenbefore.kernel.row import ROW, is_sampled
 from seenbefore.kernel.seasons import expectation
 from seenbefore.kernel.seasons.expectation import SEASONS
@@ -161,6 +161,7 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
             _observe(state)
             score = _anomaly(state, labeller.step(labels, row))
             regime, chance = labeller.stay(labels, row)
+            chance = reported_probability(labels, chance)
         else:
             regime, chance = arrival.pass_empty_row(state)
         if len(view(state.seasons.profiles)):

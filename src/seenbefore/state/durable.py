@@ -67,6 +67,7 @@ ARRAYS = {
     "regimes.timed_visits": _whole(COUNT, "regimes"),
     "regimes.duration": _real(COUNT, "regimes"),
     "regimes.duration_variance": _real(VARIANCE, "regimes"),
+    "regimes.transitions": _whole(COUNT, "regimes", "regimes"),
     "regimes.counts": _real(COUNT, "regimes", "channels"),
     "regimes.means": _real(VALUE, "regimes", "channels"),
     "regimes.variances": _real(VARIANCE, "regimes", "channels"),
@@ -163,13 +164,24 @@ INPUT_ARRAYS = {
     "inputs.pivots": _real(POSITIVE, "channels", "regressors"),
     "inputs.slopes": _real(FINITE, "channels", "regressor pairs"),
 }
+# Only a tracker that has been taught, and has had no row.
+EXAMPLE_ARRAYS = {
+    "examples.values": _real(VALUE_OR_NONE, "example rows", "columns"),
+    "examples.rows": _whole(SOME_ROWS, "examples"),
+    "examples.name": _whole(COUNT, "examples"),
+}
 _STORED = {"int64": np.dtype("<i8"), "float64": np.dtype("<f8")}
 
 
 def _arrays_of(learned: Learned) -> dict[str, _Array]:
-    groups = (ARRAYS, TIMED_ARRAYS, SEASONAL_ARRAYS, INPUT_ARRAYS)
+    groups = (ARRAYS, TIMED_ARRAYS, SEASONAL_ARRAYS, INPUT_ARRAYS, EXAMPLE_ARRAYS)
     present = (group for group in groups if group is ARRAYS or not learned.keys().isdisjoint(group))
     return {name: array for group in present for name, array in group.items()}
+
+
+def are_parts(ids: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Which regimes share their id with another."""
+    return np.asarray((ids[:, None] == ids).sum(axis=1) > 1)
 
 
 def with_infinity(values: Floats) -> Floats:
@@ -201,6 +213,8 @@ def check(learned: Learned, options: Options, width: int, names: int) -> None:
     _check_shapes(learned, width)
     _check_bounds(learned)
     _check_regimes(learned, options, names)
+    if "examples.rows" in learned:
+        _check_examples(learned, width + len(options.inputs or ()))
     if learned["posteriors.is_stored"].sum() > options.remember:
         raise ValueError("it has more posteriors than its options allow")
     edges = learned["anomaly.oddness"]
@@ -237,16 +251,25 @@ def _check_bounds(learned: Learned) -> None:
         raise ValueError(f"{list(arrays)[owners[at]]} holds {values[at]:g}, which is impossible")
 
 
+def _check_examples(learned: Learned, columns: int) -> None:
+    names = set(learned["examples.name"].tolist())
+    is_whole = learned["examples.values"].shape == (learned["examples.rows"].sum(), columns)
+    if not (is_whole and names == set(learned["regimes.name"].tolist())):
+        raise ValueError("its examples do not match its regimes")
+
+
 def _check_regimes(learned: Learned, options: Options, names: int) -> None:
     ids, rows = learned["regimes.id"].tolist(), int(learned["rows"])
-    named = [name for name in learned["regimes.name"].tolist() if name != NO_NAME]
+    given = learned["regimes.name"].tolist()
+    kept = (learned["regimes.name"] != NO_NAME) | are_parts(learned["regimes.id"])
     if not (
         int(learned["visit.regime"]) in ids
-        and ids == sorted(set(ids))
+        and ids == sorted(ids)
+        and len(set(zip(ids, given, strict=True))) == len(set(ids))
         and ids[-1] < learned["next_id"]
         and len(ids) <= options.most_regimes
-        and len(named) <= options.most_names
-        and all(name < names for name in named)
+        and kept.sum() <= options.most_names
+        and all(name < names for name in given)
         and max(int(learned["visit.start"]), *learned["regimes.last_seen"].tolist()) <= rows
         and max(learned["regimes.rows"].tolist()) <= rows
     ):

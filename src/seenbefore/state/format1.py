@@ -87,6 +87,7 @@ def _regimes(old: Learned) -> Learned:
         **{f"regimes.{name}": old[f"labels.ledger.regimes.{name}"][slots] for name in _LEDGER},
         **{f"regimes.{name}s": levels(f"moments.{name}") for name in ("count", "mean", "variance")},
         "regimes.correlations": correlations,
+        "regimes.transitions": np.zeros((len(slots), len(slots)), np.int64),
         "visit.regime": ids[current],
         **_no_blocks(len(slots)),
     }

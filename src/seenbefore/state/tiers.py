@@ -25,6 +25,7 @@ def read(state: State, header: Header, body: bytes, names: int) -> None:
     """Fill a new state: exactly if this model saved it, and otherwise from what it had learned."""
     learned, end = durable.decode(header["arrays"], body)
     durable.check(learned, state.shape.options, state.width, names)
+    state.examples = {name: learned[name].copy() for name in durable.EXAMPLE_ARRAYS if name in learned}
     if header.get("model") == state.fingerprint and _restores(state, body[end:], learned):
         return
     with np.errstate(all="ignore"):  # Damage shows when the result is checked.

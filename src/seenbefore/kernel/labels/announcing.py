@@ -29,7 +29,7 @@ def is_full(labels: Record) -> bool:
 def trace(labels: Record, index: int, kind: int, slot: int, other: int) -> None:
     step, book = view(labels.trail)[labels.trail_length], view(labels.scales)[index].ledger
     step.kind, step.scale, step.regime = kind, index, view(book.regimes)[slot].serial
-    step.other, step.start, step.detected = other, book.visit_start, book.counted
+    step.other, step.start, step.detected = other, book.entered, book.counted
     labels.trail_length += 1
 
 

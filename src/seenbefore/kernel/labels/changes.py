@@ -82,7 +82,7 @@ def _change(labels: Record, index: int, row: Record, kind: int, slot: int) -> No
     book, start = scale.ledger, int(view(scale.banks)[bank_of(slot)].start[slot % WIDTH])
     old = view(book.regimes)[book.current]
     previous_id, previous_name = old.id, old.name
-    dated = _dated(labels, index, start)
+    dated, is_silent = _dated(labels, index, start), ledger.continues(book, kind, slot)
     is_too_early = dated < book.visit_start + (not book.visit_is_cut)
     ledger.change(book, row, kind, slot, scale.block_start if is_too_early else dated)
     if kind == NEW:
@@ -90,11 +90,11 @@ def _change(labels: Record, index: int, row: Record, kind: int, slot: int) -> No
     _commit(scale, slot)
     if row.learning:
         merits.note_change(labels, scale)
-    moved = witnesses.since(labels.witnesses, book.visit_start)
+    moved = witnesses.since(labels.witnesses, book.entered)
     if row.learning and moved != 0:
         witnesses.relabel(scale.partition, book, slot, moved)
     announcing.trace(labels, index, kind, slot, book.previous)
-    if index == labels.shown:
+    if index == labels.shown and not is_silent:
         announcing.change(labels, row, previous_id, previous_name)
 
 
@@ -116,6 +116,7 @@ def _promote(labels: Record, index: int, row: Record, best: int) -> None:
     scale = view(labels.scales)[index]
     book, young = scale.ledger, view(scale.banks)[0]
     is_opening = young.start[best] < _OPENING_ROWS and ledger.changes(book) == 0
+    is_opening &= not ledger.is_kept(view(book.regimes)[book.current])
     slot, difference = _most_alike(labels, scale, best)
     is_new = not is_opening and not difference < _ALIKE
     if is_new:

@@ -18,11 +18,15 @@ _OVERDUE_DEVIATIONS = 5.0
 _OVERDUE_FACTOR = 1.5
 _LEAST_TIMED_VISITS = 4
 _DURATION_HORIZON = 200
+# A border is one word: the changes to the lower slot, and above them those to the higher.
+BORDER_BITS = 31
+MOST_CHANGES = (1 << BORDER_BITS) - 1
 
 REGIME = record(
     serial=np.int64,  # Counts the regimes that this scale has founded. NONE in an empty slot.
     id=np.int64,  # What the user knows it by, while this scale is the one shown.
     name=np.int64,  # An index into the tracker's names, or NONE.
+    is_part=FLAG,  # It shares its id with other slots. Each keeps its own posterior, so none is found anew.
     rows=np.int64,
     visits=np.int64,
     last_seen=np.int64,
@@ -37,17 +41,19 @@ REGIME = record(
 )
 LEDGER = record(
     regimes=array_of("regimes", REGIME),
-    # For each pair of slots, how many changes there were between them: the visits that a merge would join.
+    # For each pair of slots, how many changes there were each way.
     borders=array_of("borders", record(count=np.int64)),
     remember=np.int64,
     held=np.int64,
     founded=np.int64,
-    inherited=np.int64,  # The regimes with lower serials were found by another model.
+    inherited=np.int64,  # The regimes with lower serials were taught, or found by another model.
     merges=np.int64,
     returns=np.int64,
     counted=np.int64,  # The rows before this one are in the regimes' counts.
     counted_time=np.float64,  # Likewise, on the clock that runs while learning.
     current=np.int64,  # A slot.
+    opened=np.int64,  # The recording's first row.
+    entered=np.int64,  # The row at which that slot was entered, which may be after the visit began.
     visit_start=np.int64,
     visit_clock=np.float64,
     visit_is_cut=FLAG,  # It began with the recording, so its true start is unknown.
@@ -68,6 +74,32 @@ def changes(ledger: Record) -> int:
 @inlined
 def _border(one: int, other: int) -> int:
     return factor.row_start(max(one, other) + 1) + min(one, other)
+
+
+@inlined
+def _transitions(ledger: Record, source: int, target: int) -> int:
+    word = view(ledger.borders)[_border(source, target)].count
+    return int((word >> BORDER_BITS * (target > source)) & MOST_CHANGES)
+
+
+@inlined
+def _add_transitions(ledger: Record, source: int, target: int, count: int) -> None:
+    count = min(count, MOST_CHANGES - _transitions(ledger, source, target))
+    view(ledger.borders)[_border(source, target)].count += count << BORDER_BITS * (target > source)
+
+
+@inlined
+def is_kept(regime: Record) -> bool:
+    """Whether the user has named it or merged it."""
+    return bool(regime.name != NONE or regime.is_part)
+
+
+@inlined
+def continues(ledger: Record, kind: int, slot: int) -> bool:
+    """Whether the visit goes on through a change to `slot`, as the user takes the two for one."""
+    old, new = view(ledger.regimes)[ledger.current], view(ledger.regimes)[slot]
+    is_same = (new.name != NONE and new.name == old.name) or (new.is_part != 0 and new.id == old.id)
+    return bool(is_same and kind == RETURN)
 
 
 @inlined
@@ -167,15 +199,29 @@ def _add_visit(regime: Record, rows: float, time: float) -> None:
 
 @inlined
 def _end_in_time(ledger: Record, row: Record, start: int) -> tuple[float, float]:
-    """Move the visit's clock on to row `start`. Gives the time before that row, and what passes on after."""
+    """Gives the clock at row `start`, and the time since, which passes on to the next regime."""
     timing, old = row.timing, view(ledger.regimes)[ledger.current]
     if not timing.is_running:
-        return 0.0, 0.0
+        return ledger.visit_clock, 0.0
     began = min(max(clock_at(timing, start, row.index), ledger.visit_clock), timing.clock)
     old.time += timing.taught - ledger.counted_time
-    lasted, moved = began - ledger.visit_clock, min(timing.clock - began, old.time) * row.learning
-    old.time, ledger.counted_time, ledger.visit_clock = old.time - moved, timing.taught, began
-    return lasted, moved
+    moved = min(timing.clock - began, old.time) * row.learning
+    old.time, ledger.counted_time = old.time - moved, timing.taught
+    return began, moved
+
+
+@inlined
+def _end_visit(ledger: Record, row: Record, start: int, clock: float) -> None:
+    old = view(ledger.regimes)[ledger.current]
+    if (
+        row.learning
+        and not ledger.visit_is_cut
+        and ledger.visit_start > max(row.timing.resumed, ledger.opened)
+    ):
+        _add_visit(old, float(start - ledger.visit_start), clock - ledger.visit_clock)
+    old.visits = max(old.visits - (start == 0), 0)  # The stream did not open in it after all.
+    ledger.visit_start, ledger.visit_clock = start, clock
+    ledger.visit_is_cut = ledger.visit_is_overdue = False
 
 
 @outlined
@@ -184,36 +230,41 @@ def change(ledger: Record, row: Record, kind: int, slot: int, start: int) -> Non
     catch_up(ledger, row.index, row.learning)
     old, new, timing = view(ledger.regimes)[ledger.current], view(ledger.regimes)[slot], row.timing
     # A visit has at least one row, unless a new recording proves to have begun in another regime.
-    earliest = ledger.visit_start + (not ledger.visit_is_cut or ledger.visit_start == 0)
-    start = min(max(start, earliest, timing.resumed), row.index)
+    is_first_of_all = ledger.visit_start == 0 and ledger.inherited == 0
+    earliest = ledger.visit_start + (not ledger.visit_is_cut or is_first_of_all)
+    start = min(max(start, earliest, ledger.entered, timing.resumed), row.index)
+    is_visit = not continues(ledger, kind, slot)
+    is_transition = is_visit and start > ledger.visit_start
     moved = min(row.index - start, old.rows) if row.learning else 0
     old.last_seen = timing.interrupted if start == timing.resumed else start - 1
     old.rows -= moved
-    lasted, moved_time = _end_in_time(ledger, row, start)
-    if row.learning and not ledger.visit_is_cut and ledger.visit_start > timing.resumed:
-        _add_visit(old, float(start - ledger.visit_start), lasted)
-    ledger.visit_start, ledger.visit_is_cut, ledger.visit_is_overdue = start, False, False
+    clock, moved_time = _end_in_time(ledger, row, start)
+    if is_visit:
+        _end_visit(ledger, row, start, clock)
+    ledger.entered = start
     ledger.previous = old.serial  # Now, as with a memory of one the new regime takes its slot.
     borders = view(ledger.borders)
     if kind == NEW:
         ledger.held += new.serial == NONE
         new.serial, new.id, new.name, new.last_seen = ledger.founded, NONE, NONE, NONE
-        new.rows = new.visits = new.timed_visits = new.witnesses = 0
+        new.rows = new.visits = new.timed_visits = new.witnesses = new.is_part = 0
         new.time = 0.0
         ledger.founded += 1
         for other in range(len(view(ledger.regimes))):
             borders[_border(slot, other)].count = 0
-    borders[_border(slot, ledger.current)].count += row.learning
+    _add_transitions(ledger, ledger.current, slot, row.learning * is_transition)
     ledger.returns += kind == RETURN and row.learning
     ledger.earlier_visits, ledger.last_seen = new.visits, new.last_seen
-    new.rows, new.visits, ledger.current = new.rows + moved, new.visits + row.learning, slot
+    new.rows, new.visits, ledger.current = new.rows + moved, new.visits + row.learning * is_visit, slot
     new.time += moved_time
 
 
 @inlined
 def may_merge(ledger: Record, slot: int, other: int) -> bool:
-    """A merge never changes what a name means, nor joins regimes that a user had before an upgrade."""
+    """A merge never changes what a name or a user's merge means, nor joins two inherited regimes."""
     one, another = view(ledger.regimes)[slot], view(ledger.regimes)[other]
+    if (one.is_part and one.id >= another.id) or (another.is_part and another.id >= one.id):
+        return False
     return bool(one.name == another.name and max(one.serial, another.serial) >= ledger.inherited)
 
 
@@ -223,10 +274,11 @@ def merge(ledger: Record, kept_slot: int, retired_slot: int) -> None:
     kept.last_seen = max(kept.last_seen, retired.last_seen)
     kept.rows += retired.rows
     kept.time += retired.time
-    borders = view(ledger.borders)
-    kept.visits = max(kept.visits + retired.visits - borders[_border(kept_slot, retired_slot)].count, 1)
+    joined = _transitions(ledger, kept_slot, retired_slot) + _transitions(ledger, retired_slot, kept_slot)
+    kept.visits = max(kept.visits + retired.visits - joined, 1)
     for other in range(len(view(ledger.regimes))):
-        borders[_border(kept_slot, other)].count += borders[_border(retired_slot, other)].count
+        _add_transitions(ledger, kept_slot, other, _transitions(ledger, retired_slot, other))
+        _add_transitions(ledger, other, kept_slot, _transitions(ledger, other, retired_slot))
     if retired.timed_visits:
         rows = retired.duration, retired.duration_variance
         _add_visits(kept, retired.timed_visits, rows, (retired.usual_time, retired.time_variance))
@@ -238,9 +290,10 @@ def merge(ledger: Record, kept_slot: int, retired_slot: int) -> None:
 
 @inlined
 def count_names(ledger: Record) -> int:
+    """A merged regime counts as named."""
     regimes, named = view(ledger.regimes), 0
     for slot in range(len(regimes)):
-        named += regimes[slot].name != NONE
+        named += is_kept(regimes[slot])
     return named
 
 
@@ -264,7 +317,7 @@ def slot_for_new(ledger: Record, row: Record) -> int:
             empty = slot
             continue
         use = regime.visits * min(regime.rows, 1000) / (row.index - regime.last_seen + 1) ** 0.25
-        if regime.name == NONE and slot != ledger.current and use < lowest:
+        if not is_kept(regime) and slot != ledger.current and use < lowest:
             victim, lowest = slot, use
     # However many regimes have names, two slots stay free for those that have none.
     return empty if ledger.held < max(ledger.remember, named + 2 if named else 1) else victim

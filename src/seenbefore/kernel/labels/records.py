@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined
+from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.labels.history import HISTORIES, TEXTURES
 from seenbefore.kernel.labels.ledger import LEDGER
 from seenbefore.kernel.labels.redundancy import REDUNDANCY
@@ -140,3 +140,20 @@ def probability(scale: Record) -> float:
     """That of the current regime."""
     current = scale.ledger.current
     return float(min(1.0, view(scale.banks)[bank_of(current)].weight[current % WIDTH]))
+
+
+@outlined
+def probability_of_parts(scale: Record) -> float:
+    """That of all the slots with the current regime's id."""
+    regimes, found = view(scale.ledger.regimes), 0.0
+    for slot in range(len(regimes)):
+        if regimes[slot].id == regimes[scale.ledger.current].id:
+            found += view(scale.banks)[bank_of(slot)].weight[slot % WIDTH]
+    return min(1.0, found)
+
+
+@inlined
+def reported_probability(labels: Record, chance: float) -> float:
+    """`chance` is that of the shown scale's current slot."""
+    scale = view(labels.scales)[labels.shown]
+    return probability_of_parts(scale) if view(scale.ledger.regimes)[scale.ledger.current].is_part else chance

@@ -8,7 +8,7 @@ import numpy as np
 from seenbefore.base.checks import Floats
 from seenbefore.kernel.labels import history, witnesses
 from seenbefore.state.durable import COUNT, FINITE, PROBABILITY, VALUE, Bounds, Learned
-from seenbefore.state.memory import ledger, stream
+from seenbefore.state.memory import ledger, stream, summaries
 from seenbefore.state.memory.block import Block, Shape
 from seenbefore.state.memory.scales import MOTIONS, SCALES, neighbours, scales_of
 
@@ -73,7 +73,7 @@ def _made_up_witnesses(learned: Learned) -> Floats:
 
 def rebuild(block: Block, learned: Learned) -> None:
     restart(block)
-    block[f"{_HISTORIES}.smallest_step"] = np.sqrt(12 * learned["channels.rounding"])
+    summaries.set_rounding(block, learned["channels.rounding"])
     values = _made_up_witnesses(learned)
     ordered, tail = np.sort(values), int(witnesses.TAIL * witnesses.COUNT)
     sample = {"values": values, "ordered": ordered, "low": ordered[:, tail], "high": ordered[:, -1 - tail]}

@@ -86,6 +86,18 @@ def starts(block: Block) -> NDArray[np.int64]:
     return block[_STARTS][block[_WEIGHTS] > 0].astype(np.int64)
 
 
+def probability(block: Block) -> float:
+    """That of the current regime, with all its parts."""
+    shown, ids = ledger.shown(block), block[ledger.IDS]
+    slots = np.flatnonzero(ids[shown] == ledger.current(block, ledger.IDS)[shown])
+    return min(float(block[_WEIGHTS][shown][at(WIDTH + slots)].sum()), 1.0)
+
+
+def live_weights(block: Block) -> tuple[memoryview, NDArray[np.int64], NDArray[np.float64]]:
+    """Views of which scale is shown, and of each scale's ids by slot and weights by bank and lane."""
+    return block[ledger.SHOWN].reshape(1).data, block[ledger.IDS], block[_WEIGHTS][:, 1:]
+
+
 def rebuild(block: Block, learned: Learned) -> None:
     """Begin sure of the current visit. Other scales know nothing of the regimes, so several pin this one."""
     shown, scales, odds = ledger.shown(block), scales_of(block.shape), _TOKEN_WEIGHT * _is_held(block)

@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore.kernel.labels.ledger import NONE
-from seenbefore.state.durable import COUNT, Bounds, Learned
+from seenbefore.kernel.labels.ledger import BORDER_BITS, MOST_CHANGES, NONE
+from seenbefore.state.durable import COUNT, FLAG, Bounds, Learned, are_parts
 from seenbefore.state.memory import estimates, stream
 from seenbefore.state.memory.block import Block, Shape
 from seenbefore.state.memory.scales import scales_of
 
 SHOWN, LEDGERS = "labels.shown", "labels.scales.ledger"
 REGIMES, CURRENT, VISIT_START = (f"{LEDGERS}.{name}" for name in ("regimes", "current", "visit_start"))
-SERIALS, IDS, NAMES = (f"{REGIMES}.{name}" for name in ("serial", "id", "name"))
+SERIALS, IDS, NAMES, IS_PART = (f"{REGIMES}.{name}" for name in ("serial", "id", "name", "is_part"))
+_BORDERS, _OPENED = f"{LEDGERS}.borders.count", f"{LEDGERS}.opened"
 _OF_EACH = {
     f"regimes.{name}": f"{REGIMES}.{name}"
     for name in ("id", "name", "rows", "visits", "last_seen", "timed_visits", "duration", "duration_variance")
@@ -27,6 +28,8 @@ BOUNDS: dict[str, Bounds] = {
     **{f"{REGIMES}.{name}": COUNT for name in ("rows", "visits", "timed_visits")},
     **{f"{LEDGERS}.{name}": COUNT for name in ("current", "visit_start", "returns", "merges")},
     SHOWN: COUNT,
+    IS_PART: FLAG,
+    _BORDERS: (0, 1 << 2 * BORDER_BITS),
 }
 
 
@@ -49,7 +52,7 @@ def start(block: Block) -> None:
 
 
 def restart(block: Block) -> None:
-    block[VISIT_START] = block[stream.ROWS]
+    block[VISIT_START] = block[_OPENED] = block[stream.ROWS]
     block.fill({f"{LEDGERS}.visit_is_cut": True, f"{LEDGERS}.visit_is_overdue": False})
 
 
@@ -58,9 +61,30 @@ def shown(block: Block) -> int:
 
 
 def slots(block: Block) -> NDArray[np.intp]:
-    """Those of the shown scale that hold a regime, by id."""
+    """Those of the shown scale that hold a regime, by id. Of one id's parts, the current one is first."""
     ids = block[IDS][shown(block)]
-    return np.asarray(ids.argsort()[np.count_nonzero(ids == NONE) :])
+    order = np.lexsort((np.arange(len(ids)) != block[CURRENT][shown(block)], ids))
+    return np.asarray(order[np.count_nonzero(ids == NONE) :])
+
+
+def _borders(slots: NDArray[np.intp]) -> tuple[Any, Any]:
+    """For the changes from each of these slots to each, the word that counts them and its shift."""
+    higher, lower = np.maximum.outer(slots, slots), np.minimum.outer(slots, slots)
+    return higher * (higher + 1) // 2 + lower, BORDER_BITS * (slots > slots[:, None])
+
+
+def transitions(block: Block, slots: NDArray[np.intp]) -> NDArray[np.int64]:
+    """The changes from each of these slots of the shown scale to each."""
+    words, shifts = _borders(slots)
+    counts = (block[_BORDERS][shown(block), words] >> shifts) & MOST_CHANGES
+    np.fill_diagonal(counts, 0)
+    return np.asarray(counts)
+
+
+def set_transitions(block: Block, scale: int, slots: NDArray[np.intp], counts: NDArray[np.int64]) -> None:
+    words, shifts = _borders(slots)
+    shifted = np.minimum(counts, MOST_CHANGES) << shifts
+    block[_BORDERS][scale, words] = shifted | shifted.T
 
 
 def current(block: Block, path: str) -> NDArray[Any]:
@@ -79,16 +103,21 @@ def learned(block: Block) -> Learned:
     return {
         **{name: block[path][scale, held] for name, path in _OF_EACH.items()},
         **{name: block[path][scale, ...] for name, path in _OF_THE_VISIT.items()},
+        # A recording may prove to have opened in another regime, whose start is just as unknown.
+        "visit.is_cut": (block[_OF_THE_VISIT["visit.is_cut"]] | (block[VISIT_START] == block[_OPENED]))[
+            scale, ...
+        ],
         "visit.regime": current(block, IDS)[scale, ...],
+        "regimes.transitions": transitions(block, held),
         "next_id": block["labels.next_id"],
         "timescale": np.array(scales_of(block.shape)[scale].size),
     }
 
 
 def _scale_for(block: Block, learned: Learned) -> int:
-    """The nearest to the saved one. A lone regime needs none."""
+    """The nearest to the saved one. A lone regime needs none, unless it has a name there."""
     scales = scales_of(block.shape)
-    if len(learned["regimes.id"]) == 1:
+    if len(learned["regimes.id"]) == 1 and not (learned["timescale"] and learned["regimes.name"][0] != NONE):
         return 0
     wanted = int(learned["timescale"]) or estimates.best_size(learned, scales)
     return int(np.argmin([abs(scale.size - wanted) for scale in scales]))
@@ -103,6 +132,8 @@ def rebuild(block: Block, learned: Learned) -> None:
     block.fill({path: learned[name] for name, path in _OF_THE_VISIT.items()})
     block[NAMES][np.arange(len(block[NAMES])) != scale] = NONE
     block[SERIALS][scale, : len(ids)] = np.arange(len(ids))
+    block[IS_PART][scale, : len(ids)] = are_parts(ids)
+    set_transitions(block, scale, np.arange(len(ids)), learned["regimes.transitions"])
     returns = max(sum(learned["regimes.visits"].tolist()) - len(ids), 0)
     counts = {
         "current": slot,
@@ -131,7 +162,10 @@ def is_consistent(block: Block) -> bool:
         and (is_held[shown(block)] == (block[IDS][shown(block)] != NONE)).all()
         and names.sum() == (names & is_held)[shown(block)].sum()
         and (block[f"{LEDGERS}.counted"] == block[stream.ROWS]).all()
-        and block[VISIT_START].max() <= block[stream.ROWS]
+        and max(block[VISIT_START].max(), block[f"{LEDGERS}.entered"].max()) <= block[stream.ROWS]
+        and (
+            block[IS_PART][shown(block), slots(block)] == are_parts(block[IDS][shown(block), slots(block)])
+        ).all()
     )
 
 

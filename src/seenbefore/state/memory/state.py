@@ -1,6 +1,5 @@
 """The kernel's memory for one stream, put together from its parts."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Self
 
@@ -77,22 +76,48 @@ class State(Block):
         self._trail_length = self[outbox.TRAIL_LENGTH].reshape(1).data
         self._queue = [self.records(path) for path in (outbox.EVENTS, outbox.MOVES, outbox.TEXTURES)]
         self._trail, self.scales = self.records(outbox.TRAIL), scales_of(self.shape)
+        self._examples: Learned = {}
 
     def copy(self) -> Self:
         twin = type(self)(self.shape)
-        twin.memory[:] = self.memory
+        twin.memory[:], twin.examples = self.memory, self.examples
         return twin
 
     def with_seasons(self) -> Self:
         """The same state, with room for seasons that it has yet to learn."""
         twin = type(self)(self.shape._replace(has_seasons=True))
-        if self.rows:
+        if not self.is_blank:
             twin.fill({path: self[path] for path in self.paths if not path.startswith(seasons.ROOT)})
         return twin
 
     @property
     def rows(self) -> int:
         return self._rows[0]
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it has had no row, no example and no template."""
+        return not (self.rows or stream.has_values(self))
+
+    @property
+    def is_timed(self) -> bool:
+        return timing.is_running(self)
+
+    @property
+    def resumed(self) -> int:
+        """The row that ended the last outage, or -1."""
+        return timing.resumed(self)
+
+    @property
+    def examples(self) -> Learned:
+        """What it was taught from, until its first row."""
+        if self.rows:
+            self._examples = {}
+        return self._examples
+
+    @examples.setter
+    def examples(self, arrays: Learned) -> None:
+        self._examples = arrays
 
     @property
     def regime(self) -> int:
@@ -130,10 +155,6 @@ class State(Block):
         )
         return {id: name for id, name in pairs if NONE not in (id, name)}
 
-    def name(self, ids: Sequence[int], index: int | None) -> None:
-        chosen = np.isin(self[ledger.IDS][self.shown], ids)
-        self[ledger.NAMES][self.shown, chosen] = NONE if index is None else index
-
     def set_clock(self, has_clock: bool, *, is_plain: bool) -> None:
         """Say whether the times count seconds from 1970, or are plain numbers."""
         self[timing.HAS_CLOCK] = has_clock
@@ -161,9 +182,13 @@ class State(Block):
             ledger.learned(self) | moments.learned(self) | summaries.learned(self) | timing.of_regimes(self)
         )
 
+    def visit(self) -> Learned:
+        """With `regimes`, the durable tier's arrays of the current visit."""
+        return timing.learned(self)
+
     def learned(self) -> Learned:
         """The durable tier. Some of its arrays are views, which the next row changes."""
-        found = self.regimes()
+        found = self.regimes() | self.examples
         for part in (stream, density, timing, seasons, inputs):
             found |= part.learned(self)
         return found

@@ -57,6 +57,10 @@ def latest(block: Block) -> Floats:
     return np.where(block["row.channels.seen"] > 0, block["row.channels.latest"], np.nan)
 
 
+def has_values(block: Block) -> bool:
+    return bool(block["row.channels.seen"].any())
+
+
 def has_varied(block: Block) -> bool:
     return bool(block["row.channels.rounding"].any())
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from seenbefore.base.checks import Floats
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.state.durable import ARRAYS, COUNT, PROBABILITY, VALUE, VARIANCE, Bounds, Learned
 from seenbefore.state.memory import estimates, ledger
@@ -82,6 +83,32 @@ def learned(block: Block) -> Learned:
         "regimes.has_summaries": is_known.astype(np.int64),
         "regimes.level_variances": block[_LEVEL_VARIANCES][of_slots(shown, slots)][:, levels],
         "regimes.blocks": block[_BLOCKS][shown][held],
+    }
+
+
+def latest(block: Block, index: int) -> Floats:
+    """A view of the summaries of a scale's last whole block."""
+    return block[f"{_SUMMARIES}.value"][scales_of(block.shape)[index].span]
+
+
+def set_rounding(block: Block, rounding: Floats) -> None:
+    """A roughness allows for each channel's smallest step."""
+    block["labels.histories.smallest_step"] = np.sqrt(12 * rounding)
+
+
+def of_stream(block: Block, index: int) -> Learned:
+    """The durable tier's summaries at any scale, with the whole stream as its one regime."""
+    scale = scales_of(block.shape)[index]
+    found = {name: block[path][scale.span] for name, path in _OF_EACH.items()}
+    counts = found["summaries.count"][None]
+    return found | {
+        **_keys(block.shape, index),
+        **{name: block[path][index] for name, path in _OF_LEVELS.items()},
+        "timescale": np.array(scale.size),
+        "regimes.summaries": found["summaries.mean"][None],
+        "regimes.has_summaries": (counts > 0).astype(np.int64),
+        "regimes.level_variances": found["summaries.variance"][None, : block.width if scale.size else 0],
+        "regimes.blocks": counts.max(axis=1, initial=0),
     }
 
 

@@ -54,6 +54,14 @@ def restart(block: Block) -> None:
     block[_VISIT_CLOCK] = block[_CLOCK]
 
 
+def is_running(block: Block) -> bool:
+    return bool(block[_IS_RUNNING])
+
+
+def resumed(block: Block) -> int:
+    return int(block[f"{_TIMING}.resumed"])
+
+
 def rows_in_play(block: Block) -> list[int]:
     return [int(block[path]) for path in (_LAST_ROW, *_OUTAGE)]
 

@@ -1,0 +1,37 @@
+"""A memory that is ready for a stream's first row."""
+
+import numpy as np
+
+from seenbefore.state import durable
+from seenbefore.state.durable import Learned
+from seenbefore.state.memory import State
+from seenbefore.state.memory.block import Shape
+
+_ZERO = (
+    *("rows", "visit.start", "visit.is_overdue", "visit.time", "regimes.rows", "regimes.time"),
+    *("channels.repeats", "timing.steps", "timing.longest"),
+)
+_NONE = ("regimes.last_seen", "timing.last_row", "timing.resumed")
+# No two machines read quite alike, so a template's regime counts for at most these blocks, and soon fits each.
+_MOST_BLOCKS = 12.0
+
+
+def of(state: State) -> State:
+    learned = state.learned()
+    return opened(state.shape, learned | {"regimes.blocks": learned["regimes.blocks"].clip(max=_MOST_BLOCKS)})
+
+
+def opened(shape: Shape, learned: Learned) -> State:
+    """It keeps what describes the regimes. Rows, visits and seasons belong to the stream that had them."""
+    left_out = durable.SEASONAL_ARRAYS | durable.EXAMPLE_ARRAYS
+    found = {name: each for name, each in learned.items() if name not in left_out}
+    for names, value in ((_ZERO, 0), (_NONE, -1), (("visit.is_cut",), 1)):
+        found |= {name: np.full_like(found[name], value) for name in names if name in found}
+    if "timing.last_time" in found:
+        found["timing.last_time"] = np.empty(0)
+    found["visit.regime"] = found["regimes.id"][0]
+    found["regimes.visits"] = (np.arange(len(found["regimes.id"])) == 0).astype(np.int64)
+    state = State(shape)
+    state.rebuild(found)
+    state.restart()
+    return state

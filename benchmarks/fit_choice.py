@@ -95,7 +95,7 @@ def real_examples(series, collection_size):
 def run_with(weights, values):
     """With the installed weights replaced, which must be as many."""
     tracker = sb.Tracker()
-    tracker._open(values.shape[1])["labels.weights.value"] = weights.ravel()
+    tracker._open(values.shape[1], has_seasons=False)["labels.weights.value"] = weights.ravel()
     return tracker.update_many(values)
 
 

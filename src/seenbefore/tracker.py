@@ -251,6 +251,7 @@ class Tracker(saving.Saveable):
             learn: False scores the rows against what was learned, and learns nothing.
             quantiles: Levels at which to predict each channel, into `Run.predictions`.
         """
+        require_one_series(rows, time, channels, self._channels)
         read = inputs.read_rows(rows, time, channels, self._channels)
         levels = None
         if quantiles is not None:

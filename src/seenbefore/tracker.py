@@ -254,6 +254,7 @@ class Tracker(saving.Saveable):
             quantiles: Levels at which to predict each channel, into `Run.predictions`.
             probabilities: Whether to fill `Run.probabilities`, which takes several times as long.
         """
+        require_one_series(rows, time, channels, self._channels)
         read = inputs.read_rows(rows, time, channels, self._channels)
         levels = None
         if quantiles is not None:

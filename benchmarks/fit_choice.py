@@ -20,6 +20,7 @@ from moments import moments_of
 
 import seenbefore as sb
 from seenbefore.kernel.labels import fitted, signs
+from seenbefore.state.memory import state
 
 SEEDS, FOLDS = 40, 4
 # A family of simulated streams weighs this much, where a collection of n series weighs sqrt(n) / 3.
@@ -92,15 +93,14 @@ def real_examples(series, collection_size):
     return [example(moments_of(variant, {}), LENIENT, weight) for variant in variants]
 
 
-def run_with(weights, values):
-    """With the installed weights replaced, which must be as many."""
-    tracker = sb.Tracker()
-    tracker._open(values.shape[1], has_seasons=False)["labels.weights.value"] = weights.ravel()
-    return tracker.update_many(values)
+def install(weights):
+    """For the trackers made from now on."""
+    fitted.WEIGHTS = weights
+    state._template.cache_clear()
 
 
-def scores(weights, series):
-    run = run_with(weights, series.values)
+def scores(series):
+    run = sb.Tracker().update_many(series.values)
     if series.labels is None:
         return {"f1": change_f1(series.annotations, [visit.start for visit in run.visits])}
     return {
@@ -146,11 +146,12 @@ def main():
         for group in np.unique(groups):
             used = np.flatnonzero((groups != group) | (how == "fitted"))
             weights = fit(simulated + [one for index in used for one in owned[index]])
+            install(weights)
             if arguments.write and how == "fitted":
                 write(weights)
             for index in np.flatnonzero(groups == group):
                 lines.append(
-                    {"collection": real[index].collection, "how": how} | scores(weights, real[index])
+                    {"collection": real[index].collection, "how": how} | scores(real[index])
                 )
     table = pd.DataFrame(lines).groupby(["collection", "how"]).mean().unstack()
     print(pd.concat([table, table.mean().to_frame("mean").T]).round(2).to_string(na_rep=""))

@@ -69,9 +69,7 @@ def score_outlook(path):
             if row in (start + SHORTEST_RUN // 2, end - SHORTEST_RUN // 2 + 1):
                 chances.append(np.mean(tracker.forecast(steps).sample(2000, seed=0) > RUNNING_WATTS))
     errors, covered = np.array(found).T
-    print(
-        f"{len(runs) - CYCLES_FIRST} runs: median error {np.median(errors):.0f} s, covered {covered.mean():.3f}"
-    )
+    print(f"{len(runs) - CYCLES_FIRST} runs: error {np.median(errors):.0f} s, covered {covered.mean():.3f}")
     early, late = np.median(np.reshape(chances, (-1, 2)), axis=0)
     print(f"chance of running in five minutes: {early:.2f} after a start, {late:.2f} just before a stop")
 

@@ -44,7 +44,7 @@ class Probabilities:
         ids = np.array(sorted(self._found))
         found, is_current = np.stack([self._found[id] for id in ids]), ids[:, None] == results[REGIME]
         is_other, own = (found > 0) & ~is_current, (found * is_current).sum(axis=0)
-        lost = own - results[PROBABILITY]
-        found += is_other * (lost.clip(min=0) / np.maximum(is_other.sum(axis=0), 1))
-        found *= np.where(lost < 0, (1 - results[PROBABILITY]) / np.maximum(1 - own, 1e-300), 1)
+        lost = (own - results[PROBABILITY]).clip(min=0)
+        found = is_other * (found + lost / np.maximum(is_other.sum(axis=0), 1))
+        found *= np.minimum((1 - results[PROBABILITY]) / np.maximum(found.sum(axis=0), 1e-300), 1)
         return dict(zip(ids.tolist(), np.where(is_current, results[PROBABILITY], found), strict=True))

@@ -42,6 +42,12 @@ def test_it_counts_down_in_rows_and_in_time_and_survives_saving(reopened):
     assert tracker.to_bytes() == before
 
 
+def test_one_freak_visit_moves_it_little():
+    tracker = sb.Tracker(timescale=1)
+    tracker.update_many(cycles([200, 100] * 6 + [200, 3000, 200, 10]))
+    assert tracker.outlook().remaining_range == pytest.approx((91, 91), abs=15)
+
+
 def test_an_overdue_visit_still_has_a_rest():
     tracker = sb.Tracker(timescale=1)
     tracker.update_many(cycles([200, 100] * 15 + [5000]))
@@ -73,7 +79,7 @@ def test_the_chain_agrees_with_a_simulation_of_it():
         np.arange(1.0, 300)
     )
     spreads = np.sqrt(np.log1p([1 / 16, 1 / 36] * 10))
-    draws = np.random.default_rng(0).standard_t(10, (4000, 20))
+    draws = np.random.default_rng(0).standard_t(4, (4000, 20)) * 1.5**0.5
     ends = ([60, 30] * 10 * np.exp(spreads * draws - spreads**2 / 2)).cumsum(axis=1)
     simulated = [np.mean((ends <= row).sum(axis=1) % 2) for row in range(1, 300)]
     np.testing.assert_allclose(later[:, 1], simulated, atol=0.05)

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seenbefore.base.checks import Floats
+from seenbefore.kernel.labels.typical import HORIZON
 from seenbefore.state import parts
 from seenbefore.state.memory import State
 
-# Lengths are not quite log-normal, so however many there have been, the tails stay this heavy.
-_MOST_DEGREES = 10
 # One visit says nothing of the spread. The next is then taken to be within this factor, half of the time.
 _FIRST_FACTOR = 1.5
 _POINTS = 4096
@@ -39,11 +38,11 @@ class Lengths(NamedTuple):
 
     def survival(self, lengths: Floats) -> Floats:
         """The chance that a visit is longer than each."""
-        mean, degrees = max(self.mean, self.grain), min(max(self.visits - 1, 1), _MOST_DEGREES)
+        mean, degrees = max(self.mean, self.grain), max(min(self.visits, HORIZON) - 1, 1)
         spread = math.log1p((self.variance + self.grain**2 / 6) / mean**2)
         scale = math.log(_FIRST_FACTOR)
         if self.visits > 1:
-            scale = math.sqrt(spread * (self.visits + 1) / (self.visits - 1))
+            scale = math.sqrt(spread * (degrees + 2) / degrees)
         errors = np.log(np.maximum(lengths / mean, 1e-300)) + spread / 2
         return np.asarray(np.interp(np.arctan2(errors, scale * math.sqrt(degrees)), *_tail(degrees)))
 
@@ -76,17 +75,17 @@ class Chain(NamedTuple):
         found, ids = parts.grouped(learned, groups), np.unique(groups).tolist()
         resumed, start = state.resumed, int(learned["visit.start"])
         fields, grain, elapsed = (
-            ("duration", "duration_variance"),
+            ("typical_rows", "typical_rows_variance"),
             1.0,
             state.rows - max(start, resumed) - 1.0,
         )
         if in_time:
-            fields = ("usual_time", "time_variance")
+            fields = ("typical_time", "typical_time_variance")
             grain, elapsed = float(learned["timing.pace"]) or 1.0, float(learned["visit.time"])
-        moments = zip(*(found[name].tolist() for name in ("timed_visits", *fields)), strict=True)
+        moments = zip(*(found[name].tolist() for name in ("typical_visits", *fields)), strict=True)
         current = ids.index(groups[learned["regimes.id"].searchsorted(learned["visit.regime"])])
         lengths = [Lengths(visits, mean, variance, grain) for visits, mean, variance in moments]
-        is_cut = bool(learned["visit.is_cut"]) or start <= resumed
+        is_cut = bool(learned["visit.is_cut"] or learned["visit.is_piece"]) or start <= resumed
         return cls(ids, found["transitions"], lengths, current, max(elapsed, 0.0), is_cut)
 
     def remaining(self, levels: Floats) -> Floats | None:

@@ -12,6 +12,11 @@ from seenbefore.state.durable import ARRAYS, VALUE, Learned
 
 _PRIOR = 8  # Eight candidates come first. Then come the prior and the stored posteriors, or the regimes.
 _BINS_PER_E = 14.0
+_TYPICAL = {
+    "typical_visits": "timed_visits",
+    "typical_rows": "duration",
+    "typical_rows_variance": "duration_variance",
+}
 _LEDGER = ["id", "name", "rows", "visits", "last_seen", "timed_visits", "duration", "duration_variance"]
 _RENAMED = {
     "rows": "row.index",
@@ -88,7 +93,9 @@ def _regimes(old: Learned) -> Learned:
         **{f"regimes.{name}s": levels(f"moments.{name}") for name in ("count", "mean", "variance")},
         "regimes.correlations": correlations,
         "regimes.transitions": np.zeros((len(slots), len(slots)), np.int64),
+        **{f"regimes.{name}": old[f"labels.ledger.regimes.{path}"][slots] for name, path in _TYPICAL.items()},
         "visit.regime": ids[current],
+        "visit.is_piece": np.array(0),
         **_no_blocks(len(slots)),
     }
 

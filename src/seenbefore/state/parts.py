@@ -7,12 +7,14 @@ import numpy as np
 from seenbefore.base.checks import Floats
 from seenbefore.state.durable import Learned
 
-_ADDED = ("rows", "visits", "timed_visits", "time", "counts", "blocks")
+_ADDED = ("rows", "visits", "timed_visits", "typical_visits", "time", "counts", "blocks")
 # Each mean, with its variance and what lies behind both.
 _MOMENTS = (
     ("means", "variances", "counts"),
     ("duration", "duration_variance", "timed_visits"),
     ("usual_time", "time_variance", "timed_visits"),
+    ("typical_rows", "typical_rows_variance", "typical_visits"),
+    ("typical_time", "typical_time_variance", "typical_visits"),
 )
 
 

@@ -8,11 +8,11 @@ from seenbefore.state.memory import State
 from seenbefore.state.memory.block import Shape
 
 _ZERO = (
-    *("rows", "visit.start", "visit.is_overdue", "visit.time", "regimes.rows", "regimes.time"),
-    *("channels.repeats", "timing.steps", "timing.longest"),
+    *("rows", "regimes.rows", "regimes.time", "channels.repeats", "timing.steps", "timing.longest"),
+    *("visit.start", "visit.is_piece", "visit.is_overdue", "visit.time"),
 )
 _NONE = ("regimes.last_seen", "timing.last_row", "timing.resumed")
-# No two machines read quite alike, so a template's regime counts for at most these blocks, and soon fits each.
+# No two machines read quite alike, so a template's regime counts for at most these blocks.
 _MOST_BLOCKS = 12.0
 
 

@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.labels import typical
+from seenbefore.kernel.labels.typical import TYPICAL, pooled
 from seenbefore.kernel.simd import factor
 from seenbefore.kernel.simd.memory import FLAG, Record, array_of, record, view
 from seenbefore.kernel.timing import clock_at
@@ -37,6 +39,7 @@ REGIME = record(
     time=np.float64,
     usual_time=np.float64,
     time_variance=np.float64,
+    typical=TYPICAL,
     witnesses=np.int64,
 )
 LEDGER = record(
@@ -52,11 +55,11 @@ LEDGER = record(
     counted=np.int64,  # The rows before this one are in the regimes' counts.
     counted_time=np.float64,  # Likewise, on the clock that runs while learning.
     current=np.int64,  # A slot.
-    opened=np.int64,  # The recording's first row.
     entered=np.int64,  # The row at which that slot was entered, which may be after the visit began.
     visit_start=np.int64,
     visit_clock=np.float64,
     visit_is_cut=FLAG,  # It began with the recording, so its true start is unknown.
+    visit_is_piece=FLAG,  # It has since proved to be the end of a longer visit.
     visit_is_overdue=FLAG,
     # What was known when the current visit began.
     previous=np.int64,  # The serial of the regime that ended.
@@ -130,6 +133,8 @@ def start_timing(ledger: Record, row: Record, step: float) -> None:
         regime = regimes[slot]
         regime.time, regime.usual_time = pace * regime.rows, pace * regime.duration
         regime.time_variance = pace * pace * regime.duration_variance
+        lengths = regime.typical
+        lengths.time, lengths.time_variance = pace * lengths.rows, pace * pace * lengths.rows_variance
     regimes[ledger.current].time = max(regimes[ledger.current].time - step, 0.0)
     ledger.visit_clock = pace * ledger.visit_start
 
@@ -170,20 +175,14 @@ def has_become_overdue(ledger: Record, row: Record) -> bool:
 
 
 @inlined
-def _pooled(mean: float, variance: float, share: float, other: float, spread: float) -> tuple[float, float]:
-    gap = other - mean
-    return mean + share * gap, (1 - share) * (variance + share * gap * gap) + share * spread
-
-
-@inlined
 def _add_visits(regime: Record, visits: int, rows: tuple[float, float], time: tuple[float, float]) -> None:
     """`rows` and `time` are each the mean and variance of their lengths."""
     regime.timed_visits += visits
     share = min(1.0, visits / min(regime.timed_visits, _DURATION_HORIZON))
-    regime.duration, regime.duration_variance = _pooled(
+    regime.duration, regime.duration_variance = pooled(
         regime.duration, regime.duration_variance, share, rows[0], rows[1]
     )
-    regime.usual_time, regime.time_variance = _pooled(
+    regime.usual_time, regime.time_variance = pooled(
         regime.usual_time, regime.time_variance, share, time[0], time[1]
     )
 
@@ -213,12 +212,13 @@ def _end_in_time(ledger: Record, row: Record, start: int) -> tuple[float, float]
 @inlined
 def _end_visit(ledger: Record, row: Record, start: int, clock: float) -> None:
     old = view(ledger.regimes)[ledger.current]
-    if (
-        row.learning
-        and not ledger.visit_is_cut
-        and ledger.visit_start > max(row.timing.resumed, ledger.opened)
-    ):
-        _add_visit(old, float(start - ledger.visit_start), clock - ledger.visit_clock)
+    if row.learning and not ledger.visit_is_cut and ledger.visit_start > row.timing.resumed:
+        rows, time = float(start - ledger.visit_start), clock - ledger.visit_clock
+        if ledger.visit_start:  # Not the one that a taught tracker's stream proved to open in.
+            _add_visit(old, rows, time)
+        if not ledger.visit_is_piece:
+            typical.learn(old.typical, rows, time)
+    ledger.visit_is_piece = start == ledger.visit_start
     old.visits = max(old.visits - (start == 0), 0)  # The stream did not open in it after all.
     ledger.visit_start, ledger.visit_clock = start, clock
     ledger.visit_is_cut = ledger.visit_is_overdue = False
@@ -247,7 +247,7 @@ def change(ledger: Record, row: Record, kind: int, slot: int, start: int) -> Non
     if kind == NEW:
         ledger.held += new.serial == NONE
         new.serial, new.id, new.name, new.last_seen = ledger.founded, NONE, NONE, NONE
-        new.rows = new.visits = new.timed_visits = new.witnesses = new.is_part = 0
+        new.rows = new.visits = new.timed_visits = new.witnesses = new.is_part = new.typical.visits = 0
         new.time = 0.0
         ledger.founded += 1
         for other in range(len(view(ledger.regimes))):
@@ -279,6 +279,8 @@ def merge(ledger: Record, kept_slot: int, retired_slot: int) -> None:
     for other in range(len(view(ledger.regimes))):
         _add_transitions(ledger, kept_slot, other, _transitions(ledger, retired_slot, other))
         _add_transitions(ledger, other, kept_slot, _transitions(ledger, other, retired_slot))
+    typical.merge(kept.typical, retired.typical, joined)
+    ledger.visit_is_piece |= ledger.previous == kept.serial or ledger.previous == retired.serial
     if retired.timed_visits:
         rows = retired.duration, retired.duration_variance
         _add_visits(kept, retired.timed_visits, rows, (retired.usual_time, retired.time_variance))

@@ -25,8 +25,10 @@ def kept_with(block: Block, ids: Sequence[int]) -> int:
 
 def _forget_durations(block: Block, slots: NDArray[np.intp]) -> None:
     """Visits that were timed apart and are now one would make every whole visit look overdue."""
+    shown = ledger.shown(block)
     if ledger.transitions(block, slots).any():
-        block[f"{REGIMES}.timed_visits"][ledger.shown(block), slots] = 0
+        block.fill({f"{REGIMES}.timed_visits": 0, f"{REGIMES}.typical.visits": 0}, (shown, slots))
+        block[ledger.IS_PIECE][shown] |= block[ledger.CURRENT][shown] in slots
 
 
 def name(block: Block, ids: Sequence[int], index: int | None) -> None:

@@ -14,18 +14,23 @@ from seenbefore.state.memory.scales import scales_of
 SHOWN, LEDGERS = "labels.shown", "labels.scales.ledger"
 REGIMES, CURRENT, VISIT_START = (f"{LEDGERS}.{name}" for name in ("regimes", "current", "visit_start"))
 SERIALS, IDS, NAMES, IS_PART = (f"{REGIMES}.{name}" for name in ("serial", "id", "name", "is_part"))
-_BORDERS, _OPENED = f"{LEDGERS}.borders.count", f"{LEDGERS}.opened"
+_BORDERS, IS_PIECE = f"{LEDGERS}.borders.count", f"{LEDGERS}.visit_is_piece"
 _OF_EACH = {
     f"regimes.{name}": f"{REGIMES}.{name}"
     for name in ("id", "name", "rows", "visits", "last_seen", "timed_visits", "duration", "duration_variance")
+} | {f"regimes.typical_{name}": f"{REGIMES}.typical.{name}" for name in ("visits", "rows", "rows_variance")}
+_OF_THE_VISIT = {
+    f"visit.{name}": f"{LEDGERS}.visit_{name}" for name in ("start", "is_cut", "is_piece", "is_overdue")
 }
-_OF_THE_VISIT = {f"visit.{name}": f"{LEDGERS}.visit_{name}" for name in ("start", "is_cut", "is_overdue")}
 ANY_WORD: Bounds = (-(2**63), 2**63)
 BOUNDS: dict[str, Bounds] = {
     f"{REGIMES}.duration": COUNT,
-    f"{REGIMES}.duration_variance": (0, 2**106),
+    **{f"{REGIMES}.{name}": (0, 2**106) for name in ("duration_variance", "typical.rows_variance")},
     f"{REGIMES}.witnesses": ANY_WORD,
-    **{f"{REGIMES}.{name}": COUNT for name in ("rows", "visits", "timed_visits")},
+    **{
+        f"{REGIMES}.{name}": COUNT
+        for name in ("rows", "visits", "timed_visits", "typical.visits", "typical.rows")
+    },
     **{f"{LEDGERS}.{name}": COUNT for name in ("current", "visit_start", "returns", "merges")},
     SHOWN: COUNT,
     IS_PART: FLAG,
@@ -52,7 +57,7 @@ def start(block: Block) -> None:
 
 
 def restart(block: Block) -> None:
-    block[VISIT_START] = block[_OPENED] = block[stream.ROWS]
+    block[VISIT_START] = block[stream.ROWS]
     block.fill({f"{LEDGERS}.visit_is_cut": True, f"{LEDGERS}.visit_is_overdue": False})
 
 
@@ -103,10 +108,6 @@ def learned(block: Block) -> Learned:
     return {
         **{name: block[path][scale, held] for name, path in _OF_EACH.items()},
         **{name: block[path][scale, ...] for name, path in _OF_THE_VISIT.items()},
-        # A recording may prove to have opened in another regime, whose start is just as unknown.
-        "visit.is_cut": (block[_OF_THE_VISIT["visit.is_cut"]] | (block[VISIT_START] == block[_OPENED]))[
-            scale, ...
-        ],
         "visit.regime": current(block, IDS)[scale, ...],
         "regimes.transitions": transitions(block, held),
         "next_id": block["labels.next_id"],

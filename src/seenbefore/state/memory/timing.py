@@ -16,6 +16,9 @@ _VISIT_CLOCK, _COUNTED = f"{ledger.LEDGERS}.visit_clock", f"{ledger.LEDGERS}.cou
 _LAST_ROW, _LAST_TIME = f"{_SILENCES}.last_row", f"{_SILENCES}.last_time"
 _OUTAGE = (f"{_TIMING}.interrupted", f"{_TIMING}.resumed")
 _OF_EACH = {f"regimes.{name}": f"{ledger.REGIMES}.{name}" for name in ("time", "usual_time", "time_variance")}
+_OF_EACH |= {
+    f"regimes.typical_{name}": f"{ledger.REGIMES}.typical.{name}" for name in ("time", "time_variance")
+}
 _OF_ALL = {
     **{f"timing.{name}": f"{_TIMING}.{name}" for name in ("pace", "resumed")},
     **{f"timing.{name}": f"{_SILENCES}.{name}" for name in ("last_row", "steps", "longest", "shortest")},

@@ -1,0 +1,72 @@
+"""`seenbefore teach` and `seenbefore merge`."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from click.testing import CliRunner
+from streams import visiting
+
+import seenbefore as sb
+from seenbefore.cli import teaching
+
+NAMES = ["idle", "wash", "heat"]
+
+
+def correct(line, status=0):
+    name, *arguments = line.split()
+    result = CliRunner().invoke(getattr(teaching, name), arguments)
+    assert result.exit_code == status, result.output
+    return result.output if status == 0 else str(result.exception) + result.output
+
+
+@pytest.fixture
+def washer():
+    """Saved as labelled.csv, and without its labels as washer.csv."""
+    times = np.datetime_as_string(np.datetime64("2024-03-01T00:00:00") + 10 * np.arange(600))
+    frame = pl.DataFrame({"time": times, "watts": visiting([0, 10, 30] * 2)[:, 0]})
+    frame.write_csv("washer.csv")
+    frame = frame.with_columns(doing=np.repeat(NAMES * 2, 100))
+    frame.with_columns(pl.when(pl.int_range(600) >= 20).then("doing")).write_csv("labelled.csv")
+    return frame
+
+
+def test_a_column_of_labels_teaches_a_new_state(command, washer):
+    assert "2 heat" in correct("teach w.state labelled.csv --labels doing")
+    command("track washer.csv --state w.state --no-learn --segments visits.csv")
+    assert pl.read_csv("visits.csv")["name"].to_list() == NAMES * 2
+
+
+def test_a_file_is_an_example_of_one_name(command, washer):
+    command("track washer.csv --state w.state")
+    pl.DataFrame({"other": 1, "watts": visiting([60])[:, 0]}).write_csv("dry.csv")
+    correct("teach w.state dry.csv --name dry")
+    tracker = sb.Tracker.load("w.state")
+    assert (tracker.rows, tracker.regimes[-1].name, round(tracker.regimes[-1].mean[0])) == (600, "dry", 60)
+
+
+def test_a_merge_is_saved_for_one_key_of_a_fleet(command, washer):
+    pl.concat(washer.select("time", "watts", unit=pl.lit(key)) for key in "ab").write_csv("both.csv")
+    command("track both.csv --by unit --timescale 1 --state f.state")
+    assert "give --key" in correct("merge f.state 1 2", status=1)
+    correct("merge f.state 1 2 --key b")
+    assert [len(tracker.regimes) for tracker in sb.Fleet.load("f.state").values()] == [3, 2]
+
+
+@pytest.mark.parametrize(
+    ("line", "fault"),
+    [
+        ("teach w.state labelled.csv", "either --name"),
+        ("teach w.state labelled.csv --labels done", "done"),
+        ("teach w.state labelled.csv --labels doing --key a", "leave out --key"),
+        ("teach w.state labelled.csv --labels doing --timescale 4", "leave out --timescale"),
+        ("merge w.state 0 9", "no regime 9"),
+        ("merge w.state 0 1", "different names"),
+    ],
+)
+def test_a_refusal_leaves_the_file_as_it_was(washer, line, fault):
+    correct("teach w.state labelled.csv --labels doing")
+    before = Path("w.state").read_bytes()
+    assert fault in correct(line, status=1)
+    assert Path("w.state").read_bytes() == before

@@ -24,9 +24,9 @@ from seenbefore.state.memory import state
 
 SEEDS, FOLDS = 40, 4
 # A family of simulated streams weighs this much, where a collection of n series weighs sqrt(n) / 3.
-FAMILY_WEIGHT = 0.18
+FAMILY_WEIGHT = 0.15
 # Few real series are like these, though users' are.
-EMPHASIS = {"errors": 3, "after a calm": 2, "after idling": 2}
+EMPHASIS = {"markov": 4, "errors": 3, "after a calm": 2, "after idling": 2, "plateaus": 2}
 # Worth is mostly in hindsight, but promptness counts.
 LIVE_SHARE = 0.3
 # Scales differ much less in F1 than in the Rand index.
@@ -150,9 +150,7 @@ def main():
             if arguments.write and how == "fitted":
                 write(weights)
             for index in np.flatnonzero(groups == group):
-                lines.append(
-                    {"collection": real[index].collection, "how": how} | scores(real[index])
-                )
+                lines.append({"collection": real[index].collection, "how": how} | scores(real[index]))
     table = pd.DataFrame(lines).groupby(["collection", "how"]).mean().unstack()
     print(pd.concat([table, table.mean().to_frame("mean").T]).round(2).to_string(na_rep=""))
 

@@ -25,8 +25,7 @@ CHANNEL = record(
     centre=np.float64,
     spread=np.float64,  # The variance about the centre.
     noise=np.float64,  # Half the typical squared step.
-    lowest=np.float64,  # The range so far, kept by `anomaly`.
-    highest=np.float64,
+    seasonal=np.float64,  # What the season expects of the current row. NaN without one.
     distance=np.float64,  # From the mean of the regime that is learning a row.
     known_variance=np.float64,  # Zero unless the user gave it.
 )

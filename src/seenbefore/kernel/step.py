@@ -1,27 +1,23 @@
 """The one compiled step behind every interface, and the state that it works on."""
 
-import math
-
 import numpy as np
 from numba import types
 
 from seenbefore.base.checks import Floats
 from seenbefore.base.compiling import announced, inlined
 from seenbefore.base.limits import MAX_VALUE
-from seenbefore.kernel import anomaly
-from seenbefore.kernel.anomaly import ANOMALY
+from seenbefore.kernel.anomaly import score as anomaly
+from seenbefore.kernel.anomaly.score import ANOMALY
 from seenbefore.kernel.channels import observe, remember
 from seenbefore.kernel.density import filter as density
 from seenbefore.kernel.density.filter import DENSITY
-from seenbefore.kernel.labels import announcing, labeller, moments
-from seenbefore.kernel.labels.records import LABELS, probability
+from seenbefore.kernel.labels import announcing, labeller
+from seenbefore.kernel.labels.records import LABELS
 from seenbefore.kernel.row import ROW, is_sampled
 from seenbefore.kernel.simd.memory import FLAG, Record, record, record_at, view
 
 REFUSED = -1
 LOG_DENSITY, REGIME, PROBABILITY, ANOMALY_SCORE = range(4)
-# A routine switch is about as strange to the density as it is rare.
-_USUAL_STRANGENESS = 3000.0
 _ROWS = types.Array(types.float64, 2, "C", readonly=True)
 
 STATE = record(row=ROW, density=DENSITY, labels=LABELS, anomaly=ANOMALY, known=FLAG)
@@ -64,20 +60,6 @@ def _observe(state: Record) -> None:
         remember(channel)
 
 
-@inlined
-def _anomaly(state: Record, changed: bool) -> float:
-    row, strangeness = state.row, state.density.strangeness
-    scale = view(state.labels.scales)[state.labels.shown]
-    if row.learning and changed:
-        anomaly.excuse(state.anomaly, row, state.labels.announced_start)
-    nearest, current = moments.distances(scale, row)
-    # A smooth channel can jump without leaving its regime's range, which only the density can tell.
-    if current <= nearest and row.width and strangeness > _USUAL_STRANGENESS:
-        nearest += 0.5 * math.log(strangeness / _USUAL_STRANGENESS)
-    # Rows around a change are not the noise of any one regime, and count for less.
-    return anomaly.step(state.anomaly, row, nearest, 0.0 if changed else probability(scale))
-
-
 @announced(types.int64(types.int64, _ROWS, types.float64[:, ::1], types.int64, types.boolean))
 def advance(address: int, rows: Floats, results: Floats, first: int, learning: bool) -> int:
     """Track rows from `first` on, until they end or the outbox is full. Returns the next row.
@@ -99,7 +81,8 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
             density.skip(state.density, row)
         if values:
             _observe(state)
-            score = _anomaly(state, labeller.step(labels, row))
+            labeller.step(labels, row)
+            score = anomaly.step(state.anomaly, row)
         results[LOG_DENSITY, position], results[ANOMALY_SCORE, position] = log_density, score
         results[REGIME, position], results[PROBABILITY, position] = labeller.stay(labels, row)
         row.index += 1

@@ -26,9 +26,6 @@ VALUE: Bounds = (-2 * MAX_VALUE, 2 * MAX_VALUE)
 VARIANCE: Bounds = (0, 1e300)
 FINITE: Bounds = (-1e300, 1e300)
 POSITIVE: Bounds = (5e-324, 1e300)
-# A range is from infinity to minus infinity until it holds a value.
-LOWEST: Bounds = (VALUE[0], math.inf)
-HIGHEST: Bounds = (-math.inf, VALUE[1])
 RATE: Bounds = (0, 1 - 1e-9)
 _SPREAD: Bounds = (1e-280, 1e260)  # A posterior's variance, with room to be multiplied and divided.
 _CORRELATION: Bounds = (-1, 1)
@@ -91,11 +88,17 @@ ARRAYS = {
     "channels.variance": _real(VARIANCE, "channels"),
     "channels.noise": _real(VARIANCE, "channels"),
     "channels.rounding": _real(VARIANCE, "channels"),
-    "channels.lowest": _real(LOWEST, "channels"),
-    "channels.highest": _real(HIGHEST, "channels"),
+    "anomaly.count": _real(COUNT, "channels"),
+    "anomaly.level": _real(VALUE, "channels"),
+    "anomaly.errors": _real(VARIANCE, "channels", "expectations"),
+    "anomaly.lows": _real(VALUE, "channels", "spans"),
+    "anomaly.highs": _real(VALUE, "channels", "spans"),
+    "anomaly.breadth": _real(VARIANCE, "channels"),
+    "anomaly.lowest_mean": _real(VALUE, "channels"),
+    "anomaly.highest_mean": _real(VALUE, "channels"),
     "anomaly.oddness": _real(COUNT, "bins"),
-    "anomaly.counts": _real(COUNT, "bins"),
-    "anomaly.record": _real(COUNT),
+    "anomaly.counts": _real(COUNT, "channels", "bins"),
+    "anomaly.record": _real(COUNT, "channels"),
     "density.rows": _whole(COUNT),
     "density.switch_rate": _real(PROBABILITY),
     "density.outlier_rate": _real(RATE),
@@ -144,10 +147,13 @@ def check(learned: Learned, options: Options, width: int, names: int) -> None:
     edges = learned["anomaly.oddness"]
     if not (len(edges) and (edges[1:] > edges[:-1]).all()):
         raise ValueError("the bins of its anomaly counts are out of order")
+    spans = np.stack([learned["anomaly.lows"], learned["anomaly.highs"]], axis=2).reshape(width, -1)
+    if not spans.size or (spans[:, 1:] < spans[:, :-1]).any():
+        raise ValueError("the spans of its known values are out of order")
 
 
 def _check_shapes(learned: Learned, width: int) -> None:
-    lengths = {"channels": width}
+    lengths = {"channels": width, "expectations": 3}
     for name, (kind, axes, _) in ARRAYS.items():
         shape = learned[name].shape
         if learned[name].dtype != _STORED[kind] or len(shape) != len(axes):

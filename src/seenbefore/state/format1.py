@@ -11,7 +11,8 @@ from seenbefore.state import durable, factors
 from seenbefore.state.durable import ARRAYS, VALUE, Learned
 
 _PRIOR = 8  # Eight candidates come first. Then come the prior and the stored posteriors, or the regimes.
-_BINS_PER_E = 14.0
+_ODDNESS = np.linspace(0, 3, 25)
+_MOST_SUPPOSED_ROWS = 3000
 _LEDGER = ["id", "name", "rows", "visits", "last_seen", "timed_visits", "duration", "duration_variance"]
 _RENAMED = {
     "rows": "row.index",
@@ -26,8 +27,6 @@ _RENAMED = {
     "channels.variance": "row.channels.spread",
     "channels.noise": "row.channels.noise",
     "channels.rounding": "row.channels.rounding",
-    "channels.lowest": "row.channels.lowest",
-    "channels.highest": "row.channels.highest",
     "density.rows": "density.rows",
 }
 _FIRST_RATES = {"density.switch_rate": 0.01, "density.outlier_rate": 0.005, "density.fresh_entries": 1.0}
@@ -103,13 +102,24 @@ def _no_blocks(regimes: int) -> Learned:
 
 
 def _anomaly(old: Learned) -> Learned:
-    positions, weights = old["anomaly.waiting_positions"], old["anomaly.waiting_weights"]
-    bins = np.arange(len(old["anomaly.odder"]))
-    record = np.append(positions[weights > 0], old["anomaly.furthest"]).max().clip(None, bins[-1])
+    """That release counted another oddness. Its ranges carry over, and its noise is supposed Gaussian."""
+    lowest, highest, level = (old[f"row.channels.{name}"] for name in ("lowest", "highest", "centre"))
+    has_range = lowest <= highest
+    lowest, highest = np.where(has_range, lowest, level), np.where(has_range, highest, level)
+    count = np.where(has_range, old["row.channels.seen"], 0).astype(float)
+    noise, spread = np.sqrt(old["row.channels.noise"]), np.sqrt(old["row.channels.spread"])
     return {
-        "anomaly.oddness": 3 * np.expm1(bins / _BINS_PER_E),
-        "anomaly.counts": old["anomaly.odder"] + (bins[:, None] <= positions) @ weights,
-        "anomaly.record": 3 * np.expm1(record / _BINS_PER_E),
+        "anomaly.count": count,
+        "anomaly.level": level,
+        "anomaly.errors": np.column_stack([1.1 * noise, 0.9 * noise, 0.8 * spread]),
+        "anomaly.lows": lowest[:, None],
+        "anomaly.highs": highest[:, None],
+        "anomaly.breadth": highest - lowest,
+        "anomaly.lowest_mean": lowest,
+        "anomaly.highest_mean": highest,
+        "anomaly.oddness": _ODDNESS,
+        "anomaly.counts": np.outer(count.clip(None, _MOST_SUPPOSED_ROWS), np.exp(-(_ODDNESS**2))),
+        "anomaly.record": np.full(len(count), _ODDNESS[-1]),
     }
 
 

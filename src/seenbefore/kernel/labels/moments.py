@@ -1,4 +1,4 @@
-"""Each regime's rows: their means, variances and correlations, for people and for the anomaly score."""
+"""Each regime's rows: their means, variances and correlations."""
 
 import math
 
@@ -7,10 +7,9 @@ import numpy as np
 from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.channels import breadth
 from seenbefore.kernel.labels.history import PAST
-from seenbefore.kernel.labels.records import bank_of, in_use
+from seenbefore.kernel.labels.records import bank_of
 from seenbefore.kernel.labels.summaries import clip
-from seenbefore.kernel.simd.beam import only
-from seenbefore.kernel.simd.lanes import WIDTH, at_least, at_most, lanes, smallest, where
+from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.kernel.simd.memory import Record, Records, part, view
 
 _HORIZON = 2000.0
@@ -18,11 +17,6 @@ _HORIZON = 2000.0
 _CLIP = 3.0
 # About this many rows of a block are learned.
 _SAMPLE = 21
-# For the anomaly score, a regime begins with the stream's noise, which counts for this many rows.
-_PRIOR_ROWS = 10.0
-# It is no narrower than this part of the stream's variance.
-_LEAST = 1e-4
-_FARTHEST = 1e30
 
 
 @inlined
@@ -119,23 +113,3 @@ def describe(scale: Record, slot: int, channel: int) -> tuple[float, float]:
     """A channel's mean and standard deviation, which are NaN if the regime has no value of it."""
     term, lane = _moments(scale, slot)[channel], slot % WIDTH
     return (term.mean[lane], math.sqrt(term.variance[lane])) if term.count[lane] else (np.nan, np.nan)
-
-
-@inlined
-def distances(scale: Record, row: Record) -> tuple[float, float]:
-    """The row's squared distance from the nearest remembered regime, and from the current one."""
-    banks, channels, slot = in_use(scale), view(row.channels), scale.ledger.current
-    nearest, current = np.inf, 0.0
-    for index in range(1, len(banks)):
-        moments, squares = view(banks[index].moments), lanes(0.0)
-        for at in range(len(channels)):
-            channel, term = channels[at], moments[at]
-            if channel.present:
-                rows, error = lanes(term.count), channel.value - lanes(term.mean)
-                variance = (rows * lanes(term.variance) + _PRIOR_ROWS * channel.noise) / (rows + _PRIOR_ROWS)
-                variance = at_least(variance, 2 * channel.rounding) + _LEAST * channel.spread
-                squares += where(rows > 0.0, at_most(error * error / variance, _FARTHEST), 0.0)
-        nearest = min(nearest, smallest(where(lanes(banks[index].weight) > 0.0, squares, np.inf)))
-        if index == bank_of(slot):
-            current = smallest(where(only(slot % WIDTH), squares, np.inf))
-    return nearest, current

@@ -1,8 +1,8 @@
 """The kernel's memory as Python sees it. Nothing outside this package names a field of the kernel.
 
-`stream`, `density`, `ledger`, `history`, `moments`, `summaries` and `labeller` each answer for one part of
-it: how large it is, what it starts as, which values it can hold, and how it turns into the durable tier
-and back.
+`stream`, `density`, `ledger`, `history`, `moments`, `summaries`, `labeller` and `anomaly` each answer for
+one part of it: how large it is, what it starts as, which values it can hold, and how it turns into the
+durable tier and back.
 """
 
 from seenbefore.state.memory.state import RESULTS, State

@@ -13,7 +13,17 @@ from seenbefore.kernel import step
 from seenbefore.kernel.labels.ledger import NONE
 from seenbefore.kernel.simd.memory import Layout, Records
 from seenbefore.state.durable import Learned
-from seenbefore.state.memory import density, history, labeller, ledger, moments, outbox, stream, summaries
+from seenbefore.state.memory import (
+    anomaly,
+    density,
+    history,
+    labeller,
+    ledger,
+    moments,
+    outbox,
+    stream,
+    summaries,
+)
 from seenbefore.state.memory.block import Block, Shape
 from seenbefore.state.memory.dump import Dump
 from seenbefore.state.memory.scales import scales_of
@@ -21,7 +31,7 @@ from seenbefore.state.options import Options
 
 RESULTS = 4  # The step gives this many numbers for each row.
 # Each is started and rebuilt after those before it.
-_PARTS = (stream, density, ledger, history, moments, summaries, labeller)
+_PARTS = (stream, density, ledger, history, moments, summaries, labeller, anomaly)
 _TRIAL_ROWS = 4
 
 
@@ -126,7 +136,7 @@ class State(Block):
 
     def restart(self) -> None:
         """Forget where the stream is, and keep what it has taught."""
-        for part in (density, ledger, history, labeller):
+        for part in (density, ledger, history, labeller, anomaly):
             part.restart(self)
 
     def regimes(self) -> Learned:
@@ -135,7 +145,7 @@ class State(Block):
 
     def learned(self) -> Learned:
         """The durable tier. Some of its arrays are views, which the next row changes."""
-        return stream.learned(self) | density.learned(self) | self.regimes()
+        return stream.learned(self) | density.learned(self) | anomaly.learned(self) | self.regimes()
 
     def rebuild(self, learned: Learned) -> None:
         """Begin again from a durable tier that has been checked."""

@@ -1,12 +1,11 @@
-"""The fields that describe the stream as a whole: its rows, its channels' scales and its anomaly counts."""
+"""The fields that describe the stream as a whole: its rows and its channels' scales."""
 
 from typing import Any
 
 import numpy as np
 
 from seenbefore.base.checks import Floats
-from seenbefore.kernel.anomaly import BINS_PER_E
-from seenbefore.state.durable import COUNT, HIGHEST, LOWEST, VALUE, VARIANCE, Bounds, Learned
+from seenbefore.state.durable import VALUE, VARIANCE, Bounds, Learned
 from seenbefore.state.memory.block import Block, Shape
 
 ROWS = "row.index"
@@ -20,16 +19,10 @@ _DURABLE = {
     "channels.variance": "row.channels.spread",
     "channels.noise": "row.channels.noise",
     "channels.rounding": "row.channels.rounding",
-    "channels.lowest": "row.channels.lowest",
-    "channels.highest": "row.channels.highest",
 }
 BOUNDS: dict[str, Bounds] = {
     **{f"row.channels.{name}": VALUE for name in ("latest", "earlier", "cleaned", "centre")},
     **{f"row.channels.{name}": VARIANCE for name in ("spread", "noise", "rounding")},
-    **{f"anomaly.{name}": COUNT for name in ("odder", "waiting_positions", "furthest")},
-    "row.channels.lowest": LOWEST,
-    "row.channels.highest": HIGHEST,
-    "anomaly.waiting_weights": (0, 1),
 }
 
 
@@ -42,7 +35,7 @@ def settings(shape: Shape) -> dict[str, Any]:
 
 
 def start(block: Block) -> None:
-    block.fill({"row.channels.lowest": np.inf, "row.channels.highest": -np.inf})
+    block["row.channels.seasonal"] = np.nan
 
 
 def latest(block: Block) -> Floats:
@@ -54,26 +47,10 @@ def has_varied(block: Block) -> bool:
     return bool(block["row.channels.rounding"].any())
 
 
-def _oddness(position: Any) -> Any:
-    return 3 * np.expm1(position / BINS_PER_E)
-
-
 def learned(block: Block) -> Learned:
-    """The rows that wait to be counted as anomalies are counted now."""
-    positions, weights = block["anomaly.waiting_positions"], block["anomaly.waiting_weights"]
-    counts = block["anomaly.odder"]
-    bins = np.arange(len(counts))
-    record = min(positions[weights > 0].max(initial=float(block["anomaly.furthest"])), bins[-1])
-    return {name: block[path] for name, path in _DURABLE.items()} | {
-        "anomaly.oddness": _oddness(bins),
-        "anomaly.counts": counts + (bins[:, None] <= positions) @ weights,
-        "anomaly.record": _oddness(record),
-    }
+    return {name: block[path] for name, path in _DURABLE.items()}
 
 
 def rebuild(block: Block, learned: Learned) -> None:
     block.fill({path: learned[name] for name, path in _DURABLE.items()})
     block["row.channels.earlier"] = block["row.channels.cleaned"] = learned["channels.latest"]
-    edges = _oddness(np.arange(len(block["anomaly.odder"])))
-    block["anomaly.odder"] = np.interp(edges, learned["anomaly.oddness"], learned["anomaly.counts"])
-    block["anomaly.furthest"] = BINS_PER_E * np.log1p(learned["anomaly.record"] / 3)

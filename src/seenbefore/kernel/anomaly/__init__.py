@@ -1,0 +1,1 @@
+"""The anomaly score. Start at `score.step`."""

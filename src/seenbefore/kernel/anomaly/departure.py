@@ -1,0 +1,136 @@
+"""How far each channel's value is from what was expected, in units of the usual error.
+
+A lane is a channel. It has three expectations: its last value, a quick level and a slow one. A step shows
+against the first, and a departure that lasts against the others, which move along with the season.
+"""
+
+import numpy as np
+
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.simd.lanes import Lanes, at_least, at_most, lanes, sqrt, store, where
+from seenbefore.kernel.simd.memory import LANES, Record, record
+
+_QUICK_ROWS, _SLOW_ROWS = 4.0, 128.0
+# A level moves as if no value were further than this many usual errors, so it does not chase an incident.
+_PULL = 2.0
+# The usual error is mostly that of the long run, or an incident would soon be forgiven. The recent part
+# makes the score keener in calm hours.
+_LONG_RUN, _RECENT_ROWS, RECENT_SHARE = 2000.0, 48.0, 0.3
+# A row keeps half the oddness of the one before, of at most this, so a wild value has a short wake.
+_MOST_CARRIED = 16.0
+_FARTHEST = 1e6
+# Added to values and errors, so that nothing decays into slow subnormal numbers.
+TRACE = 1e-140
+_S = (0, 1, 1)
+
+# The current row of eight channels.
+READINGS = record(
+    value=LANES,
+    seasonal=LANES,  # What the season expects. NaN without one.
+    is_judged=LANES,  # One, or zero for a value that is missing or among a channel's first.
+    is_trusted=LANES,  # Also zero for a value that is not known and is not being learned.
+)
+EXPECTATION = record(
+    value=LANES,
+    unit=LANES,  # The usual error.
+    errors=LANES,  # Their sum in that unit, since it was last tuned.
+    long_run_error=LANES,
+    recent_error=LANES,
+)
+DEPARTURE = record(
+    oddness=LANES,  # About one for an ordinary row.
+    seasonal=LANES,  # At the row before.
+    most=LANES,  # An error is learned as at most this many usual ones.
+    fresh=LANES,  # The values since the units were tuned.
+    count=LANES,  # Those that were learned before.
+    rounding=LANES,
+    last=EXPECTATION,
+    quick=EXPECTATION,
+    slow=EXPECTATION,
+)
+
+
+@inlined
+def start(departure: Record, lane: int, level: float, error: float) -> None:
+    for expectation in (departure.last, departure.quick, departure.slow):
+        expectation.value[lane], expectation.unit[lane] = level + TRACE, error + TRACE
+        expectation.long_run_error[lane] = expectation.recent_error[lane] = error
+
+
+@inlined
+def resume(departure: Record, lane: int, value: float) -> None:
+    """After a break, the values just before it say nothing of this one."""
+    departure.last.value[lane] = departure.quick.value[lane] = value + TRACE
+    departure.oddness[lane] = 0.0
+
+
+@inlined
+def _meet(departure: Record, expectation: Record, readings: Record, error: Lanes) -> Lanes:
+    """The square of an error in usual ones."""
+    ratio = at_most(at_least(error, 0.0 - error) / lanes(expectation.unit), _FARTHEST)
+    learned = lanes(readings.is_trusted) * at_most(ratio, lanes(departure.most))
+    store(expectation.errors, lanes(expectation.errors) + learned)
+    return ratio * ratio
+
+
+@inlined
+def _follow(level: Record, value: Lanes, change: Lanes, rate: Lanes) -> Lanes:
+    """Move a level with the season and then towards the value. Returns its error."""
+    expected, reach = lanes(level.value) + change, _PULL * lanes(level.unit)
+    error = value - expected
+    store(level.value, expected + rate * at_most(at_least(error, 0.0 - reach), reach))
+    return error
+
+
+@inlined
+def step(departure: Record, readings: Record, learning: bool) -> None:
+    """Set the oddness, and move on. Without learning, the slow level stays."""
+    value, trust, last = (
+        lanes(readings.value) + TRACE,
+        lanes(readings.is_trusted),
+        lanes(departure.last.value),
+    )
+    change = lanes(readings.seasonal) - lanes(departure.seasonal)
+    change = where(change > -np.inf, change, 0.0)
+    quick = _follow(departure.quick, value, _S[1] * change, trust * (1 / _QUICK_ROWS))
+    slow = _follow(departure.slow, value, _S[2] * change, trust * (1 / _SLOW_ROWS if learning else 0.0))
+    squares = (
+        _meet(departure, departure.last, readings, value - last)
+        + _meet(departure, departure.quick, readings, quick)
+        + _meet(departure, departure.slow, readings, slow)
+    )
+    oddness = 0.5 * (sqrt(squares * (1 / 3)) + at_most(lanes(departure.oddness), _MOST_CARRIED))
+    store(departure.oddness, lanes(readings.is_judged) * oddness)
+    store(departure.last.value, where(trust > 0.0, value, last))
+    store(departure.seasonal, lanes(readings.seasonal))
+    store(departure.fresh, lanes(departure.fresh) + trust)
+
+
+@inlined
+def tune(departure: Record, learning: bool) -> None:
+    """Take the latest errors into the units. None is under the error of rounding, so a flicker is near."""
+    fresh, least = lanes(departure.fresh), sqrt(lanes(departure.rounding)) + TRACE
+    share, taught = 1.0 / at_least(lanes(departure.count) + fresh, 1.0), 1.0 if learning else 0.0
+    slowly, quickly = at_least(share, 1 / _LONG_RUN) * taught, at_least(share, 1 / _RECENT_ROWS)
+    for expectation in (departure.last, departure.quick, departure.slow):
+        errors = lanes(expectation.errors) * lanes(expectation.unit) + fresh * TRACE
+        long_run, recent = lanes(expectation.long_run_error), lanes(expectation.recent_error)
+        long_run += slowly * (errors - fresh * long_run)
+        recent += quickly * (errors - fresh * recent)
+        store(expectation.long_run_error, long_run)
+        store(expectation.recent_error, recent)
+        store(expectation.unit, at_least(long_run + RECENT_SHARE * (recent - long_run), least))
+        store(expectation.errors, 0.0)
+    store(departure.count, lanes(departure.count) + fresh * taught)
+    store(departure.fresh, 0.0)
+
+
+@outlined
+def belied(departure: Record, lane: int, value: float) -> float:
+    """The level that the value is further from, for its usual error. The last value may be a spike itself."""
+    quick, slow = departure.quick, departure.slow
+    from_quick, from_slow = abs(value - quick.value[lane]), abs(value - slow.value[lane])
+    level = (
+        slow.value[lane] if from_slow / slow.unit[lane] > from_quick / quick.unit[lane] else quick.value[lane]
+    )
+    return float(level if abs(level) > 1e6 * TRACE else 0.0)

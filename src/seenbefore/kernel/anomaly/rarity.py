@@ -1,0 +1,119 @@
+"""From a channel's oddness to how often its rows are that odd.
+
+Real tails are not Gaussian, so the earlier rows are counted. Past the record there is nothing to count,
+and the tail is drawn on as it fell up to there. A stretch of rows past the record is an incident. It counts
+as a few rows and moves the record only a little, so the next outage is nearly as odd as the first.
+"""
+
+import numpy as np
+
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.simd.lanes import WIDTH, lanes, sqrt, store
+from seenbefore.kernel.simd.memory import Record, record
+
+BINS = 96
+BINS_PER_DOUBLING = 8
+_HORIZON = 1e5
+# Counts become frequencies when the rows have grown by a sixteenth, and at least this often.
+_LONGEST_WAIT = 512
+# Once there are this many, only rows as rare as this are all counted, and the rest by sample.
+_MATURE, _NOTABLE = 2000.0, 1 / 100
+
+# The position of an ordinary row, from which a record's height is taken, and the lowest record.
+_ORDINARY, LEAST_RECORD = 6.0, 16.0
+HIGHEST_RECORD = BINS - 2.0
+# Past the record, the tail falls at this part of its rate so far. Real ones tend to flatten.
+_SLOPE = 0.6
+# An incident counts as this many rows and adds this part to the record's height, at most.
+_INCIDENT_WEIGHT, _RECORD_GROWTH = 8, 0.125
+# One that goes on counts anew after this many rows, so that what has come to stay is learned.
+_LONGEST_INCIDENT = 64
+# A record is forgotten when the rows at it have faded to this.
+_FADED = 0.25
+
+RARITY = record(
+    record=np.float64,  # A position.
+    least_frequency=np.float64,
+    peak=np.float64,  # The position of the incident's oddest row.
+    incident_rows=np.int64,
+    fresh=np.int64,  # The rows since the frequencies were worked out.
+    wait=np.int64,
+    counts=(np.float64, BINS),
+    roots=(np.float64, BINS),  # Of the frequency of rows from each bin on, up to the bin after the record.
+)
+
+
+@inlined
+def position_of(oddness: float) -> float:
+    """On the scale of bins. A float's bits are its logarithm, drawn straight between powers of two."""
+    bits = np.float64(1.0 + oddness).view(np.int64)
+    return float(max(bits - (1023 << 52), 0) * (BINS_PER_DOUBLING / 2**52))
+
+
+@inlined
+def oddness_at(position: float) -> float:
+    bits = np.int64(position * (2**52 / BINS_PER_DOUBLING)) + (1023 << 52)
+    return float(np.int64(bits).view(np.float64) - 1.0)
+
+
+@outlined
+def tabulate(rarity: Record) -> None:
+    counts, roots, odder = rarity.counts, rarity.roots, 0.0
+    keep, last = 1 - rarity.fresh / _HORIZON, int(rarity.record) + 1
+    for index in range(last, -1, -1):
+        counts[index] *= keep if counts[index] > 1e-9 else 0.0
+        odder += counts[index]
+        roots[index] = odder + 1
+        if odder < _FADED and index >= LEAST_RECORD:
+            rarity.record = min(rarity.record, index)
+    rarity.least_frequency = 1 / (odder + 1)
+    for first in range(0, last + 1, WIDTH):
+        store(roots[first:], sqrt(lanes(roots[first:]) * rarity.least_frequency))
+    rarity.fresh, rarity.wait = 0, min(int(odder) // 16, _LONGEST_WAIT)
+
+
+@inlined
+def frequency(rarity: Record, position: float) -> float:
+    if position > rarity.record:
+        further = (position - rarity.record) / (rarity.record - _ORDINARY)
+        return float(rarity.least_frequency ** (1 + _SLOPE * further))
+    # Tails fall fast, so roots are nearer a straight line than frequencies are.
+    below = int(position)
+    lower, upper = rarity.roots[below], rarity.roots[below + 1]
+    return float((lower + (position - below) * (upper - lower)) ** 2)
+
+
+@outlined
+def _note_incident(rarity: Record, position: float) -> None:
+    goes_on = position > rarity.record
+    if goes_on:
+        rarity.incident_rows += 1
+        rarity.peak = max(rarity.peak, position)
+        rarity.counts[int(rarity.record)] += 1 < rarity.incident_rows <= _INCIDENT_WEIGHT
+    if rarity.incident_rows >= _LONGEST_INCIDENT or not goes_on:
+        furthest = rarity.record + _RECORD_GROWTH * (rarity.record - _ORDINARY)
+        rarity.record = max(rarity.record, min(rarity.peak, furthest, HIGHEST_RECORD))
+        rarity.counts[int(rarity.record)] += 1
+        rarity.incident_rows, rarity.peak, rarity.wait = 0, 0.0, 0
+
+
+@inlined
+def count(rarity: Record, position: float, rows: int) -> bool:
+    """Count a row that stands for so many. Returns whether it is time to `tabulate`."""
+    if position > rarity.record or rarity.incident_rows:
+        _note_incident(rarity, position)
+    if position <= rarity.record:
+        rarity.counts[int(position)] += rows
+    rarity.fresh += rows
+    return bool(rarity.fresh > rarity.wait)
+
+
+@inlined
+def notable(rarity: Record) -> float:
+    """The oddness that only a few rows pass. Zero until the others are well known."""
+    index = 0
+    while (
+        rarity.least_frequency < 1 / _MATURE and rarity.roots[index] ** 2 > _NOTABLE and index < rarity.record
+    ):
+        index += 1
+    return oddness_at(min(index, rarity.record))

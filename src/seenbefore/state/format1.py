@@ -117,6 +117,11 @@ def _anomaly(old: Learned) -> Learned:
         "anomaly.breadth": highest - lowest,
         "anomaly.lowest_mean": lowest,
         "anomaly.highest_mean": highest,
+        # The one spell that it knew of is the one under way.
+        "anomaly.longest_missing": np.zeros(len(count), np.int64),
+        "anomaly.longest_still": old["row.channels.repeats"],
+        "anomaly.resting_value": old["row.channels.latest"],
+        "anomaly.resting_rows": old["row.channels.repeats"],
         "anomaly.oddness": _ODDNESS,
         "anomaly.counts": np.outer(count.clip(None, _MOST_SUPPOSED_ROWS), np.exp(-(_ODDNESS**2))),
         "anomaly.record": np.full(len(count), _ODDNESS[-1]),

@@ -4,9 +4,11 @@ A lane is a channel. It has three expectations: its last value, a quick level an
 against the first, and a departure that lasts against the others, which move along with the season.
 """
 
+import math
+
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore.base.compiling import inlined
 from seenbefore.kernel.simd.lanes import Lanes, at_least, at_most, lanes, sqrt, store, where
 from seenbefore.kernel.simd.memory import LANES, Record, record
 
@@ -15,7 +17,7 @@ _QUICK_ROWS, _SLOW_ROWS = 4.0, 128.0
 _PULL = 2.0
 # The usual error is mostly that of the long run, or an incident would soon be forgiven. The recent part
 # makes the score keener in calm hours.
-_LONG_RUN, _RECENT_ROWS, RECENT_SHARE = 2000.0, 48.0, 0.3
+_LONG_RUN, _RECENT_ROWS, _RECENT_SHARE = 2000.0, 48.0, 0.3
 # A row keeps half the oddness of the one before, of at most this, so a wild value has a short wake.
 _MOST_CARRIED = 16.0
 _FARTHEST = 1e6
@@ -41,8 +43,11 @@ DEPARTURE = record(
     oddness=LANES,  # About one for an ordinary row.
     seasonal=LANES,  # At the row before.
     most=LANES,  # An error is learned as at most this many usual ones.
-    fresh=LANES,  # The values since the units were tuned.
-    count=LANES,  # Those that were learned before.
+    count=LANES,  # The values that have been learned.
+    # Since the units were last tuned: the values that were judged, those trusted, and the sum of their steps.
+    judged=LANES,
+    trusted=LANES,
+    travel=LANES,
     rounding=LANES,
     last=EXPECTATION,
     quick=EXPECTATION,
@@ -58,10 +63,12 @@ def start(departure: Record, lane: int, level: float, error: float) -> None:
 
 
 @inlined
-def resume(departure: Record, lane: int, value: float) -> None:
+def resume(departure: Record, lane: int, value: float, seasonal: float) -> None:
     """After a break, the values just before it say nothing of this one."""
     departure.last.value[lane] = departure.quick.value[lane] = value + TRACE
-    departure.oddness[lane] = 0.0
+    change = seasonal - departure.seasonal[lane]
+    departure.slow.value[lane] += _S[2] * change if change == change else 0.0
+    departure.oddness[lane], departure.seasonal[lane] = 0.0, seasonal
 
 
 @inlined
@@ -85,11 +92,8 @@ def _follow(level: Record, value: Lanes, change: Lanes, rate: Lanes) -> Lanes:
 @inlined
 def step(departure: Record, readings: Record, learning: bool) -> None:
     """Set the oddness, and move on. Without learning, the slow level stays."""
-    value, trust, last = (
-        lanes(readings.value) + TRACE,
-        lanes(readings.is_trusted),
-        lanes(departure.last.value),
-    )
+    value, last = lanes(readings.value) + TRACE, lanes(departure.last.value)
+    is_judged, trust = lanes(readings.is_judged), lanes(readings.is_trusted)
     change = lanes(readings.seasonal) - lanes(departure.seasonal)
     change = where(change > -np.inf, change, 0.0)
     quick = _follow(departure.quick, value, _S[1] * change, trust * (1 / _QUICK_ROWS))
@@ -100,16 +104,18 @@ def step(departure: Record, readings: Record, learning: bool) -> None:
         + _meet(departure, departure.slow, readings, slow)
     )
     oddness = 0.5 * (sqrt(squares * (1 / 3)) + at_most(lanes(departure.oddness), _MOST_CARRIED))
-    store(departure.oddness, lanes(readings.is_judged) * oddness)
-    store(departure.last.value, where(trust > 0.0, value, last))
+    store(departure.oddness, is_judged * oddness)
+    store(departure.last.value, where(is_judged > 0.0, value, last))
     store(departure.seasonal, lanes(readings.seasonal))
-    store(departure.fresh, lanes(departure.fresh) + trust)
+    store(departure.judged, lanes(departure.judged) + is_judged)
+    store(departure.trusted, lanes(departure.trusted) + trust)
+    store(departure.travel, lanes(departure.travel) + is_judged * at_least(value - last, last - value))
 
 
 @inlined
 def tune(departure: Record, learning: bool) -> None:
     """Take the latest errors into the units. None is under the error of rounding, so a flicker is near."""
-    fresh, least = lanes(departure.fresh), sqrt(lanes(departure.rounding)) + TRACE
+    fresh, least = lanes(departure.trusted), sqrt(lanes(departure.rounding)) + TRACE
     share, taught = 1.0 / at_least(lanes(departure.count) + fresh, 1.0), 1.0 if learning else 0.0
     slowly, quickly = at_least(share, 1 / _LONG_RUN) * taught, at_least(share, 1 / _RECENT_ROWS)
     for expectation in (departure.last, departure.quick, departure.slow):
@@ -119,18 +125,23 @@ def tune(departure: Record, learning: bool) -> None:
         recent += quickly * (errors - fresh * recent)
         store(expectation.long_run_error, long_run)
         store(expectation.recent_error, recent)
-        store(expectation.unit, at_least(long_run + RECENT_SHARE * (recent - long_run), least))
+        store(expectation.unit, at_least(long_run + _RECENT_SHARE * (recent - long_run), least))
         store(expectation.errors, 0.0)
     store(departure.count, lanes(departure.count) + fresh * taught)
-    store(departure.fresh, 0.0)
+    for sums in (departure.judged, departure.trusted, departure.travel):
+        store(sums, 0.0)
 
 
-@outlined
-def belied(departure: Record, lane: int, value: float) -> float:
-    """The level that the value is further from, for its usual error. The last value may be a spike itself."""
-    quick, slow = departure.quick, departure.slow
-    from_quick, from_slow = abs(value - quick.value[lane]), abs(value - slow.value[lane])
-    level = (
-        slow.value[lane] if from_slow / slow.unit[lane] > from_quick / quick.unit[lane] else quick.value[lane]
-    )
-    return float(level if abs(level) > 1e6 * TRACE else 0.0)
+@inlined
+def _without_trace(value: float) -> float:
+    return value if abs(value) > 1e6 * TRACE else 0.0
+
+
+@inlined
+def explain(departure: Record, lane: int) -> tuple[float, float, float]:
+    """The last value, the level that it was further from in usual errors, and the deviation about that."""
+    quick, slow, value = departure.quick, departure.slow, departure.last.value[lane]
+    level, unit = quick.value[lane], quick.unit[lane]
+    if abs(value - slow.value[lane]) / slow.unit[lane] > abs(value - level) / unit:
+        level, unit = slow.value[lane], slow.unit[lane]
+    return _without_trace(value), _without_trace(level), unit * math.sqrt(math.pi / 2)

@@ -21,6 +21,8 @@ _FARTHEST = 1e3
 _GROWTH = 2.0
 # Values that are strewn thinly leave gaps by chance, of up to this many times the narrowest that was kept.
 _CHANCE_GAPS = 5.0
+# Noise alone takes a value this many usual steps past its range, and the mean this many from its middle.
+_CHANCE_VALUE, _CHANCE_MEAN = 0.5, 0.4
 # Without learning nothing widens, so a chance excess would come again and again. This much is let pass.
 _ALLOWANCE = 0.2
 
@@ -32,7 +34,7 @@ _RECENT_SHARE, _RECENT_ROWS, _MOST_RECENT = 0.25, 32.0, 8.0
 SPANS = 8
 
 # A lane is a channel. `low` and `high` are the span of its last known value, where the next most likely is.
-RANGES = record(low=LANES, high=LANES, mean=LANES, lowest_mean=LANES, highest_mean=LANES)
+RANGES = record(low=LANES, high=LANES, mean=LANES, lowest_mean=LANES, highest_mean=LANES, noise=LANES)
 NOVELTY = record(
     breadth=np.float64,  # The range of the values, without the far side of any wide gap.
     recent=np.float64,  # The fading sum of excesses, as it was at `recent_row`.
@@ -89,8 +91,8 @@ def of_value(novelty: Record, ranges: Record, lane: int, value: float, learning:
         return 0.0
     closed, narrowest = _narrowest_gap(novelty)
     distance, is_inside = min(value - under, over - value), over - under <= novelty.breadth
-    beyond = max(distance - _CHANCE_GAPS * narrowest, 0.0) if is_inside else distance
-    excess = min(beyond / novelty.breadth, _FARTHEST)
+    beyond = distance - max(_CHANCE_VALUE * ranges.noise[lane], _CHANCE_GAPS * narrowest * is_inside)
+    excess = min(beyond / novelty.breadth, _FARTHEST) if beyond > 0 else 0.0
     if not learning:
         return float(max(excess - _ALLOWANCE, 0.0))
     if not is_inside:
@@ -130,7 +132,8 @@ def of_mean(ranges: Record, lane: int, learning: bool) -> float:
     if highest > lowest:
         # Held within reach, the mean is soon back after a wild value or a fault.
         mean = ranges.mean[lane] = clip(mean, 0.5 * (lowest + highest), 1.5 * (highest - lowest))
-        excess = max(mean - highest, lowest - mean) / (highest - lowest)
+        reach = max(0.5 * (highest - lowest), _CHANCE_MEAN * ranges.noise[lane])
+        excess = max(abs(mean - 0.5 * (lowest + highest)) - reach, 0.0) / (2 * reach)
     if not learning:
         return max(excess - _ALLOWANCE, 0.0)
     ranges.lowest_mean[lane], ranges.highest_mean[lane] = min(lowest, mean), max(highest, mean)

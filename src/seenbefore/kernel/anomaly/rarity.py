@@ -112,8 +112,7 @@ def count(rarity: Record, position: float, rows: int) -> bool:
 def notable(rarity: Record) -> float:
     """The oddness that only a few rows pass. Zero until the others are well known."""
     index = 0
-    while (
-        rarity.least_frequency < 1 / _MATURE and rarity.roots[index] ** 2 > _NOTABLE and index < rarity.record
-    ):
-        index += 1
+    if rarity.least_frequency < 1 / _MATURE:
+        while rarity.roots[index] ** 2 > _NOTABLE and index < rarity.record:
+            index += 1
     return oddness_at(min(index, rarity.record))

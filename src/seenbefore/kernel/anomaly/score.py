@@ -6,176 +6,65 @@ before makes it rarer still. The row is as rare as its rarest channel, allowing 
 
 import math
 
-import numpy as np
-
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.anomaly import departure, novelty, rarity
-from seenbefore.kernel.anomaly.departure import DEPARTURE, READINGS, TRACE
-from seenbefore.kernel.anomaly.novelty import NOVELTY, RANGES
-from seenbefore.kernel.anomaly.rarity import RARITY
-from seenbefore.kernel.row import SAMPLING, is_sampled
-from seenbefore.kernel.simd import beam
-from seenbefore.kernel.simd.lanes import WIDTH, lanes, largest, where
-from seenbefore.kernel.simd.memory import LANES, Record, Records, array_of, part, record, view
+from seenbefore.kernel.anomaly import bank, departure, notes, spells
+from seenbefore.kernel.anomaly.bank import BANK, OPENING, WATCH
+from seenbefore.kernel.anomaly.notes import NOTES, ODD, STUCK
+from seenbefore.kernel.anomaly.spells import NO_FAULT, ROUND
+from seenbefore.kernel.simd.lanes import WIDTH
+from seenbefore.kernel.simd.memory import Record, array_of, part, record, view
 
-# Rows that score this or more say which channel it was, and what was expected of it.
+# A row that scores this or more gets a note of which channel it was, and what was expected of it.
 EXPLAINED = 2.0
-# A channel's first values may hold a wild one, so its watch starts from what `channels` made of them.
-OPENING = 10
-# A channel is back from a break when it has been away for this many of its usual spacings.
-_BREAK = 8
-# Twice the novelty is about ten times as rare.
-_NOVELTY_POWER = 3.5
-# An error counts towards the usual one in full unless it is this far past the record. Less would starve
-# the usual error of a channel that moves only now and then.
-_LEARNED_ERROR = 2.0
-_TUNING_ROWS = 8
 _LEAST_FREQUENCY = 1e-300
 
-# A bank holds eight channels, one in each lane, so that an ordinary row is a few vector instructions.
-BANK = record(
-    keenness=LANES,  # One over the oddness that is notable.
-    readings=READINGS,
-    departure=DEPARTURE,
-    ranges=RANGES,
-    plain_row=np.int64,  # The last at which every channel had a known value.
-)
-# The rest of one channel, which an ordinary row seldom touches.
-WATCH = record(
-    last_row=np.int64,  # Of the last value that was judged, unless the bank's `plain_row` is later.
-    excess=np.float64,  # Of the current value.
-    novelty=NOVELTY,
-    rarity=RARITY,
-)
-ANOMALY = record(
-    banks=array_of("anomaly_banks", BANK),
-    watches=array_of("watches", WATCH),
-    rows=np.int64,  # That had a value.
-    channel=np.int64,  # These two explain the last row that scored high.
-    expected=np.float64,
-)
-
-
-@outlined
-def _tabulate(bank: Record, lane: int, watch: Record) -> None:
-    rarity.tabulate(watch.rarity)
-    bank.departure.most[lane] = _LEARNED_ERROR * rarity.oddness_at(watch.rarity.record)
-    bank.keenness[lane] = 1 / (rarity.notable(watch.rarity) + TRACE)
+ANOMALY = record(banks=array_of("anomaly_banks", BANK), watches=array_of("watches", WATCH), notes=NOTES)
 
 
 @inlined
-def _admit(bank: Record, lane: int, watch: Record, channel: Record, row: Record) -> bool:
-    """Whether to judge a value. A channel's first start its watch, and one after a break resumes it."""
-    count, last_row = bank.departure.count[lane], max(watch.last_row, bank.plain_row)
-    if count < OPENING:
-        if row.learning:
-            bank.departure.count[lane] += 1
-            departure.start(bank.departure, lane, channel.centre, math.sqrt(channel.noise))
-            novelty.start(watch.novelty, bank.ranges, lane, channel.centre, math.sqrt(channel.spread))
-        return False
-    if last_row < 0 or (row.index - 1 - last_row) * count > _BREAK * row.index:
-        departure.resume(bank.departure, lane, channel.value)
-    if last_row < 0:
-        _tabulate(bank, lane, watch)
-    return True
+def is_full(anomaly: Record) -> bool:
+    return notes.is_full(anomaly.notes, len(view(anomaly.watches)))
 
 
 @outlined
-def _read_each(bank: Record, watches: Records, channels: Records, row: Record) -> None:
-    readings, learning, is_plain = bank.readings, row.learning != 0, True
-    for lane in range(len(channels)):
-        channel, watch = channels[lane], watches[lane]
-        is_judged = channel.value == channel.value and _admit(bank, lane, watch, channel, row)
-        if is_judged:
-            watch.last_row = row.index
-            watch.excess = novelty.of_value(watch.novelty, bank.ranges, lane, channel.value, learning)
-        else:
-            readings.value[lane] = 0.0
-        readings.is_judged[lane] = is_judged
-        readings.is_trusted[lane] = is_judged and (learning or watch.excess == 0)
-        is_plain &= is_judged and watch.excess == 0
-    if is_plain:
-        bank.plain_row = row.index
-
-
-@inlined
-def _read(bank: Record, watches: Records, channels: Records, row: Record) -> None:
-    readings = bank.readings
-    for lane in range(len(channels)):
-        readings.value[lane], readings.seasonal[lane] = channels[lane].value, channels[lane].seasonal
-    if bank.plain_row == row.index - 1 and novelty.are_in_their_spans(bank.ranges, lanes(readings.value)):
-        bank.plain_row = row.index
-    else:
-        _read_each(bank, watches, channels, row)
+def _note(anomaly: Record, row: Record, kind: int, index: int) -> None:
+    departures = view(anomaly.banks)[index // WIDTH].departure
+    notes.add(anomaly.notes, row.index, kind, index, departure.explain(departures, index % WIDTH))
 
 
 @outlined
-def _tune(bank: Record, channels: Records, row: Record) -> None:
-    for lane in range(len(channels)):
-        bank.departure.rounding[lane] = channels[lane].rounding
-    departure.tune(bank.departure, row.learning != 0)
-
-
-@inlined
-def _judge(bank: Record, lane: int, watch: Record, row: Record) -> float:
-    """The frequency of rows as odd as this in one channel, which then counts it."""
-    oddness = bank.departure.oddness[lane]
-    position, is_notable = rarity.position_of(oddness), oddness * bank.keenness[lane] > 1
-    frequency = rarity.frequency(watch.rarity, position)
-    excess = max(watch.excess, novelty.of_mean(bank.ranges, lane, row.learning != 0))
-    if excess > 0:
-        surprise = novelty.weigh(watch.novelty, row, excess, bank.departure.count[lane])
-        if surprise > 1:
-            frequency /= surprise**_NOVELTY_POWER
-        if frequency < watch.rarity.least_frequency:  # It is among the oddest, and must count there.
-            position, is_notable = max(position, watch.rarity.record), True
-    rows = 1 if is_notable else SAMPLING * is_sampled(row.index)
-    if row.learning and rarity.count(watch.rarity, position, rows):
-        _tabulate(bank, lane, watch)
-    return frequency
-
-
-@outlined
-def _judge_each(bank: Record, watches: Records, row: Record) -> tuple[float, int]:
-    """The lowest frequency, and its lane."""
-    rarest, found = 1.0, 0
-    for lane in range(len(watches)):
-        if bank.readings.is_judged[lane]:
-            frequency = _judge(bank, lane, watches[lane], row)
-            rarest, found = min(rarest, frequency), lane if frequency < rarest else found
-    return rarest, found
-
-
-@inlined
-def _step_bank(bank: Record, watches: Records, channels: Records, row: Record) -> tuple[float, int]:
-    _read(bank, watches, channels, row)
-    departure.step(bank.departure, bank.readings, row.learning != 0)
-    strayed = novelty.follow_means(bank.ranges, bank.readings)
-    notability = where(strayed > 0.0, np.inf, lanes(bank.departure.oddness) * lanes(bank.keenness))
-    if bank.plain_row != row.index or is_sampled(row.index) or largest(notability) > 1:
-        return _judge_each(bank, watches, row)
-    # Nothing is notable and nothing is counted, so the likeliest to be rarest speaks for all.
-    lane = beam.leading(notability) if len(watches) > 1 else 0
-    return rarity.frequency(watches[lane].rarity, rarity.position_of(bank.departure.oddness[lane])), lane
+def _end_round(anomaly: Record, row: Record) -> None:
+    """Look for channels that are missing or stuck, and learn the usual errors."""
+    banks, watches, channels = view(anomaly.banks), view(anomaly.watches), view(row.channels)
+    for index in range(len(channels)):
+        departures, lane, habits = banks[index // WIDTH].departure, index % WIDTH, watches[index].spells
+        departures.rounding[lane] = channels[index].rounding
+        if (departures.travel[lane] == 0 or spells.are_under_way(habits)) and departures.count[
+            lane
+        ] >= OPENING:
+            fault = spells.look(habits, departures, lane, row.learning != 0)
+            if fault != NO_FAULT and (fault != STUCK or channels[index].rounding > 0):
+                _note(anomaly, row, fault, index)
+    for index in range(len(banks)):
+        departure.tune(banks[index].departure, row.learning != 0)
 
 
 @outlined
 def step(anomaly: Record, row: Record) -> float:
-    """-log10 of the frequency of rows as odd as this one."""
-    banks, rarest, culprit = view(anomaly.banks), 1.0, 0
+    """-log10 of the frequency of rows as odd as this one. Empty rows come here too, as part of a spell."""
+    banks, watches, channels = view(anomaly.banks), view(anomaly.watches), view(row.channels)
+    rarest, culprit = 1.0, 0
     for index in range(len(banks)):
         first = index * WIDTH
-        channels = part(view(row.channels), first, min(len(view(row.channels)) - first, WIDTH))
-        frequency, lane = _step_bank(
-            banks[index], part(view(anomaly.watches), first, len(channels)), channels, row
+        size = min(len(channels) - first, WIDTH)
+        frequency, lane = bank.step(
+            banks[index], part(watches, first, size), part(channels, first, size), row
         )
         rarest, culprit = min(rarest, frequency), first + lane if frequency < rarest else culprit
-        if anomaly.rows % _TUNING_ROWS == 0:
-            _tune(banks[index], channels, row)
-    anomaly.rows += 1
     # Any of the channels could have been the rare one.
     score = math.log10(1 + (1 / max(rarest, _LEAST_FREQUENCY) - 1) / max(row.width, 1))
     if score >= EXPLAINED:
-        value, anomaly.channel = view(row.channels)[culprit].value, culprit
-        anomaly.expected = departure.belied(banks[culprit // WIDTH].departure, culprit % WIDTH, value)
+        _note(anomaly, row, ODD, culprit)
+    if row.index % ROUND == 0:
+        _end_round(anomaly, row)
     return score

@@ -26,6 +26,10 @@ _BANKS, _WATCHES = "anomaly.banks", "anomaly.watches"
 _EXPECTATIONS = [f"{_BANKS}.departure.{name}" for name in ("last", "quick", "slow")]
 _MEANS = [f"{_BANKS}.ranges.{name}" for name in ("mean", "lowest_mean", "highest_mean")]
 _LAST_ROWS = (f"{_BANKS}.plain_row", f"{_WATCHES}.last_row")
+NOTES, WAITING = "anomaly.notes.queue", "anomaly.notes.waiting"
+# Each collection is a return to Python, so this many wait beside the room kept for one row's.
+_SPARE_NOTES = 24
+_SPELLS = f"{_WATCHES}.spells"
 _NEVER = -2  # Not even the row before the first.
 _IN_LANES = {
     "anomaly.count": f"{_BANKS}.departure.count",
@@ -33,13 +37,15 @@ _IN_LANES = {
     "anomaly.lowest_mean": f"{_BANKS}.ranges.lowest_mean",
     "anomaly.highest_mean": f"{_BANKS}.ranges.highest_mean",
 }
-# The oddness at each bin's lower edge.
-_EDGES = (
-    np.ldexp(
-        1 + np.arange(BINS) % BINS_PER_DOUBLING / BINS_PER_DOUBLING, np.arange(BINS) // BINS_PER_DOUBLING
-    )
-    - 1
-)
+_IN_WATCHES = {
+    "anomaly.breadth": f"{_WATCHES}.novelty.breadth",
+    "anomaly.longest_missing": f"{_SPELLS}.missing.longest",
+    "anomaly.longest_still": f"{_SPELLS}.still.longest",
+    "anomaly.resting_value": f"{_SPELLS}.resting_value",
+    "anomaly.resting_rows": f"{_SPELLS}.resting_rows",
+}
+_DOUBLINGS, _STEPS = np.divmod(np.arange(BINS), BINS_PER_DOUBLING)
+_EDGES = np.ldexp(1 + _STEPS / BINS_PER_DOUBLING, _DOUBLINGS) - 1  # The oddness at each bin's lower edge.
 
 BOUNDS: dict[str, Bounds] = {
     **dict.fromkeys(_LAST_ROWS, (_NEVER, COUNT[1])),
@@ -50,10 +56,12 @@ BOUNDS: dict[str, Bounds] = {
         for path in _EXPECTATIONS
         for name in ("errors", "long_run_error", "recent_error")
     },
-    **{f"{_BANKS}.departure.{name}": COUNT for name in ("oddness", "most", "fresh", "count")},
+    **{f"{_BANKS}.departure.{name}": COUNT for name in ("oddness", "most", "count", "judged", "trusted")},
     **{f"{_BANKS}.readings.{name}": FLAG for name in ("is_judged", "is_trusted")},
     **dict.fromkeys((*_MEANS, f"{_WATCHES}.novelty.lows", f"{_WATCHES}.novelty.highs"), VALUE),
     **{f"{_WATCHES}.novelty.{name}": VARIANCE for name in ("breadth", "recent")},
+    **{f"{_SPELLS}.{name}_value": VALUE for name in ("still", "resting")},
+    **{f"{_SPELLS}.{name}": COUNT for name in ("missing.longest", "still.longest", "resting_rows")},
     f"{_WATCHES}.rarity.record": (LEAST_RECORD, HIGHEST_RECORD),
     f"{_WATCHES}.rarity.least_frequency": PROBABILITY,
     **{f"{_WATCHES}.rarity.{name}": COUNT for name in ("peak", "counts")},
@@ -61,7 +69,7 @@ BOUNDS: dict[str, Bounds] = {
 
 
 def lengths(shape: Shape) -> dict[str, int]:
-    return {_BANKS: -(-shape.width // WIDTH), _WATCHES: shape.width}
+    return {_BANKS: -(-shape.width // WIDTH), _WATCHES: shape.width, NOTES: shape.width + _SPARE_NOTES}
 
 
 def settings(shape: Shape) -> dict[str, Any]:
@@ -76,7 +84,9 @@ def start(block: Block) -> None:
 
 
 def restart(block: Block) -> None:
-    block.fill(dict.fromkeys(_LAST_ROWS, _NEVER))
+    block.fill(
+        dict.fromkeys(_LAST_ROWS, _NEVER) | {f"{_SPELLS}.{name}.rows": 0 for name in ("missing", "still")}
+    )
 
 
 def _of_channels(block: Block, path: str) -> Floats:
@@ -91,7 +101,8 @@ def learned(block: Block) -> Learned:
     errors = [_of_channels(block, f"{path}.long_run_error") for path in _EXPECTATIONS]
     arrays = {name: _of_channels(block, path) for name, path in _IN_LANES.items()}
     return arrays | {
-        **{f"anomaly.{name}": block[f"{_WATCHES}.novelty.{name}"] for name in ("lows", "highs", "breadth")},
+        **{f"anomaly.{name}": block[f"{_WATCHES}.novelty.{name}"] for name in ("lows", "highs")},
+        **{name: block[path] for name, path in _IN_WATCHES.items()},
         "anomaly.level": arrays["anomaly.level"].clip(*VALUE),
         "anomaly.errors": np.column_stack(errors),
         "anomaly.oddness": _EDGES,
@@ -112,7 +123,7 @@ def rebuild(block: Block, learned: Learned) -> None:
             block, f"{path}.unit", np.maximum(errors, np.sqrt(learned["channels.rounding"])) + TRACE
         )
     _rebuild_spans(block, learned["anomaly.lows"], learned["anomaly.highs"])
-    block[f"{_WATCHES}.novelty.breadth"] = learned["anomaly.breadth"]
+    block.fill({path: learned[name] for name, path in _IN_WATCHES.items()})
     record = np.interp(learned["anomaly.record"], _EDGES, np.arange(BINS)).clip(LEAST_RECORD, HIGHEST_RECORD)
     odder = np.array(
         [np.interp(_EDGES, learned["anomaly.oddness"], row) for row in learned["anomaly.counts"]]

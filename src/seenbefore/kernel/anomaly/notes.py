@@ -1,0 +1,32 @@
+"""What one call to the step has to say of single channels, left to be collected."""
+
+import numpy as np
+
+from seenbefore.base.compiling import inlined
+from seenbefore.kernel.simd.memory import Record, array_of, record, view
+
+ODD, MISSING, STUCK = range(3)
+
+NOTE = record(
+    row=np.int64,
+    kind=np.int64,
+    channel=np.int64,
+    value=np.float64,  # Its latest.
+    expected=np.float64,
+    spread=np.float64,  # Of values about that expectation, as a standard deviation.
+)
+NOTES = record(queue=array_of("notes", NOTE), waiting=np.int64)
+
+
+@inlined
+def is_full(notes: Record, channels: int) -> bool:
+    """Whether there may be no room for a row's: one for each channel, and one for the row."""
+    return bool(notes.waiting + channels >= len(view(notes.queue)))
+
+
+@inlined
+def add(notes: Record, row: int, kind: int, channel: int, figures: tuple[float, float, float]) -> None:
+    note = view(notes.queue)[notes.waiting]
+    note.row, note.kind, note.channel = row, kind, channel
+    note.value, note.expected, note.spread = figures
+    notes.waiting += 1

@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from seenbefore.events import Event as Event
     from seenbefore.events import Move as Move
     from seenbefore.events import Segment as Segment
+    from seenbefore.explanations import Explanation as Explanation
     from seenbefore.fleet import Fleet as Fleet
     from seenbefore.fleet import track as track
     from seenbefore.forecast import Forecast as Forecast
+    from seenbefore.grid import on_grid as on_grid
     from seenbefore.mpp import ExpertMPP as ExpertMPP
     from seenbefore.mpp import GaussianMPP as GaussianMPP
     from seenbefore.mpp import GridMPP as GridMPP
@@ -27,6 +29,7 @@ _HOMES = {
     "Alerts": "alerts",
     "Event": "events",
     "ExpertMPP": "mpp",
+    "Explanation": "explanations",
     "Fleet": "fleet",
     "Forecast": "forecast",
     "GaussianMPP": "mpp",
@@ -38,6 +41,7 @@ _HOMES = {
     "Segment": "events",
     "Step": "run",
     "Tracker": "tracker",
+    "on_grid": "grid",
     "track": "fleet",
 }
 __all__ = list(_HOMES)

@@ -6,6 +6,7 @@ from numba import types
 from seenbefore.base.checks import Floats
 from seenbefore.base.compiling import announced, inlined
 from seenbefore.base.limits import MAX_VALUE
+from seenbefore.kernel import arrival, timing
 from seenbefore.kernel.anomaly import score as anomaly
 from seenbefore.kernel.anomaly.score import ANOMALY
 from seenbefore.kernel.channels import observe, remember
@@ -14,13 +15,15 @@ from seenbefore.kernel.density.filter import DENSITY
 from seenbefore.kernel.labels import announcing, labeller
 from seenbefore.kernel.labels.records import LABELS
 from seenbefore.kernel.row import ROW, is_sampled
+from seenbefore.kernel.silences import SILENCES
 from seenbefore.kernel.simd.memory import FLAG, Record, record, record_at, view
 
 REFUSED = -1
 LOG_DENSITY, REGIME, PROBABILITY, ANOMALY_SCORE = range(4)
+TIME, OFFSET = range(2)  # The columns after the channels, in rows that have times.
 _ROWS = types.Array(types.float64, 2, "C", readonly=True)
 
-STATE = record(row=ROW, density=DENSITY, labels=LABELS, anomaly=ANOMALY, known=FLAG)
+STATE = record(row=ROW, density=DENSITY, labels=LABELS, anomaly=ANOMALY, silences=SILENCES, known=FLAG)
 
 
 @inlined
@@ -38,6 +41,10 @@ def _take(state: Record, rows: Floats, position: int) -> int:
         values, width = values + (value == value), width + present
         gaps |= not present and (varied or state.known != 0)
     row.width, row.gaps = width, gaps
+    if rows.shape[1] > len(channels):
+        row.time, row.offset = rows[position, len(channels) + TIME], rows[position, len(channels) + OFFSET]
+    else:
+        row.time, row.offset = np.nan, 0.0
     return values
 
 
@@ -60,21 +67,40 @@ def _observe(state: Record) -> None:
         remember(channel)
 
 
+@inlined
+def _is_ready(state: Record) -> bool:
+    """Deal with the silence before a row that has a value. False after each piece that may raise events."""
+    row, habit, waiting = state.row, state.silences, state.labels.waiting
+    if habit.last_row == row.index - 1 and row.time != row.time and not row.timing.is_running:
+        habit.last_row = row.index
+    elif habit.last_row != row.index:
+        arrival.arrive(state)
+        return bool(state.labels.waiting == waiting and not habit.holds)
+    elif habit.holds:
+        arrival.hold(state)
+        return False
+    return True
+
+
 @announced(types.int64(types.int64, _ROWS, types.float64[:, ::1], types.int64, types.boolean))
 def advance(address: int, rows: Floats, results: Floats, first: int, learning: bool) -> int:
     """Track rows from `first` on, until they end or the outbox is full. Returns the next row.
 
+    `rows` may have two columns after the channels.
     `results` has a row for each field and a column for each row.
     """
     state = record_at(address, STATE)
     row, labels, position = state.row, state.labels, first
     row.learning, labels.waiting, labels.trail_length = learning, 0, 0
-    while position < len(rows) and not announcing.is_full(labels):
+    state.anomaly.notes.waiting = 0
+    while position < len(rows) and not announcing.is_full(labels) and not anomaly.is_full(state.anomaly):
         values = _take(state, rows, position)
         if values == REFUSED:
             position = REFUSED
             break
-        log_density = score = np.nan
+        if values and not _is_ready(state):
+            continue
+        log_density = np.nan
         if row.width:
             log_density = density.step(state.density, row)
         else:
@@ -82,9 +108,15 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
         if values:
             _observe(state)
             labeller.step(labels, row)
-            score = anomaly.step(state.anomaly, row)
-        results[LOG_DENSITY, position], results[ANOMALY_SCORE, position] = log_density, score
-        results[REGIME, position], results[PROBABILITY, position] = labeller.stay(labels, row)
+            regime, chance = labeller.stay(labels, row)
+        else:
+            regime, chance = arrival.pass_empty_row(state)
+        score = anomaly.step(state.anomaly, row)
+        results[LOG_DENSITY, position] = log_density
+        results[ANOMALY_SCORE, position] = score if values else np.nan
+        results[REGIME, position], results[PROBABILITY, position] = regime, chance
+        if row.timing.is_running:
+            timing.mark(row.timing, row.index)
         row.index += 1
         position += 1
     labeller.count_rows(labels, row)

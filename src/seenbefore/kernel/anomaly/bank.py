@@ -20,7 +20,7 @@ from seenbefore.kernel.simd.memory import LANES, Record, Records, record
 
 # A channel's first values may hold a wild one, so its watch starts from what `channels` made of them.
 OPENING = 10
-# A channel is back from a break when it has been away for this many of its usual spacings.
+# A channel is back from a break after an outage, or when it has been away for this many of its usual spacings.
 _BREAK = 8
 # Twice the novelty is about ten times as rare.
 _NOVELTY_POWER = 3.5
@@ -66,7 +66,7 @@ def _admit(bank: Record, lane: int, watch: Record, channel: Record, row: Record)
         return False
     if last_row < 0:
         _tabulate(bank, lane, watch)
-    if last_row < 0 or (row.index - 1 - last_row) * count > _BREAK * row.index:
+    if last_row < max(row.timing.resumed, 0) or (row.index - 1 - last_row) * count > _BREAK * row.index:
         departure.resume(bank.departure, lane, channel.value, channel.seasonal)
     return True
 
@@ -94,7 +94,8 @@ def _read(bank: Record, watches: Records, channels: Records, row: Record) -> Non
     readings = bank.readings
     for lane in range(len(channels)):
         readings.value[lane], readings.seasonal[lane] = channels[lane].value, channels[lane].seasonal
-    if bank.plain_row == row.index - 1 and novelty.are_in_their_spans(bank.ranges, lanes(readings.value)):
+    goes_on = bank.plain_row == row.index - 1 and row.timing.resumed != row.index
+    if goes_on and novelty.are_in_their_spans(bank.ranges, lanes(readings.value)):
         bank.plain_row = row.index
     else:
         _read_each(bank, watches, channels, row)

@@ -23,6 +23,7 @@ from seenbefore.state.memory import (
     outbox,
     stream,
     summaries,
+    timing,
 )
 from seenbefore.state.memory.block import Block, Shape
 from seenbefore.state.memory.dump import Dump
@@ -31,7 +32,7 @@ from seenbefore.state.options import Options
 
 RESULTS = 4  # The step gives this many numbers for each row.
 # Each is started and rebuilt after those before it.
-_PARTS = (stream, density, ledger, history, moments, summaries, labeller, anomaly)
+_PARTS = (stream, density, ledger, history, moments, summaries, labeller, timing, anomaly)
 _TRIAL_ROWS = 4
 
 
@@ -59,9 +60,13 @@ def _dump(shape: Shape) -> Dump:
     """Left out are the settings, which the options decide, and the last call's input and output."""
     blank = _template(shape)
     settings = [path for part in _PARTS for path in part.settings(shape)]
-    queue = [path for path in blank.paths if path.startswith((outbox.EVENTS, outbox.TRAIL, outbox.WAITING))]
+    queue = [
+        path
+        for path in blank.paths
+        if path.startswith((outbox.EVENTS, outbox.TRAIL, outbox.WAITING, anomaly.NOTES, anomaly.WAITING))
+    ]
     bounds = {path: pair for part in _PARTS for path, pair in part.BOUNDS.items()}
-    return Dump(blank, {*settings, *stream.INPUT, *queue}, bounds)
+    return Dump(blank, {*settings, *stream.INPUT, *timing.INPUT, *queue}, bounds)
 
 
 class State(Block):
@@ -73,6 +78,7 @@ class State(Block):
         self._rows = self[stream.ROWS].reshape(1).data
         self._trail_length = self[outbox.TRAIL_LENGTH].reshape(1).data
         self._queue = [self.records(path) for path in (outbox.EVENTS, outbox.MOVES, outbox.TEXTURES)]
+        self._notes, self._notes_waiting = self.records(anomaly.NOTES), self[anomaly.WAITING].reshape(1).data
         self._trail, self.scales = self.records(outbox.TRAIL), scales_of(self.shape)
 
     def copy(self) -> Self:
@@ -113,6 +119,10 @@ class State(Block):
         """The steps that the last call took, at any scale."""
         return self._trail[: self._trail_length[0]].copy()
 
+    def notes(self) -> Records:
+        """What the last call had to say of single channels."""
+        return self._notes[: self._notes_waiting[0]].copy()
+
     def names(self) -> dict[int, int]:
         """The index of each named regime's name, by its id."""
         pairs = zip(
@@ -124,6 +134,10 @@ class State(Block):
         chosen = np.isin(self[ledger.IDS][self.shown], ids)
         self[ledger.NAMES][self.shown, chosen] = NONE if index is None else index
 
+    def set_clock(self, has_clock: bool) -> None:
+        """Say whether the times count seconds from 1970."""
+        self[timing.HAS_CLOCK] = has_clock
+
     def latest(self) -> Floats:
         return stream.latest(self)
 
@@ -132,20 +146,24 @@ class State(Block):
         begun = (labeller.starts(self), self[history.BLOCK_STARTS], self[ledger.VISIT_START], [self.rows - 1])
         starts = np.concatenate(begun)
         # A visit ends at the row before the next begins, and has at least one row.
-        return set(np.concatenate([starts - 1, starts, starts + 1, ledger.last_seen(self)]).tolist())
+        others = (ledger.last_seen(self), timing.rows_in_play(self))
+        return set(np.concatenate([starts - 1, starts, starts + 1, *others]).tolist())
 
     def restart(self) -> None:
         """Forget where the stream is, and keep what it has taught."""
-        for part in (density, ledger, history, labeller, anomaly):
+        for part in (density, ledger, history, labeller, timing, anomaly):
             part.restart(self)
 
     def regimes(self) -> Learned:
         """The durable tier's arrays of regimes."""
-        return ledger.learned(self) | moments.learned(self) | summaries.learned(self)
+        return (
+            ledger.learned(self) | moments.learned(self) | summaries.learned(self) | timing.of_regimes(self)
+        )
 
     def learned(self) -> Learned:
         """The durable tier. Some of its arrays are views, which the next row changes."""
-        return stream.learned(self) | density.learned(self) | anomaly.learned(self) | self.regimes()
+        of_stream = stream.learned(self) | density.learned(self) | anomaly.learned(self)
+        return of_stream | self.regimes() | timing.learned(self)
 
     def rebuild(self, learned: Learned) -> None:
         """Begin again from a durable tier that has been checked."""
@@ -166,7 +184,7 @@ class State(Block):
     def check(self, learned: Learned) -> None:
         """Raise ValueError unless the kernel can go on from here, with the regimes that were `learned`."""
         _dump(self.shape).check(self)
-        parts = (density, ledger, history, labeller)
+        parts = (density, ledger, history, labeller, timing)
         if not (all(part.is_consistent(self) for part in parts) and ledger.agrees(self, learned)):
             raise ValueError("its arrays contradict each other")
         if not self._passes_trial():

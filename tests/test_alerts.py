@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -16,8 +17,10 @@ def eventful():
     levels[2700:] = -30
     values = np.random.default_rng(0).normal(size=(len(levels), 2))
     values[:, 0] += levels
-    values[[1000, 1010], 1] = 40, 200
+    values[[1000, 1010], 1] = 40, 35
     values[990:995, 0] = np.nan
+    values[1400:1500, 1] = np.nan
+    values[1700:1800, 1] = 0.5
     return values
 
 
@@ -35,11 +38,76 @@ def test_a_spike_names_its_time_and_channel_and_is_followed_by_quiet():
     assert 1010 not in [alert.row for alert in alerts_of(eventful(), quiet=10)]
 
 
-def test_overdue_visits_and_new_regimes_need_no_spike():
-    overdue, new = alerts_of(eventful(), threshold=1000)
+def test_the_other_reasons_need_no_spike():
+    missing, stuck, overdue, new = alerts_of(eventful(), threshold=1000)
+    assert (missing.reason, stuck.reason) == ("missing", "stuck")
     assert overdue.reason == "overdue" and 2040 < overdue.row < 2200
     assert new.reason == "new regime" and 2700 <= new.row < 2800
     assert new.channels[0].channel == "power"
+
+
+def test_a_clearly_worse_spike_breaks_the_quiet_period_and_a_like_one_does_not():
+    def rows_after(second):
+        values = np.random.default_rng(0).normal(size=2200)
+        values[[2000, 2050]] = 7, second
+        return [
+            alert.row for alert in sb.Alerts().update(sb.Tracker().update_many(values)) if alert.row >= 2000
+        ]
+
+    assert rows_after(7.5) == [2000] and rows_after(300) == [2000, 2050]
+
+
+@pytest.mark.parametrize("on", ["spike", ["missing"], ("stuck", "overdue"), {"new regime"}])
+def test_on_chooses_the_reasons(on):
+    assert {alert.reason for alert in alerts_of(eventful(), on=on)} == (
+        {on} if isinstance(on, str) else set(on)
+    )
+
+
+def test_a_new_regime_soon_after_another_alerts_only_if_asked_for():
+    values = np.random.default_rng(0).normal(size=(3600, 2))
+    values[:, 0] += np.repeat([0, 20, 40], [3000, 300, 300])
+    assert [alert.row // 100 for alert in alerts_of(values, threshold=1000)] == [30]
+    assert [alert.row // 100 for alert in alerts_of(values, on="new regime")] == [30, 33]
+
+
+def test_entering_a_named_regime_alerts_each_time_whatever_came_just_before():
+    values = np.tile(np.repeat([0.0, 20.0], [200, 100]), 8) + np.random.default_rng(0).normal(size=2400)
+    values[1990] = -50
+    tracker = sb.Tracker()
+    tracker.update_many(values[:1500])
+    tracker.name([regime.id for regime in tracker.regimes if regime.mean[0] > 10], "outage")
+    found = sb.Alerts(on=["spike", "enter:outage"]).update(tracker.update_many(values[1500:]))
+    entries = [alert for alert in found if alert.reason == "enter:outage"]
+    assert [(alert.row // 10, alert.name) for alert in entries] == [
+        (row, "outage") for row in (170, 200, 230)
+    ]
+    assert 1990 in [alert.row for alert in found]
+
+
+def test_a_gap_alerts_only_if_asked_for():
+    run = sb.Tracker().update_many(np.random.default_rng(0).normal(size=1000), time=np.r_[:800, 5000:5200])
+    assert [alert.row for alert in sb.Alerts(on="gap").update(run)] == [800]
+    assert "gap" not in [alert.reason for alert in sb.Alerts().update(run)]
+
+
+def test_channels_that_fail_together_share_an_alert():
+    values = np.random.default_rng(0).normal(size=(1000, 40))
+    values[800:, 1:] = np.nan
+    (alert,) = sb.Alerts(on="missing").update(sb.Tracker().update_many(values))
+    assert [(move.channel, move.before) for move in alert.channels] == [
+        (f"x{at}", values[799, at]) for at in range(1, 40)
+    ]
+
+
+def test_alerts_pickled_by_the_first_release_keep_their_quiet_period():
+    alerts = sb.Alerts.__new__(sb.Alerts)
+    settings = {"threshold": 3.5, "quiet": 100, "warm_up": 500}
+    alerts.__setstate__(settings | {"_last_alert": 950, "_baseline": np.zeros((32, 2))})
+    rows = [
+        alert.row for alert in pickle.loads(pickle.dumps(alerts)).update(sb.Tracker().update_many(eventful()))
+    ]
+    assert rows and min(rows) > 1050
 
 
 def test_nothing_is_raised_during_the_warm_up():
@@ -73,7 +141,11 @@ def test_any_split_and_resuming_give_the_same_alerts(cuts, threshold):
     assert found == sb.Alerts(threshold=threshold).update(sb.Tracker().update_many(eventful()))
 
 
-@pytest.mark.parametrize("bad", [{"threshold": 0}, {"threshold": np.nan}, {"quiet": -1}, {"warm_up": 1.5}])
+@pytest.mark.parametrize(
+    "bad",
+    [{"threshold": 0}, {"threshold": np.nan}, {"quiet": -1}, {"warm_up": 1.5}]
+    + [{"on": on} for on in ([], ["spikes"], "enter: ", 3, [["spike"]])],
+)
 def test_bad_settings(bad):
     with pytest.raises(sb.InputError):
         sb.Alerts(**bad)

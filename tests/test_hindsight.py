@@ -158,7 +158,7 @@ def test_a_rescale_alone_raises_no_alert():
     alone = 0
     for values in rescaled(5):
         run = sb.Tracker().update_many(values)
-        alerts = sb.Alerts(threshold=1e9, quiet=0, warm_up=0).update(run)
+        alerts = sb.Alerts(on=["new regime", "overdue"], quiet=0, warm_up=0).update(run)
         rows = {event.detected for event in run.events if event.kind in ("new", "overdue")}
         assert {alert.row for alert in alerts} == rows
         alone += sum(event.kind == "rescale" and event.detected not in rows for event in run.events)

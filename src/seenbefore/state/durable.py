@@ -100,6 +100,7 @@ ARRAYS = {
     "anomaly.longest_still": _whole(COUNT, "channels"),
     "anomaly.resting_value": _real(VALUE, "channels"),
     "anomaly.resting_rows": _whole(COUNT, "channels"),
+    "anomaly.wariness": _real(COUNT),
     "anomaly.oddness": _real(COUNT, "bins"),
     "anomaly.counts": _real(COUNT, "channels", "bins"),
     "anomaly.record": _real(COUNT, "channels"),

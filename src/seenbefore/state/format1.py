@@ -122,6 +122,7 @@ def _anomaly(old: Learned) -> Learned:
         "anomaly.longest_still": old["row.channels.repeats"],
         "anomaly.resting_value": old["row.channels.latest"],
         "anomaly.resting_rows": old["row.channels.repeats"],
+        "anomaly.wariness": np.array(len(count) - 1.0),
         "anomaly.oddness": _ODDNESS,
         "anomaly.counts": np.outer(count.clip(None, _MOST_SUPPOSED_ROWS), np.exp(-(_ODDNESS**2))),
         "anomaly.record": np.full(len(count), _ODDNESS[-1]),

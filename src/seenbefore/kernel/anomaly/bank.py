@@ -20,7 +20,7 @@ from seenbefore.kernel.simd.memory import LANES, Record, Records, record
 
 # A channel's first values may hold a wild one, so its watch starts from what `channels` made of them.
 OPENING = 10
-# A channel is back from a break after an outage, or when it has been away for this many of its usual spacings.
+# A channel is back from a break after an outage, or after this many of its usual spacings.
 _BREAK = 8
 # Twice the novelty is about ten times as rare.
 _NOVELTY_POWER = 3.5
@@ -102,14 +102,14 @@ def _read(bank: Record, watches: Records, channels: Records, row: Record) -> Non
 
 
 @inlined
-def _judge(bank: Record, lane: int, watch: Record, row: Record) -> float:
+def _judge(bank: Record, lane: int, watch: Record, crowd: Record, row: Record) -> float:
     """The frequency of rows as odd as this in one channel, which then counts it."""
     oddness = bank.departure.oddness[lane]
     position, is_notable = rarity.position_of(oddness), oddness * bank.keenness[lane] > 1
     frequency = rarity.frequency(watch.rarity, position)
     excess = max(watch.excess, novelty.of_mean(bank.ranges, lane, row.learning != 0))
     if excess > 0:
-        surprise = novelty.weigh(watch.novelty, row, excess, bank.departure.count[lane])
+        surprise = novelty.weigh(watch.novelty, crowd, row, excess, bank.departure.count[lane])
         if surprise > 1:
             frequency /= surprise**_NOVELTY_POWER
         if frequency < watch.rarity.least_frequency:  # It is among the oddest, and must count there.
@@ -121,24 +121,24 @@ def _judge(bank: Record, lane: int, watch: Record, row: Record) -> float:
 
 
 @outlined
-def _judge_each(bank: Record, watches: Records, row: Record) -> tuple[float, int]:
+def _judge_each(bank: Record, watches: Records, crowd: Record, row: Record) -> tuple[float, int]:
     rarest, found = 1.0, 0
     for lane in range(len(watches)):
         if bank.readings.is_judged[lane]:
-            frequency = _judge(bank, lane, watches[lane], row)
+            frequency = _judge(bank, lane, watches[lane], crowd, row)
             rarest, found = min(rarest, frequency), lane if frequency < rarest else found
     return rarest, found
 
 
 @inlined
-def step(bank: Record, watches: Records, channels: Records, row: Record) -> tuple[float, int]:
+def step(bank: Record, watches: Records, channels: Records, crowd: Record, row: Record) -> tuple[float, int]:
     """The frequency of rows as odd as this in the bank's oddest channel, and that channel's lane."""
     _read(bank, watches, channels, row)
     departure.step(bank.departure, bank.readings, row.learning != 0)
     strayed = novelty.follow_means(bank.ranges, bank.readings)
     notability = where(strayed > 0.0, np.inf, lanes(bank.departure.oddness) * lanes(bank.keenness))
     if bank.plain_row != row.index or is_sampled(row.index) or largest(notability) > 1:
-        return _judge_each(bank, watches, row)
+        return _judge_each(bank, watches, crowd, row)
     # Nothing is notable and nothing is counted, so the likeliest to be rarest speaks for all.
     lane = beam.leading(notability) if len(watches) > 1 else 0
     return rarity.frequency(watches[lane].rarity, rarity.position_of(bank.departure.oddness[lane])), lane

@@ -104,7 +104,7 @@ def step(departure: Record, readings: Record, learning: bool) -> None:
         + _meet(departure, departure.slow, readings, slow)
     )
     oddness = 0.5 * (sqrt(squares * (1 / 3)) + at_most(lanes(departure.oddness), _MOST_CARRIED))
-    store(departure.oddness, is_judged * oddness)
+    store(departure.oddness, where(is_judged > 0.0, oddness, lanes(departure.oddness)))
     store(departure.last.value, where(is_judged > 0.0, value, last))
     store(departure.seasonal, lanes(readings.seasonal))
     store(departure.judged, lanes(departure.judged) + is_judged)

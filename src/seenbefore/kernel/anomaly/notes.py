@@ -15,7 +15,7 @@ NOTE = record(
     expected=np.float64,
     spread=np.float64,  # Of values about that expectation, as a standard deviation.
 )
-NOTES = record(queue=array_of("notes", NOTE), waiting=np.int64)
+NOTES = record(queue=array_of("anomaly_notes", NOTE), waiting=np.int64)
 
 
 @inlined

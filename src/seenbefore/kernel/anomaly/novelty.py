@@ -30,11 +30,15 @@ _ALLOWANCE = 0.2
 _ORDINARY, _SETTLED = 0.002, 2000.0
 # So is this part of the excesses in the last few rows: a climb is news once, and not at every step.
 _RECENT_SHARE, _RECENT_ROWS, _MOST_RECENT = 0.25, 32.0, 8.0
+# Among many channels with heavy tails, one or another is always passing its range. So each surprise doubles
+# what is ordinary for them all, and that wears off over this many rows. A lone channel is never wary.
+_WARY_ROWS = 4000.0
 
 SPANS = 8
 
 # A lane is a channel. `low` and `high` are the span of its last known value, where the next most likely is.
 RANGES = record(low=LANES, high=LANES, mean=LANES, lowest_mean=LANES, highest_mean=LANES, noise=LANES)
+CROWD = record(wariness=np.float64, surprised_row=np.int64)
 NOVELTY = record(
     breadth=np.float64,  # The range of the values, without the far side of any wide gap.
     recent=np.float64,  # The fading sum of excesses, as it was at `recent_row`.
@@ -141,11 +145,19 @@ def of_mean(ranges: Record, lane: int, learning: bool) -> float:
 
 
 @outlined
-def weigh(novelty: Record, row: Record, excess: float, count: float) -> float:
+def weigh(novelty: Record, crowd: Record, row: Record, excess: float, count: float) -> float:
     """An excess in units of an ordinary one, for a channel that has learned so many values."""
     recent = novelty.recent * math.exp(min(novelty.recent_row - row.index, 0) / _RECENT_ROWS)
-    # Among many channels, one or another is always passing its range.
-    ordinary = _ORDINARY * max(row.width, 1) + _RECENT_SHARE * recent
+    ordinary = _ORDINARY * (1 + crowd.wariness) + _RECENT_SHARE * recent
+    surprise = excess / ordinary * min(count / _SETTLED, 1.0)
     if row.learning:
         novelty.recent, novelty.recent_row = recent + min(excess, _MOST_RECENT * ordinary), row.index
-    return float(excess / ordinary * min(count / _SETTLED, 1.0))
+        if surprise > 1 and row.index > crowd.surprised_row + _RECENT_ROWS:
+            crowd.wariness = min(2 * crowd.wariness + 1, max(row.width, 1) ** 3 - 1)
+            crowd.surprised_row = row.index
+    return float(surprise)
+
+
+@inlined
+def relax(crowd: Record, rows: int) -> None:
+    crowd.wariness *= 1 - rows / _WARY_ROWS if crowd.wariness > 1e-9 else 0.0

@@ -24,8 +24,12 @@ _ORDINARY, LEAST_RECORD = 6.0, 16.0
 HIGHEST_RECORD = BINS - 2.0
 # Past the record, the tail falls at this part of its rate so far. Real ones tend to flatten.
 _SLOPE = 0.6
-# An incident counts as this many rows and adds this part to the record's height, at most.
-_INCIDENT_WEIGHT, _RECORD_GROWTH = 8, 0.125
+# An incident counts as at most this many rows.
+_INCIDENT_WEIGHT = 8
+# One that passes the record by under this part of its height may be the tail itself, and adds up to this.
+_NEAR, _NEAR_GROWTH = 0.5, 1 / 8
+# Any adds up to this part for each incident of the last so many rows, so that only frequent ones wear off.
+_GROWTH, _RECENT_ROWS = 1 / 32, 1000.0
 # One that goes on counts anew after this many rows, so that what has come to stay is learned.
 _LONGEST_INCIDENT = 64
 # A record is forgotten when the rows at it have faded to this.
@@ -35,6 +39,7 @@ RARITY = record(
     record=np.float64,  # A position.
     least_frequency=np.float64,
     peak=np.float64,  # The position of the incident's oddest row.
+    incidents=np.float64,  # A fading count of the recent ones.
     incident_rows=np.int64,
     fresh=np.int64,  # The rows since the frequencies were worked out.
     wait=np.int64,
@@ -46,7 +51,7 @@ RARITY = record(
 @inlined
 def position_of(oddness: float) -> float:
     """On the scale of bins. A float's bits are its logarithm, drawn straight between powers of two."""
-    bits = np.float64(1.0 + oddness).view(np.int64)
+    bits = int(np.float64(1.0 + oddness).view(np.int64))
     return float(max(bits - (1023 << 52), 0) * (BINS_PER_DOUBLING / 2**52))
 
 
@@ -69,6 +74,7 @@ def tabulate(rarity: Record) -> None:
     rarity.least_frequency = 1 / (odder + 1)
     for first in range(0, last + 1, WIDTH):
         store(roots[first:], sqrt(lanes(roots[first:]) * rarity.least_frequency))
+    rarity.incidents *= max(1 - rarity.fresh / _RECENT_ROWS, 0.0) if rarity.incidents > 1e-9 else 0.0
     rarity.fresh, rarity.wait = 0, min(int(odder) // 16, _LONGEST_WAIT)
 
 
@@ -91,7 +97,9 @@ def _note_incident(rarity: Record, position: float) -> None:
         rarity.peak = max(rarity.peak, position)
         rarity.counts[int(rarity.record)] += 1 < rarity.incident_rows <= _INCIDENT_WEIGHT
     if rarity.incident_rows >= _LONGEST_INCIDENT or not goes_on:
-        furthest = rarity.record + _RECORD_GROWTH * (rarity.record - _ORDINARY)
+        height, rarity.incidents = rarity.record - _ORDINARY, rarity.incidents + 1
+        is_near = rarity.peak < rarity.record + _NEAR * height
+        furthest = rarity.record + height * max(_GROWTH * rarity.incidents, _NEAR_GROWTH * is_near)
         rarity.record = max(rarity.record, min(rarity.peak, furthest, HIGHEST_RECORD))
         rarity.counts[int(rarity.record)] += 1
         rarity.incident_rows, rarity.peak, rarity.wait = 0, 0.0, 0

@@ -7,9 +7,10 @@ before makes it rarer still. The row is as rare as its rarest channel, allowing 
 import math
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.anomaly import bank, departure, notes, spells
+from seenbefore.kernel.anomaly import bank, departure, notes, novelty, spells
 from seenbefore.kernel.anomaly.bank import BANK, OPENING, WATCH
 from seenbefore.kernel.anomaly.notes import NOTES, ODD, STUCK
+from seenbefore.kernel.anomaly.novelty import CROWD
 from seenbefore.kernel.anomaly.spells import NO_FAULT, ROUND
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.kernel.simd.memory import Record, array_of, part, record, view
@@ -18,7 +19,9 @@ from seenbefore.kernel.simd.memory import Record, array_of, part, record, view
 EXPLAINED = 2.0
 _LEAST_FREQUENCY = 1e-300
 
-ANOMALY = record(banks=array_of("anomaly_banks", BANK), watches=array_of("watches", WATCH), notes=NOTES)
+ANOMALY = record(
+    banks=array_of("anomaly_banks", BANK), watches=array_of("watches", WATCH), crowd=CROWD, notes=NOTES
+)
 
 
 @inlined
@@ -47,6 +50,7 @@ def _end_round(anomaly: Record, row: Record) -> None:
                 _note(anomaly, row, fault, index)
     for index in range(len(banks)):
         departure.tune(banks[index].departure, row.learning != 0)
+    novelty.relax(anomaly.crowd, ROUND * row.learning)
 
 
 @outlined
@@ -58,7 +62,7 @@ def step(anomaly: Record, row: Record) -> float:
         first = index * WIDTH
         size = min(len(channels) - first, WIDTH)
         frequency, lane = bank.step(
-            banks[index], part(watches, first, size), part(channels, first, size), row
+            banks[index], part(watches, first, size), part(channels, first, size), anomaly.crowd, row
         )
         rarest, culprit = min(rarest, frequency), first + lane if frequency < rarest else culprit
     # Any of the channels could have been the rare one.

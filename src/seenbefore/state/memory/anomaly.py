@@ -37,7 +37,8 @@ _IN_LANES = {
     "anomaly.lowest_mean": f"{_BANKS}.ranges.lowest_mean",
     "anomaly.highest_mean": f"{_BANKS}.ranges.highest_mean",
 }
-_IN_WATCHES = {
+_AS_THEY_ARE = {
+    "anomaly.wariness": "anomaly.crowd.wariness",
     "anomaly.breadth": f"{_WATCHES}.novelty.breadth",
     "anomaly.longest_missing": f"{_SPELLS}.missing.longest",
     "anomaly.longest_still": f"{_SPELLS}.still.longest",
@@ -64,7 +65,8 @@ BOUNDS: dict[str, Bounds] = {
     **{f"{_SPELLS}.{name}": COUNT for name in ("missing.longest", "still.longest", "resting_rows")},
     f"{_WATCHES}.rarity.record": (LEAST_RECORD, HIGHEST_RECORD),
     f"{_WATCHES}.rarity.least_frequency": PROBABILITY,
-    **{f"{_WATCHES}.rarity.{name}": COUNT for name in ("peak", "counts")},
+    **{f"{_WATCHES}.rarity.{name}": COUNT for name in ("peak", "counts", "incidents")},
+    "anomaly.crowd.wariness": COUNT,
 }
 
 
@@ -102,7 +104,7 @@ def learned(block: Block) -> Learned:
     arrays = {name: _of_channels(block, path) for name, path in _IN_LANES.items()}
     return arrays | {
         **{f"anomaly.{name}": block[f"{_WATCHES}.novelty.{name}"] for name in ("lows", "highs")},
-        **{name: block[path] for name, path in _IN_WATCHES.items()},
+        **{name: block[path] for name, path in _AS_THEY_ARE.items()},
         "anomaly.level": arrays["anomaly.level"].clip(*VALUE),
         "anomaly.errors": np.column_stack(errors),
         "anomaly.oddness": _EDGES,
@@ -123,7 +125,7 @@ def rebuild(block: Block, learned: Learned) -> None:
             block, f"{path}.unit", np.maximum(errors, np.sqrt(learned["channels.rounding"])) + TRACE
         )
     _rebuild_spans(block, learned["anomaly.lows"], learned["anomaly.highs"])
-    block.fill({path: learned[name] for name, path in _IN_WATCHES.items()})
+    block.fill({path: learned[name] for name, path in _AS_THEY_ARE.items()})
     record = np.interp(learned["anomaly.record"], _EDGES, np.arange(BINS)).clip(LEAST_RECORD, HIGHEST_RECORD)
     odder = np.array(
         [np.interp(_EDGES, learned["anomaly.oddness"], row) for row in learned["anomaly.counts"]]

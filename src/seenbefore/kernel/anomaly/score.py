@@ -31,8 +31,9 @@ def is_full(anomaly: Record) -> bool:
 
 @outlined
 def _note(anomaly: Record, row: Record, kind: int, index: int) -> None:
-    departures = view(anomaly.banks)[index // WIDTH].departure
-    notes.add(anomaly.notes, row.index, kind, index, departure.explain(departures, index % WIDTH))
+    value, expected, spread = departure.explain(view(anomaly.banks)[index // WIDTH].departure, index % WIDTH)
+    effect = view(row.channels)[index].effect
+    notes.add(anomaly.notes, row.index, kind, index, (value + effect, expected + effect, spread))
 
 
 @outlined

@@ -23,7 +23,6 @@ _MOST_CARRIED = 16.0
 _FARTHEST = 1e6
 # Added to values and errors, so that nothing decays into slow subnormal numbers.
 TRACE = 1e-140
-_S = (0, 1, 1)
 
 # The current row of eight channels.
 READINGS = record(
@@ -67,7 +66,7 @@ def resume(departure: Record, lane: int, value: float, seasonal: float) -> None:
     """After a break, the values just before it say nothing of this one."""
     departure.last.value[lane] = departure.quick.value[lane] = value + TRACE
     change = seasonal - departure.seasonal[lane]
-    departure.slow.value[lane] += _S[2] * change if change == change else 0.0
+    departure.slow.value[lane] += change if change == change else 0.0
     departure.oddness[lane], departure.seasonal[lane] = 0.0, seasonal
 
 
@@ -96,8 +95,8 @@ def step(departure: Record, readings: Record, learning: bool) -> None:
     is_judged, trust = lanes(readings.is_judged), lanes(readings.is_trusted)
     change = lanes(readings.seasonal) - lanes(departure.seasonal)
     change = where(change > -np.inf, change, 0.0)
-    quick = _follow(departure.quick, value, _S[1] * change, trust * (1 / _QUICK_ROWS))
-    slow = _follow(departure.slow, value, _S[2] * change, trust * (1 / _SLOW_ROWS if learning else 0.0))
+    quick = _follow(departure.quick, value, change, trust * (1 / _QUICK_ROWS))
+    slow = _follow(departure.slow, value, change, trust * (1 / _SLOW_ROWS if learning else 0.0))
     squares = (
         _meet(departure, departure.last, readings, value - last)
         + _meet(departure, departure.quick, readings, quick)

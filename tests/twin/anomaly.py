@@ -81,7 +81,7 @@ class Novelty:
     def weigh(self, excess, wariness, count):
         ordinary = ORDINARY * (1 + wariness) + self.recent / 4
         self.recent += min(excess, 8 * ordinary)
-        return excess / ordinary * min(count / 2000, 1)
+        return excess / ordinary * min(count / 4000, 1)
 
 
 class Crowd:
@@ -108,7 +108,7 @@ class Rarity:
 
     def frequency(self, position):
         if position > self.record:
-            return self.odder[0] ** -(1 + 0.6 * (position - self.record) / (self.record - 6))
+            return self.odder[0] ** -((position - 6) / (self.record - 6))
         return np.interp(position, np.arange(97), np.sqrt(self.odder / self.odder[0])) ** 2
 
     def count(self, position):

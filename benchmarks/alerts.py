@@ -4,6 +4,7 @@
 
 The folder holds NAME.csv with the columns time and value, and NAME.json with {"windows": [[from, to], ...]}.
 A window is caught if an alert falls in it, and an alert outside every window is false.
+Windows that end within the warm-up are left out.
 """
 
 import argparse
@@ -35,11 +36,11 @@ def percentile(ordered, level):
     return low + share * (high - low)
 
 
-def detectors(values):
-    run, defaults = sb.Tracker().update_many(values), sb.Alerts()
+def detectors(values, times):
+    run, defaults = sb.Tracker().update_many(values, time=times), sb.Alerts()
     same = {"quiet": defaults.quiet, "warm_up": defaults.warm_up}
     yield "seenbefore, defaults", [alert.row for alert in defaults.update(run)]
-    for threshold in (3, 3.5, 4, 5):
+    for threshold in (3.5, 4, 5, 6):
         if threshold != defaults.threshold:
             alerts = sb.Alerts(threshold=threshold).update(run)
             yield f"seenbefore, threshold {threshold}", [alert.row for alert in alerts]
@@ -60,9 +61,10 @@ def main():
         spans = np.array(json.loads(path.with_suffix(".json").read_text())["windows"], "M8[us]").reshape(
             -1, 2
         )
+        spans = spans[spans[:, 1] >= times[sb.Alerts().warm_up]]
         windows += len(spans)
         weeks += (times[-1] - times[sb.Alerts().warm_up]) / np.timedelta64(1, "W")
-        for name, rows in detectors(table["value"].to_numpy()):
+        for name, rows in detectors(table["value"].to_numpy(), times):
             inside = (spans[:, 0] <= times[rows, None]) & (times[rows, None] <= spans[:, 1])
             totals[name] = totals.get(name, 0) + np.array([inside.any(0).sum(), (~inside.any(1)).sum()])
     print(f"{len(paths)} files, {windows} windows, {weeks:.0f} weeks after warm-up")

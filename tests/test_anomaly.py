@@ -51,9 +51,9 @@ def test_a_lasting_shift_is_flagged_though_no_row_of_it_is_odd():
     def holds(seed):
         values = noise(3100, seed=seed)
         values[3000:] = (values[3000:] + 2).clip(None, 2.5)
-        return track(values).anomaly[3000:].max() > 4
+        return track(values).anomaly[3000:].max() > 3
 
-    assert rate(holds) >= 0.75
+    assert rate(holds) >= 0.85
 
 
 @pytest.mark.parametrize("width", [8, 200])

@@ -86,11 +86,11 @@ class Novelty:
 
 class Crowd:
     def __init__(self):
-        self.wariness, self.surprised_row = 0.0, 0
+        self.wariness, self.alarmed_row = 0.0, 0
 
-    def surprise(self, row, width):
-        if row > self.surprised_row + 32:
-            self.wariness, self.surprised_row = min(2 * self.wariness + 1, max(width, 1) ** 3 - 1), row
+    def beware(self, row, width, frequency):
+        if frequency * width < 1e-4 and row > self.alarmed_row + 32:
+            self.wariness, self.alarmed_row = min(2 * self.wariness + 1, width**3 - 1), row
 
 
 class Rarity:
@@ -108,7 +108,7 @@ class Rarity:
 
     def frequency(self, position):
         if position > self.record:
-            return self.odder[0] ** -((position - 6) / (self.record - 6))
+            return self.odder[0] ** -(1 + 0.6 * (position - self.record) / (self.record - 6))
         return np.interp(position, np.arange(97), np.sqrt(self.odder / self.odder[0])) ** 2
 
     def count(self, position):
@@ -147,7 +147,7 @@ class Watch:
         if (excess := max(novelty.of_value(value), novelty.of_mean(value))) > 0:
             if (surprise := novelty.weigh(excess, crowd.wariness, departure.count)) > 1:
                 frequency /= surprise**3.5
-                crowd.surprise(row, width)
+                crowd.beware(row, max(width, 1), frequency)
             if frequency < 1 / rarity.odder[0]:
                 position = max(position, rarity.record)
         if rarity.count(position):

@@ -112,6 +112,7 @@ def _judge(bank: Record, lane: int, watch: Record, crowd: Record, row: Record) -
         surprise = novelty.weigh(watch.novelty, crowd, row, excess, bank.departure.count[lane])
         if surprise > 1:
             frequency /= surprise**_NOVELTY_POWER
+            novelty.beware(crowd, row, frequency)
         if frequency < watch.rarity.least_frequency:  # It is among the oddest, and must count there.
             position, is_notable = max(position, watch.rarity.record), True
     rows = 1 if is_notable else SAMPLING * is_sampled(row.index)

@@ -30,15 +30,16 @@ _ALLOWANCE = 0.2
 _ORDINARY, _SETTLED = 0.002, 4000.0
 # So is this part of the excesses in the last few rows: a climb is news once, and not at every step.
 _RECENT_SHARE, _RECENT_ROWS, _MOST_RECENT = 0.25, 32.0, 8.0
-# Among many channels with heavy tails, one or another is always passing its range. So each surprise doubles
-# what is ordinary for them all, and that wears off over this many rows. A lone channel is never wary.
-_WARY_ROWS = 4000.0
+# Among many channels with heavy tails, one or another is always passing its range. So each novelty that makes
+# a row this rare doubles what is ordinary for them all, which wears off over these rows. A lone channel is
+# never wary.
+_ALARMING, _WARY_ROWS = 1e-4, 4000.0
 
 SPANS = 8
 
 # A lane is a channel. `low` and `high` are the span of its last known value, where the next most likely is.
 RANGES = record(low=LANES, high=LANES, mean=LANES, lowest_mean=LANES, highest_mean=LANES, noise=LANES)
-CROWD = record(wariness=np.float64, surprised_row=np.int64)
+CROWD = record(wariness=np.float64, alarmed_row=np.int64)
 NOVELTY = record(
     breadth=np.float64,  # The range of the values, without the far side of any wide gap.
     recent=np.float64,  # The fading sum of excesses, as it was at `recent_row`.
@@ -149,13 +150,17 @@ def weigh(novelty: Record, crowd: Record, row: Record, excess: float, count: flo
     """An excess in units of an ordinary one, for a channel that has learned so many values."""
     recent = novelty.recent * math.exp(min(novelty.recent_row - row.index, 0) / _RECENT_ROWS)
     ordinary = _ORDINARY * (1 + crowd.wariness) + _RECENT_SHARE * recent
-    surprise = excess / ordinary * min(count / _SETTLED, 1.0)
     if row.learning:
         novelty.recent, novelty.recent_row = recent + min(excess, _MOST_RECENT * ordinary), row.index
-        if surprise > 1 and row.index > crowd.surprised_row + _RECENT_ROWS:
-            crowd.wariness = min(2 * crowd.wariness + 1, max(row.width, 1) ** 3 - 1)
-            crowd.surprised_row = row.index
-    return float(surprise)
+    return float(excess / ordinary * min(count / _SETTLED, 1.0))
+
+
+@inlined
+def beware(crowd: Record, row: Record, frequency: float) -> None:
+    """Take note of a novelty that made a channel's row this rare."""
+    width = max(row.width, 1)
+    if row.learning and frequency * width < _ALARMING and row.index > crowd.alarmed_row + _RECENT_ROWS:
+        crowd.wariness, crowd.alarmed_row = min(2 * crowd.wariness + 1, width**3 - 1), row.index
 
 
 @inlined

@@ -1,7 +1,7 @@
 """From a channel's oddness to how often its rows are that odd.
 
 Real tails are not Gaussian, so the earlier rows are counted. Past the record there is nothing to count,
-and the tail is drawn on as it fell up to there. A stretch of rows past the record is an incident. It counts
+and the tail is drawn on from how it fell. A stretch of rows past the record is an incident. It counts
 as a few rows and moves the record only a little, so the next outage is nearly as odd as the first.
 """
 
@@ -22,6 +22,8 @@ _MATURE, _NOTABLE = 2000.0, 1 / 100
 # The position of an ordinary row, from which a record's height is taken, and the lowest record.
 _ORDINARY, LEAST_RECORD = 6.0, 16.0
 HIGHEST_RECORD = BINS - 2.0
+# Past the record, the tail falls at this part of its rate so far, as heavy ones flatten.
+_SLOPE = 0.6
 # An incident counts as at most this many rows.
 _INCIDENT_WEIGHT = 8
 # One that passes the record by under this part of its height may be the tail itself, and adds up to this.
@@ -79,7 +81,8 @@ def tabulate(rarity: Record) -> None:
 @inlined
 def frequency(rarity: Record, position: float) -> float:
     if position > rarity.record:
-        return float(rarity.least_frequency ** ((position - _ORDINARY) / (rarity.record - _ORDINARY)))
+        further = (position - rarity.record) / (rarity.record - _ORDINARY)
+        return float(rarity.least_frequency ** (1 + _SLOPE * further))
     # Tails fall fast, so roots are nearer a straight line than frequencies are.
     below = int(position)
     lower, upper = rarity.roots[below], rarity.roots[below + 1]

@@ -44,7 +44,7 @@ def migrate(header: dict[str, Any], body: bytes) -> tuple[dict[str, Any], bytes]
 
 def to_durable(old: Learned) -> Learned:
     renamed = {name: old[path] for name, path in _RENAMED.items()}
-    renamed["channels.is_signed"] = np.minimum(renamed["channels.lowest"], renamed["channels.latest"]) < 0
+    renamed["channels.is_signed"] = np.minimum(old["row.channels.lowest"], renamed["channels.latest"]) < 0
     return _without_overflows(renamed | _regimes(old) | _anomaly(old) | _density(old) | _rates(old))
 
 

@@ -1,5 +1,6 @@
 """The one rule for what a column holds, by its name and first values. docs/files.md states it."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum
 from typing import Any, NamedTuple, Self, TypeAlias
@@ -8,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seenbefore.base import column_names
-from seenbefore.base.cells import Kind, kind_of, meant_as_number
+from seenbefore.base.cells import Kind, is_clock, is_date, is_value, kind_of, meant_as_number, unit_of
 from seenbefore.base.checks import Floats
 
 _SAMPLE_CELLS = 20_000
 _TELLING_ROWS = 10  # Noise runs in order for this long about once in two million columns.
+_MOST_QUALITY_CODES = 5
 
 # Given a number of rows, a number for the key of each of the first so many.
 Keys: TypeAlias = Callable[[int], NDArray[np.integer[Any]]]
@@ -26,6 +28,9 @@ class Role(Enum):
     CALENDAR = "part of a date"
     ROW_NUMBER = "a row number"
     IDENTIFIER = "an identifier"
+    QUALITY = "a quality code"
+    QUERY = "part of the query"
+    CONSTANT = "constant"
     TEXT = "text"
     EMPTY = "empty"
 
@@ -52,13 +57,20 @@ class Sample(NamedTuple):
     @classmethod
     def of_text(cls, cells: Sequence[str]) -> Self:
         """Numbers win a tie, so that a bad cell is met as an error instead of hiding its column."""
-        if 2 * sum(map(meant_as_number, cells)) < len(cells):
+        if 2 * sum(map(meant_as_number, cells)) < len(cells) and not _are_measures(cells):
             times = sum(kind_of(cell) is Kind.TIME for cell in cells)
             return cls.without_numbers(Kind.TIME if 2 * times >= len(cells) else Kind.TEXT)
         try:
             return cls.of_numbers(np.array([cell.replace(",", ".") for cell in cells], np.float64))
         except ValueError:
             return cls.without_numbers(Kind.NUMBER)
+
+
+def _are_measures(cells: Sequence[str]) -> bool:
+    """Whether cells like `45ms` are numbers with units, and not labels like `5G`, or seats like `12C`."""
+    if not all(map(unit_of, cells)) or len(set(cells)) <= 2:
+        return False
+    return len(set(map(unit_of, cells))) == 1 or not all(map(str.isalnum, cells))
 
 
 def sample_length(columns: int) -> int:
@@ -93,7 +105,9 @@ def judge(
     numbered = keys(sample_length(len(header) + 1)) if keys else None
     roles = {}
     for name, (kind, numbers, is_whole) in samples.items():
-        if kind is Kind.TIME or column_names.names_time(name):
+        if column_names.names_query_part(name, header):
+            roles[name] = Role.QUERY
+        elif kind is Kind.TIME or column_names.names_time(name):
             roles[name] = Role.EMPTY if kind is Kind.MISSING and is_whole_table else Role.TIME
         elif column_names.names_row_number(name) or name == row_names:
             roles[name] = Role.ROW_NUMBER
@@ -103,6 +117,8 @@ def judge(
             roles[name] = Role.CALENDAR if is_whole else Role.CHANNEL
         elif column_names.names_identifier(name) and is_whole:
             roles[name] = Role.IDENTIFIER
+        elif is_whole and not alone and _is_quality_code(name, numbers, header):
+            roles[name] = Role.QUALITY
         elif is_only_column or not len(numbers):
             roles[name] = Role.CHANNEL
         else:
@@ -114,6 +130,30 @@ def clocks(roles: Mapping[str, Role], samples: Mapping[str, Sample]) -> list[str
     """The columns that could be the time, the best first. A date says more than a count of seconds."""
     times = [name for role in (Role.TIME, Role.CALENDAR) for name in roles if roles[name] is role]
     return sorted(times, key=lambda name: samples[name].kind is not Kind.TIME)
+
+
+def date_and_clock(times: Sequence[str], cells: Mapping[str, Sequence[str]]) -> list[str]:
+    """A column of dates and one of times of day, if the first of `times` is one of such a pair."""
+    of_day = [name for name in times if 2 * sum(map(is_clock, cells[name])) > len(cells[name])]
+    dates = [name for name in times if 2 * sum(map(is_date, cells[name])) > len(cells[name])]
+    date = next((name for name in dates if name not in of_day), None)
+    if date is None:
+        return []
+    repeats = 2 * len(set(cells[date])) <= len(cells[date])
+    found = [name for name in of_day if column_names.may_name_clock(name)] or (of_day if repeats else [])
+    return [date, found[0]] if found and times[0] in (date, found[0]) else []
+
+
+def may_be_constant(cells: Sequence[str]) -> bool:
+    """Whether these are all one time or number. A 0 or a 1 is rather a switch that has not moved yet."""
+    if len(set(cells)) != 1 or len(cells) < _TELLING_ROWS:
+        return False
+    is_switch = re.fullmatch(r"[01](?:[.,]0+)?|true|false", cells[0], re.IGNORECASE)
+    return bool(is_value(cells[0]) or unit_of(cells[0])) and not is_switch
+
+
+def _is_quality_code(name: str, values: Floats, header: Sequence[str]) -> bool:
+    return column_names.names_quality(name, header) and len(np.unique(values)) <= _MOST_QUALITY_CODES
 
 
 def _role_of_numbers(

@@ -64,6 +64,7 @@ class Batch:
         self.results = np.empty((RESULTS, len(values)))
         self.events: list[EventBatch] = []
         self.steps: list[Records] = []
+        self.notes: list[Records] = []
         self._state, self._rows, self._learn, self._collect = state, values, learn, collect
         if stamps is not None:
             self._rows = np.empty((len(values), state.shape.columns + 2))
@@ -77,6 +78,8 @@ class Batch:
                 self.events.append(self._collect())
             if len(taken := state.trail()):
                 self.steps.append(taken)
+            if len(noted := state.notes()):
+                self.notes.append(noted)
 
     def track(self) -> None:
         block = max(1, _BLOCK_CELLS // self._state.width)

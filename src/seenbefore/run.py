@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from seenbefore import explanations
 from seenbefore.base.checks import Floats
 from seenbefore.events import Event, EventBatch, Segment
+from seenbefore.explanations import Explanation
 from seenbefore.kernel import step
 from seenbefore.rows.inputs import Rows
 from seenbefore.times.stamps import Stamps
@@ -62,6 +64,7 @@ class Context(NamedTuple):
     origin: float | None = None
     """The time of the recording's first row."""
     kept: NDArray[np.bool_] | None = None
+    notes: Sequence[Any] = ()
 
 
 class Run:
@@ -110,6 +113,11 @@ class Run:
     @cached_property
     def events(self) -> list[Event]:
         return [event for batch in self._batches for event in batch.read(self.time_of)]
+
+    @cached_property
+    def explanations(self) -> list[Explanation]:
+        """For rows whose `anomaly` is 2 or more, the channel and what was expected of it. Also faults."""
+        return explanations.read(self._context.notes, self.channels)
 
     @cached_property
     def name(self) -> NDArray[np.object_]:

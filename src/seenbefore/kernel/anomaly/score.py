@@ -1,0 +1,75 @@
+"""How rare a row is, judged by each channel's own history.
+
+A channel's departure from what was expected becomes a frequency by counting. A value or a mean never seen
+before makes it rarer still. The row is as rare as its rarest channel, allowing for how many there are.
+"""
+
+import math
+
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.anomaly import bank, departure, notes, novelty, spells
+from seenbefore.kernel.anomaly.bank import BANK, OPENING, WATCH
+from seenbefore.kernel.anomaly.notes import NOTES, ODD, STUCK
+from seenbefore.kernel.anomaly.novelty import CROWD
+from seenbefore.kernel.anomaly.spells import NO_FAULT, ROUND
+from seenbefore.kernel.simd.lanes import WIDTH
+from seenbefore.kernel.simd.memory import Record, array_of, part, record, view
+
+# A row that scores this or more gets a note of which channel it was, and what was expected of it.
+EXPLAINED = 2.0
+_LEAST_FREQUENCY = 1e-300
+
+ANOMALY = record(
+    banks=array_of("anomaly_banks", BANK), watches=array_of("watches", WATCH), crowd=CROWD, notes=NOTES
+)
+
+
+@inlined
+def is_full(anomaly: Record) -> bool:
+    return notes.is_full(anomaly.notes, len(view(anomaly.watches)))
+
+
+@outlined
+def _note(anomaly: Record, row: Record, kind: int, index: int) -> None:
+    value, expected, spread = departure.explain(view(anomaly.banks)[index // WIDTH].departure, index % WIDTH)
+    effect = view(row.channels)[index].effect
+    notes.add(anomaly.notes, row.index, kind, index, (value + effect, expected + effect, spread))
+
+
+@outlined
+def _end_round(anomaly: Record, row: Record) -> None:
+    """Look for channels that are missing or stuck, and learn the usual errors."""
+    banks, watches, channels = view(anomaly.banks), view(anomaly.watches), view(row.channels)
+    for index in range(len(channels)):
+        departures, lane, habits = banks[index // WIDTH].departure, index % WIDTH, watches[index].spells
+        departures.rounding[lane] = channels[index].rounding
+        if (departures.travel[lane] == 0 or spells.are_under_way(habits)) and departures.count[
+            lane
+        ] >= OPENING:
+            fault = spells.look(habits, departures, lane, row.learning != 0)
+            if fault != NO_FAULT and (fault != STUCK or channels[index].rounding > 0):
+                _note(anomaly, row, fault, index)
+    for index in range(len(banks)):
+        departure.tune(banks[index].departure, row.learning != 0)
+    novelty.relax(anomaly.crowd, ROUND * row.learning)
+
+
+@outlined
+def step(anomaly: Record, row: Record) -> float:
+    """-log10 of the frequency of rows as odd as this one. Empty rows come here too, as part of a spell."""
+    banks, watches, channels = view(anomaly.banks), view(anomaly.watches), view(row.channels)
+    rarest, culprit = 1.0, 0
+    for index in range(len(banks)):
+        first = index * WIDTH
+        size = min(len(channels) - first, WIDTH)
+        frequency, lane = bank.step(
+            banks[index], part(watches, first, size), part(channels, first, size), anomaly.crowd, row
+        )
+        rarest, culprit = min(rarest, frequency), first + lane if frequency < rarest else culprit
+    # Any of the channels could have been the rare one.
+    score = math.log10(1 + (1 / max(rarest, _LEAST_FREQUENCY) - 1) / max(row.width, 1))
+    if score >= EXPLAINED:
+        _note(anomaly, row, ODD, culprit)
+    if row.index % ROUND == 0:
+        _end_round(anomaly, row)
+    return score

@@ -20,7 +20,7 @@ def eventful():
     values[[1000, 1010], 1] = 40, 35
     values[990:995, 0] = np.nan
     values[1400:1500, 1] = np.nan
-    values[1700:1800, 1] = 0.5
+    values[2850:2950, 1] = 0.5
     return values
 
 
@@ -39,7 +39,7 @@ def test_a_spike_names_its_time_and_channel_and_is_followed_by_quiet():
 
 
 def test_the_other_reasons_need_no_spike():
-    missing, stuck, overdue, new = alerts_of(eventful(), threshold=1000)
+    missing, overdue, new, stuck = alerts_of(eventful(), threshold=1000)
     assert (missing.reason, stuck.reason) == ("missing", "stuck")
     assert overdue.reason == "overdue" and 2040 < overdue.row < 2200
     assert new.reason == "new regime" and 2700 <= new.row < 2800

@@ -282,7 +282,7 @@ class Tracker(saving.Saveable):
                 self._clock.add(first, read.times, state.rows_in_play)
             trail = Trail(openings, batch.steps, state.shown, state.ids(), self.timescale)
             context = Context(
-                first, opening, self._name_of, time_of, trail, stamps, self.timeline.origin, kept
+                first, opening, self._name_of, time_of, trail, stamps, self.timeline.origin, kept, batch.notes
             )
             if state.shape.inputs:
                 read = read._replace(values=read.values[:, state.shape.channel_columns])

@@ -99,11 +99,22 @@ ARRAYS = {
     "channels.noise": _real(VARIANCE, "channels"),
     "channels.rounding": _real(VARIANCE, "channels"),
     "channels.is_signed": _whole(FLAG, "channels"),
-    "channels.lowest": _real(LOWEST, "channels"),
-    "channels.highest": _real(HIGHEST, "channels"),
+    "anomaly.count": _real(COUNT, "channels"),
+    "anomaly.level": _real(VALUE, "channels"),
+    "anomaly.errors": _real(VARIANCE, "channels", "expectations"),
+    "anomaly.lows": _real(VALUE, "channels", "spans"),
+    "anomaly.highs": _real(VALUE, "channels", "spans"),
+    "anomaly.breadth": _real(VARIANCE, "channels"),
+    "anomaly.lowest_mean": _real(VALUE, "channels"),
+    "anomaly.highest_mean": _real(VALUE, "channels"),
+    "anomaly.longest_missing": _whole(COUNT, "channels"),
+    "anomaly.longest_still": _whole(COUNT, "channels"),
+    "anomaly.resting_value": _real(VALUE, "channels"),
+    "anomaly.resting_rows": _whole(COUNT, "channels"),
+    "anomaly.wariness": _real(COUNT),
     "anomaly.oddness": _real(COUNT, "bins"),
-    "anomaly.counts": _real(COUNT, "bins"),
-    "anomaly.record": _real(COUNT),
+    "anomaly.counts": _real(COUNT, "channels", "bins"),
+    "anomaly.record": _real(COUNT, "channels"),
     "density.rows": _whole(COUNT),
     "density.switch_rate": _real(PROBABILITY),
     "density.outlier_rate": _real(RATE),
@@ -226,10 +237,13 @@ def check(learned: Learned, options: Options, width: int, names: int) -> None:
     edges = learned["anomaly.oddness"]
     if not (len(edges) and (edges[1:] > edges[:-1]).all()):
         raise ValueError("the bins of its anomaly counts are out of order")
+    spans = np.stack([learned["anomaly.lows"], learned["anomaly.highs"]], axis=2).reshape(width, -1)
+    if not spans.size or (spans[:, 1:] < spans[:, :-1]).any():
+        raise ValueError("the spans of its known values are out of order")
 
 
 def _check_shapes(learned: Learned, width: int) -> None:
-    lengths = {"channels": width}
+    lengths = {"channels": width, "expectations": 3}
     for name, (kind, axes, _) in _arrays_of(learned).items():
         shape = learned[name].shape
         if learned[name].dtype != _STORED[kind] or len(shape) != len(axes):

@@ -11,7 +11,8 @@ from seenbefore.state import durable, factors
 from seenbefore.state.durable import ARRAYS, VALUE, Learned
 
 _PRIOR = 8  # Eight candidates come first. Then come the prior and the stored posteriors, or the regimes.
-_BINS_PER_E = 14.0
+_ODDNESS = np.linspace(0, 3, 25)
+_MOST_SUPPOSED_ROWS = 3000
 _TYPICAL = {
     "typical_visits": "timed_visits",
     "typical_rows": "duration",
@@ -31,8 +32,6 @@ _RENAMED = {
     "channels.variance": "row.channels.spread",
     "channels.noise": "row.channels.noise",
     "channels.rounding": "row.channels.rounding",
-    "channels.lowest": "row.channels.lowest",
-    "channels.highest": "row.channels.highest",
     "density.rows": "density.rows",
 }
 _FIRST_RATES = {"density.switch_rate": 0.01, "density.outlier_rate": 0.005, "density.fresh_entries": 1.0}
@@ -50,7 +49,7 @@ def migrate(header: dict[str, Any], body: bytes) -> tuple[dict[str, Any], bytes]
 
 def to_durable(old: Learned) -> Learned:
     renamed = {name: old[path] for name, path in _RENAMED.items()}
-    renamed["channels.is_signed"] = np.minimum(renamed["channels.lowest"], renamed["channels.latest"]) < 0
+    renamed["channels.is_signed"] = np.minimum(old["row.channels.lowest"], renamed["channels.latest"]) < 0
     return _without_overflows(renamed | _regimes(old) | _anomaly(old) | _density(old) | _rates(old))
 
 
@@ -112,13 +111,30 @@ def _no_blocks(regimes: int) -> Learned:
 
 
 def _anomaly(old: Learned) -> Learned:
-    positions, weights = old["anomaly.waiting_positions"], old["anomaly.waiting_weights"]
-    bins = np.arange(len(old["anomaly.odder"]))
-    record = np.append(positions[weights > 0], old["anomaly.furthest"]).max().clip(None, bins[-1])
+    """That release counted another oddness. Its ranges carry over, and its noise is supposed Gaussian."""
+    lowest, highest, level = (old[f"row.channels.{name}"] for name in ("lowest", "highest", "centre"))
+    has_range = lowest <= highest
+    lowest, highest = np.where(has_range, lowest, level), np.where(has_range, highest, level)
+    count = np.where(has_range, old["row.channels.seen"], 0).astype(float)
+    noise, spread = np.sqrt(old["row.channels.noise"]), np.sqrt(old["row.channels.spread"])
     return {
-        "anomaly.oddness": 3 * np.expm1(bins / _BINS_PER_E),
-        "anomaly.counts": old["anomaly.odder"] + (bins[:, None] <= positions) @ weights,
-        "anomaly.record": 3 * np.expm1(record / _BINS_PER_E),
+        "anomaly.count": count,
+        "anomaly.level": level,
+        "anomaly.errors": np.column_stack([1.1 * noise, 0.9 * noise, 0.8 * spread]),
+        "anomaly.lows": lowest[:, None],
+        "anomaly.highs": highest[:, None],
+        "anomaly.breadth": highest - lowest,
+        "anomaly.lowest_mean": lowest,
+        "anomaly.highest_mean": highest,
+        # The one spell that it knew of is the one under way.
+        "anomaly.longest_missing": np.zeros(len(count), np.int64),
+        "anomaly.longest_still": old["row.channels.repeats"],
+        "anomaly.resting_value": old["row.channels.latest"],
+        "anomaly.resting_rows": old["row.channels.repeats"],
+        "anomaly.wariness": np.array(len(count) - 1.0),
+        "anomaly.oddness": _ODDNESS,
+        "anomaly.counts": np.outer(count.clip(None, _MOST_SUPPOSED_ROWS), np.exp(-(_ODDNESS**2))),
+        "anomaly.record": np.full(len(count), _ODDNESS[-1]),
     }
 
 

@@ -13,6 +13,7 @@ from seenbefore.kernel.labels.ledger import NONE
 from seenbefore.kernel.simd.memory import Layout, Records
 from seenbefore.state.durable import Learned
 from seenbefore.state.memory import (
+    anomaly,
     density,
     history,
     inputs,
@@ -31,7 +32,7 @@ from seenbefore.state.memory.scales import scales_of
 
 RESULTS = 4  # The step gives this many numbers for each row.
 # Each is started and rebuilt after those before it.
-_PARTS = (stream, density, ledger, history, moments, summaries, labeller, timing, seasons, inputs)
+_PARTS = (stream, density, ledger, history, moments, summaries, labeller, timing, seasons, inputs, anomaly)
 _TRIAL_ROWS = 4
 
 
@@ -59,7 +60,11 @@ def _dump(shape: Shape) -> Dump:
     """Left out are the settings, which the options decide, and the last call's input and output."""
     blank = _template(shape)
     settings = [path for part in _PARTS for path in part.settings(shape)]
-    queue = [path for path in blank.paths if path.startswith((outbox.EVENTS, outbox.TRAIL, outbox.WAITING))]
+    queue = [
+        path
+        for path in blank.paths
+        if path.startswith((outbox.EVENTS, outbox.TRAIL, outbox.WAITING, anomaly.NOTES, anomaly.WAITING))
+    ]
     bounds = {path: pair for part in _PARTS for path, pair in part.BOUNDS.items()}
     return Dump(
         blank, {*settings, *stream.INPUT, *timing.INPUT, *seasons.SCRATCH, *inputs.SCRATCH, *queue}, bounds
@@ -75,6 +80,7 @@ class State(Block):
         self._rows = self[stream.ROWS].reshape(1).data
         self._trail_length = self[outbox.TRAIL_LENGTH].reshape(1).data
         self._queue = [self.records(path) for path in (outbox.EVENTS, outbox.MOVES, outbox.TEXTURES)]
+        self._notes, self._notes_waiting = self.records(anomaly.NOTES), self[anomaly.WAITING].reshape(1).data
         self._trail, self.scales = self.records(outbox.TRAIL), scales_of(self.shape)
         self._examples: Learned = {}
 
@@ -148,6 +154,10 @@ class State(Block):
         """The steps that the last call took, at any scale."""
         return self._trail[: self._trail_length[0]].copy()
 
+    def notes(self) -> Records:
+        """What the last call had to say of single channels."""
+        return self._notes[: self._notes_waiting[0]].copy()
+
     def names(self) -> dict[int, int]:
         """The index of each named regime's name, by its id."""
         pairs = zip(
@@ -173,7 +183,7 @@ class State(Block):
 
     def restart(self) -> None:
         """Forget where the stream is, and keep what it has taught."""
-        for part in (density, ledger, history, labeller, timing, seasons, inputs):
+        for part in (density, ledger, history, labeller, timing, seasons, inputs, anomaly):
             part.restart(self)
 
     def regimes(self) -> Learned:
@@ -189,7 +199,7 @@ class State(Block):
     def learned(self) -> Learned:
         """The durable tier. Some of its arrays are views, which the next row changes."""
         found = self.regimes() | self.examples
-        for part in (stream, density, timing, seasons, inputs):
+        for part in (stream, density, timing, seasons, inputs, anomaly):
             found |= part.learned(self)
         return found
 

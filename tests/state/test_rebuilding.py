@@ -53,7 +53,7 @@ def test_rebuilding_keeps_the_whole_durable_tier(options):
     tracker.name(tracker.regimes[-1].id, "last")
     before, after = durable_tier(tracker), durable_tier(rebuilt(tracker))
     names = list(durable.ARRAYS)
-    if len(tracker.regimes) == 1:  # It needs no scale, and so has no blocks to describe.
+    if tracker.timescale is None:  # It has no blocks to describe. A name keeps any other scale.
         assert after["timescale"] == 0
         of_blocks = ("timescale", "summaries", "level", "blocks")
         names = [name for name in names if not any(word in name for word in of_blocks)]

@@ -109,15 +109,16 @@ def _levels(rng):
     return between(rng, 2.5, 30) / np.sqrt(channels) * means[labels] + noise, labels
 
 
-def _markov(rng):
+def _markov(rng, widths=(1, 2, 3, 6, 10), longest=400):
     """Visits that end at random, to levels that may overlap."""
     rows, regimes, channels = (
         int(between(rng, 3000, 30_000)),
         rng.integers(3, 9),
-        rng.choice([1, 2, 3, 6, 10]),
+        rng.choice(widths),
     )
     labels = (
-        np.cumsum((rng.random(rows) < 1 / between(rng, 12, 400)) * rng.integers(1, regimes, rows)) % regimes
+        np.cumsum((rng.random(rows) < 1 / between(rng, 12, longest)) * rng.integers(1, regimes, rows))
+        % regimes
     )
     means = rng.uniform(3, 5) / np.sqrt(channels) * rng.normal(size=(regimes, channels))
     spreads = rng.uniform(0.6, 1.5, means.shape)
@@ -290,6 +291,7 @@ CHANGING = {
     "after idling": _after_idling,
     "interruptions": _interruptions,
     "appliance": _appliance,
+    "crowded": lambda rng: _markov(rng, widths=(1, 1, 2), longest=80),
 }
 
 

@@ -26,7 +26,7 @@ SEEDS, FOLDS = 40, 4
 # A family of simulated streams weighs this much, where a collection of n series weighs sqrt(n) / 3.
 FAMILY_WEIGHT = 0.15
 # Few real series are like these, though users' are.
-EMPHASIS = {"markov": 4, "errors": 3, "after a calm": 2, "after idling": 2, "plateaus": 2}
+EMPHASIS = {"markov": 2, "crowded": 3, "errors": 3, "after a calm": 2, "after idling": 2, "plateaus": 2}
 # Worth is mostly in hindsight, but promptness counts.
 LIVE_SHARE = 0.3
 # Scales differ much less in F1 than in the Rand index.

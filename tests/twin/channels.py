@@ -36,11 +36,6 @@ class Channel:
             return 1.0  # Any variance serves, as the channel is not scored.
         return max(self.noise, 6 * self.rounding if self.observed < 10 else self.rounding)
 
-    @property
-    def wanders(self):
-        """Independent rows have as much noise as spread."""
-        return 2 * self.noise < self.spread
-
     def is_wild(self, value):
         return abs(value - self.centre) > WILD_DEVIATIONS * math.sqrt(self.breadth)
 

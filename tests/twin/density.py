@@ -254,7 +254,7 @@ class DensityTwin:
         for index, (channel, value) in enumerate(zip(self.channels, row.values, strict=True)):
             if np.isnan(value):
                 continue
-            if learn and (is_attentive or not channel.has_varied or channel.wanders):
+            if learn and (is_attentive or not channel.has_varied):
                 channel.observe(value)
             else:
                 channel.pass_over(value)

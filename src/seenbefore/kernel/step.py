@@ -61,22 +61,24 @@ def take_cues(state: Record) -> None:
 def _take(state: Record, rows: Floats, position: int) -> int:
     """Make a row the current one. Returns how many values it has, or REFUSED."""
     row, channels = state.row, view(state.row.channels)
+    is_refused, learning = False, row.learning != 0
     for column in range(len(channels) + state.inputs.count):
-        if abs(rows[position, column]) > MAX_VALUE:
-            return REFUSED
+        is_refused |= abs(rows[position, column]) > MAX_VALUE
+    if is_refused:
+        return REFUSED
     take_context(state, rows, position)
-    values, width, gaps = 0, 0, False
+    values, width, gaps, is_known = 0, 0, False, state.known != 0
     for index in range(len(channels)):
         channel = channels[index]
         value = rows[position, channel.column]
-        channel.is_signed |= value < 0 and row.learning != 0
+        channel.is_signed |= (value < 0) & learning  # No branch, as signs are hard to predict.
         if channel.effect:
             value = inputs.unexplained(value, channel.effect)
         varied = channel.rounding > 0
-        present = varied and value == value
+        present = varied & (value == value)
         channel.value, channel.present = value, present
         values, width = values + (value == value), width + present
-        gaps |= not present and (varied or state.known != 0)
+        gaps |= (not present) & (varied | is_known)
     row.width, row.gaps = width, gaps
     return values
 
@@ -85,13 +87,13 @@ def _take(state: Record, rows: Floats, position: int) -> int:
 def _observe(state: Record) -> None:
     """Learn the channels' scales, and from them the density's priors."""
     row, channels = state.row, view(state.row.channels)
-    # While the density rests, a channel of independent rows has nothing new to say of its scales.
+    # While the density rests, a row has little new to say of the scales.
     attentive = is_sampled(row.index) or not state.density.is_resting
     for index in range(len(channels)):
         channel = channels[index]
         if channel.value != channel.value:
             continue
-        if row.learning and (attentive or not channel.present or 2 * channel.noise < channel.spread):
+        if row.learning and (attentive or not channel.present):
             observe(channel)
             if not channel.present and channel.rounding > 0:
                 density.start_channel(state.density, row, index)

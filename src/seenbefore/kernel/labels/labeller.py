@@ -135,9 +135,9 @@ def _step_scales(labels: Record, row: Record) -> None:
 
 
 @outlined
-def step(labels: Record, row: Record) -> bool:
-    """Take a row that has a value, and return whether a change was announced."""
-    channels, histories, announced = view(row.channels), view(labels.histories), labels.announced_start
+def step(labels: Record, row: Record) -> None:
+    """Take a row that has a value."""
+    channels, histories = view(row.channels), view(labels.histories)
     is_stuck = True
     for index in range(len(channels)):
         if history.append(histories[index], labels.chunk_rows, channels[index].value, row.learning):
@@ -150,7 +150,6 @@ def step(labels: Record, row: Record) -> bool:
     _step_scales(labels, row)
     if row.learning and row.index >= labels.next_choice and not labels.is_pinned:
         choice.choose(labels, row)
-    return bool(labels.announced_start != announced)
 
 
 @inlined

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from seenbefore.alerts import Alert as Alert
     from seenbefore.alerts import Alerts as Alerts
     from seenbefore.base.errors import InputError as InputError
+    from seenbefore.counters import Rates as Rates
     from seenbefore.events import Event as Event
     from seenbefore.events import Move as Move
     from seenbefore.events import Segment as Segment
@@ -35,6 +36,7 @@ _HOMES = {
     "GridMPP": "mpp",
     "InputError": "base.errors",
     "Move": "events",
+    "Rates": "counters",
     "Regime": "regimes",
     "Run": "run",
     "Segment": "events",

@@ -10,8 +10,11 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
-# Blocks marked as needing Spark are run by the Spark tests.
-EXAMPLE = re.compile(r"(?<!<!-- needs: spark -->\n)^```(python|bash)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+# Blocks marked as needing Spark or servers are run by the tests that have those.
+EXAMPLE = re.compile(
+    r"(?<!<!-- needs: spark -->\n)(?<!<!-- needs: servers -->\n)^```(python|bash)\n(.*?)^```",
+    re.DOTALL | re.MULTILINE,
+)
 WITH_EXAMPLES = [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))]
 
 

@@ -5,7 +5,16 @@ from importlib.metadata import metadata
 
 import pytest
 
-OPTIONAL = {"matplotlib", "pandas", "pyarrow", "pyspark", "river", "scipy.stats", "sklearn"}
+OPTIONAL = {
+    "matplotlib",
+    "pandas",
+    "prometheus_client",
+    "pyarrow",
+    "pyspark",
+    "river",
+    "scipy.stats",
+    "sklearn",
+}
 
 
 def test_tracking_and_the_page_import_no_optional_library(tmp_path):

@@ -74,7 +74,7 @@ class Rates(saving.Saveable):
     """
 
     def __init__(self, columns: str | Sequence[str]) -> None:
-        names = columns if isinstance(columns, list | tuple) else [columns]
+        names: Any = columns if isinstance(columns, list | tuple) else [columns]
         if not names or not all(isinstance(name, str) for name in names):
             raise InputError(f"rates need the name of one column or more, not {columns!r:.60}")
         self.columns: tuple[str, ...] = tuple(dict.fromkeys(names))
@@ -93,7 +93,7 @@ class Rates(saving.Saveable):
         """
         if (source := frames.as_frame(frame)) is None:
             raise InputError(f"rates are taken of a data frame, and this is a {type(frame).__name__}")
-        names = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+        names: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
         positions = _positions(source, names)
         unkeyed, keys = source.drop(names).to_native(), partial(numbered, positions) if names else None
         require_one_series(unkeyed, time, self.columns, self._channels, keys, names)
@@ -204,7 +204,7 @@ class Rates(saving.Saveable):
             if header["per"] not in (None, _SECOND, _ROW):
                 raise ValueError("its rates have an unknown unit")
             rates.per, rates._reading = header["per"], Reading.from_json(header["reading"])
-            rates._channels = Channels.from_json(header)
+            rates._channels = Channels.from_json(header, None)
             for key, saved in header["streams"].items():
                 rates._streams[key] = _Stream.from_json(saved, len(rates.columns))
         return rates

@@ -14,24 +14,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from waiting import PATIENCE, wait_until
 
 import seenbefore as sb
 from seenbefore.cli.saved import Saved
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
-PATIENCE = 120  # Seconds, with room for a first compilation.
 
 
 def read_line(process):
     assert select.select([process.stdout], [], [], PATIENCE)[0], "no answer"
     return process.stdout.readline().decode()
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def flood(process, frame, pause=0):

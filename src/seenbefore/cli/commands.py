@@ -107,6 +107,9 @@ def main() -> None:
 )
 @click.option("--reverse", is_flag=True, help="Read a file that runs newest first from its end.")
 @click.option("--every", callback=_setting, metavar="LENGTH", help="Put the rows on a grid, such as 10s.")
+@click.option(
+    "--rate", multiple=True, callback=_listed, metavar="A,B", help="Track the rates of these running totals."
+)
 @click.option("--decimal", metavar=".|,", help="The decimal mark, where a file leaves it in doubt.")
 @click.option(
     "--separator", callback=_separator, metavar="SIGN|tab|space", help="What separates a line's cells."
@@ -158,6 +161,15 @@ def main() -> None:
     show_default=True,
     metavar="ROWS|LENGTH",
     help="A tracker's first rows, which raise no alert, or a time such as 1d.",
+)
+@click.option(
+    "--metrics-port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help="Serve a live feed's results to Prometheus.",
+)
+@click.option(
+    "--metrics-host", metavar="ADDRESS", help="Where to serve them. By default, to this machine only."
 )
 @click.option(
     "--timescale",

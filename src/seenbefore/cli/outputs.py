@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import fields
 from numbers import Number
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -25,6 +25,9 @@ from seenbefore.run import UNTRACKED, Run
 from seenbefore.tables import Block, Table, Writer, open_writer
 from seenbefore.tables.appending import Addition
 from seenbefore.visits import Wholes
+
+if TYPE_CHECKING:
+    from seenbefore.cli.metrics import Metrics
 
 Item = TypeVar("Item")
 Columns = dict[str, Any]
@@ -81,8 +84,11 @@ class Tracked(NamedTuple):
 class Outputs:
     """Every output of a run. The first table decides their columns, which then stay the same."""
 
-    def __init__(self, request: Request, state: Saved, table: Table, stack: ExitStack) -> None:
+    def __init__(
+        self, request: Request, state: Saved, table: Table, stack: ExitStack, metrics: "Metrics | None" = None
+    ) -> None:
         self.rows = self.events = self.alerts = 0
+        self._metrics = metrics
         self.latest: deque[tuple[Key, Event]] = deque(maxlen=LATEST_EVENTS)
         self.pipe_closed = False
         self._request, self._state, self._time, self._by = request, state, table.time, table.key_columns
@@ -109,7 +115,7 @@ class Outputs:
             self._report = Report(
                 "Live feed" if request.live else ", ".join(map(os.path.basename, request.files))
             )
-        state.set_alerts(None if request.alerts is None else request.alert_settings)
+        state.set_alerts(request.alert_settings if request.wants_alerts else None)
 
     @property
     def additions(self) -> list[Addition]:
@@ -131,10 +137,12 @@ class Outputs:
         self.events += len(events)
         self.latest.extend(events)
         self._prepare_records("events", [((tracked.file, key), one) for key, one in events])
-        if "alerts" in self._writers:
+        if self._request.wants_alerts:
             alerts = tracked.in_order(self._state.find_alerts, lambda alert: alert.row)
             self.alerts += len(alerts)
             self._prepare_records("alerts", [((tracked.file, key), one) for key, one in alerts])
+            if self._metrics is not None:
+                self._metrics.add(tracked.runs, alerts)
         if self._segmenter is not None:
             visits = self._segmenter.add(tracked.file, tracked.runs, tracked.times_at)
             self._prepare_records("segments", visits)

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -37,11 +38,14 @@ class Request:
     state: str | None
     restart: bool
     every: Any
+    rate: list[str]
     no_learn: bool
     quantiles: list[float]
     alert_threshold: float
     alert_quiet: int | str
     alert_warm_up: int | str
+    metrics_port: int | None
+    metrics_host: str | None
     options: dict[str, Any]
     """The tracker's options that were given."""
 
@@ -76,6 +80,14 @@ class Request:
     def alert_settings(self) -> dict[str, Any]:
         return {"threshold": self.alert_threshold, "quiet": self.alert_quiet, "warm_up": self.alert_warm_up}
 
+    @property
+    def alert_reasons(self) -> Sequence[str]:
+        return ("spike", "new regime", "overdue")
+
+    @property
+    def wants_alerts(self) -> bool:
+        return self.alerts is not None or self.metrics_port is not None
+
     def check(self) -> None:
         if self.live and len(self.files) > 1:
             raise InputError("a pipe must be the only input; track the files first, with the same --state")
@@ -98,7 +110,16 @@ class Request:
         for path in self.files:
             require_distinct(path, self.targets)
         Reading(**self.reading)
+        self._check_alerts()
+
+    def _check_alerts(self) -> None:
         Alerts(**self.alert_settings)
+        if self.metrics_port is not None and not self.live:
+            raise InputError("--metrics-port serves a live feed, and a run on files ends with them")
+        if self.metrics_host is not None and self.metrics_port is None:
+            raise InputError("--metrics-host says where to open --metrics-port, so give that too")
+        if self.metrics_host == "":
+            raise InputError("--metrics-host needs an address, such as 0.0.0.0")
 
 
 def require_place(flag: str, path: str) -> None:

@@ -14,7 +14,9 @@ from seenbefore.alerts import Alert, Alerts
 from seenbefore.base.atomic import replacing
 from seenbefore.base.errors import InputError
 from seenbefore.base.lengths import seconds_in
+from seenbefore.cli import rating
 from seenbefore.cli.journal import Journal, Position
+from seenbefore.counters import Rates
 from seenbefore.fleet import Fleet, FleetRun
 from seenbefore.grid import Grid
 from seenbefore.run import Run
@@ -42,6 +44,8 @@ class Saved:
     model: Tracker | Fleet
     resumed: bool = False
     grid: Grid | None = None
+    rates: Rates | None = None
+    """They come after the grid, so that a total which is logged on change has the rate 0 while it holds."""
     alerts: dict[Key, Alerts] = field(default_factory=dict)
     alert_settings: dict[str, Any] | None = None
     """None when no alerts are wanted."""
@@ -55,7 +59,9 @@ class Saved:
         return self.model if isinstance(self.model, Fleet) else {None: self.model}
 
     def timeline(self, key: str) -> Timeline | None:
-        """That of the tracker which a key's rows reach first."""
+        """That of whatever a key's rows reach first."""
+        if self.grid is None and self.rates is not None:
+            return self.rates.timeline(key)
         front = self.model if self.grid is None else self.grid.scouts
         tracker = front.get(key) if isinstance(front, Fleet) else front
         return None if tracker is None else tracker.timeline
@@ -71,9 +77,9 @@ class Saved:
         )
 
     def restart(self) -> None:
-        self.model.restart()
-        if self.grid is not None:
-            self.grid.restart()
+        for part in (self.model, self.grid, self.rates):
+            if part is not None:
+                part.restart()
 
     def track(
         self,
@@ -91,9 +97,15 @@ class Saved:
             block = Block(points.values, points.times, None if block.keys is None else points.keys)
             stamps = Stamps.read(block.times, Reading(unit=PLAIN))._replace(extent="unchecked")
             skipped, channels = points.source.skipped, self.grid.scouts.channels
+        if self.rates is not None:
+            given = len(block)
+            block, stamps = rating.rated(self.rates, block, stamps, channels, learn=learn)
+            skipped += given - len(block)
         how: dict[str, Any] = {"time": stamps, "channels": channels, "learn": learn, "quantiles": quantiles}
         if isinstance(self.model, Fleet):
-            result: Run | FleetRun = self.model.update_many(block.values, by=block.keys, **how)
+            result: Any = self.model.update_many(block.values, by=block.keys, **how)
+            if self.rates is not None and not learn:  # Keys that get no tracker must not fill the memory.
+                self.rates.forget(key for key in result.positions if key not in self.model)
         else:
             result = self.model.update_many(block.values, **how)
         return Answer(block, result, skipped + result.skipped)
@@ -116,12 +128,13 @@ class Saved:
     def to_bytes(self) -> bytes:
         data = self.model.to_bytes()
         alerts = [[key, alerts.to_json()] for key, alerts in self.alerts.items()]
-        grid = None if self.grid is None else base64.b64encode(self.grid.to_bytes()).decode()
-        added = {
-            name: value
-            for name, value in (("alerts", alerts), ("journal", self.position), ("grid", grid))
-            if value
+        parts = {
+            "alerts": alerts,
+            "journal": self.position,
+            "grid": _as_text(self.grid),
+            "rates": _as_text(self.rates),
         }
+        added = {name: value for name, value in parts.items() if value}
         if not added:
             return data
         header, body = saving.unpack(data)
@@ -148,8 +161,9 @@ class Saved:
             with saving.refusing_damage():
                 places = dict(header.get("alerts", ()))
                 position = Position(*map(int, header["journal"])) if "journal" in header else None
-                grid = base64.b64decode(header.get("grid", ""))
+                grid, rates = (base64.b64decode(header.get(part, "")) for part in ("grid", "rates"))
             saved.grid = Grid.from_bytes(grid) if grid else None
+            saved.rates = Rates.from_bytes(rates) if rates else None
             for key, place in places.items():
                 saved.alerts.setdefault(key, Alerts()).resume(place)
             if position is not None:
@@ -159,12 +173,22 @@ class Saved:
         return saved
 
     @classmethod
-    def open(cls, path: str | None, options: dict[str, Any], *, keyed: bool, every: Any = None) -> Self:
+    def open(
+        cls,
+        path: str | None,
+        options: dict[str, Any],
+        *,
+        keyed: bool,
+        every: Any = None,
+        rate: Sequence[str] = (),
+    ) -> Self:
         """Resume from `path` if it exists, or else begin afresh."""
         fresh = Fleet(**options) if keyed else Tracker(**options)
         if path is None or not os.path.exists(path):
-            return cls(fresh, grid=None if every is None else Grid(every, fresh.options["max_gap"]))
+            grid = None if every is None else Grid(every, fresh.options["max_gap"])
+            return cls(fresh, grid=grid, rates=Rates(rate) if rate else None)
         saved = cls.load(path)
+        rating.require_same(path, saved.rates, rate)
         if every is not None and (saved.grid is None or saved.grid.every != seconds_in("--every", every)):
             earlier = "without --every" if saved.grid is None else f"with --every {saved.grid.every:g}"
             raise InputError(f"{path} was saved {earlier}; leave out --every, or name another --state")
@@ -179,6 +203,10 @@ class Saved:
                     f"leave out {flag}, or name another --state"
                 )
         return saved
+
+
+def _as_text(part: saving.Saveable | None) -> str | None:
+    return None if part is None else base64.b64encode(part.to_bytes()).decode()
 
 
 def runs_of(result: Run | FleetRun) -> Mapping[Any, Run]:

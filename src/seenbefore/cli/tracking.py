@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, suppress
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import polars as pl
@@ -14,8 +14,9 @@ import polars as pl
 from seenbefore.base.atomic import replacing
 from seenbefore.base.errors import InputError
 from seenbefore.base.files import abandon_standard_output
-from seenbefore.cli import saved, summary
+from seenbefore.cli import rating, saved, summary
 from seenbefore.cli.checkpoints import Checkpoints
+from seenbefore.cli.climbing import Climbing
 from seenbefore.cli.journal import Entry
 from seenbefore.cli.outputs import Outputs, Tracked
 from seenbefore.cli.passage import Passage
@@ -25,10 +26,13 @@ from seenbefore.cli.stopping import Signals, Stopped
 from seenbefore.cli.terminal import Screen, progress_bar, warn
 from seenbefore.fleet import FleetRun
 from seenbefore.rows.inputs import default_names
-from seenbefore.tables import Block, Table, open_table
+from seenbefore.tables import Block, Table
 from seenbefore.tables.appending import write_all
 from seenbefore.tables.names import listed
 from seenbefore.wording import counted
+
+if TYPE_CHECKING:
+    from seenbefore.cli.metrics import Metrics
 
 # Each call to a key's tracker has a fixed cost, so a fleet's blocks are joined until that is small.
 _ROWS_A_KEY = 1000
@@ -44,7 +48,11 @@ def run(request: Request) -> None:
         try:
             with saved.reserved(request.state):
                 state = Saved.open(
-                    request.state, request.options, keyed=bool(request.by), every=request.every
+                    request.state,
+                    request.options,
+                    keyed=bool(request.by),
+                    every=request.every,
+                    rate=request.rate,
                 )
                 job = _Job(request, state, signals)
                 outputs = job.follow_feed() if request.live else job.read_files()
@@ -54,11 +62,13 @@ def run(request: Request) -> None:
             _give_up(f"stopped by {signal.Signals(stop.number).name}", 128 + stop.number)
     if outputs.pipe_closed:
         return
+    for line in (*rating.notes(state.rates), *job.climbing.notes(state.rates.columns if state.rates else ())):
+        job.screen.say(line)
     earlier = f", after those in {request.state}" if state.resumed else ""
     job.screen.say(f"Tracked {counted(outputs.rows, 'row')}{earlier}.")
     summary.show_trackers(job.screen, state.trackers, brief=True)
     summary.show_events(job.screen, outputs.latest, outputs.events)
-    if request.alerts is not None:
+    if request.wants_alerts:
         job.screen.heading(counted(outputs.alerts, "alert"))
 
 
@@ -71,6 +81,7 @@ class _Job:
     def __init__(self, request: Request, state: Saved, signals: Signals) -> None:
         self._request, self._state, self._signals = request, state, signals
         self.screen = Screen(stderr=bool(request.piped))
+        self.climbing = Climbing()
         self._unknown_keys: set[str] = set()
         channels = state.model.columns
         # A tracker that was given arrays has no names to match.
@@ -80,10 +91,11 @@ class _Job:
     def follow_feed(self) -> Outputs:
         """Answer each block before reading the next. However the feed ends, what was answered is kept."""
         with ExitStack() as stack:
+            metrics = self._serve_metrics(stack)  # First, as the first line may be long in coming.
             table = self._open_feed(stack)
             self._require_same_channels(table, 0)
             self._complete_outputs()
-            outputs = Outputs(self._request, self._state, table, stack)
+            outputs = Outputs(self._request, self._state, table, stack, metrics)
             for line in summary.columns_taken(table):
                 warn(line)
             checkpoints = stack.enter_context(Checkpoints(self._request.state, self._state))
@@ -105,6 +117,19 @@ class _Job:
         if outputs.pipe_closed:
             abandon_standard_output()
         return outputs
+
+    def _serve_metrics(self, stack: ExitStack) -> "Metrics | None":
+        request = self._request
+        if request.metrics_port is None:
+            return None
+        try:
+            from seenbefore.cli.metrics import Metrics, serving
+        except ModuleNotFoundError as error:
+            raise InputError(str(error)) from None
+        metrics = Metrics(self._state.trackers, request.alert_reasons)
+        address = stack.enter_context(serving(metrics, request.metrics_host, request.metrics_port))
+        warn(f"serving metrics at {address}")
+        return metrics
 
     def _complete_outputs(self) -> None:
         """Finish the last feed's last block, in those of its files that this run was asked to write."""
@@ -181,7 +206,9 @@ class _Job:
 
     def _open(self, index: int, columns: Sequence[str] | None = None) -> AbstractContextManager[Table]:
         options = self._request.reading | ({"columns": columns} if columns else {})
-        return open_table(self._request.files[index], on_malformed=warn, **options)
+        return rating.open_with_totals(
+            self._request.files[index], self._state.rates, on_malformed=warn, **options
+        )
 
     def _require_same_channels(self, table: Table, index: int) -> None:
         path, known = self._request.files[index], self._channels or self._state.model.columns
@@ -216,6 +243,7 @@ class _Job:
         block, result, _ = passage.track(block)
         if isinstance(result, FleetRun):
             self._warn_of_unknown_keys(result)
+        self.climbing.watch(saved.runs_of(result))
         return Tracked(index, block, result)
 
     def _warn_of_unknown_keys(self, result: FleetRun) -> None:

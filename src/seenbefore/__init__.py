@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from seenbefore.events import Event as Event
     from seenbefore.events import Move as Move
     from seenbefore.events import Segment as Segment
+    from seenbefore.explanations import Explanation as Explanation
     from seenbefore.fleet import Fleet as Fleet
     from seenbefore.fleet import track as track
     from seenbefore.forecast import Forecast as Forecast
@@ -30,6 +31,7 @@ _HOMES = {
     "Alerts": "alerts",
     "Event": "events",
     "ExpertMPP": "mpp",
+    "Explanation": "explanations",
     "Fleet": "fleet",
     "Forecast": "forecast",
     "GaussianMPP": "mpp",

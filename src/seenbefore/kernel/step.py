@@ -1,21 +1,20 @@
 """The one compiled step behind every interface, and the state that it works on."""
 
-import math
-
 import numpy as np
 from numba import types
 
 from seenbefore.base.checks import Floats
 from seenbefore.base.compiling import announced, inlined
 from seenbefore.base.limits import MAX_VALUE
-from seenbefore.kernel import anomaly, arrival, inputs, timing
-from seenbefore.kernel.anomaly import ANOMALY
+from seenbefore.kernel import arrival, inputs, timing
+from seenbefore.kernel.anomaly import score as anomaly
+from seenbefore.kernel.anomaly.score import ANOMALY
 from seenbefore.kernel.channels import observe, remember
 from seenbefore.kernel.density import filter as density
 from seenbefore.kernel.density.filter import DENSITY
 from seenbefore.kernel.inputs import INPUTS
-from seenbefore.kernel.labels import announcing, labeller, moments
-from seenbefore.kernel.labels.records import LABELS, probability
+from seenbefore.kernel.labels import announcing, labeller
+from seenbefore.kernel.labels.records import LABELS
 from seenbefore.kernel.row import ROW, is_sampled
 from seenbefore.kernel.seasons import expectation
 from seenbefore.kernel.seasons.expectation import SEASONS
@@ -25,8 +24,6 @@ from seenbefore.kernel.simd.memory import FLAG, Record, record, record_at, view
 REFUSED = -1
 LOG_DENSITY, REGIME, PROBABILITY, ANOMALY_SCORE = range(4)
 TIME, OFFSET = range(2)  # The columns after the channels and inputs, in rows that have times.
-# A routine switch is about as strange to the density as it is rare.
-_USUAL_STRANGENESS = 3000.0
 _ROWS = types.Array(types.float64, 2, "C", readonly=True)
 
 STATE = record(
@@ -104,20 +101,6 @@ def _observe(state: Record) -> None:
 
 
 @inlined
-def _anomaly(state: Record, changed: bool) -> float:
-    row, strangeness = state.row, state.density.strangeness
-    scale = view(state.labels.scales)[state.labels.shown]
-    if row.learning and changed:
-        anomaly.excuse(state.anomaly, row, state.labels.announced_start)
-    nearest, current = moments.distances(scale, row)
-    # A smooth channel can jump without leaving its regime's range, which only the density can tell.
-    if current <= nearest and row.width and strangeness > _USUAL_STRANGENESS:
-        nearest += 0.5 * math.log(strangeness / _USUAL_STRANGENESS)
-    # Rows around a change are not the noise of any one regime, and count for less.
-    return anomaly.step(state.anomaly, row, nearest, 0.0 if changed else probability(scale))
-
-
-@inlined
 def _is_ready(state: Record) -> bool:
     """Deal with the silence before a row that has a value. False after each piece that may raise events."""
     row, habit, waiting = state.row, state.silences, state.labels.waiting
@@ -142,14 +125,15 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
     state = record_at(address, STATE)
     row, labels, position = state.row, state.labels, first
     row.learning, labels.waiting, labels.trail_length = learning, 0, 0
-    while position < len(rows) and not announcing.is_full(labels):
+    state.anomaly.notes.waiting = 0
+    while position < len(rows) and not announcing.is_full(labels) and not anomaly.is_full(state.anomaly):
         values = _take(state, rows, position)
         if values == REFUSED:
             position = REFUSED
             break
         if values and not _is_ready(state):
             continue
-        log_density = score = np.nan
+        log_density = np.nan
         take_cues(state)
         if row.width:
             log_density = density.step(state.density, row)
@@ -159,13 +143,15 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
             inputs.move_on(state.inputs, view(row.channels), learning)
         if values:
             _observe(state)
-            score = _anomaly(state, labeller.step(labels, row))
+            labeller.step(labels, row)
             regime, chance = labeller.stay(labels, row)
         else:
             regime, chance = arrival.pass_empty_row(state)
+        score = anomaly.step(state.anomaly, row)
         if len(view(state.seasons.profiles)):
             expectation.move_on(state, rows, position)
-        results[LOG_DENSITY, position], results[ANOMALY_SCORE, position] = log_density, score
+        results[LOG_DENSITY, position] = log_density
+        results[ANOMALY_SCORE, position] = score if values else np.nan
         results[REGIME, position], results[PROBABILITY, position] = regime, chance
         if row.timing.is_running:
             timing.mark(row.timing, row.index)

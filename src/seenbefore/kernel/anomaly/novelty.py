@@ -1,0 +1,168 @@
+"""How far a channel is from anywhere that it has been before.
+
+Its values so far lie in eight spans, with the widest gaps kept between them. Its running mean has a range
+of its own, which shows a shift that no single value does.
+"""
+
+import math
+
+import numpy as np
+
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.anomaly.departure import TRACE
+from seenbefore.kernel.channels import clip
+from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, lanes, store, total, where
+from seenbefore.kernel.simd.memory import LANES, Record, record
+
+_MEAN_ROWS = 32.0
+# The first departure of a channel that had never varied.
+_FARTHEST = 1e3
+# One value adds at most this many times the breadth to it, so an error code does not set it for good.
+_GROWTH = 2.0
+# Values that are strewn thinly leave gaps by chance, of up to this many times the narrowest that was kept.
+_CHANCE_GAPS = 5.0
+# Noise alone takes a value this many usual steps past its range, and the mean this many from its middle.
+_CHANCE_VALUE, _CHANCE_MEAN = 0.5, 0.4
+# Without learning nothing widens, so a chance excess would come again and again. This much is let pass.
+_ALLOWANCE = 0.2
+
+# An excess of this part of the range is ordinary, once a channel has this many values. Before, more is.
+_ORDINARY, _SETTLED = 0.002, 4000.0
+# So is this part of the excesses in the last few rows: a climb is news once, and not at every step.
+_RECENT_SHARE, _RECENT_ROWS, _MOST_RECENT = 0.25, 32.0, 8.0
+# Among many channels with heavy tails, one or another is always passing its range. So each novelty that makes
+# a row this rare doubles what is ordinary for them all, which wears off over these rows. A lone channel is
+# never wary.
+_ALARMING, _WARY_ROWS = 1e-4, 4000.0
+
+SPANS = 8
+
+# A lane is a channel. `low` and `high` are the span of its last known value, where the next most likely is.
+RANGES = record(low=LANES, high=LANES, mean=LANES, lowest_mean=LANES, highest_mean=LANES, noise=LANES)
+CROWD = record(wariness=np.float64, alarmed_row=np.int64)
+NOVELTY = record(
+    breadth=np.float64,  # The range of the values, without the far side of any wide gap.
+    recent=np.float64,  # The fading sum of excesses, as it was at `recent_row`.
+    recent_row=np.int64,
+    lows=(np.float64, SPANS),  # In order. Spans that are not needed yet repeat a neighbour's edge.
+    highs=(np.float64, SPANS),
+)
+
+
+@inlined
+def start(novelty: Record, ranges: Record, lane: int, level: float, spread: float) -> None:
+    for span in range(SPANS):
+        novelty.lows[span] = novelty.highs[span] = level
+    novelty.breadth, ranges.low[lane], ranges.high[lane] = spread, level, level
+    ranges.mean[lane] = ranges.lowest_mean[lane] = ranges.highest_mean[lane] = level + TRACE
+
+
+@inlined
+def _narrowest_gap(novelty: Record) -> tuple[int, float]:
+    """The span before it, and its width."""
+    found, narrowest = 0, np.inf
+    for span in range(SPANS - 1):
+        gap = novelty.lows[span + 1] - novelty.highs[span]
+        if gap < narrowest:
+            found, narrowest = span, gap
+    return found, narrowest
+
+
+@inlined
+def _add_span(novelty: Record, value: float, closed: int) -> None:
+    """Make room by closing the gap after one span."""
+    lows, highs, place = novelty.lows, novelty.highs, closed + 1
+    highs[closed] = highs[place]
+    while place > 0 and lows[place - 1] > value:
+        lows[place], highs[place] = lows[place - 1], highs[place - 1]
+        place -= 1
+    while place < SPANS - 1 and lows[place + 1] < value:
+        lows[place], highs[place] = lows[place + 1], highs[place + 1]
+        place += 1
+    lows[place] = highs[place] = value
+
+
+@outlined
+def of_value(novelty: Record, ranges: Record, lane: int, value: float, learning: bool) -> float:
+    """The value's excess: its distance from the nearest span, as a part of the breadth."""
+    if ranges.low[lane] <= value <= ranges.high[lane]:
+        return 0.0
+    lows, highs, below = novelty.lows, novelty.highs, 0
+    for span in range(SPANS):
+        below += highs[span] < value
+    under, over = highs[below - 1] if below else -np.inf, lows[below] if below < SPANS else np.inf
+    if over <= value:
+        ranges.low[lane], ranges.high[lane] = over, highs[below]
+        return 0.0
+    closed, narrowest = _narrowest_gap(novelty)
+    distance, is_inside = min(value - under, over - value), over - under <= novelty.breadth
+    beyond = distance - max(_CHANCE_VALUE * ranges.noise[lane], _CHANCE_GAPS * narrowest * is_inside)
+    excess = min(beyond / novelty.breadth, _FARTHEST) if beyond > 0 else 0.0
+    if not learning:
+        return float(max(excess - _ALLOWANCE, 0.0))
+    if not is_inside:
+        novelty.breadth += min(distance, _GROWTH * novelty.breadth) or distance
+    if distance > narrowest:
+        _add_span(novelty, value, closed)
+    elif value - under == distance:
+        highs[below - 1] = value
+    else:
+        lows[below] = value
+    return float(excess)
+
+
+@inlined
+def are_in_their_spans(ranges: Record, value: Lanes) -> bool:
+    """False if one is missing."""
+    is_in = where(value < lanes(ranges.low), 0.0, where(value > lanes(ranges.high), 0.0, 1.0))
+    return bool(total(where(value > -np.inf, is_in, 0.0)) == WIDTH)
+
+
+@inlined
+def follow_means(ranges: Record, readings: Record) -> Lanes:
+    """Returns how far each is out of its range."""
+    mean, value = lanes(ranges.mean), lanes(readings.value) + TRACE
+    mean += lanes(readings.is_judged) * (1 / _MEAN_ROWS) * (value - mean)
+    store(ranges.mean, mean)
+    return at_least(mean - lanes(ranges.highest_mean), lanes(ranges.lowest_mean) - mean)
+
+
+@inlined
+def of_mean(ranges: Record, lane: int, learning: bool) -> float:
+    """The running mean's excess: how far it passes its range, as a part of that range."""
+    mean, excess = ranges.mean[lane], 0.0
+    lowest, highest = ranges.lowest_mean[lane], ranges.highest_mean[lane]
+    if lowest <= mean <= highest:
+        return 0.0
+    if highest > lowest:
+        # Held within reach, the mean is soon back after a wild value or a fault.
+        mean = ranges.mean[lane] = clip(mean, 0.5 * (lowest + highest), 1.5 * (highest - lowest))
+        reach = max(0.5 * (highest - lowest), _CHANCE_MEAN * ranges.noise[lane])
+        excess = max(abs(mean - 0.5 * (lowest + highest)) - reach, 0.0) / (2 * reach)
+    if not learning:
+        return max(excess - _ALLOWANCE, 0.0)
+    ranges.lowest_mean[lane], ranges.highest_mean[lane] = min(lowest, mean), max(highest, mean)
+    return excess
+
+
+@outlined
+def weigh(novelty: Record, crowd: Record, row: Record, excess: float, count: float) -> float:
+    """An excess in units of an ordinary one, for a channel that has learned so many values."""
+    recent = novelty.recent * math.exp(min(novelty.recent_row - row.index, 0) / _RECENT_ROWS)
+    ordinary = _ORDINARY * (1 + crowd.wariness) + _RECENT_SHARE * recent
+    if row.learning:
+        novelty.recent, novelty.recent_row = recent + min(excess, _MOST_RECENT * ordinary), row.index
+    return float(excess / ordinary * min(count / _SETTLED, 1.0))
+
+
+@inlined
+def beware(crowd: Record, row: Record, frequency: float) -> None:
+    """Take note of a novelty that made a channel's row this rare."""
+    width = max(row.width, 1)
+    if row.learning and frequency * width < _ALARMING and row.index > crowd.alarmed_row + _RECENT_ROWS:
+        crowd.wariness, crowd.alarmed_row = min(2 * crowd.wariness + 1, width**3 - 1), row.index
+
+
+@inlined
+def relax(crowd: Record, rows: int) -> None:
+    crowd.wariness *= 1 - rows / _WARY_ROWS if crowd.wariness > 1e-9 else 0.0

@@ -140,6 +140,13 @@ def main() -> None:
     help="Add each channel's predicted mean and quantiles to --output.",
 )
 @click.option(
+    "--alert-on",
+    multiple=True,
+    callback=_listed,
+    metavar="REASONS",
+    help="Any of spike, 'new regime', overdue, missing, stuck, gap and enter:NAME.",
+)
+@click.option(
     "--alert-threshold",
     default=defaults.ALERT_THRESHOLD,
     show_default=True,
@@ -152,7 +159,7 @@ def main() -> None:
     callback=_setting,
     show_default=True,
     metavar="ROWS|LENGTH",
-    help="Rows after an alert that raise no other, or a time such as 10m.",
+    help="Rows after an alert that raise no other of its kind, or a time such as 10m.",
 )
 @click.option(
     "--alert-warm-up",

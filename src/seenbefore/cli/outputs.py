@@ -24,6 +24,7 @@ from seenbefore.rows.keys import key_columns
 from seenbefore.run import UNTRACKED, Run
 from seenbefore.tables import Block, Table, Writer, open_writer
 from seenbefore.tables.appending import Addition
+from seenbefore.tables.writing import _format_of
 from seenbefore.visits import Wholes
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ _MOVES = {
     "events": pl.List(pl.Struct(_MOVE | {"description": pl.String})),
 }
 _TYPES: dict[str, Any] = {"complete": pl.Boolean}  # The other fields are whole numbers.
-_TYPES |= dict.fromkeys(("kind", "reason", "name", "previous_name"), pl.String)
+_TYPES |= dict.fromkeys(("kind", "reason", "name", "previous_name", "description"), pl.String)
 _TYPES |= dict.fromkeys(("usual_duration", "anomaly"), pl.Float64)
 _TYPES |= dict.fromkeys(("time", "start_time", "end_time", "detected_time", "last_seen_time"), _TIME)
 _FIELDS = {
@@ -93,8 +94,12 @@ class Outputs:
         self.pipe_closed = False
         self._request, self._state, self._time, self._by = request, state, table.time, table.key_columns
         self._time_type: Any = pl.String
-        self._named = any(regime.name for tracker in state.trackers.values() for regime in tracker.regimes)
+        self._named = bool(state.names)
         self._started: set[str] = set()
+        self._fields = dict(_FIELDS)
+        # Another column would keep a resumed feed from adding to the table that it began.
+        if request.alerts is not None and _format_of(request.alerts, "jsonl") == "jsonl":
+            self._fields["alerts"] += ("description",)
         self._writers: dict[str, Writer] = {}
         for name in ("output", *_FIELDS):
             if (path := getattr(request, name)) is not None:
@@ -195,7 +200,7 @@ class Outputs:
         if target not in self._writers or (target in self._started and not records):
             return
         columns = {}
-        for field in _FIELDS[target]:
+        for field in self._fields[target]:
             kind = _MOVES[target] if field == "channels" else _TYPES.get(field, pl.Int64)
             unused = self._time is None if kind is _TIME else field.endswith("name") and not self._named
             if not unused or target == "alerts":  # A program that reads alerts can count on every field.
@@ -226,8 +231,11 @@ def _filtered(column: Any, kept: Any) -> Any:
 
 
 def _moves(record: Event | Alert) -> list[dict[str, Any]]:
-    if isinstance(record, Alert):
-        return [move._asdict() for move in record.channels]
+    if isinstance(record, Alert):  # A missing channel has no value, and JSON has no NaN.
+        return [
+            {field: cell if cell == cell else None for field, cell in move._asdict().items()}
+            for move in record.channels
+        ]
     words = record.descriptions
     return [move._asdict() | {"description": words.get(move.channel)} for move in record.channels]
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from seenbefore.alerts import Alerts
 from seenbefore.base.errors import InputError
+from seenbefore.policy import reasons
 from seenbefore.tables import require_distinct
 from seenbefore.tables.request import Request as Reading
 
@@ -41,6 +42,7 @@ class Request:
     rate: list[str]
     no_learn: bool
     quantiles: list[float]
+    alert_on: list[str]
     alert_threshold: float
     alert_quiet: int | str
     alert_warm_up: int | str
@@ -78,11 +80,12 @@ class Request:
 
     @property
     def alert_settings(self) -> dict[str, Any]:
-        return {"threshold": self.alert_threshold, "quiet": self.alert_quiet, "warm_up": self.alert_warm_up}
+        limits = {"threshold": self.alert_threshold, "quiet": self.alert_quiet, "warm_up": self.alert_warm_up}
+        return limits | ({"on": self.alert_on} if self.alert_on else {})
 
     @property
     def alert_reasons(self) -> Sequence[str]:
-        return ("spike", "new regime", "overdue")
+        return self.alert_on or reasons.DEFAULT
 
     @property
     def wants_alerts(self) -> bool:
@@ -114,6 +117,8 @@ class Request:
 
     def _check_alerts(self) -> None:
         Alerts(**self.alert_settings)
+        if self.alert_on and not self.wants_alerts:
+            raise InputError("--alert-on chooses among alerts, so give --alerts or --metrics-port too")
         if self.metrics_port is not None and not self.live:
             raise InputError("--metrics-port serves a live feed, and a run on files ends with them")
         if self.metrics_host is not None and self.metrics_port is None:

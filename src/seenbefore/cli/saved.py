@@ -58,6 +58,11 @@ class Saved:
     def trackers(self) -> Mapping[Any, Tracker]:
         return self.model if isinstance(self.model, Fleet) else {None: self.model}
 
+    @property
+    def names(self) -> set[str]:
+        """Those of every key's regimes."""
+        return {one.name for tracker in self.trackers.values() for one in tracker.regimes if one.name}
+
     def timeline(self, key: str) -> Timeline | None:
         """That of whatever a key's rows reach first."""
         if self.grid is None and self.rates is not None:

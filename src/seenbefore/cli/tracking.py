@@ -25,6 +25,7 @@ from seenbefore.cli.saved import Saved
 from seenbefore.cli.stopping import Signals, Stopped
 from seenbefore.cli.terminal import Screen, progress_bar, warn
 from seenbefore.fleet import FleetRun
+from seenbefore.policy.reasons import ENTER
 from seenbefore.rows.inputs import default_names
 from seenbefore.tables import Block, Table
 from seenbefore.tables.appending import write_all
@@ -54,6 +55,7 @@ def run(request: Request) -> None:
                     every=request.every,
                     rate=request.rate,
                 )
+                _warn_of_unknown_names(request, state)
                 job = _Job(request, state, signals)
                 outputs = job.follow_feed() if request.live else job.read_files()
         except Stopped as stop:
@@ -70,6 +72,12 @@ def run(request: Request) -> None:
     summary.show_events(job.screen, outputs.latest, outputs.events)
     if request.wants_alerts:
         job.screen.heading(counted(outputs.alerts, "alert"))
+
+
+def _warn_of_unknown_names(request: Request, state: Saved) -> None:
+    for reason in request.alert_on:
+        if reason.startswith(ENTER) and (name := reason.removeprefix(ENTER)) not in state.names:
+            warn(f"no regime is named {name!r}, so {reason} raises nothing; `seenbefore regimes` gives names")
 
 
 def _give_up(cause: str, status: int) -> NoReturn:

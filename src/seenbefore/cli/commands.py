@@ -107,6 +107,9 @@ def main() -> None:
 )
 @click.option("--reverse", is_flag=True, help="Read a file that runs newest first from its end.")
 @click.option("--every", callback=_setting, metavar="LENGTH", help="Put the rows on a grid, such as 10s.")
+@click.option(
+    "--rate", multiple=True, callback=_listed, metavar="A,B", help="Track the rates of these running totals."
+)
 @click.option("--decimal", metavar=".|,", help="The decimal mark, where a file leaves it in doubt.")
 @click.option(
     "--separator", callback=_separator, metavar="SIGN|tab|space", help="What separates a line's cells."
@@ -137,6 +140,13 @@ def main() -> None:
     help="Add each channel's predicted mean and quantiles to --output.",
 )
 @click.option(
+    "--alert-on",
+    multiple=True,
+    callback=_listed,
+    metavar="REASONS",
+    help="Any of spike, 'new regime', overdue, missing, stuck, gap and enter:NAME.",
+)
+@click.option(
     "--alert-threshold",
     default=defaults.ALERT_THRESHOLD,
     show_default=True,
@@ -149,7 +159,7 @@ def main() -> None:
     callback=_setting,
     show_default=True,
     metavar="ROWS|LENGTH",
-    help="Rows after an alert that raise no other, or a time such as 10m.",
+    help="Rows after an alert that raise no other of its kind, or a time such as 10m.",
 )
 @click.option(
     "--alert-warm-up",
@@ -158,6 +168,15 @@ def main() -> None:
     show_default=True,
     metavar="ROWS|LENGTH",
     help="A tracker's first rows, which raise no alert, or a time such as 1d.",
+)
+@click.option(
+    "--metrics-port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help="Serve a live feed's results to Prometheus.",
+)
+@click.option(
+    "--metrics-host", metavar="ADDRESS", help="Where to serve them. By default, to this machine only."
 )
 @click.option(
     "--timescale",

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import fields
 from numbers import Number
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -24,7 +24,11 @@ from seenbefore.rows.keys import key_columns
 from seenbefore.run import UNTRACKED, Run
 from seenbefore.tables import Block, Table, Writer, open_writer
 from seenbefore.tables.appending import Addition
+from seenbefore.tables.writing import _format_of
 from seenbefore.visits import Wholes
+
+if TYPE_CHECKING:
+    from seenbefore.cli.metrics import Metrics
 
 Item = TypeVar("Item")
 Columns = dict[str, Any]
@@ -36,7 +40,7 @@ _MOVES = {
     "events": pl.List(pl.Struct(_MOVE | {"description": pl.String})),
 }
 _TYPES: dict[str, Any] = {"complete": pl.Boolean}  # The other fields are whole numbers.
-_TYPES |= dict.fromkeys(("kind", "reason", "name", "previous_name"), pl.String)
+_TYPES |= dict.fromkeys(("kind", "reason", "name", "previous_name", "description"), pl.String)
 _TYPES |= dict.fromkeys(("usual_duration", "anomaly"), pl.Float64)
 _TYPES |= dict.fromkeys(("time", "start_time", "end_time", "detected_time", "last_seen_time"), _TIME)
 _FIELDS = {
@@ -81,14 +85,21 @@ class Tracked(NamedTuple):
 class Outputs:
     """Every output of a run. The first table decides their columns, which then stay the same."""
 
-    def __init__(self, request: Request, state: Saved, table: Table, stack: ExitStack) -> None:
+    def __init__(
+        self, request: Request, state: Saved, table: Table, stack: ExitStack, metrics: "Metrics | None" = None
+    ) -> None:
         self.rows = self.events = self.alerts = 0
+        self._metrics = metrics
         self.latest: deque[tuple[Key, Event]] = deque(maxlen=LATEST_EVENTS)
         self.pipe_closed = False
         self._request, self._state, self._time, self._by = request, state, table.time, table.key_columns
         self._time_type: Any = pl.String
-        self._named = any(regime.name for tracker in state.trackers.values() for regime in tracker.regimes)
+        self._named = bool(state.names)
         self._started: set[str] = set()
+        self._fields = dict(_FIELDS)
+        # Another column would keep a resumed feed from adding to the table that it began.
+        if request.alerts is not None and _format_of(request.alerts, "jsonl") == "jsonl":
+            self._fields["alerts"] += ("description",)
         self._writers: dict[str, Writer] = {}
         for name in ("output", *_FIELDS):
             if (path := getattr(request, name)) is not None:
@@ -109,7 +120,7 @@ class Outputs:
             self._report = Report(
                 "Live feed" if request.live else ", ".join(map(os.path.basename, request.files))
             )
-        state.set_alerts(None if request.alerts is None else request.alert_settings)
+        state.set_alerts(request.alert_settings if request.wants_alerts else None)
 
     @property
     def additions(self) -> list[Addition]:
@@ -131,10 +142,12 @@ class Outputs:
         self.events += len(events)
         self.latest.extend(events)
         self._prepare_records("events", [((tracked.file, key), one) for key, one in events])
-        if "alerts" in self._writers:
+        if self._request.wants_alerts:
             alerts = tracked.in_order(self._state.find_alerts, lambda alert: alert.row)
             self.alerts += len(alerts)
             self._prepare_records("alerts", [((tracked.file, key), one) for key, one in alerts])
+            if self._metrics is not None:
+                self._metrics.add(tracked.runs, alerts)
         if self._segmenter is not None:
             visits = self._segmenter.add(tracked.file, tracked.runs, tracked.times_at)
             self._prepare_records("segments", visits)
@@ -187,7 +200,7 @@ class Outputs:
         if target not in self._writers or (target in self._started and not records):
             return
         columns = {}
-        for field in _FIELDS[target]:
+        for field in self._fields[target]:
             kind = _MOVES[target] if field == "channels" else _TYPES.get(field, pl.Int64)
             unused = self._time is None if kind is _TIME else field.endswith("name") and not self._named
             if not unused or target == "alerts":  # A program that reads alerts can count on every field.
@@ -218,8 +231,11 @@ def _filtered(column: Any, kept: Any) -> Any:
 
 
 def _moves(record: Event | Alert) -> list[dict[str, Any]]:
-    if isinstance(record, Alert):
-        return [move._asdict() for move in record.channels]
+    if isinstance(record, Alert):  # A missing channel has no value, and JSON has no NaN.
+        return [
+            {field: cell if cell == cell else None for field, cell in move._asdict().items()}
+            for move in record.channels
+        ]
     words = record.descriptions
     return [move._asdict() | {"description": words.get(move.channel)} for move in record.channels]
 

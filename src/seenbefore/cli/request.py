@@ -2,12 +2,14 @@
 
 import os
 import stat
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
 from seenbefore.alerts import Alerts
 from seenbefore.base.errors import InputError
+from seenbefore.policy import reasons
 from seenbefore.tables import require_distinct
 from seenbefore.tables.request import Request as Reading
 
@@ -37,11 +39,15 @@ class Request:
     state: str | None
     restart: bool
     every: Any
+    rate: list[str]
     no_learn: bool
     quantiles: list[float]
+    alert_on: list[str]
     alert_threshold: float
     alert_quiet: int | str
     alert_warm_up: int | str
+    metrics_port: int | None
+    metrics_host: str | None
     options: dict[str, Any]
     """The tracker's options that were given."""
 
@@ -74,7 +80,16 @@ class Request:
 
     @property
     def alert_settings(self) -> dict[str, Any]:
-        return {"threshold": self.alert_threshold, "quiet": self.alert_quiet, "warm_up": self.alert_warm_up}
+        limits = {"threshold": self.alert_threshold, "quiet": self.alert_quiet, "warm_up": self.alert_warm_up}
+        return limits | ({"on": self.alert_on} if self.alert_on else {})
+
+    @property
+    def alert_reasons(self) -> Sequence[str]:
+        return self.alert_on or reasons.DEFAULT
+
+    @property
+    def wants_alerts(self) -> bool:
+        return self.alerts is not None or self.metrics_port is not None
 
     def check(self) -> None:
         if self.live and len(self.files) > 1:
@@ -98,7 +113,18 @@ class Request:
         for path in self.files:
             require_distinct(path, self.targets)
         Reading(**self.reading)
+        self._check_alerts()
+
+    def _check_alerts(self) -> None:
         Alerts(**self.alert_settings)
+        if self.alert_on and not self.wants_alerts:
+            raise InputError("--alert-on chooses among alerts, so give --alerts or --metrics-port too")
+        if self.metrics_port is not None and not self.live:
+            raise InputError("--metrics-port serves a live feed, and a run on files ends with them")
+        if self.metrics_host is not None and self.metrics_port is None:
+            raise InputError("--metrics-host says where to open --metrics-port, so give that too")
+        if self.metrics_host == "":
+            raise InputError("--metrics-host needs an address, such as 0.0.0.0")
 
 
 def require_place(flag: str, path: str) -> None:

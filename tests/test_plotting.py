@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from matplotlib import colors, dates, pyplot
+from report_pages import minutes
 from rescaling import rescaled
 
 import seenbefore as sb
@@ -48,6 +49,36 @@ def test_a_long_run_is_drawn_with_few_points_and_keeps_its_spike():
     assert lane.lines[0].get_ydata().max() == 300
     marked = scores.collections[0].get_offsets()[:, 0]
     assert np.abs(marked - dates.date2num(times[123_456])).min() < 0.1 / 86_400
+
+
+@pytest.mark.parametrize("rows", [1200, 50_000])
+def test_a_gap_is_hatched_and_no_line_crosses_it(rows):
+    times = minutes(rows, gap_at=701)
+    figure = sb.Tracker().update_many(cycles(rows), time=times).plot()
+    ends = dates.date2num(times[700:702])
+    for lane in figure.axes[1:]:
+        (cover,) = [one for one in lane.collections if one.get_hatch()]
+        assert np.unique(cover.get_paths()[0].vertices[:, 0]) == pytest.approx(ends, abs=1e-6)
+        places = lane.lines[0].get_xdata()
+        assert np.nanmax(np.diff(places)) < 1
+        assert np.nanmin(places) < ends[0] < ends[1] < np.nanmax(places)
+    assert "gap" in [text.get_text() for text in figure.legends[0].get_texts()]
+
+
+def test_quantiles_are_drawn_as_a_band_that_does_not_set_the_scale():
+    plain, banded = (sb.Tracker().update_many(cycles(600), quantiles=q).plot() for q in (None, [1e-6, 0.99]))
+    assert len(banded.axes[1].collections) == len(plain.axes[1].collections) + 1
+    assert banded.axes[1].get_ylim() == plain.axes[1].get_ylim()
+
+
+def test_times_are_drawn_as_the_clock_showed_them():
+    times = [f"2024-01-01T{hour:02}:00+05:30" for hour in range(10)]
+    scores = sb.Tracker().update_many(cycles(10), time=times).plot().axes[-1]
+    assert scores.get_xlabel() == "time (UTC+05:30)"
+    assert scores.get_xlim()[0] == dates.date2num(np.datetime64("2024-01-01T00:00"))
+    figure = sb.Tracker().update_many(cycles(6), time=[f"{hour % 24:02}:00" for hour in range(21, 27)]).plot()
+    figure.canvas.draw()
+    assert {"22:00:00", "1:00:00\nday 2"} < {label.get_text() for label in figure.axes[-1].get_xticklabels()}
 
 
 def test_names_stay_text():

@@ -1,118 +1,332 @@
-"""The page in headless Chromium. Selenium is imported late, so that collecting these tests needs none."""
-
-import json
-import os
-import shutil
+import re
 
 import numpy as np
 import pytest
+from browsing import ENTER, ESCAPE, LEFT, PHONE_WIDTH, RIGHT, SHIFT, TAB, driver, page  # noqa: F401
+from report_pages import calm, cycles, hosts, merging, minutes, write, write_fleet
 from rescaling import rescaled
 
 import seenbefore as sb
 from seenbefore.report import Report
 
+# ruff: noqa: F811
 pytestmark = pytest.mark.browser
 
-FLAGS = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-FLAGS += " --disable-component-update --disable-sync --window-size=1300,1000"
-RANGE = "return document.getElementById('timeline').layout.xaxis.range"
-HIGHEST = (
-    "return Math.max(...document.getElementById('timeline').data.flatMap(trace => trace.fill ? trace.y : []))"
-)
+SPIKE = "tr[data-mark^='anomaly-1900']"
 
 
-class Page:
-    def __init__(self, driver, path):
-        self.driver, self.path, self.run = driver, path, driver.execute_script
-
-    def open(self):
-        self.driver.get(self.path.as_uri())
-        self.wait(lambda: self.run("return 'drawn' in document.body.dataset"))
-
-    def show(self, rows, **keywords):
-        tracker = sb.Tracker()
-        tracker.update_many(rows, **keywords).report(self.path, tracker)
-        self.open()
-
-    def wait(self, condition):
-        from selenium.webdriver.support.ui import WebDriverWait
-
-        WebDriverWait(self.driver, 30, 0.05).until(lambda _: condition())
-
-    def find(self, selector):
-        return self.driver.find_element("css selector", selector)
+def wide():
+    """Twelve channels. The last cycles, and the one before has a spike."""
+    rows = np.column_stack([calm(2000, seed) for seed in range(12)])
+    rows[:, 11], rows[1900, 10] = 3 * cycles(2000, visit=250)[:, 0], 80
+    return rows
 
 
-@pytest.fixture(scope="module")
-def driver():
-    from selenium import webdriver
-
-    browser, chromedriver = shutil.which("chromium"), shutil.which("chromedriver")
-    assert browser and chromedriver, "these tests need chromium and chromedriver on PATH"
-    options = webdriver.ChromeOptions()
-    options.binary_location = browser
-    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    for flag in FLAGS.split() + ["--no-sandbox"] * is_root:
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(chromedriver)) as driver:
-        # The reader's zone must not shift the stream's times.
-        driver.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": "Asia/Kolkata"})
-        driver.get("about:blank")
-        yield driver
+def drag(page):
+    held = page.actions().move_to_element(page.find("#stage")).click_and_hold()
+    held.move_by_offset(40, 0).move_by_offset(40, 0).release().perform()
 
 
-@pytest.fixture
-def page(driver, tmp_path):
-    """Every test also requires a silent console, and no request but for the page itself."""
-    driver.get_log("performance")
-    page = Page(driver, tmp_path / "page.html")
-    yield page
-    assert driver.get_log("browser") == []
-    messages = [json.loads(entry["message"])["message"] for entry in driver.get_log("performance")]
-    urls = {
-        sent["params"]["request"]["url"] for sent in messages if sent["method"] == "Network.requestWillBeSent"
-    }
-    assert {url for url in urls if not url.startswith("data:")} == {page.path.as_uri()}
-
-
-def cycles(rows=2000, visit=250):
-    return 10 * (np.arange(rows) // visit % 2) + np.random.default_rng(0).normal(size=rows)
-
-
-def test_dragging_zooms_to_every_row_and_the_button_zooms_back(page):
-    from selenium.webdriver import ActionChains
-
-    page.show(cycles(10_000), time=np.datetime64("2024-03-01T00:00") + np.arange(10_000))
-    whole = page.run(RANGE)
+def test_dragging_zooms_to_every_row_and_a_double_click_zooms_out(page):
+    page.show(cycles(10_000), time=minutes(10_000))
+    whole = page.range
     assert [end[:16] for end in whole] == ["2024-03-01 00:00", "2024-03-07 22:39"]
     assert "lowest and highest" in page.find("#resolution").text
 
-    drag = ActionChains(page.driver).move_to_element(page.find("#timeline")).click_and_hold()
-    drag.move_by_offset(40, 0).move_by_offset(40, 0).release().perform()
-    page.wait(lambda: "every row" in page.find("#resolution").text)
-    assert all(end.startswith("2024-03-04") for end in page.run(RANGE))
+    drag(page)
+    assert "every row" in page.find("#resolution").text
+    assert all(end.startswith("2024-03-04") for end in page.range)
+    page.actions().move_by_offset(5, 0).perform()
     assert page.find("#readout").text.startswith("2024-03-04")
 
-    page.find("#whole").click()
-    page.wait(lambda: page.run(RANGE) == whole)
+    page.actions().double_click().perform()
+    assert page.range == whole
+    assert "from=" not in page.driver.current_url
 
 
-def test_names_show_as_text(page):
-    channel, name, key = "<script>alert(1)</script>", "<img src=x onerror=alert(2)>", "<b>$x$</b>"
+def test_the_buttons_zoom_and_move_within_the_stream(page):
+    page.show(cycles(1800))
+    ranges = []
+    for button in ("closer", "later", "later", "later", "earlier", "wider"):
+        page.find(f"#{button}").click()
+        ranges.append([round(end) for end in page.range])
+    assert ranges == [[600, 1200], [900, 1500], [1200, 1800], [1200, 1800], [900, 1500], [0, 1800]]
+
+
+def test_the_keyboard_reads_values_zooms_and_moves(page):
+    values = cycles(1800)
+    page.show(values)
+    page.tab_to("#stage")
+    assert page.find("#shortcuts").is_displayed()
+    page.press("++" + RIGHT * 3 + LEFT)
+    assert page.range == pytest.approx([800, 1000])
+    row, regime, reading, _ = page.find("#readout").text.splitlines()
+    assert (row, regime) == ("row 901", "Regime 0")
+    assert float(reading.split()[1]) == pytest.approx(values[901, 0], rel=1e-3)
+    page.actions().key_down(SHIFT).send_keys(RIGHT).key_up(SHIFT).perform()
+    assert page.range == pytest.approx([900, 1100])
+    page.press("0")
+    assert page.range == [0, 1800]
+
+
+def test_tab_passes_through_the_cards_and_keys_press_them(page):
+    page.show(cycles())
+    page.tab_to(".card button")
+    page.press(" ")
+    assert page.run("return document.getElementById('timeline').layout.shapes.length") == 2
+    assert re.fullmatch(r"Only the visits to\sRegime \d\sare shaded.", page.find("#caption p").text)
+    page.press(TAB + ENTER)
+    assert page.texts("[aria-pressed=true]") == page.texts(".card button")[1:]
+    page.tab_to("#events button")
+    page.press(ENTER)
+    assert page.find("#caption").text.startswith("Return at row 1,000")
+    page.press(ESCAPE)
+    assert not page.find("#caption").is_displayed()
+
+
+def test_a_chosen_anomaly_is_drawn_marked_captioned_and_in_view(page):
+    page.show(wide(), time=minutes(2000))
+    page.find("#picker summary").click()
+    page.find("#picker label:nth-child(11) input").click()
+    assert "x10" not in page.texts(".lane")
+    whole = page.range
+    page.find(SPIKE).click()
+
+    words = r"Anomaly at 2024-03-02 07:40 · score [\d.]+ · x10 was 80, expected (39|40)\.?\d*\s±\s0\.\d+"
+    assert re.match(words, page.find("#caption").text)
+    assert page.find(SPIKE).get_attribute("aria-current") == "true"
+    assert "x10" in page.texts(".lane")
+    assert all(map(page.is_in_view, ("#caption", "#labels .mark")))
+    (expected,) = [trace for trace in page.traces("expected") if trace["x"]]
+    assert expected == {"x": ["2024-03-02 07:40:00.000"], "y": [pytest.approx(40, abs=1)]}
+
+    zoomed = page.range
+    page.driver.refresh()
+    page.wait_for_drawing()
+    assert page.range == zoomed != whole
+    assert re.match(words, page.find("#caption").text)
+    page.driver.back()
+    page.wait(lambda: page.range == whole)
+    assert not page.find("#caption").is_displayed()
+
+
+def test_a_marker_on_the_plot_can_be_clicked(page):
+    page.show(cycles())
+    page.actions().click(page.find("#timeline .xy .point")).perform()
+    assert page.find("#caption").text.startswith("New regime at row 200")
+    assert page.range == [0, 1200]
+
+
+def test_important_events_stand_out_and_a_filter_says_when_nothing_matches(page):
+    page.show(3 * cycles(12_000, visit=100))
+    assert page.texts("#events tr.important .urgent") == ["new"]
+    assert not page.texts("#events tr.routine")
+    page.find("#kind option:first-child").click()
+    assert len(page.texts("#events tr.routine")) == 100
+    page.find("#more").click()
+    assert len(page.texts("#events tbody tr")) == 119
+    page.find("#kind").send_keys("gap")
+    assert (page.find("#events-note").text, page.texts("#events tr")) == ("No gap events.", [])
+
+
+@pytest.mark.parametrize("rows", [1200, 100_000])
+def test_a_gap_is_marked_and_nothing_is_drawn_across_it(page, rows):
+    times = minutes(rows, gap_at=701)
+    page.show(cycles(rows), time=times)
+    assert page.find("#labels .gap").text in ("no values for 15d", "15d")
+    middle = str(times[700] + 7 * 1440).replace("T", " ")
+    for trace in [*page.traces("readings"), *page.traces("scores"), *page.traces("band")]:
+        assert not any(
+            a and b and min(a, b) < middle < max(a, b)
+            for a, b in zip(trace["x"], trace["x"][1:], strict=False)
+        )
+    gap = page.box("#labels .gap")
+    shaded = "return [...document.querySelectorAll('.shapelayer path')].map(path => path.getAttribute('d')).join('')"
+    centre = gap["left"] + gap["width"] / 2 - page.box("#stage")["left"]
+    spans = re.findall(r"M([\d.]+),[\d.]+H([\d.]+)", page.run(shaded))
+    assert spans
+    assert not any(float(start) < centre < float(end) for start, end in spans)
+    page.actions().move_to_element(page.find("#labels .gap")).perform()
+    assert page.find("#readout").text.startswith("No values for 15d\nfrom 2024-03-01 11:40")
+
+
+def swapped(times):
+    times[[50, 51]] = times[[51, 50]]
+    return times
+
+
+@pytest.mark.parametrize(
+    ("times", "when", "title"),
+    [
+        (minutes(1200).astype("M8[s]").astype(int), "2024-03-01 16:40", "time (UTC)"),
+        ([f"{time}-05:00" for time in minutes(1200)], "2024-03-01 16:40", "time (UTC\N{MINUS SIGN}05:00)"),
+        ([str(time)[11:] for time in minutes(1200)], "16:40", "time"),
+        ([str(time)[11:] for time in minutes(1200) + 600], "day 2, 02:40", "time"),
+        (swapped(minutes(1200)), "2024-03-01 16:40", "time"),
+    ],
+    ids=["unix", "offset", "clock", "past midnight", "swapped"],
+)
+def test_the_axis_the_events_and_the_readout_show_the_same_clock_times(page, times, when, title):
+    page.show(3 * cycles(), time=times)
+    assert page.texts("#events button")[0] == when
+    assert all("usually 3.33h" in card for card in page.texts(".card"))
+    page.find("#events button").click()
+    page.press("+" + RIGHT)
+    assert page.find("#readout").text.startswith(f"{when} row 1,000")
+    assert page.find("#resolution").text.startswith(f"horizontal axis: {title} ·")
+    ticks = page.run(
+        "return [...document.querySelectorAll('.xtick text')].map(one => [one.textContent, one.getBoundingClientRect()])"
+    )
+    places = [box["left"] + box["width"] / 2 for _, box in ticks]
+    clocks = [re.search(r"(\d\d):(\d\d)", text).groups() for text, _ in ticks]
+    read = np.interp(
+        page.box("#labels .mark")["left"], places, [60 * int(hour) + int(minute) for hour, minute in clocks]
+    )
+    assert read == pytest.approx(60 * int(when[-5:-3]) + int(when[-2:]), abs=0.5)
+
+
+def test_after_merges_every_regime_that_is_named_has_a_card(page):
+    page.show(merging())
+    page.find("#kind option:first-child").click()
+    assert "proved to be this one" in page.find("#events").text
+    assert set(re.findall(r"Regime \d+", page.find("body").text)) == set(page.texts(".card button"))
+
+
+def test_two_grey_regimes_have_a_boundary(page):
+    lengths = [300] * 9 + [100, 100]
+    values = np.repeat(50 * np.arange(11), lengths) + calm(sum(lengths))
+    page.show(values)
+    assert len(page.texts("#labels .boundary")) == 1
+    first, last = (page.box("#stage")[side] for side in ("left", "right"))
+    assert (page.box("#labels .boundary")["left"] - first) / (last - first) == pytest.approx(
+        2800 / 2900, abs=0.02
+    )
+
+
+def test_the_band_is_the_prediction_if_there_is_one_and_otherwise_the_regimes_range(page):
+    page.show(cycles())
+    assert "regime's mean ± 2 spreads" in page.find("#legend").text
+    assert page.traces("band")[0]["y"][:4] == pytest.approx([2, 2, -2, -2], abs=0.4)
+    page.show(cycles(), quantiles=[0.05, 0.95])
+    assert "5% to 95%" in page.find("#legend").text
+    page.actions().move_to_element_with_offset(page.find("#stage"), 100, 0).perform()
+    low, high = re.search(r"expected (\S+) to (\S+)", page.find("#readout").text).groups()
+    assert 7 < float(low) < 10 < float(high) < 13
+
+
+def test_a_fleet_opens_on_its_ranked_keys_and_back_returns_there(page):
+    write_fleet(page.path, hosts(130))
+    page.open()
+    assert page.texts("#summary dd")[:2] == ["130", "5"]
+    assert page.texts("#keys td:first-child")[2:5] == ["spike", "once", "gap"]
+    assert len(page.texts("#keys canvas")) == 100
+    page.find("#more-keys").click()
+    assert len(page.texts("#keys canvas")) == 130
+    page.find("#search").send_keys("SPIKES")
+    assert page.find("#keys-note").text == "No key matches “SPIKES”."
+    page.press("\ue003" + TAB + ENTER)
+    page.wait_for_drawing("spike")
+    assert page.highest() == 500
+    assert page.find("#reasons").text.startswith("x0 was 500")
+    page.driver.back()
+    page.wait(lambda: page.find("#keys").is_displayed())
+    assert page.texts("#summary dd")[0] == "130"
+
+
+def test_back_from_another_page_shows_the_chosen_key_and_its_zoom(page):
+    write_fleet(page.path, hosts(8))
+    page.open("#key=new")
+    page.find("#key").send_keys("sp")
+    page.wait_for_drawing("spike")
+    page.find("#closer").click()
+    page.find("#later").click()
+    zoomed = page.range
+    page.driver.get("about:blank")
+    page.driver.back()
+    page.wait_for_drawing("spike")
+    assert (page.texts("#key :checked"), page.highest(), page.range) == (["spike"], 500, zoomed)
+    page.driver.back()
+    page.wait_for_drawing("new")
+    assert page.texts("#key :checked") == ["new"]
+    assert page.highest() < 100
+
+
+@pytest.mark.parametrize(
+    "address", ["#key=nobody", "#key=new&from=x&to=1&mark=none", "#key=new&from=-9e99&to=9e99", "#%"]
+)
+def test_an_address_that_names_nothing_gives_the_whole_view(page, address):
+    write_fleet(page.path, hosts(6))
+    page.open(address)
+    if "new" in address:
+        assert [end[11:16] for end in page.range] == ["00:00", "19:59"]
+    else:
+        assert page.find("#keys").is_displayed()
+
+
+def test_on_a_phone_a_finger_reads_zooms_and_scrolls(page):
+    page.be_phone()
+    page.show(cycles(), time=minutes(1200))
+    whole = page.range
+    page.touch("#stage")
+    page.wait(lambda: page.is_in_view("#readout"))
+    assert page.find("#readout").text.startswith("2024-03-01 0")
+    page.touch("#stage", right=100)
+    page.wait(lambda: page.range != whole)
+    zoomed = page.range
+    page.touch("#stage", down=-200)
+    page.wait(lambda: page.run("return scrollY") > 100)
+    assert page.range == zoomed
+
+
+def test_on_a_phone_the_menu_is_on_the_screen_and_closes(page):
+    page.be_phone()
+    page.show(wide())
+    for close in (lambda: page.press(ESCAPE), lambda: page.touch("h1")):
+        page.touch("#picker summary")
+        page.wait(lambda: page.find("#picker div").is_displayed())
+        assert page.is_in_view("#picker div")
+        close()
+        page.wait(lambda: not page.find("#picker div").is_displayed())
+    page.run("document.querySelector(arguments[0]).scrollIntoView({block: 'center'})", SPIKE)
+    page.touch(SPIKE)
+    page.wait(lambda: page.is_in_view("#caption"))
+    assert page.run(
+        "return [...document.querySelectorAll('.lane')].at(-2).getBoundingClientRect().bottom < innerHeight"
+    )
+
+
+def test_long_names_and_figures_are_whole_and_fit_a_phone(page):
+    page.be_phone()
+    report, trackers = Report("x" * 90), {"k" * 90: sb.Tracker(timescale=1), "b": sb.Tracker(timescale=1)}
+    for key, tracker in trackers.items():
+        report.add(tracker.update_many(123_456_789_012 + 1000 * cycles(), channels=["c" * 90]), key)
+    report.write(page.path, trackers)
+    for address in ("", f"#key={'k' * 90}"):
+        page.open(address)
+        assert page.run("return document.documentElement.scrollWidth") == PHONE_WIDTH
+    assert re.search(r"123,456,7\d\d,\d\d\d ± [\d,]+", page.find(".level").text)
+    assert not page.run(
+        "return [...document.querySelectorAll('.card, .card *')].filter(one => one.scrollWidth > one.clientWidth + 1).length"
+    )
+
+
+def test_names_show_as_text_in_the_page_and_the_address(page):
+    channel, name, key = "<script>alert(1)</script>", "<img src=x onerror=alert(2)>", "<b>$x$</b> &to=1#%41+é"
     report, trackers = Report("</title><i>title"), {"first": sb.Tracker(), key: sb.Tracker()}
     for own, tracker in trackers.items():
         report.add(tracker.update_many(cycles(), channels=[channel]), own)
     trackers[key].name(0, name)
     report.write(page.path, trackers)
     page.open()
-    assert name not in page.find("#cards").text
-    page.find("#key option:last-child").click()
-    page.wait(lambda: page.run("return document.body.dataset.drawn") == key)
+    page.driver.find_element("link text", key).click()
+    page.wait_for_drawing(key)
+    page.find("#events button").click()
+    page.driver.refresh()
+    page.wait_for_drawing(key)
 
     assert page.find("h1").text == page.driver.title == "</title><i>title"
     assert page.find("#labels .lane").text == channel
-    for part in ("#cards", "#events"):
+    for part in ("#cards", "#events", "#caption"):
         assert channel in page.find(part).text
         assert name in page.find(part).text
     assert page.run("return [document.scripts.length, document.images.length]") == [3, 0]
@@ -122,32 +336,21 @@ def test_a_spike_in_a_million_rows_is_drawn_and_its_entry_leads_to_it(page):
     values = cycles(1_000_000, visit=40)
     values[777_777] = 500
     page.show(values)
-    assert page.run(HIGHEST) == 500
-    page.find("#anomalies tr[title^='Row 777,777']").click()
-    page.wait(lambda: 770_000 < page.run(RANGE)[0] < 777_777 < page.run(RANGE)[1] < 785_000)
-    assert page.run(HIGHEST) == 500
+    assert page.highest() == 500
+    page.find("tr[data-mark^='anomaly-777777']").click()
+    assert 770_000 < page.range[0] < 777_777 < page.range[1] < 785_000
+    assert page.highest() == 500
 
 
 def test_the_scale_a_rescale_and_a_rhythm_are_put_in_words(page):
-    page.show(rescaled(1)[0])
+    values = rescaled(1)[0]
+    page.show(values, tracker=sb.Tracker(), time=minutes(len(values)))
     assert "judged in blocks of" in page.find("#extent").text
-    assert "cycles faster\nabout 16 rows" in page.find("#cards").text
+    assert re.search(r"cycles faster\nabout every 1[5-7]m, elsewhere", page.find("#cards").text)
     assert "x0: a cycle of about" in page.find("#events").text
     page.find("#kind option:last-child").click()
-    assert "Now judged in blocks of" in page.find("#events").text
+    assert "now judged in blocks of" in page.find("#events").text
     assert "a cycle" not in page.find("#events").text
-
-
-def test_a_card_picks_out_its_regime_and_channels_can_be_chosen(page):
-    rows = np.random.default_rng(1).normal(size=(2000, 12))
-    rows[:, 11], rows[1900, 10] = cycles(), 80
-    page.show(rows)
-    assert {"x10", "x11"} < set(page.find("#labels").text.split())
-    page.find(".card").click()
-    assert page.run("return document.getElementById('timeline').layout.shapes.length") == 2
-    page.find("#picker summary").click()
-    page.find("#picker label:last-child input").click()
-    assert "x11" not in page.find("#labels").text.split()
 
 
 @pytest.mark.parametrize(
@@ -156,11 +359,17 @@ def test_a_card_picks_out_its_regime_and_channels_can_be_chosen(page):
         ([], "There were no rows."),
         ([1.0], "1 row of 1 channel"),
         ([[np.nan, 3.0]] * 50, "50 rows of 2 channels"),
-        (1e100 * cycles(), "2,000 rows of 1 channel"),
+        ([0.0] * 500 + [1.0] + [0.0] * 99, "600 rows of 1 channel"),
+        (1e100 * cycles(), "1,200 rows of 1 channel"),
     ],
-    ids=["empty", "one row", "missing and constant", "huge"],
+    ids=["empty", "one row", "missing and constant", "one flicker", "huge"],
 )
 def test_odd_streams_are_drawn(page, rows, extent):
-    page.show(rows)
+    write(page.path, rows)
+    page.open()
     assert page.find("#extent").text.startswith(f"{extent}, " if len(rows) else extent)
-    assert not {"NaN", "undefined", "null"} & set(page.find("body").text.split())
+    if len(rows):
+        page.tab_to("#stage")
+        page.press("+++" + RIGHT * 2)
+        assert page.find("#readout").text.startswith("row ")
+    assert not re.search("NaN|undefined|null|Infinity|∞", page.find("body").text)

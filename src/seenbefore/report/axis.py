@@ -1,51 +1,89 @@
 """Where each row lies along a picture."""
 
-import re
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-import polars as pl
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from seenbefore.base.checks import Floats
+from seenbefore.report.chronicle import Moment, Outage
 from seenbefore.report.recording import Recording
-from seenbefore.tables import parse_times
+from seenbefore.times.reading import Kind
+from seenbefore.visits import Path
 
-_OFFSET = re.compile(r":\d\d(?:\.\d+)? ?(?:Z|[+-]\d\d:?(?:\d\d)?)$")
+AxisKind = Literal["row", "number", "clock", "date"]
+
+_KINDS: dict[Kind, AxisKind] = {
+    Kind.NUMBER: "number",
+    Kind.LENGTH: "clock",
+    Kind.TIME_OF_DAY: "clock",
+    Kind.LOCAL: "date",
+    Kind.UNIVERSAL: "date",
+}
+_CALENDAR = (-6.2e10, 2.5e11)  # The years that have four digits.
+_MOST_STRAY_SHARE = 0.1
 
 
 class Axis:
-    """The stream's own times where they can be read and are in order, and otherwise row numbers.
+    """The stream's times, in seconds, where nearly all are in order, and otherwise row numbers.
 
-    Dates are milliseconds since 1970. Rows whose time was not kept are spaced evenly between the others.
+    Rows whose time was not kept, or is out of order, are spaced evenly between the others.
     """
 
-    def __init__(self, recording: Recording, marks: Iterable[tuple[int, Any]]) -> None:
-        start, end, envelope = recording.start, recording.end, recording.values
-        pairs = [*zip(range(start, end, envelope.size), envelope.times, strict=True), *marks]
-        pairs.append((end - 1, recording.last_time))
-        known = {row: time for row, time in pairs if time is not None and row >= start}
-        self.kind: Literal["row", "number", "date"] = "row"
-        self.title = "row (the times are unreadable or out of order)" if known else "row"
-        self._rows = self._places = np.array([start, end], float)
+    def __init__(self, recording: Recording) -> None:
+        chronicle, buckets = recording.chronicle, recording.buckets(recording.envelope.size)
+        self.kind: AxisKind = "row"
+        self.title = (
+            "row" if chronicle.last.given is None else "row (the times are unreadable or out of order)"
+        )
+        self._rows = self._places = np.array([recording.start, recording.end], float)
 
-        rows = sorted(known)
-        times = parse_times(pl.Series([known[row] for row in rows], strict=False))
-        if times is None:
+        ends = [chronicle.last, *(outage.before for outage in chronicle.outages)]
+        rows, places = _with(buckets.rows, buckets.times, ends)
+        is_kept = _in_order(places)
+        strays = np.diff(rows, append=recording.end)[~is_kept].sum()
+        rows, places = rows[is_kept], places[is_kept]
+        is_shuffled = strays > max(2, _MOST_STRAY_SHARE * (recording.end - recording.start))
+        if chronicle.goes_back or is_shuffled or len(places) < 2 or places[0] == places[-1]:
             return
-        is_date = times.dtype.is_temporal()
-        places = (times.dt.epoch("us") / 1000 if is_date else times).cast(pl.Float64).to_numpy()
-        read = np.isfinite(places)
-        places = places[read]
-        if len(places) > 1 and places[0] < places[-1] and (np.diff(places) >= 0).all():
-            self._rows, self._places = np.array(rows, float)[read], places
-            self.kind = "date" if is_date else "number"
-            first = str(known[rows[int(read.argmax())]])
-            self.title = "time (UTC)" if is_date and _OFFSET.search(first) else "time"
-            if not is_date and ":" in first:
-                self.title = "time (seconds)"
+        self._rows, places = _with(
+            rows, places, (one for one in recording.moments() if _fits(one, rows, places))
+        )
+        self._places = np.maximum.accumulate(places)
+        self.kind, self.title = _KINDS[chronicle.reading.kind], "time"
+        if self.kind == "date" and not _CALENDAR[0] < places[0] < places[-1] < _CALENDAR[1]:
+            self.kind, self.title = "number", "seconds since 1970"
 
     def __call__(self, rows: ArrayLike) -> Floats:
         places: Floats = np.interp(np.asarray(rows, float), self._rows, self._places)
         return places
+
+    def edges(self, stripes: Path, end: int) -> Floats:
+        return self(np.append(stripes.starts, end))
+
+    def rows_of(self, outage: Outage) -> tuple[int, int]:
+        """Where it begins and ends. On an axis of rows, the last with values keeps its width."""
+        return outage.before.row + (self.kind == "row"), outage.after.row
+
+
+def _with(rows: ArrayLike, times: Floats, moments: Iterable[Moment]) -> tuple[Floats, Floats]:
+    """Every row whose time is known, in order, and those times."""
+    more = np.reshape([moment[:2] for moment in moments], (-1, 2))
+    rows, times = np.append(rows, more[:, 0]), np.append(times, more[:, 1])
+    known, firsts = np.unique(rows[np.isfinite(times)], return_index=True)
+    return known, times[np.isfinite(times)][firsts]
+
+
+def _fits(moment: Moment, rows: Floats, times: Floats) -> bool:
+    after = int(rows.searchsorted(moment.row))
+    return 0 < after < len(rows) and times[after - 1] <= moment.time <= times[after]
+
+
+def _in_order(times: Floats) -> NDArray[np.bool_]:
+    """Late rows are below an earlier time, and a stamp from the future is above a later one."""
+    not_late, not_early = (
+        times == np.maximum.accumulate(times),
+        times == np.minimum.accumulate(times[::-1])[::-1],
+    )
+    return np.asarray(max(not_late, not_early, key=np.count_nonzero))

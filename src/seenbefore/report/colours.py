@@ -5,6 +5,8 @@ from collections import Counter
 # Paul Tol's "muted" scheme, made to stay distinct under each kind of colour blindness.
 PALETTE = ("#88CCEE", "#CC6677", "#DDCC77", "#117733", "#332288", "#44AA99", "#AA4499", "#999933", "#882255")
 OTHER = "#BBBBBB"
+FILLS = (*PALETTE, OTHER)
+BAND = "#4477AA"
 LINE = "#33414F"
 ALARM = "#D55E00"
 

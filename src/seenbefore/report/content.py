@@ -1,148 +1,167 @@
 """One stream's part of the page, as plain data for its scripts."""
 
-import base64
-import math
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from seenbefore.events import Event, survivors
+from seenbefore.explanations import Explanation
 from seenbefore.regimes import Regime
-from seenbefore.report import colours
+from seenbefore.report import cards, colours
 from seenbefore.report.axis import Axis
-from seenbefore.report.history import MOST_STRIPES, Hindsight
-from seenbefore.report.recording import MOST_EVENTS, MOST_NUMBERS, NOTABLE, Peak, Recording, buckets_within
-from seenbefore.report.traits import telling_channels, traits
-from seenbefore.wording import judged
+from seenbefore.report.chronicle import Moment, Outage
+from seenbefore.report.envelope import Buckets
+from seenbefore.report.happenings import Happening, foremost
+from seenbefore.report.history import Hindsight
+from seenbefore.report.incidents import NOTABLE, Incident
+from seenbefore.report.packing import Content, finite, packed
+from seenbefore.report.recording import Recording
+from seenbefore.report.room import Room
+from seenbefore.report.traits import telling_channels
+from seenbefore.times.timeline import as_length
+from seenbefore.wording import counted, judged, lasting, number
 
 MOST_LANES = 8
-MOST_ANOMALIES = 20
 _SPIKING_LANES = 3
-_MOST_CARDS = 24
 _MOST_MOVES = 3
 _LONGEST_TIME = 40
 
-Content = dict[str, Any]
 
-
-def describe(recording: Recording, regimes: Sequence[Regime], sharing: int) -> Content:
-    """`sharing` streams divide the page's size between them."""
-    history = recording.history.hindsight()
-    stripes = history.stripes.thinned(recording.end, MOST_STRIPES // sharing)
-    peaks = recording.strongest(MOST_ANOMALIES, history)
-    events = list(recording.events)[-(MOST_EVENTS // sharing) :]
-    marks = [(peak.row, peak.time) for peak in peaks]
-    axis = Axis(recording, marks + [(event.start, event.start_time) for event in events])
+def describe(recording: Recording, regimes: Sequence[Regime], room: Room) -> Content:
+    hindsight, axis, channels = recording.history.hindsight(), Axis(recording), recording.channels
+    size, outages = recording.within(room)
     known = {regime.id: regime for regime in regimes}
-    shown = [id for id, _ in history.rows.most_common(_MOST_CARDS)]
+    shares = cards.shares(recording, hindsight, known, axis)
+    shown = cards.largest(shares)
     described = [known[id] for id in shown if id in known]
-    anomalies = [_anomaly(peak, known, axis) for peak in peaks]
-    spiking = [found["furthest"][0] for found in anomalies[:_SPIKING_LANES] if found["furthest"]]
-    lanes = dict.fromkeys(spiking + telling_channels(described, len(recording.channels)))
+    anomalies = [_anomaly(one, recording, axis) for one in recording.anomalies(hindsight)]
+    spiking = [anomaly["channel"] for anomaly in anomalies[:_SPIKING_LANES]]
+    lanes = list(dict.fromkeys(spiking + telling_channels(described, len(channels))))[:MOST_LANES]
+    happenings = foremost(recording.happenings.kept, room.events)
+    events = [_event(one, channels, hindsight.rows, axis) for one in happenings]
+    events += [_fault(moment, fault, channels, hindsight, axis) for moment, fault in recording.faults]
     return {
-        "channels": recording.channels,
-        "lanes": sorted(list(lanes)[:MOST_LANES]),
+        "channels": channels,
+        "lanes": sorted(lanes),
         "start": recording.start,
         "rows": recording.end - recording.start,
-        "times": [_time(recording.values.times[0]), _time(recording.last_time)],
-        "scale": judged(history.timescale),
-        "axis": {"kind": axis.kind, "title": axis.title},
-        "buckets": _buckets(recording, axis, MOST_NUMBERS // sharing),
-        "stripes": {
-            "edges": _packed(axis(np.append(stripes.starts, recording.end))),
-            "regimes": stripes.regimes.tolist(),
-            "thinned": history.is_thinned or len(stripes.starts) < len(history.stripes.starts),
-        },
-        "colours": {"other": colours.OTHER, "line": colours.LINE, "alarm": colours.ALARM}
-        | {str(id): colour for id, colour in colours.assign(history.rows).items()},
+        "ends": [_moment(one, axis) for one in (recording.chronicle.first, recording.chronicle.last)],
+        "scale": judged(hindsight.timescale),
+        "axis": _axis(recording, axis),
+        "buckets": _buckets(recording.buckets(size, outages), recording.end, axis) | {"size": size},
+        "band": None if recording.band is None else recording.band.words,
+        "gaps": [_gap(outage, recording, axis) for outage in outages],
+        "gapCount": recording.chronicle.outage_count,
+        "stripes": _stripes(hindsight, recording.end, axis, room.stripes),
+        "colours": colours.assign(hindsight.rows),
         "names": {regime.id: regime.name for regime in regimes if regime.name},
-        "survivors": survivors(events),
-        "regimeCount": len(history.rows),
-        "pruned": history.is_pruned,
-        "changeCount": history.follows.total(),
-        "cards": _cards(history, shown, described),
-        "follows": [[history.follows[before, after] for after in shown] for before in shown],
-        "notable": {"level": NOTABLE, "rows": recording.notable_rows},
+        "regimeCount": len(hindsight.rows),
+        "pruned": hindsight.is_pruned,
+        "changeCount": hindsight.follows.total(),
+        "cards": cards.cards(hindsight, shares, known),
+        "levels": {} if recording.band else _levels(described, len(channels), room),
+        "follows": [[hindsight.follows[before, after] for after in shown] for before in shown],
+        "notable": {"level": NOTABLE, "rows": recording.standing.incidents.notable_rows},
         "anomalies": anomalies,
-        "eventCount": recording.event_count,
-        "events": [_event(event, recording.channels, axis) for event in events],
+        "eventCount": recording.happenings.count + len(recording.faults),
+        "undoneCount": recording.happenings.undone,
+        "events": sorted(events, key=lambda event: event["row"]),
     }
 
 
-def _packed(numbers: ArrayLike) -> str:
-    return base64.b64encode(np.asarray(numbers, "<f8").tobytes()).decode()
-
-
-def _number(value: float | None) -> float | None:
-    return float(f"{value:.12g}") if value is not None and math.isfinite(value) else None
-
-
-def _time(time: Any) -> str | None:
-    return None if time is None else str(time)[:_LONGEST_TIME]
-
-
-def _buckets(recording: Recording, axis: Axis, numbers: int) -> Content:
-    values = recording.values
-    group = math.ceil(len(values.times) / buckets_within(numbers, len(recording.channels)))
-    low, high = values.extremes(group)
-    size = group * values.size
+def _axis(recording: Recording, axis: Axis) -> Content:
+    steps = np.diff(axis(recording.buckets(recording.envelope.size).rows)) / recording.envelope.size
+    quartiles = np.quantile(steps, [0.25, 0.5, 0.75]) if len(steps) else np.ones(3)
+    is_even = quartiles[2] - quartiles[0] <= quartiles[1] / 4
     return {
-        "size": size,
-        "edges": _packed(axis([*range(recording.start, recording.end, size), recording.end])),
-        "low": _packed(low.T),
-        "high": _packed(high.T),
-        "anomaly": _packed(recording.anomaly.extremes(group)[1]),
+        "kind": axis.kind,
+        "title": axis.title,
+        "offsets": recording.chronicle.offsets,
+        "step": finite(quartiles[1]) if is_even else None,
     }
 
 
-def _cards(history: Hindsight, shown: Sequence[int], described: Sequence[Regime]) -> list[Content]:
-    visits = Counter([int(history.stripes.regimes[0])])
-    for (_, after), count in history.follows.items():
-        visits[after] += count
-    cards: Mapping[int, Content] = {
-        id: {"id": id, "rows": history.rows[id], "visits": visits[id]} for id in shown
-    }
-    if described:
-        lowest = np.fmin.reduce([regime.mean - regime.spread for regime in described])
-        highest = np.fmax.reduce([regime.mean + regime.spread for regime in described])
-    for regime in described:
-        found = traits(regime, [other for other in described if other is not regime])
-        telling = dict.fromkeys([at for trait in found for at in trait.channels])
-        channels = range(len(regime.mean)) if len(regime.mean) <= _MOST_MOVES + 1 else telling
-        cards[regime.id]["traits"] = [
-            [trait.channels, trait.verdict, trait.measure, _number(trait.here), _number(trait.elsewhere)]
-            for trait in found
-        ]
-        levels = np.column_stack([regime.mean, regime.spread, lowest, highest])
-        cards[regime.id]["levels"] = [[at, *map(_number, levels[at])] for at in channels]
-    return list(cards.values())
+def _levels(regimes: Sequence[Regime], width: int, room: Room) -> dict[int, str]:
+    """Each regime's means and then its spreads, for the band. They take at most a tenth of the room."""
+    most = max(1, room.numbers // (20 * width))
+    return {regime.id: packed([regime.mean, regime.spread]) for regime in regimes[:most]}
 
 
-def _anomaly(peak: Peak, known: Mapping[int, Regime], axis: Axis) -> Content:
-    found = {"row": peak.row, "place": float(axis(peak.row)), "time": _time(peak.time), "regime": peak.regime}
-    furthest = None
-    if regime := known.get(peak.regime):
-        with np.errstate(all="ignore"):
-            at = int(np.nan_to_num(np.abs(peak.values - regime.mean) / regime.spread, nan=-1).argmax())
-        furthest = [at, *map(_number, (peak.values[at], regime.mean[at], regime.spread[at]))]
-    return found | {"score": _number(peak.anomaly), "furthest": furthest}
+def _moment(moment: Moment, axis: Axis) -> Content:
+    """The page spells a time from its place, so the two agree. On an axis of rows it shows what was given."""
+    found = {"row": moment.row, "place": float(axis(moment.row))}
+    is_label = axis.kind == "row" and moment.given is not None
+    return found | ({"label": str(moment.given)[:_LONGEST_TIME]} if is_label else {})
 
 
-def _event(event: Event, channels: Sequence[str], axis: Axis) -> Content:
-    row, time = (event.start, event.start_time) if event.is_change else (event.detected, event.detected_time)
-    described = list(event.descriptions.items())[:_MOST_MOVES]
+def _buckets(buckets: Buckets, end: int, axis: Axis) -> Content:
+    rows = np.append(buckets.rows, end)
     return {
+        "rows": packed(rows),
+        "edges": packed(axis(rows)),
+        "anomaly": packed(buckets.anomaly),
+        "low": packed(buckets.low.T),
+        "high": packed(buckets.high.T),
+        "expectedLow": packed(buckets.expected_low.T),
+        "expectedHigh": packed(buckets.expected_high.T),
+    }
+
+
+def _gap(outage: Outage, recording: Recording, axis: Axis) -> Content:
+    before, after = outage.before.row, outage.after.row
+    length = as_length(outage.after.time - outage.before.time, recording.chronicle.reading.kind)
+    words = counted(after - before - 1, "row") if length is None else lasting(length)
+    start, end = axis(axis.rows_of(outage)).tolist()
+    return {"from": start, "to": end, "row": before, "length": words}
+
+
+def _stripes(hindsight: Hindsight, end: int, axis: Axis, most: int) -> Content:
+    stripes = hindsight.stripes.thinned(end, most)
+    return {
+        "edges": packed(axis.edges(stripes, end)),
+        "regimes": stripes.regimes.tolist(),
+        "thinned": hindsight.is_thinned or len(stripes.starts) < len(hindsight.stripes.starts),
+    }
+
+
+def _anomaly(incident: Incident, recording: Recording, axis: Axis) -> Content:
+    _, _, channel, value, expected, size = incident.explanation
+    return _moment(recording.peaks[incident.row][0], axis) | {
+        "score": finite(incident.score),
+        "regime": incident.regime,
+        "channel": recording.channels.index(channel),
+        "value": finite(value),
+        "expected": finite(expected),
+        "spread": finite((value - expected) / size) if size else None,
+        "lasted": incident.last - incident.first + 1,
+        "atChange": incident.is_change,
+    }
+
+
+def _event(happening: Happening, channels: Sequence[str], shaded: Container[int], axis: Axis) -> Content:
+    """An id that is not in the shading was another scale's, and is left out."""
+    event = happening.event
+    moves: Mapping[str, str] = event.descriptions
+    found = _moment(happening.moment, axis) | {
         "kind": event.kind,
-        "regime": event.regime,
-        "previous": event.previous,
-        "row": row,
-        "place": float(axis(row)),
-        "time": _time(time),
-        "delay": event.detected - event.start,
-        "usual": _number(event.usual_duration),
-        "scale": judged(event.timescale) if event.kind == "rescale" else None,
-        "moves": [[channels.index(channel), words] for channel, words in described],
+        "regime": event.regime if event.regime in shaded else None,
+        "previous": event.previous if event.previous in shaded else None,
+        "important": happening.is_important and (event.regime in shaded or event.kind == "gap"),
+        "moves": [[channels.index(channel), words] for channel, words in list(moves.items())[:_MOST_MOVES]],
+    }
+    if event.is_change:
+        found |= {"delay": event.detected - event.start, "seemedNew": happening.seemed_new}
+    return found if moves else found | {"words": event.description}
+
+
+def _fault(
+    moment: Moment, fault: Explanation, channels: Sequence[str], hindsight: Hindsight, axis: Axis
+) -> Content:
+    words = "stuck at" if fault.kind == "stuck" else "missing since it read"
+    return _moment(moment, axis) | {
+        "kind": fault.kind,
+        "regime": int(hindsight.stripes.at(moment.row)),
+        "previous": None,
+        "important": True,
+        "channel": channels.index(fault.channel),
+        "moves": [[channels.index(fault.channel), f"{words} {number(fault.value)}"]],
     }

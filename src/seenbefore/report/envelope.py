@@ -1,41 +1,68 @@
-"""A long stream as the lowest and highest value in each bucket of rows, so that no spike is lost."""
+"""A long stream as the lowest and highest values in each bucket of rows, so that no spike is lost."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from seenbefore.base.checks import Floats
-from seenbefore.rows.clock import plain
+from seenbefore.visits import Wholes
+
+_BUCKETS_A_PIECE = 256
+_LEAST_PIECES = 8
+
+
+class Buckets(NamedTuple):
+    """Each field has an item for each bucket. Extremes are NaN where every value was missing."""
+
+    rows: Wholes
+    """Its first."""
+    times: Floats
+    """That row's."""
+    anomaly: Floats
+    low: Floats
+    high: Floats
+    expected_low: Floats
+    """Like `low`, but with no columns unless the rows were predicted."""
+    expected_high: Floats
+
+    def joined(self, size: int, origin: int, breaks: Sequence[int]) -> "Buckets":
+        """A bucket for each `size` rows from `origin`. Another begins at each of the `breaks`."""
+        is_first = np.diff((self.rows - origin) // size, prepend=-1) > 0
+        firsts = np.flatnonzero(is_first | np.isin(self.rows, breaks) if breaks else is_first)
+        extremes = zip((np.fmax, np.fmin, np.fmax, np.fmin, np.fmax), self[2:], strict=True)
+        reduced = (extreme.reduceat(field, firsts) for extreme, field in extremes)
+        return Buckets(self.rows[firsts], self.times[firsts], *reduced)
 
 
 class Envelope:
-    """At most `capacity` buckets of `size` rows each. The size doubles whenever they would not do."""
+    """At most `capacity` buckets of `size` rows, and one more for each break. The size doubles as needed."""
 
-    def __init__(self, width: int, capacity: int) -> None:
-        self.rows, self.size = 0, 1
-        self.times: list[Any] = []
-        """The time of each bucket's first row."""
-        self._low, self._high = np.full((2, capacity, width), np.nan)
+    def __init__(self, start: int) -> None:
+        self.size = 1
+        self._start = self._end = start
+        self._pieces: list[Buckets] = []
 
-    def add(self, values: Floats, times: Any = None) -> None:
-        while self.rows + len(values) > self.size * len(self._low):
-            self._halve()
-        openings = np.arange(-self.rows % self.size, len(values), self.size)
-        starts = np.union1d(openings, 0)
-        buckets = slice(self.rows // self.size, self.rows // self.size + len(starts))
-        for extreme, kept in ((np.fmin, self._low), (np.fmax, self._high)):
-            kept[buckets] = extreme(kept[buckets], extreme.reduceat(values, starts))
-        self.times += [None if times is None else plain(times[row]) for row in openings.tolist()]
-        self.rows += len(values)
+    def add(self, rows: Buckets, capacity: int, breaks: Sequence[int]) -> None:
+        """`rows` has a bucket for each row."""
+        self._end += len(rows.rows)
+        self.fit(capacity, breaks)
+        self._pieces.append(rows.joined(self.size, self._start, breaks))
+        # Joining at every call would copy all the buckets for each row of a live feed.
+        if len(self._pieces) > max(_LEAST_PIECES, capacity // _BUCKETS_A_PIECE):
+            self._pieces = [self.buckets(self.size, breaks)]
 
-    def _halve(self) -> None:
-        low, high = self.extremes(2)
-        self._low[:] = self._high[:] = np.nan
-        self._low[: len(low)], self._high[: len(high)] = low, high
-        self.size, self.times = 2 * self.size, self.times[::2]
+    def fit(self, capacity: int, breaks: Sequence[int]) -> None:
+        size = self.size
+        while self._end - self._start > self.size * capacity:
+            self.size *= 2
+        if self.size > size and self._pieces:
+            self._pieces = [self.buckets(self.size, breaks)]
 
-    def extremes(self, group: int = 1) -> tuple[Floats, Floats]:
-        """The lows and highs of each `group` buckets, by column. NaN where every value was missing."""
-        used = len(self.times)
-        starts = np.arange(0, used, group)
-        return np.fmin.reduceat(self._low[:used], starts), np.fmax.reduceat(self._high[:used], starts)
+    def size_within(self, capacity: int) -> int:
+        return self.size * -(-(self._end - self._start) // (self.size * capacity))
+
+    def buckets(self, size: int, breaks: Sequence[int]) -> Buckets:
+        """`size` is a multiple of the envelope's own."""
+        whole = Buckets(*map(np.concatenate, zip(*self._pieces, strict=True)))
+        return whole.joined(size, self._start, breaks)

@@ -10,10 +10,6 @@ from seenbefore.kernel.simd.memory import Records
 from seenbefore.trail import Identities, Trail
 from seenbefore.visits import Path, Wholes
 
-MOST_STRIPES = 20_000
-_MOST_TALLIES = 20_000
-_MOST_PENDING = 20_000
-
 
 class Hindsight(NamedTuple):
     stripes: Path
@@ -55,7 +51,7 @@ class _Scale:
         self.is_thinned = self.is_pruned = False
         self._end = start
 
-    def extend(self, steps: Records, end: int) -> None:
+    def extend(self, steps: Records, end: int, most: int) -> None:
         starts, regimes = self.stripes
         latest = trail.path_of(starts[-1], regimes[-1], steps).joined()
         # The open visit is counted afresh, as a change confirmed since may have begun inside it.
@@ -67,27 +63,28 @@ class _Scale:
         self.follows = follows.only(follows.keys[:, 0] != follows.keys[:, 1])
         serials = trail.merged(np.append(regimes[:-1], latest.regimes), steps)
         self.stripes, self._end = Path(np.append(starts[:-1], latest.starts), serials).joined(), end
-        self._bound()
+        self._bound(most)
         forgotten = trail.gathered([self.forgettings, trail.forgettings(steps)])
         in_use = np.concatenate([self.stripes.regimes, self.rows.keys.ravel(), self.follows.keys.ravel()])
         self.forgettings = forgotten[np.isin(forgotten["regime"], in_use)]
 
-    def _bound(self) -> None:
+    def _bound(self, most: int) -> None:
         starts, regimes = self.stripes
-        if len(starts) > MOST_STRIPES:
-            closed = Path(starts[:-1], regimes[:-1]).thinned(starts[-1], MOST_STRIPES // 2)
+        if len(starts) > most:
+            closed = Path(starts[:-1], regimes[:-1]).thinned(starts[-1], most // 2)
             self.stripes = Path(np.append(closed.starts, starts[-1]), np.append(closed.regimes, regimes[-1]))
             self.is_thinned = True
-        if max(len(self.rows.counts), len(self.follows.counts)) > _MOST_TALLIES:
-            self.rows, self.follows = (one.largest(_MOST_TALLIES // 2) for one in (self.rows, self.follows))
+        if max(len(self.rows.counts), len(self.follows.counts)) > most:
+            self.rows, self.follows = (one.largest(most // 2) for one in (self.rows, self.follows))
             self.is_pruned = True
 
 
 class History:
     """What `Run.hindsight` would say of all the runs so far."""
 
-    def __init__(self, start: int, first: Trail) -> None:
-        self.end, self._latest = start, first
+    def __init__(self, start: int, first: Trail, most: int) -> None:
+        """`most` bounds each scale's stripes and tallies, and the steps that wait to be counted."""
+        self.end, self._latest, self._most = start, first, most
         self._scales = [_Scale(start, opening) for opening in first.openings]
         self._pending: list[Records] = []
         self._pending_steps = 0
@@ -96,7 +93,12 @@ class History:
         self.end, self._latest = end, latest._replace(steps=())
         self._pending += latest.steps
         self._pending_steps += sum(map(len, latest.steps))
-        if self._pending_steps > _MOST_PENDING:
+        if self._pending_steps > self._most:
+            self._settle()
+
+    def shrink(self, most: int) -> None:
+        self._most = most
+        if self._pending_steps > most or any(len(scale.stripes.starts) > most for scale in self._scales):
             self._settle()
 
     def hindsight(self) -> Hindsight:
@@ -119,4 +121,4 @@ class History:
     def _settle(self) -> None:
         steps, self._pending, self._pending_steps = trail.gathered(self._pending), [], 0
         for index, scale in enumerate(self._scales):
-            scale.extend(trail.at_scale(steps, index), self.end)
+            scale.extend(trail.at_scale(steps, index), self.end, self._most)

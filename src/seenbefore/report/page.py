@@ -3,25 +3,33 @@
 import html
 import json
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from importlib.resources import files
 from string import Template
 from typing import Any
 
 from seenbefore.base.atomic import replacing
-from seenbefore.regimes import Regime
+from seenbefore.report import colours, room
+from seenbefore.report.attention import ranked
 from seenbefore.report.content import describe
+from seenbefore.report.overview import key_text, overview
+from seenbefore.report.packing import Content
 from seenbefore.report.recording import Recording
 from seenbefore.report.subjects import RunLike, TrackerLike
 
-MOST_KEYS = 12
-_SCRIPTS = ("text.js", "timeline.js", "page.js")
+# Keys in detail. Wide streams get fewer, so that each still has buckets enough to be worth opening.
+FEWEST_DETAILED, MOST_DETAILED = 12, 50
+_WORTHWHILE_BUCKETS = 200
+_SCRIPTS = (
+    *("text", "clock", "address", "series", "traces", "overlay", "timeline", "gestures", "readout"),
+    *("captions", "picker", "cards", "tables", "detail", "overview", "page"),
+)
 
 
 class Report:
     """Give it each block's `Run` in order, then write it. Its memory is bounded, however long the stream.
 
-    Of a fleet it shows the first `MOST_KEYS` keys that it is given.
+    A fleet's page opens on its keys, ranked by their need of attention, and has the first in detail.
 
     Example:
         >>> import numpy as np
@@ -38,27 +46,52 @@ class Report:
         self._recordings: dict[Hashable, Recording] = {}
 
     def add(self, run: RunLike, key: Hashable = None) -> None:
-        if len(run) and key not in self._recordings and len(self._recordings) < MOST_KEYS:
-            self._recordings[key] = Recording(run)
-        if len(run) and key in self._recordings:
-            self._recordings[key].add(run)
+        if not len(run):
+            return
+        if key not in self._recordings:
+            self._admit(key, run)
+        self._recordings[key].add(run)
+
+    def _admit(self, key: Hashable, run: RunLike) -> None:
+        keys = len(self._recordings)
+        each = room.in_memory(keys + 1)
+        if keys and each != room.in_memory(keys):
+            for recording in self._recordings.values():
+                recording.shrink(each)
+        self._recordings[key] = Recording(run, each)
 
     def write(self, path: str | os.PathLike[str], trackers: Mapping[Any, TrackerLike]) -> None:
         """`trackers` holds each key's tracker, or is `{None: tracker}`. More runs may be added after."""
-        regimes: dict[Hashable, Sequence[Regime]] = {key: trackers[key].regimes for key in self._recordings}
-        streams = [
-            {"key": None if key is None else str(key)} | describe(recording, regimes[key], len(regimes))
-            for key, recording in self._recordings.items()
-        ]
+        page = _render(self.title, self._content(trackers))
         with replacing(path) as file:
-            file.write(_render(self.title, {"streams": streams, "keys": len(trackers)}))
+            file.write(page)
+
+    def _content(self, trackers: Mapping[Any, TrackerLike]) -> Content:
+        recordings = self._recordings
+        ranking = ranked({key: recording.standing for key, recording in recordings.items()})
+        widest = max((recording.numbers_a_bucket for recording in recordings.values()), default=1)
+        fitting = room.FLEET_PAGE.numbers // (widest * _WORTHWHILE_BUCKETS)
+        detailed = ranking[: min(max(fitting, FEWEST_DETAILED), MOST_DETAILED)]
+        return {
+            "colours": {
+                "fills": colours.FILLS,
+                "line": colours.LINE,
+                "alarm": colours.ALARM,
+                "band": colours.BAND,
+            },
+            "fleet": overview(ranking, recordings) if len(ranking) > 1 else None,
+            "streams": [
+                {"key": key_text(key)} | describe(recordings[key], trackers[key].regimes, own)
+                for (key, *_), own in zip(detailed, room.on_page(len(detailed)), strict=True)
+            ],
+        }
 
 
-def _render(title: str, content: dict[str, Any]) -> bytes:
+def _render(title: str, content: Content) -> bytes:
     from plotly.offline import get_plotlyjs
 
     def asset(name: str) -> str:
-        return files(__package__).joinpath(name).read_text(encoding="utf-8")
+        return files(__package__).joinpath("web", name).read_text(encoding="utf-8")
 
     page = Template(asset("page.html")).substitute(
         title=html.escape(title),
@@ -66,6 +99,6 @@ def _render(title: str, content: dict[str, Any]) -> bytes:
         # With no "<" in it, no name can end the element that holds it.
         content=json.dumps(content, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
         plotly=get_plotlyjs(),
-        script="\n".join(map(asset, _SCRIPTS)),
+        script="\n".join(asset(f"{name}.js") for name in _SCRIPTS),
     )
     return page.encode(errors="replace")  # A file's name need not be Unicode.

@@ -1,49 +1,60 @@
 """A run as a Matplotlib figure."""
 
-from collections.abc import Callable, Mapping
+import datetime
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
 from seenbefore.base.extras import needing
+from seenbefore.base.lengths import DAY
 from seenbefore.report import colours
 from seenbefore.report.axis import Axis
-from seenbefore.report.content import MOST_ANOMALIES, MOST_LANES
-from seenbefore.report.envelope import Envelope
+from seenbefore.report.chronicle import Outage
+from seenbefore.report.content import MOST_LANES
+from seenbefore.report.envelope import Buckets
+from seenbefore.report.happenings import row_of
 from seenbefore.report.history import Hindsight
 from seenbefore.report.recording import Recording
+from seenbefore.report.room import WHOLE
 from seenbefore.report.subjects import RunLike
 from seenbefore.wording import judged
 
 with needing("plot"):
     from matplotlib import dates, pyplot
     from matplotlib.axes import Axes
+    from matplotlib.collections import PolyCollection
     from matplotlib.figure import Figure
     from matplotlib.patches import Patch
 
 _MOST_POINTS = 4000
 _LONGEST_LABEL = 60
-_MILLISECONDS_A_DAY = 86_400_000
 _EVENT_MARKERS = {"new": "D", "return": "|", "overdue": "s", "rescale": "^"}
+_GAP_STYLE: dict[str, Any] = {
+    "facecolor": "white",
+    "edgecolor": colours.OTHER,
+    "hatch": "////",
+    "linewidth": 0,
+}
 
-Place = Callable[[Any], Any]
+Place = Callable[[Any], Floats]
 
 
 def plot(run: RunLike) -> Figure:
     """The first channels, shaded by hindsight regime, above the anomaly score."""
     if not len(run):
         raise InputError("there is nothing to plot, as the run has no rows")
-    recording = Recording(run)
+    recording = Recording(run, WHOLE)
     recording.add(run)
-    hindsight = recording.history.hindsight()
-    peaks = recording.strongest(MOST_ANOMALIES, hindsight)
-    axis = Axis(recording, [(peak.row, peak.time) for peak in peaks])
+    hindsight, axis, outages = recording.history.hindsight(), Axis(recording), recording.chronicle.outages
+    offset = recording.chronicle.offsets[0][1] if recording.chronicle.offsets else None
 
-    def place(rows: Any) -> Any:
-        if axis.kind != "date":
+    def place(rows: Any) -> Floats:
+        if axis.kind not in ("date", "clock"):
             return axis(rows)
-        return axis(rows) / _MILLISECONDS_A_DAY + dates.date2num(np.datetime64("1970-01-01"))  # type: ignore[no-untyped-call]
+        return (axis(rows) + (offset or 0)) / DAY + _unix_epoch()
 
     channels = run.channels[:MOST_LANES]
     heights = [0.25, *[max(0.9, 2.6 / len(channels))] * len(channels), 0.9]
@@ -54,30 +65,59 @@ def plot(run: RunLike) -> Figure:
         figsize=(11, sum(heights) + 1.4),
         layout="constrained",
     )
+    pen = _Pen(recording.buckets(recording.envelope.size_within(_MOST_POINTS)), outages, place)
     for at, (lane, channel) in enumerate(zip(lanes, channels, strict=True)):
-        _draw(lane, recording.values, at, recording.start, place, colours.LINE)
+        pen.draw(lane, pen.buckets.low[:, at], pen.buckets.high[:, at], colours.LINE)
         _title(lane, channel)
-    _draw(scores, recording.anomaly, 0, recording.start, place, colours.ALARM)
+    pen.draw(scores, pen.buckets.anomaly, pen.buckets.anomaly, colours.ALARM)
     _title(scores, "anomaly score")
     ring = {"marker": "o", "facecolors": "none", "edgecolors": colours.ALARM, "label": "anomaly"}
-    if peaks:
-        scores.scatter(place([peak.row for peak in peaks]), [peak.anomaly for peak in peaks], **ring)
+    if peaks := recording.anomalies(hindsight):
+        scores.scatter(
+            place([peak.row for peak in peaks]), [peak.score for peak in peaks], clip_on=False, **ring
+        )
     patches = _shade(ribbon, [*lanes, scores], hindsight, recording.end, run.names, place)
+    if recording.band is not None:
+        patches.append(pen.expect(lanes, recording.band.words))
+    if outages:
+        patches.append(_cover([ribbon, *lanes, scores], place([axis.rows_of(outage) for outage in outages])))
     _mark_events(ribbon, run, place)
     lanes[0].set_title(judged(hindsight.timescale), loc="right", fontsize=9, pad=3)
 
-    hidden = len(run.channels) - len(channels)
-    scores.set_xlabel(axis.title + (f"; {hidden} more channels are not shown" if hidden else ""))
-    scores.set_xlim(place([recording.start, recording.end]))
-    if axis.kind == "date":
-        scores.xaxis_date()
-        scores.xaxis.set_major_formatter(dates.ConciseDateFormatter(scores.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
-    handles = [*patches, *ribbon.get_legend_handles_labels()[0], *scores.get_legend_handles_labels()[0]]
+    scores.set_xlim(*place([recording.start, recording.end]))
+    _label(scores, axis, offset, len(run.channels) - len(channels))
+    _add_legend(
+        figure, [*patches, *ribbon.get_legend_handles_labels()[0], *scores.get_legend_handles_labels()[0]]
+    )
+    return figure
+
+
+def _unix_epoch() -> float:
+    return float(dates.date2num(np.datetime64("1970-01-01")))  # type: ignore[no-untyped-call]
+
+
+def _label(lane: Axes, axis: Axis, offset: float | None, hidden: int) -> None:
+    zone = f" ({datetime.timezone(datetime.timedelta(seconds=offset))})" if offset is not None else ""
+    more = f"; {hidden} more channels are not shown" if hidden else ""
+    lane.set_xlabel(axis.title + (zone if axis.kind == "date" else "") + more)
+    if axis.kind in ("date", "clock"):
+        lane.xaxis_date()
+        lane.xaxis.set_major_formatter(dates.ConciseDateFormatter(lane.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
+    if axis.kind == "clock":
+        lane.xaxis.set_major_formatter(lambda days, _: _clock_text(round((days - _unix_epoch()) * DAY, 3)))
+
+
+def _clock_text(seconds: float) -> str:
+    days, rest = divmod(seconds, DAY)
+    text = str(datetime.timedelta(seconds=rest))
+    return (text.rstrip("0") if "." in text else text) + (f"\nday {days + 1:,.0f}" if days else "")
+
+
+def _add_legend(figure: Figure, handles: Sequence[Any]) -> None:
     legend = figure.legend(handles, [""] * len(handles), loc="outside upper center", ncols=7, frameon=False)
     # Set afterwards, since a legend would drop a name that begins with an underscore.
     for text, handle in zip(legend.get_texts(), handles, strict=True):
         text.set(text=str(handle.get_label())[:_LONGEST_LABEL], parse_math=False, usetex=False, fontsize=9)
-    return figure
 
 
 def _title(lane: Axes, text: str) -> None:
@@ -85,15 +125,47 @@ def _title(lane: Axes, text: str) -> None:
     lane.spines[["top", "right"]].set_visible(False)
 
 
-def _draw(lane: Axes, envelope: Envelope, column: int, start: int, place: Place, colour: str) -> None:
-    group = -(-len(envelope.times) // _MOST_POINTS)
-    low, high = (extremes[:, column] for extremes in envelope.extremes(group))
-    places = place(start + np.arange(len(low)) * group * envelope.size)
-    # A stroke from each bucket's low to its high. Dots show values whose neighbours are missing.
-    lane.plot(places.repeat(2), np.column_stack([low, high]).ravel(), color=colour, linewidth=0.7)
-    missing = np.pad(np.isnan(low), 1, constant_values=True)
-    alone = missing[:-2] & missing[2:]
-    lane.plot(places[alone], high[alone], ".", color=colour, markersize=2)
+class _Pen:
+    """Draws a column of the buckets, and lifts at each outage."""
+
+    def __init__(self, buckets: Buckets, outages: Sequence[Outage], place: Place) -> None:
+        self.buckets = buckets
+        self._breaks = buckets.rows.searchsorted([outage.after.row for outage in outages])
+        self._places = self._broken(place(buckets.rows))
+
+    def _broken(self, column: Floats) -> Floats:
+        return np.insert(column, self._breaks, np.nan)
+
+    def draw(self, lane: Axes, low: Floats, high: Floats, colour: str) -> None:
+        places, low, high = self._places, self._broken(low), self._broken(high)
+        # A stroke from each bucket's low to its high. Dots show values whose neighbours are missing.
+        lane.plot(places.repeat(2), np.column_stack([low, high]).ravel(), color=colour, linewidth=0.7)
+        missing = np.pad(np.isnan(low), 1, constant_values=True)
+        alone = missing[:-2] & missing[2:]
+        lane.plot(places[alone], high[alone], ".", color=colour, markersize=2)
+
+    def expect(self, lanes: Sequence[Axes], words: str) -> Patch:
+        style: dict[str, Any] = {"color": colours.BAND, "alpha": 0.25, "linewidth": 0, "label": words}
+        for at, lane in enumerate(lanes):
+            # A band can be far wider than the readings, and must not flatten them.
+            lane.set_ylim(lane.get_ylim())
+            low, high = (
+                self._broken(one[:, at]) for one in (self.buckets.expected_low, self.buckets.expected_high)
+            )
+            lane.fill_between(self._places, low, high, **style)
+        return Patch(**style)
+
+
+def _spans(lane: Axes, ends: Floats, **style: Any) -> None:
+    """A bar of the lane's height for each pair of ends."""
+    bars = [[(start, 0), (start, 1), (end, 1), (end, 0)] for start, end in ends]
+    lane.add_collection(PolyCollection(bars, transform=lane.get_xaxis_transform(), **style), autolim=False)
+
+
+def _cover(lanes: Sequence[Axes], gaps: Floats) -> Patch:
+    for lane in lanes:
+        _spans(lane, gaps, zorder=0.5, label="_gaps", **_GAP_STYLE)
+    return Patch(label="gap", **_GAP_STYLE)
 
 
 def _shade(
@@ -104,12 +176,12 @@ def _shade(
     colour_of = colours.assign(rows)
     stripes = hindsight.stripes.thinned(end, _MOST_POINTS)
     edges = place(np.append(stripes.starts, end))
-    spans = list(zip(edges[:-1], np.diff(edges), strict=True))
-    fills = [colour_of.get(regime, colours.OTHER) for regime in stripes.regimes.tolist()]
+    fills = np.array([colour_of.get(regime, colours.OTHER) for regime in stripes.regimes.tolist()])
+    ends = np.column_stack([edges[:-1], edges[1:]])
     for lane in (ribbon, *lanes):
-        shading = lane.broken_barh([], (0, 1), transform=lane.get_xaxis_transform(), linewidth=0, zorder=0)
-        shading.set_verts([[(x, 0), (x, 1), (x + width, 1), (x + width, 0)] for x, width in spans])
-        shading.set(facecolor=fills, alpha=1 if lane is ribbon else 0.25)
+        _spans(lane, ends, facecolors=fills, alpha=1 if lane is ribbon else 0.25, linewidth=0, zorder=0)
+    if len(alike := edges[1:-1][fills[:-1] == fills[1:]]):
+        ribbon.vlines(alike, 0, 1, colors=colours.LINE, linewidth=0.4, zorder=0.2)
     patches = [Patch(color=colour, label=names.get(id, f"regime {id}")) for id, colour in colour_of.items()]
     return patches + [Patch(color=colours.OTHER, label="other regimes")] * (len(rows) > len(colour_of))
 
@@ -118,9 +190,7 @@ def _mark_events(ribbon: Axes, run: RunLike, place: Place) -> None:
     ribbon.set_axis_off()
     ribbon.set_ylim(0, 1)
     for kind, marker in _EVENT_MARKERS.items():
-        rows = [
-            event.start if event.is_change else event.detected for event in run.events if event.kind == kind
-        ]
+        rows = [row_of(event) for event in run.events if event.kind == kind]
         if rows:
             style: dict[str, Any] = {"color": colours.LINE, "markerfacecolor": "white", "markersize": 5}
             ribbon.plot(place(rows), np.full(len(rows), 0.5), marker, label=kind, **style)

@@ -1,57 +1,49 @@
 """What is kept of one stream for its pictures."""
 
-import heapq
 from collections import deque
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
-from seenbefore.events import Event, survivors
-from seenbefore.report.envelope import Envelope
+from seenbefore.events import survivors
+from seenbefore.explanations import Explanation
+from seenbefore.report import band
+from seenbefore.report.attention import Standing
+from seenbefore.report.chronicle import Chronicle, Moment, Outage, longest
+from seenbefore.report.envelope import Buckets, Envelope
+from seenbefore.report.happenings import Happenings, foremost
 from seenbefore.report.history import Hindsight, History
+from seenbefore.report.incidents import Incident
+from seenbefore.report.room import Room
 from seenbefore.report.subjects import RunLike
-from seenbefore.rows.clock import plain
 
-NOTABLE = 3.0
-"""The least anomaly that is marked: one row in a thousand."""
-MOST_NUMBERS = 280_000  # Three megabytes of the page.
-MOST_EVENTS = 2000
-_MOST_BUCKETS = 32_768
-_MOST_PEAKS = 1000
-_INCIDENT_ROWS = 10
-
-
-class Peak(NamedTuple):
-    anomaly: float
-    row: int
-    regime: int
-    time: Any
-    values: Floats
-
-
-def buckets_within(numbers: int, channels: int) -> int:
-    """Each bucket has a position, a highest anomaly, and a low and a high for each channel."""
-    return min(_MOST_BUCKETS, numbers // (2 * channels + 2))
+MOST_ANOMALIES = 20
+_MOST_FAULTS = 20
+_FEWEST_BUCKETS, _MOST_BUCKETS = 32, 32_768
+_BUCKETS_AN_OUTAGE = 8
 
 
 class Recording:
-    def __init__(self, run: RunLike) -> None:
-        self.channels, self.start = run.channels, run.first_row
-        capacity = buckets_within(MOST_NUMBERS, len(run.channels))
-        self.values, self.anomaly = Envelope(len(run.channels), capacity), Envelope(1, capacity)
-        self.history = History(run.first_row, run.trail)
-        self.events: deque[Event] = deque(maxlen=MOST_EVENTS)
-        self.event_count = 0
-        self._rescaled_at = run.first_row
-        self.last_time: Any = None
-        self.notable_rows = 0
-        self._peaks: list[Peak] = []  # A heap, the weakest first.
+    def __init__(self, run: RunLike, room: Room) -> None:
+        self.channels, self.start, self.band = run.channels, run.first_row, band.band_of(run)
+        self.chronicle, self.envelope = Chronicle(run.first_row), Envelope(run.first_row)
+        self.history = History(run.first_row, run.trail, room.stripes)
+        self.happenings, self.standing = Happenings(), Standing()
+        self.peaks: dict[int, tuple[Moment, int]] = {}
+        """By row, when each incident was strongest, and the surviving id of its live regime."""
+        self.faults: deque[tuple[Moment, Explanation]] = deque(maxlen=_MOST_FAULTS)
+        """The latest channels that went missing or stuck."""
+        self._room, self._rescaled_at = room, run.first_row
 
     @property
     def end(self) -> int:
         return self.history.end
+
+    @property
+    def numbers_a_bucket(self) -> int:
+        return 3 + 2 * len(self.channels) * (1 if self.band is None else 2)
 
     def add(self, run: RunLike) -> None:
         if run.first_row != self.end:
@@ -59,40 +51,63 @@ class Recording:
                 f"runs must follow each other: the last ended before row {self.end:,}, "
                 f"and this begins at row {run.first_row:,}"
             )
-        self.values.add(run.values, run.times)
-        self.anomaly.add(run.anomaly[:, None])
+        capacity, most_outages = self._capacities(self._room)
+        times = self.chronicle.add(run, most_outages)
+        rows = np.arange(run.first_row, run.first_row + len(run))
+        each = Buckets(rows, times, run.anomaly, run.values, run.values, *band.limits(run, self.band))
+        self.envelope.add(each, capacity, _breaks(self.chronicle.outages))
         self.history.add(run.trail, run.first_row + len(run))
-        self.events.extend(run.events)
-        self.event_count += len(run.events)
+        moment_of = partial(self.chronicle.moment, run=run, times=times)
+        self.happenings.add(run.events, moment_of, self._room.events)
+        self.standing.add(run)
+        self.faults += [(moment_of(one.row), one) for one in run.explanations if one.kind != "odd"]
+        self._follow_peaks(run, moment_of)
+
+    def _follow_peaks(self, run: RunLike, moment_of: Callable[[int], Moment]) -> None:
+        survivor, peaks = survivors(run.events), {}
+        for incident in self.standing.incidents.strongest():
+            moment, regime = self.peaks.get(incident.row) or (moment_of(incident.row), incident.regime)
+            peaks[incident.row] = moment, survivor.get(regime, regime)
+        self.peaks = peaks
         rescales = [event.detected for event in run.events if event.kind == "rescale"]
         self._rescaled_at = max([self._rescaled_at, *rescales])
-        self.last_time = run.span.last_time
-        self._add_peaks(run)
 
-    def _add_peaks(self, run: RunLike) -> None:
-        notable = np.flatnonzero(run.anomaly >= NOTABLE)
-        self.notable_rows += len(notable)
-        for at in notable[np.argsort(run.anomaly[notable], kind="stable")[-_MOST_PEAKS:]].tolist():
-            time = None if run.times is None else plain(run.times[at])
-            peak = Peak(
-                float(run.anomaly[at]), run.first_row + at, int(run.regime[at]), time, run.values[at].copy()
-            )
-            (heapq.heappush if len(self._peaks) < _MOST_PEAKS else heapq.heappushpop)(self._peaks, peak)
-        if survivor := survivors(run.events):
-            self._peaks = [
-                peak._replace(regime=survivor.get(peak.regime, peak.regime)) for peak in self._peaks
-            ]
+    def shrink(self, room: Room) -> None:
+        self._room, (capacity, most_outages) = room, self._capacities(room)
+        self.chronicle.fit(most_outages)
+        self.envelope.fit(capacity, _breaks(self.chronicle.outages))
+        self.history.shrink(room.stripes)
+        self.happenings.kept = foremost(self.happenings.kept, room.events)
 
-    def strongest(self, most: int, hindsight: Hindsight) -> list[Peak]:
-        """The highest anomalies first. One row stands for its neighbours, so no incident fills the list."""
-        found: list[Peak] = []
-        for peak in sorted(self._peaks, key=lambda peak: (-peak.anomaly, peak.row)):
-            if len(found) < most and all(abs(peak.row - other.row) > _INCIDENT_ROWS for other in found):
-                found.append(peak)
-        # Where the shading is sampled the live regime is a better answer, unless it was another scale's.
-        return [
-            peak
-            if hindsight.is_thinned and peak.row >= self._rescaled_at
-            else peak._replace(regime=int(hindsight.stripes.at(peak.row)))
-            for peak in found
-        ]
+    def _capacities(self, room: Room) -> tuple[int, int]:
+        """How many buckets fit, and how many outages, each of which begins one more."""
+        buckets = min(max(room.numbers // self.numbers_a_bucket, _FEWEST_BUCKETS), _MOST_BUCKETS)
+        return buckets, min(buckets // _BUCKETS_AN_OUTAGE, room.events)
+
+    def buckets(self, size: int, outages: list[Outage] | None = None) -> Buckets:
+        return self.envelope.buckets(size, _breaks(self.chronicle.outages if outages is None else outages))
+
+    def within(self, room: Room) -> tuple[int, list[Outage]]:
+        """The size of bucket and the outages that fit the room."""
+        capacity, most_outages = self._capacities(room)
+        return self.envelope.size_within(capacity), longest(self.chronicle.outages, most_outages)
+
+    def moments(self) -> Iterator[Moment]:
+        """Those of its events and anomalies."""
+        yield from (happening.moment for happening in self.happenings.kept)
+        yield from (moment for moment, _ in (*self.peaks.values(), *self.faults))
+
+    def anomalies(self, hindsight: Hindsight) -> list[Incident]:
+        """The strongest, each with its regime in hindsight."""
+
+        def regime_at(row: int) -> int:
+            # Where the shading is sampled the live regime is a better answer, unless it was another scale's.
+            is_live = hindsight.is_thinned and row >= self._rescaled_at
+            return self.peaks[row][1] if is_live else int(hindsight.stripes.at(row))
+
+        strongest = self.standing.incidents.strongest()[:MOST_ANOMALIES]
+        return [incident._replace(regime=regime_at(incident.row)) for incident in strongest]
+
+
+def _breaks(outages: list[Outage]) -> list[int]:
+    return [outage.after.row for outage in outages]

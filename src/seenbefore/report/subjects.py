@@ -1,6 +1,6 @@
 """What the pictures need of a run and a tracker. `Run` draws itself, so this package lies below both."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,16 +8,20 @@ from numpy.typing import NDArray
 
 from seenbefore.base.checks import Floats
 from seenbefore.events import Event
+from seenbefore.explanations import Explanation
 from seenbefore.regimes import Regime
+from seenbefore.times.stamps import Stamps
 from seenbefore.trail import Trail
-from seenbefore.visits import Span
+from seenbefore.visits import Gap
 
 
 class RunLike(Protocol):
     channels: tuple[str, ...]
     first_row: int
     values: Floats
-    times: Any
+    stamps: Stamps | None
+    origin: float | None
+    predictions: dict[str, Floats]
     regime: NDArray[np.int64]
     anomaly: Floats
     trail: Trail
@@ -31,7 +35,13 @@ class RunLike(Protocol):
     def names(self) -> Mapping[int, str]: ...
 
     @property
-    def span(self) -> Span: ...
+    def explanations(self) -> Sequence[Explanation]: ...
+
+    @property
+    def gaps(self) -> Sequence[Gap]: ...
+
+    @property
+    def time_of(self) -> Callable[[int], Any]: ...
 
 
 class TrackerLike(Protocol):

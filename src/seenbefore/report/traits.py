@@ -10,7 +10,8 @@ from seenbefore.character import PERIOD_RATIO, RISING_GAP, ROUGHNESS_RATIO
 from seenbefore.regimes import Regime
 
 _MOST_TRAITS = 3
-_LEAST_DISTANCE = 0.03  # That of two means half a standard deviation apart.
+LEAST_DISTANCE = 0.03  # That of two means half a standard deviation apart.
+_SLIGHT_DISTANCE = 0.005
 # A difference in texture that is just notable counts as two means one standard deviation apart.
 _NOTABLE_TEXTURE = 0.125
 _TEXTURES = {
@@ -109,14 +110,14 @@ def _strongest_link(regime: Regime, others: Sequence[Regime]) -> Trait:
 
 
 def traits(regime: Regime, others: Sequence[Regime]) -> list[Trait]:
-    """The largest differences from the other regimes, which count by their rows."""
+    """The largest differences from the other regimes, which count by their rows, or one slight one."""
     if not others:
         return []
     with np.errstate(all="ignore"):  # A constant or empty channel gives NaN, and so no trait.
         found = [*_levels(regime, others), *_spreads(regime, others), _strongest_link(regime, others)]
         found += _textures(regime, others)
-    found = [trait for trait in found if trait.distance >= _LEAST_DISTANCE]
-    return sorted(found, key=lambda trait: -trait.distance)[:_MOST_TRAITS]
+    found = sorted((one for one in found if one.distance >= _SLIGHT_DISTANCE), key=lambda one: -one.distance)
+    return [trait for trait in found if trait.distance >= LEAST_DISTANCE][:_MOST_TRAITS] or found[:1]
 
 
 def telling_channels(regimes: Sequence[Regime], width: int) -> list[int]:

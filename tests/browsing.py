@@ -43,10 +43,14 @@ class Page:
     def find(self, selector):
         return self.driver.find_element("css selector", selector)
 
-    def texts(self, selector):
+    def each(self, selector, expression):
+        """JavaScript's value for each element, which it calls `one`."""
         return self.run(
-            "return [...document.querySelectorAll(arguments[0])].map(one => one.innerText)", selector
+            f"return [...document.querySelectorAll(arguments[0])].map(one => {expression})", selector
         )
+
+    def texts(self, selector):
+        return self.each(selector, "one.innerText")
 
     def box(self, selector):
         return self.run("return document.querySelector(arguments[0]).getBoundingClientRect()", selector)

@@ -24,8 +24,9 @@ def minutes(rows, gap_at=None, days=15):
 
 
 def calm(rows, seed=0):
-    """Noise with no tails, in which nothing is a spike."""
-    return np.random.default_rng(seed).uniform(39, 41, rows)
+    """Noise with no tails and no drift, in which there is nothing to find."""
+    levels = np.tile(np.linspace(39, 41, 16), (rows // 16 + 1, 1))
+    return np.random.default_rng(seed).permuted(levels, axis=1).ravel()[:rows]
 
 
 def hosts(count=30, rows=1200):

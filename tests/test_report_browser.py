@@ -141,9 +141,9 @@ def test_a_gap_is_marked_and_nothing_is_drawn_across_it(page, rows):
             for a, b in zip(trace["x"], trace["x"][1:], strict=False)
         )
     gap = page.box("#labels .gap")
-    shaded = "return [...document.querySelectorAll('.shapelayer path')].map(path => path.getAttribute('d')).join('')"
+    shaded = page.each(".shapelayer path", "one.getAttribute('d')")
     centre = gap["left"] + gap["width"] / 2 - page.box("#stage")["left"]
-    spans = re.findall(r"M([\d.]+),[\d.]+H([\d.]+)", page.run(shaded))
+    spans = re.findall(r"M([\d.]+),[\d.]+H([\d.]+)", "".join(shaded))
     assert spans
     assert not any(float(start) < centre < float(end) for start, end in spans)
     page.actions().move_to_element(page.find("#labels .gap")).perform()
@@ -174,9 +174,7 @@ def test_the_axis_the_events_and_the_readout_show_the_same_clock_times(page, tim
     page.press("+" + RIGHT)
     assert page.find("#readout").text.startswith(f"{when} row 1,000")
     assert page.find("#resolution").text.startswith(f"horizontal axis: {title} ·")
-    ticks = page.run(
-        "return [...document.querySelectorAll('.xtick text')].map(one => [one.textContent, one.getBoundingClientRect()])"
-    )
+    ticks = page.each(".xtick text", "[one.textContent, one.getBoundingClientRect()]")
     places = [box["left"] + box["width"] / 2 for _, box in ticks]
     clocks = [re.search(r"(\d\d):(\d\d)", text).groups() for text, _ in ticks]
     read = np.interp(
@@ -194,7 +192,7 @@ def test_after_merges_every_regime_that_is_named_has_a_card(page):
 
 def test_two_grey_regimes_have_a_boundary(page):
     lengths = [300] * 9 + [100, 100]
-    values = np.repeat(50 * np.arange(11), lengths) + calm(sum(lengths))
+    values = np.repeat(50 * np.array([0, 10, 5, 1, 8, 3, 6, 9, 4, 7, 2]), lengths) + calm(sum(lengths))
     page.show(values)
     assert len(page.texts("#labels .boundary")) == 1
     first, last = (page.box("#stage")[side] for side in ("left", "right"))
@@ -305,9 +303,7 @@ def test_long_names_and_figures_are_whole_and_fit_a_phone(page):
         page.open(address)
         assert page.run("return document.documentElement.scrollWidth") == PHONE_WIDTH
     assert re.search(r"123,456,7\d\d,\d\d\d ± [\d,]+", page.find(".level").text)
-    assert not page.run(
-        "return [...document.querySelectorAll('.card, .card *')].filter(one => one.scrollWidth > one.clientWidth + 1).length"
-    )
+    assert not any(page.each(".card, .card *", "one.scrollWidth > one.clientWidth + 1"))
 
 
 def test_names_show_as_text_in_the_page_and_the_address(page):

@@ -49,6 +49,14 @@ def test_a_glitch_that_becomes_a_regime_is_still_a_spike():
     assert words[0].startswith("x0 was 4")
 
 
+def test_a_slight_change_comes_after_a_plain_one_that_is_over():
+    slight, plain = calm(4000), calm(4000)
+    slight[2000:] += 0.5
+    plain[2000:2100] += 30
+    found = reasons({"slight": (slight, minutes(4000)), "plain": (plain, minutes(4000))})
+    assert list(found.items()) == [("plain", ["1 regime seen only once"]), ("slight", ["1 slight change"])]
+
+
 def test_an_overdue_visit_is_urgent_only_while_it_lasts():
     values = np.r_[cycles(2000, visit=50)[:, 0], cycles(600, visit=600)[:, 0]]
     streams = {"over": np.r_[values, 10 + cycles(30)[:, 0]], "lasting": np.r_[cycles(30)[:, 0], values]}
@@ -75,7 +83,10 @@ def test_a_small_timeline_draws_the_channel_in_which_something_happened(page):
     shifting[1000:, 2] += 30
     spiking[:, 0], spiking[900, 1] = cycles()[:, 0], 500
     write_fleet(page, {"shifting": (shifting, None), "spiking": (spiking, None)})
-    assert [entry["channel"] for entry in read(page)["fleet"]["keys"]] == ["x2", "x1"]
+    assert {entry["key"]: entry["channel"] for entry in read(page)["fleet"]["keys"]} == {
+        "shifting": "x2",
+        "spiking": "x1",
+    }
 
 
 def test_keys_with_one_row_or_no_values_are_listed(page):

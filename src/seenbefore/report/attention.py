@@ -13,12 +13,16 @@ from seenbefore.times.reading import Kind
 from seenbefore.times.timeline import as_length
 from seenbefore.wording import counted, lasting, number
 
-# What still holds at a key's last row comes before what is over, and both before a mere outage.
+# What still holds at a key's last row comes before what is over, and both before outages and slight things.
 _NOW, _EARLIER, _MINOR = 3, 2, 1
 # A key is silent once it is this many of its own steps behind most of the fleet.
 _SILENT_STEPS = 10
 # A spike counts if chance would give one as high in one such fleet out of a hundred.
 _BEYOND_CHANCE = 2.0
+# In a large fleet some key always has a false alarm, so a spike or a move must also be this many standard
+# deviations. An incident that lasts may be smaller.
+_PLAIN_SPIKE, _PLAIN_MOVE, _LASTING_ROWS = 5.0, 1.5, 10
+_LEAST_BLOCK_WITH_TEXTURE = 16
 _MOST_UNFAMILIAR = 100
 
 
@@ -31,8 +35,8 @@ class Standing:
         self.regime: int | None = None
         """That of the latest change. The live label may waver at the last row."""
         self.is_overdue = False
-        self.unfamiliar: list[int] = []
-        """The latest new regimes that have been visited only once."""
+        self.unfamiliar: dict[int, bool] = {}
+        """The latest new regimes that have been visited only once, and whether each is plainly different."""
         self.faults: dict[str, str] = {}
         """Each channel that went missing or stuck."""
         self.time_kind = Kind.NONE
@@ -59,17 +63,25 @@ class Standing:
         if event.is_change or event.previous == self.regime:
             self.regime = event.regime
         if event.kind == "rescale" and event.regime != event.previous:
-            self.unfamiliar = []  # The scale that showed them was given up.
+            self.unfamiliar.clear()  # The scale that showed them was given up.
         elif event.kind == "new":
-            self.unfamiliar = [*self.unfamiliar, event.regime][-_MOST_UNFAMILIAR:]
+            self.unfamiliar[event.regime] = _is_plain(event)
+            if len(self.unfamiliar) > _MOST_UNFAMILIAR:
+                del self.unfamiliar[next(iter(self.unfamiliar))]
         elif event.kind in ("return", "merge"):
-            known = (event.regime, event.previous) if event.kind == "merge" else (event.regime,)
-            self.unfamiliar = [id for id in self.unfamiliar if id not in known]
+            for id in (event.regime, event.previous) if event.kind == "merge" else (event.regime,):
+                self.unfamiliar.pop(id, None)
 
     @property
     def spike(self) -> Incident | None:
         """The strongest anomaly that no change of regime accounts for."""
         return next((one for one in self.incidents.strongest() if not one.is_change), None)
+
+
+def _is_plain(change: Event) -> bool:
+    if (change.timescale or 0) >= _LEAST_BLOCK_WITH_TEXTURE:
+        return bool(change.descriptions)
+    return any(abs(move.size) >= _PLAIN_MOVE for move in change.channels)
 
 
 class Concern(NamedTuple):
@@ -98,9 +110,15 @@ def ranked(standings: Mapping[Hashable, Standing]) -> list[Ranked]:
     now = median(ends) if ends else math.nan
     found = []
     for key, standing in standings.items():
-        is_spiking = _top_score(standing) >= level
+        is_spiking = _counts(standing.spike, level)
         found.append(Ranked(key, standing, list(_concerns(standing, is_spiking, now)), is_spiking))
     return sorted(found, key=_need, reverse=True)
+
+
+def _counts(spike: Incident | None, level: float) -> bool:
+    if spike is None or spike.score < level:
+        return False
+    return abs(spike.explanation.size) >= _PLAIN_SPIKE or spike.last - spike.first >= _LASTING_ROWS
 
 
 def _need(entry: Ranked) -> tuple[int, float, int, float]:
@@ -116,7 +134,7 @@ def _concerns(standing: Standing, is_spiking: bool, now: float) -> Iterator[Conc
     step = (standing.last_time - standing.first_time) / max(standing.rows - 1, 1)
     if (silence := now - standing.last_time) > _SILENT_STEPS * step > 0:
         yield Concern(_NOW, f"silent for {lasting(as_length(silence, standing.time_kind) or 0.0)}")
-    if is_new := standing.regime in standing.unfamiliar:
+    if is_new := any(id == standing.regime and is_plain for id, is_plain in standing.unfamiliar.items()):
         yield Concern(_NOW, "in a new regime")
     if standing.is_overdue:
         yield Concern(_NOW, "in an overdue visit")
@@ -127,9 +145,11 @@ def _concerns(standing: Standing, is_spiking: bool, now: float) -> Iterator[Conc
     for channel, fault in list(standing.faults.items())[:1]:
         more = f", like {len(standing.faults) - 1:,} more" if len(standing.faults) > 1 else ""
         yield Concern(_EARLIER, f"{channel} was {fault}{more}")
-    if once := len(standing.unfamiliar) - is_new:
+    if once := sum(standing.unfamiliar.values()) - is_new:
         yield Concern(_EARLIER, f"{counted(once, 'regime')} seen only once")
     if overdue := standing.overdue - standing.is_overdue:
         yield Concern(_MINOR, counted(overdue, "overdue visit"))
     if standing.gaps:
         yield Concern(_MINOR, counted(standing.gaps, "gap"))
+    if slight := len(standing.unfamiliar) - sum(standing.unfamiliar.values()):
+        yield Concern(_MINOR, counted(slight, "slight change"))

@@ -75,7 +75,7 @@ def key_text(key: Hashable) -> str:
 
 
 def _cell_of(places: Floats, edges: Floats) -> np.ndarray:
-    return np.searchsorted(edges[1:-1], places, side="right")
+    return np.asarray(edges[1:-1].searchsorted(places, side="right"))
 
 
 def _covered(recording: Recording, axis: Axis, edges: Floats) -> np.ndarray:

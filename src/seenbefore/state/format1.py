@@ -44,6 +44,7 @@ def migrate(header: dict[str, Any], body: bytes) -> tuple[dict[str, Any], bytes]
 
 def to_durable(old: Learned) -> Learned:
     renamed = {name: old[path] for name, path in _RENAMED.items()}
+    renamed["channels.is_signed"] = np.minimum(renamed["channels.lowest"], renamed["channels.latest"]) < 0
     return _without_overflows(renamed | _regimes(old) | _anomaly(old) | _density(old) | _rates(old))
 
 
@@ -122,6 +123,7 @@ def _anomaly(old: Learned) -> Learned:
         "anomaly.longest_still": old["row.channels.repeats"],
         "anomaly.resting_value": old["row.channels.latest"],
         "anomaly.resting_rows": old["row.channels.repeats"],
+        "anomaly.wariness": np.array(len(count) - 1.0),
         "anomaly.oddness": _ODDNESS,
         "anomaly.counts": np.outer(count.clip(None, _MOST_SUPPOSED_ROWS), np.exp(-(_ODDNESS**2))),
         "anomaly.record": np.full(len(count), _ODDNESS[-1]),

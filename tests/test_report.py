@@ -5,12 +5,14 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 import pytest
+from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from report_pages import calm, cycles, merging, minutes, read, unpacked, write
 from rescaling import rescaled
 
 import seenbefore as sb
+from seenbefore.cli import main
 from seenbefore.report import Report
 from seenbefore.report.envelope import Buckets, Envelope
 from seenbefore.report.traits import traits
@@ -169,6 +171,16 @@ def test_a_second_recording_comes_after_a_gap_or_makes_the_axis_one_of_rows(page
     assert all(("label" in event) == (kind == "row") for event in stream["events"])
 
 
+def test_a_short_earlier_recording_that_is_only_scored_keeps_its_width(page):
+    tracker, report = sb.Tracker(timescale=1), Report()
+    tracker.update_many(cycles())
+    for times in (minutes(1200), minutes(50) - 5000):
+        tracker.restart()
+        report.add(tracker.update_many(cycles(len(times)), time=times, learn=False))
+    report.write(page, {None: tracker})
+    assert (np.diff(unpacked(read(page)["streams"][0]["buckets"]["edges"])) > 0).all()
+
+
 @pytest.mark.parametrize("blocks", [1, 7])
 def test_no_bucket_spans_a_gap(page, blocks):
     values, times = calm(100_000), minutes(100_000, gap_at=50_001)
@@ -219,6 +231,15 @@ def test_an_anomaly_has_its_channel_and_what_was_then_expected(page, remember):
     assert (found["channel"], found["value"]) == (1, pytest.approx(rows[1100, 1]))
     assert found["expected"] == pytest.approx(150, abs=5)
     assert 0 < found["spread"] < 5
+
+
+def test_the_demos_page_and_terminal_give_the_same_figures(page):
+    said = CliRunner().invoke(main, ["demo", "--report", str(page)]).output
+    cards = read(page)["streams"][0]["cards"]
+    assert len(cards) > 1
+    for card in cards:
+        figures = (card["id"], f"{card['share']:.1%}", card["visits"], card["usual"] or "-")
+        assert " ".join(map(str, figures)) in " ".join(said.split())
 
 
 def test_a_long_incident_is_one_entry_and_hides_no_other(page):

@@ -288,9 +288,8 @@ def test_on_a_phone_the_menu_is_on_the_screen_and_closes(page):
     page.run("document.querySelector(arguments[0]).scrollIntoView({block: 'center'})", SPIKE)
     page.touch(SPIKE)
     page.wait(lambda: page.is_in_view("#caption"))
-    assert page.run(
-        "return [...document.querySelectorAll('.lane')].at(-2).getBoundingClientRect().bottom < innerHeight"
-    )
+    tops = dict(page.each(".lane", "[one.innerText, one.getBoundingClientRect().top]"))
+    assert page.box("#caption")["bottom"] < tops["x10"] < tops["x11"] < page.run("return innerHeight")
 
 
 def test_long_names_and_figures_are_whole_and_fit_a_phone(page):

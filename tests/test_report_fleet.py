@@ -1,10 +1,13 @@
 import pickle
+import re
 
 import numpy as np
 import pytest
 from report_pages import calm, cycles, hosts, minutes, read, unpacked, write_fleet
 
 import seenbefore as sb
+from seenbefore.cli import summary
+from seenbefore.cli.terminal import Screen
 from seenbefore.report import Report
 from seenbefore.report.attention import Standing, ranked
 from seenbefore.report.overview import MOST_LISTED
@@ -120,3 +123,16 @@ def test_the_first_keys_give_up_memory_as_a_fleet_grows_and_keep_their_spikes(pa
     assert len(pickle.dumps(report._recordings[0])) < alone / 10
     report.write(page, dict.fromkeys(range(600), tracker))
     assert unpacked(read(page)["streams"][0]["buckets"]["high"]).max() == 500
+
+
+@pytest.mark.parametrize("keys", [["cycling", "spike", "new"], list(hosts(26))])
+def test_the_terminal_lists_keys_in_the_pages_order_with_its_reasons(page, capsys, keys):
+    streams = {key: hosts(26)[key] for key in keys}
+    write_fleet(page, streams)
+    trackers, standings = {key: sb.Tracker(timescale=1) for key in keys}, {key: Standing() for key in keys}
+    for key, (values, times) in streams.items():
+        standings[key].add(trackers[key].update_many(values, time=times))
+    summary.show_trackers(Screen(), trackers, brief=True, standings=standings)
+    said, entries = capsys.readouterr().out, read(page)["fleet"]["keys"][:5]
+    expected = [words for entry in entries for words in (f"\n{entry['key']}", *entry["reasons"])]
+    assert re.search(".*".join(map(re.escape, expected)), said, re.DOTALL)

@@ -8,9 +8,12 @@ from seenbefore.cli.saved import Key
 from seenbefore.cli.terminal import Screen
 from seenbefore.events import Event
 from seenbefore.regimes import Regime
+from seenbefore.report.attention import Standing, ranked
+from seenbefore.report.cards import usual_visit
+from seenbefore.report.happenings import row_of
 from seenbefore.tables import Table
 from seenbefore.tracker import Tracker
-from seenbefore.wording import counted, judged, lasting, number
+from seenbefore.wording import counted, judged, number
 
 LATEST_EVENTS = 8
 _MOST_REGIMES = 12
@@ -32,15 +35,26 @@ def columns_taken(table: Table) -> list[str]:
     return lines + [f"Note: {note}" for note in table.notes]
 
 
-def show_trackers(screen: Screen, trackers: Mapping[Any, Tracker], *, brief: bool) -> None:
+def show_trackers(
+    screen: Screen,
+    trackers: Mapping[Any, Tracker],
+    *,
+    brief: bool,
+    standings: Mapping[Any, Standing] | None = None,
+) -> None:
+    """With `standings`, keys come in the page's order, and those that had no rows come last."""
+    reasons: dict[Any, str] = {entry.key: "; ".join(entry.reasons) for entry in ranked(standings or {})}
+    trackers = {key: trackers[key] for key in (*reasons, *trackers)}
     if brief and len(trackers) > _MOST_KEYS_IN_FULL:
-        _show_keys(screen, trackers)
+        _show_keys(screen, trackers, reasons)
         return
     for key, tracker in trackers.items():
         regimes = tracker.regimes
         owner = "" if key is None else f"{_key(key)}: "
         extent = f"{counted(len(regimes), 'regime')} in {counted(tracker.rows, 'row')}"
         screen.heading(f"{owner}{extent}, {judged(tracker.timescale)}")
+        if reasons.get(key):
+            screen.say(f"Needs attention: {reasons[key]}")
         largest = sorted(regimes, key=lambda regime: -regime.share)[: _MOST_REGIMES if brief else None]
         _show_regimes(screen, tracker, [regime for regime in regimes if regime in largest])
         if rest := [regime for regime in regimes if regime not in largest]:
@@ -52,12 +66,8 @@ def _share(regimes: Sequence[Regime]) -> str:
 
 
 def _usual_lengths(regimes: Sequence[Regime]) -> list[str]:
-    if any(regime.usual_time is not None for regime in regimes):
-        return [
-            "usual time",
-            *("-" if one.usual_time is None else lasting(one.usual_time) for one in regimes),
-        ]
-    return ["usual rows", *(f"{one.usual_duration:,.0f}" if one.usual_duration else "-" for one in regimes)]
+    is_timed = any(regime.usual_time is not None for regime in regimes)
+    return ["usual time" if is_timed else "usual visit", *(usual_visit(regime) or "-" for regime in regimes)]
 
 
 def _show_regimes(screen: Screen, tracker: Tracker, shown: Sequence[Regime]) -> None:
@@ -91,15 +101,19 @@ def _spread_about(mean: float, spread: float, period: float) -> str:
     return f"{number(mean, spread)} ± {number(spread)}{cycle}" if mean == mean else "-"
 
 
-def _show_keys(screen: Screen, trackers: Mapping[str, Tracker]) -> None:
-    screen.heading(counted(len(trackers), "key"))
+def _show_keys(screen: Screen, trackers: Mapping[str, Tracker], reasons: Mapping[Any, str]) -> None:
+    concerned = sum(map(bool, reasons.values()))
+    needing = f", of which {concerned:,} {'needs' if concerned == 1 else 'need'} attention" if reasons else ""
+    screen.heading(counted(len(trackers), "key") + needing)
     rows = []
     for key, tracker in islice(trackers.items(), _MOST_KEYS):
         regimes = tracker.regimes
         latest = max(regimes, key=lambda regime: regime.last_seen)
         counts = (tracker.rows, len(regimes), sum(regime.visits for regime in regimes))
-        rows.append([_key(key), *(f"{count:,}" for count in counts), _label(latest.id, latest.name)])
-    screen.table(["key", "rows", "regimes", "visits", "now in"], rows, words=[0, 4])
+        cells = [_key(key), *(f"{count:,}" for count in counts), _label(latest.id, latest.name)]
+        rows.append(cells + [reasons.get(key, "")] * bool(concerned))
+    header = ["key", "rows", "regimes", "visits", "now in"] + ["what needs attention"] * bool(concerned)
+    screen.table(header, rows, words=[0, 4, 5])
     if len(trackers) > _MOST_KEYS:
         screen.say(f"and {len(trackers) - _MOST_KEYS:,} more")
 
@@ -125,8 +139,8 @@ def _label(id: int, name: str | None) -> str:
 
 
 def _when(event: Event) -> str:
-    began = event.is_change or event.kind == "gap"
-    row, time = (event.start, event.start_time) if began else (event.detected, event.detected_time)
+    row = row_of(event)
+    time = event.start_time if row == event.start else event.detected_time
     return f"row {row:,}" if time is None else str(time)
 
 

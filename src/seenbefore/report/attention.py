@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Hashable, Iterator, Mapping
-from statistics import median
 from typing import NamedTuple
+
+import numpy as np
 
 from seenbefore.base.defaults import ALERT_THRESHOLD
 from seenbefore.events import Event
@@ -107,7 +108,7 @@ def ranked(standings: Mapping[Hashable, Standing]) -> list[Ranked]:
     rows = sum(standing.rows for standing in standings.values())
     level = max(ALERT_THRESHOLD, math.log10(rows or 1) + _BEYOND_CHANCE)
     ends = [one.last_time for one in standings.values() if not math.isnan(one.last_time)]
-    now = median(ends) if ends else math.nan
+    now = float(np.median(ends)) if ends else math.nan
     found = []
     for key, standing in standings.items():
         is_spiking = _counts(standing.spike, level)

@@ -12,6 +12,7 @@ from seenbefore.report.subjects import RunLike
 from seenbefore.times.cells import read_cell
 from seenbefore.times.reading import Kind, Reading
 
+_MOST_LATE_ROWS = 32
 _MOST_OFFSETS = 400  # Two centuries of summer time.
 
 
@@ -60,6 +61,8 @@ class Chronicle:
         if run.stamps is not None and run.stamps.seconds[0] == run.origin:  # A new recording.
             self.goes_back |= opening.time < self.last.time
             found = [Outage(self.last, opening)] * (opening.time > self.last.time) + found
+        elif run.origin is None and len(run) > _MOST_LATE_ROWS:  # Rows that are not learned keep no order.
+            self.goes_back |= bool(times[-1] < self.last.time)
         self.outage_count += len(found)
         self.outages += found
         self.fit(most_outages)

@@ -1,5 +1,6 @@
 """Every scale's visits in bounded memory, since any of them may be the one shown in the end."""
 
+import copy
 from collections import Counter
 from typing import NamedTuple
 
@@ -102,8 +103,10 @@ class History:
             self._settle()
 
     def hindsight(self) -> Hindsight:
-        self._settle()
-        scale, identities = self._scales[self._latest.shown], Identities(self._latest.ids)
+        # On a copy, so that the other scales need not be brought up to date.
+        shown, identities = self._latest.shown, Identities(self._latest.ids)
+        scale = copy.copy(self._scales[shown])
+        scale.extend(trail.at_scale(trail.gathered(self._pending), shown), self.end, self._most)
         identities.rewind(scale.forgettings)
         rows, follows = (
             sorted(zip(identities.of(tally.keys).tolist(), tally.counts.tolist(), strict=True))

@@ -89,11 +89,13 @@ def test_a_dead_or_stuck_channel_is_named_once(frozen_from, others, reason):
 @pytest.mark.parametrize("period", [50, DAY])
 @pytest.mark.parametrize("left", [0, 0.05])
 def test_a_frozen_cycle(period, left):
+    """If noise goes on, it is not stuck but in a new regime, which the labels take about a cycle to tell."""
+
     def holds(seed):
         rows, start = np.arange(6000), 4000 + 37 * seed
         values = np.sin(2 * np.pi * np.minimum(rows, start) / period)
         values += np.where(rows < start, 0.05, left) * noise(6000, seed=seed)
-        return within(alerts_of(values), start, max(period, 100))
+        return within(alerts_of(values), start, max(1.25 * period, 100) if left else 100)
 
     assert rate(holds, 10) >= 0.8
 

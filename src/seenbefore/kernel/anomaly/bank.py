@@ -67,7 +67,7 @@ def _admit(bank: Record, lane: int, watch: Record, channel: Record, row: Record)
     if last_row < 0:
         _tabulate(bank, lane, watch)
     if last_row < max(row.timing.resumed, 0) or (row.index - 1 - last_row) * count > _BREAK * row.index:
-        departure.resume(bank.departure, lane, channel.value, channel.expected)
+        departure.resume(bank.departure, lane, channel.value, channel.seasonal)
     return True
 
 
@@ -93,7 +93,7 @@ def _read_each(bank: Record, watches: Records, channels: Records, row: Record) -
 def _read(bank: Record, watches: Records, channels: Records, row: Record) -> None:
     readings = bank.readings
     for lane in range(len(channels)):
-        readings.value[lane], readings.seasonal[lane] = channels[lane].value, channels[lane].expected
+        readings.value[lane], readings.seasonal[lane] = channels[lane].value, channels[lane].seasonal
     goes_on = bank.plain_row == row.index - 1 and row.timing.resumed != row.index
     if goes_on and novelty.are_in_their_spans(bank.ranges, lanes(readings.value)):
         bank.plain_row = row.index

@@ -27,7 +27,7 @@ _CHANCE_VALUE, _CHANCE_MEAN = 0.5, 0.4
 _ALLOWANCE = 0.2
 
 # An excess of this part of the range is ordinary, once a channel has this many values. Before, more is.
-_ORDINARY, _SETTLED = 0.002, 2000.0
+_ORDINARY, _SETTLED = 0.002, 4000.0
 # So is this part of the excesses in the last few rows: a climb is news once, and not at every step.
 _RECENT_SHARE, _RECENT_ROWS, _MOST_RECENT = 0.25, 32.0, 8.0
 # Among many channels with heavy tails, one or another is always passing its range. So each surprise doubles

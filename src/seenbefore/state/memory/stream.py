@@ -11,7 +11,7 @@ from seenbefore.state.memory.block import Block, Shape
 ROWS = "row.index"
 # Even a row that is refused, or only foreseen, sets these.
 INPUT = (
-    *(f"row.channels.{name}" for name in ("value", "present", "effect", "expected", "cue")),
+    *(f"row.channels.{name}" for name in ("value", "present", "effect", "seasonal", "cue")),
     "row.learning",
 )
 IS_SIGNED = "row.channels.is_signed"
@@ -41,7 +41,7 @@ def settings(shape: Shape) -> dict[str, Any]:
 
 
 def start(block: Block) -> None:
-    block.fill({"row.channels.expected": np.nan, "row.channels.cue": np.nan})
+    block.fill({"row.channels.seasonal": np.nan, "row.channels.cue": np.nan})
 
 
 def latest(block: Block) -> Floats:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from seenbefore.mpp import ExpertMPP as ExpertMPP
     from seenbefore.mpp import GaussianMPP as GaussianMPP
     from seenbefore.mpp import GridMPP as GridMPP
+    from seenbefore.pivoting import pivot as pivot
     from seenbefore.regimes import Regime as Regime
     from seenbefore.run import Run as Run
     from seenbefore.run import Step as Step
@@ -42,6 +43,7 @@ _HOMES = {
     "Step": "run",
     "Tracker": "tracker",
     "on_grid": "grid",
+    "pivot": "pivoting",
     "track": "fleet",
 }
 __all__ = list(_HOMES)

@@ -10,6 +10,7 @@ import numpy as np
 
 from twin.hypotheses import Hypothesis, difference
 from twin.ledger import Ledger
+from twin.redundancy import Redundancy
 from twin.resting import Rest
 from twin.summaries import Level, textures_of
 from twin.witnesses import Signal, Witnesses
@@ -19,8 +20,8 @@ FIRST_CHANGES, FIRST_BLOCKS = 3, 200
 MOST_EVIDENCE = 6
 LEAST_FIT = math.exp(0.1 - MOST_EVIDENCE)
 LEAST_WEIGHT, LEAST_SHARE = 1e-200, 1e-3
-NEW, PATIENCE = 0.97, 10
-ALIKE = -0.75
+OVER, PATIENCE = 0.05, 10
+ALIKE = -0.5
 OPENING_ROWS = 8
 OVERRULED = 1e-6
 TUNING_PART, LONGEST_UNTUNED = 32, 127
@@ -39,7 +40,7 @@ class LabelsTwin:
         self.now, self.learning = 0, True
         self.block = []  # The numbers of its rows so far.
         self.blocks = self.next_tuning = 0
-        self.untidiness = 0.0
+        self.untidiness, self.redundancy = 0.0, Redundancy()
 
     @property
     def probability(self):
@@ -95,23 +96,29 @@ class LabelsTwin:
             self._learn(fits, importance)
         if self.learning and is_due:
             self._fold()
-        if self.probability < 0.5:
+        if self.probability < OVER:
             self._confirm()
-        elif self.learning and is_due and len(self.ledger.regimes) > 1:
+        elif self.learning and is_due and len(self.ledger.regimes) > 1 and self.probability > 0.5:
             self._merge()
         self.rest.consider(self.ledger, self.blocks, is_due)
 
     def _learn_noise(self, importance):
+        length = 0.0
         for summary in self.summaries:
             if summary.is_present and not any(signal.is_stuck(self.size) for signal in summary.signals):
-                summary.learn(importance)
+                length += summary.learn(importance)
                 if isinstance(summary, Level):
                     summary.learn_motion(importance, self.ledger.current.own_variances[summary])
+        self.redundancy.learn(length, importance)
 
     def _tune(self):
         for summary in self.summaries:  # The levels come first, as textures take their shares.
             summary.tune()
         self.untidiness = 0.0 if self.textures else sum(level.untidiness() for level in self.levels)
+        weights = [summary.weight for summary in self.summaries]
+        self.redundancy.tune(weights)
+        for summary in self.summaries:
+            summary.tune_among(self.redundancy.discount, sum(weights))
         self.next_tuning = self.blocks + 1 + min(self.blocks // TUNING_PART, LONGEST_UNTUNED)
 
     def _rate(self):
@@ -175,12 +182,18 @@ class LabelsTwin:
         leader = max(self.ledger.regimes, key=lambda regime: regime.weight)
         if self.learning and best and self._is_believed(best) and best.start < self.block[0]:
             self._promote(best)
-        elif leader.weight > 0.5 and leader.start < self.now:
+        elif self._has_returned(leader) and leader.start < self.now:
             self._change("return", leader)
 
+    def _has_returned(self, leader):
+        """Alike regimes share their weight, so that none may ever have a half."""
+        is_first = self.novelty < 0.5 and all(leader.weight > one.weight for one in self.candidates)
+        has_waited = self.now - leader.start >= PATIENCE * self.size
+        return leader.weight > 0.5 or (is_first and has_waited)
+
     def _is_believed(self, best):
-        has_waited = self.novelty > 0.5 and best.count >= PATIENCE and self.probability < 1 - NEW
-        return self.novelty > NEW or has_waited
+        has_waited = self.novelty > 0.5 and best.count >= PATIENCE
+        return self.novelty > 1 - OVER or has_waited
 
     def _promote(self, best):
         """Give the candidates' weight, and the best one's blocks, to a regime like it or to a new one."""

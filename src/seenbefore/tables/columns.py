@@ -2,125 +2,124 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from seenbefore.base import column_roles
-from seenbefore.base.cells import MISSING, quoted
-from seenbefore.base.column_roles import Role as Role
-from seenbefore.base.column_roles import Sample
+from seenbefore.base.cells import DOTTED_CLOCK, MIDNIGHT, quoted
+from seenbefore.base.column_roles import Role, Sample
 from seenbefore.base.errors import InputError
 from seenbefore.base.limits import MAX_CHANNELS
-from seenbefore.tables import names
-from seenbefore.tables.source import Source, TooLittleError, column_of
-
-
-@dataclass(frozen=True)
-class Request:
-    columns: Sequence[str] | None
-    ignore: Sequence[str]
-    time: str | None
-    by: str | None
+from seenbefore.tables.names import find, matching
+from seenbefore.tables.request import Request
+from seenbefore.tables.source import (
+    Source,
+    TooLittleError,
+    codes_of,
+    column_of,
+    first_cells,
+    is_plain,
+    without_missing,
+)
 
 
 @dataclass(frozen=True)
 class Choice:
     channels: list[str]
-    time: str | None
-    by: str | None
+    timing: list[str]
+    """The time, or a date and a time of day, or neither."""
+    keys: list[str]
+    tags: list[str]
     skipped: dict[str, str]
-    clocks: list[str]
-    """The time, then any other columns that may show which way the rows run."""
-    guessed: dict[str, Role]
-    """On a live feed, the columns judged as text or empty from its first lines."""
+    roles: dict[str, Role]
+    """What the plain columns that the user did not name were taken for."""
+
+    @property
+    def time(self) -> str | None:
+        return self.timing[0] if self.timing else None
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"The time joins {' and '.join(map(quoted, self.timing))}."] if len(self.timing) > 1 else []
+
+    def left_out_as(self, role: Role) -> list[str]:
+        return [name for name in self.skipped if self.roles.get(name) is role]
+
+    def times(self, cells: pl.DataFrame) -> pl.Series | None:
+        parts = [column_of(cells, name) for name in self.timing]
+        if len(parts) < 2:
+            return parts[0] if parts else None
+        if parts[0].dtype.is_temporal() and parts[1].dtype == pl.Time:
+            return pl.select(pl.lit(parts[0]).dt.combine(pl.lit(parts[1]))).to_series()
+        date, clock = map(without_missing, parts)
+        return date.str.replace(MIDNIGHT, "") + " " + clock.str.replace(DOTTED_CLOCK, "$1:$2:$3")
 
 
 def choose_columns(source: Source, sample: pl.DataFrame, request: Request) -> Choice:
-    ignored = [names.find(name, source.names) for name in request.ignore]
-    asked = [names.find(name, source.names) for name in request.columns or ()]
-    time, by = (
-        None if name is None else names.find(name, source.names) for name in (request.time, request.by)
-    )
-    given = [*dict.fromkeys(ignored), *asked, *filter(None, (time, by))]
-    for name in given:
-        if given.count(name) > 1:
-            raise InputError(f"column {quoted(name)} is named twice in --columns, --ignore, --time and --by")
-        dtype = sample.schema[name]
-        if name not in ignored and (
-            dtype.is_nested() or dtype == pl.Binary or (name in asked and dtype.is_temporal())
-        ):
-            raise InputError(f"column {quoted(name)} cannot be used that way: its type is {dtype}")
-
-    samples = _samples(source, sample, [name for name in source.names if name not in given])
+    ignored, asked, timing, keys, tags = given = _named_columns(sample, request)
+    cells, constants = _look(source, sample, {name for part in given for name in part}, request.missing)
+    samples = {name: Sample.of_text(first) for name, first in cells.items()}
     roles = column_roles.judge(
         samples,
-        [name for name in source.names if name != by],
-        keys=None if by is None else partial(_numbered, column_of(sample, by)),
+        [name for name in source.names if name not in keys + tags],
+        keys=(lambda length: codes_of(sample.head(length), keys + tags)) if keys or tags else None,
         has_channels=bool(asked),
         is_whole_table=not source.live,
         row_names=source.names[0] if source.has_row_names else None,
     )
-    clocks = column_roles.clocks(roles, samples) if time is None else [time]
-    time = clocks[0] if clocks else None
-
+    clocks = column_roles.clocks(roles, samples)
+    running = [name for name in clocks if name not in constants]
+    timing = timing or column_roles.date_and_clock(clocks, cells) or running[:1]
     # A live feed cannot look ahead to see whether an empty column stays so.
-    wanted = (Role.CHANNEL, Role.EMPTY) if source.live else (Role.CHANNEL,)
-    channels = asked or [name for name, role in roles.items() if role in wanted]
+    wanted = (Role.CHANNEL, Role.EMPTY) if source.live and not tags else (Role.CHANNEL,)
+    found = [name for name, role in roles.items() if role in wanted]
+    channels = asked or [name for name in found if request.keep_constants or name not in constants] or found
+    roles |= {name: Role.CONSTANT for name in constants if name in clocks + found}
     skipped = {
         name: "ignored" if name in ignored else (Role.CHANNEL if asked else roles[name]).value
         for name in source.names
-        if name not in (*channels, time, by)
+        if name not in (*channels, *timing, *keys, *tags)
     }
+    _require_channels(channels, skipped | dict.fromkeys(timing, "the time") | dict.fromkeys(keys, "a key"))
+    roles = {name: role for name, role in roles.items() if is_plain(sample[name].dtype)}
+    return Choice(channels, timing, keys, tags, skipped, roles)
+
+
+def _named_columns(sample: pl.DataFrame, request: Request) -> list[list[str]]:
+    """Those to ignore, the channels, the times, the keys and the tags, as the table spells them."""
+    names, time = sample.columns, request.time
+    timing = [] if time is None else [time] if matching(time, names) else time.split(",", 1)
+    parts = (dict.fromkeys(request.ignore), request.columns, timing, request.by, request.pivot)
+    ignored, *used = [[find(name, names) for name in part] for part in parts]
+    every = [name for part in used for name in part]
+    for name in every:
+        if every.count(name) + (name in ignored) > 1:
+            raise InputError(f"column {quoted(name)} is named twice, and can have only one use")
+        if not is_plain(dtype := sample[name].dtype) or (name in used[0] and dtype.is_temporal()):
+            raise InputError(f"column {quoted(name)} cannot be used that way: its type is {dtype}")
+    return [ignored, *used]
+
+
+def _require_channels(channels: list[str], others: dict[str, str]) -> None:
     if not channels:
-        found = [f"{quoted(name)} is {reason}" for name, reason in skipped.items()][:10]
-        found += [f"{quoted(name)} is the {use}" for name, use in ((time, "time"), (by, "key")) if name]
-        raise TooLittleError(f"no column is a channel: {', '.join(found)}; name one with --columns")
+        reasons = [f"{quoted(name)} is {use}" for name, use in others.items()][:12]
+        raise TooLittleError(f"no column is a channel: {', '.join(reasons)}; name one with --columns")
     if len(channels) > MAX_CHANNELS:
         raise InputError(
             f"it has {len(channels):,} channels, and the limit is {MAX_CHANNELS}; choose some with --columns"
         )
-    unsure = source.live and not asked
-    guessed = {name: roles[name] for name in roles if unsure and roles[name] in (Role.TEXT, Role.EMPTY)}
-    return Choice(channels, time, by, skipped, clocks, guessed)
 
 
-def _samples(source: Source, sample: pl.DataFrame, free: list[str]) -> dict[str, Sample]:
+def _look(
+    source: Source, sample: pl.DataFrame, given: set[str], missing: Sequence[str]
+) -> tuple[dict[str, list[str]], list[str]]:
+    """The other columns' first cells, however far down a file they are, and those that never change."""
     length = column_roles.sample_length(sample.width)
-    cells = {name: _present(column_of(sample, name), length) for name in free}
-    if not source.live:
-        cells.update(_look_ahead(source, [name for name in free if not cells[name]], length))
-    return {name: Sample.of_text(cells[name]) for name in free}
-
-
-def _numbered(keys: pl.Series, length: int) -> NDArray[np.integer]:
-    return keys.head(length).rank("dense").fill_null(0).to_numpy()
-
-
-def _present(column: pl.Series, most: int) -> list[str]:
-    """The first cells that are not missing, as text."""
-    if column.dtype.is_temporal():
-        return ["00:00"] * min(column.count(), most)
-    cells = [text for cell in column.head(most) if (text := str(cell)).strip().lower() not in MISSING]
-    if len(cells) < most < len(column):  # A sparse column: look further down.
-        if column.dtype.is_nested() or column.dtype == pl.Binary:
-            return [str(cell) for cell in column.drop_nulls().head(most)]
-        texts = column.cast(pl.String)
-        cells = texts.filter(~texts.str.strip_chars().str.to_lowercase().is_in(MISSING)).head(most).to_list()
-    return cells
-
-
-def _look_ahead(source: Source, empty: list[str], most: int) -> dict[str, list[str]]:
-    """The first cells of columns that start out empty, however far down the file they are."""
-    found: dict[str, list[str]] = {}
-    for rows in source.rows() if empty else ():
-        found |= {
-            name: cells
-            for name in empty
-            if name not in found and (cells := _present(column_of(rows.cells, name), most))
-        }
-        if len(found) == len(empty):
+    cells = {n: first_cells(column_of(sample, n), length, missing) for n in source.names if n not in given}
+    constants = [name for name in cells if not source.live and column_roles.may_be_constant(cells[name])]
+    for rows in source.rows() if constants or not (source.live or all(cells.values())) else ():
+        cells |= {n: first_cells(column_of(rows.cells, n), length, missing) for n in cells if not cells[n]}
+        constants = [n for n in constants if column_of(rows.cells, n).eq_missing(sample[n].head(1)).all()]
+        if all(cells.values()) and not constants:
             break
-    return found
+    return cells, constants

@@ -271,6 +271,13 @@ def test_the_band_is_the_outer_quantiles_that_were_asked_for(page):
         np.testing.assert_array_equal(unpacked(stream["buckets"][field]), expected)
 
 
+def test_with_inputs_no_regimes_range_is_drawn_among_the_readings(page):
+    frame = pl.DataFrame({"load": cycles()[:, 0], "heat": 5 * cycles()[:, 0] + calm(1200)})
+    assert stream_of(page, frame)["levels"]
+    stream = stream_of(page, frame, tracker=sb.Tracker(inputs=["load"]))
+    assert (stream["channels"], stream["levels"]) == (["heat"], {})
+
+
 @pytest.mark.parametrize("blocks", [1, 30])
 def test_events_name_only_the_ids_that_survive_merges(page, blocks):
     stream = stream_of(page, merging(), blocks=blocks)

@@ -82,12 +82,12 @@ def test_the_overview_has_totals_and_timelines_on_one_clock(page):
 
 
 def test_a_small_timeline_draws_the_channel_in_which_something_happened(page):
-    shifting, spiking = (np.column_stack([calm(1200, seed) for seed in range(3)]) for _ in range(2))
-    shifting[1000:, 2] += 30
+    cycling, spiking = (np.column_stack([calm(1200, seed) for seed in range(3)]) for _ in range(2))
+    cycling[:, 2] = cycles(visit=120)[:, 0]
     spiking[:, 0], spiking[900, 1] = cycles()[:, 0], 500
-    write_fleet(page, {"shifting": (shifting, None), "spiking": (spiking, None)})
+    write_fleet(page, {"cycling": (cycling, None), "spiking": (spiking, None)})
     assert {entry["key"]: entry["channel"] for entry in read(page)["fleet"]["keys"]} == {
-        "shifting": "x2",
+        "cycling": "x2",
         "spiking": "x1",
     }
 

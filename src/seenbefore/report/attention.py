@@ -31,7 +31,7 @@ class Standing:
     """The little that must be kept of one key's runs to rank it."""
 
     def __init__(self) -> None:
-        self.rows = self.changes = self.overdue = self.gaps = 0
+        self.rows = self.events = self.overdue = self.gaps = 0
         self.incidents = Incidents()
         self.regime: int | None = None
         """That of the latest change. The live label may waver at the last row."""
@@ -57,7 +57,7 @@ class Standing:
             self.last_time = self.last_time if math.isnan(times[-1]) else float(times[-1])
 
     def _note(self, event: Event) -> None:
-        self.changes += event.is_change
+        self.events += 1
         self.overdue += event.kind == "overdue"
         self.gaps += event.kind == "gap"
         self.is_overdue = event.kind == "overdue" or (self.is_overdue and event.kind == "merge")

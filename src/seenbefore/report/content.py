@@ -16,6 +16,7 @@ from seenbefore.report.incidents import NOTABLE, Incident
 from seenbefore.report.packing import Content, finite, packed
 from seenbefore.report.recording import Recording
 from seenbefore.report.room import Room
+from seenbefore.report.subjects import TrackerLike
 from seenbefore.report.traits import telling_channels
 from seenbefore.times.timeline import as_length
 from seenbefore.wording import counted, judged, lasting, number
@@ -26,10 +27,12 @@ _MOST_MOVES = 3
 _LONGEST_TIME = 40
 
 
-def describe(recording: Recording, regimes: Sequence[Regime], room: Room) -> Content:
+def describe(recording: Recording, tracker: TrackerLike, room: Room) -> Content:
     hindsight, axis, channels = recording.history.hindsight(), Axis(recording), recording.channels
     size, outages = recording.within(room)
-    known = {regime.id: regime for regime in regimes}
+    known = {regime.id: regime for regime in tracker.regimes}
+    # With inputs, a regime's mean is of what they leave, and does not lie among the readings.
+    has_levels = recording.band is None and not tracker.options["inputs"]
     shares = cards.shares(recording, hindsight, known, axis)
     shown = cards.largest(shares)
     described = [known[id] for id in shown if id in known]
@@ -53,12 +56,12 @@ def describe(recording: Recording, regimes: Sequence[Regime], room: Room) -> Con
         "gapCount": recording.chronicle.outage_count,
         "stripes": _stripes(hindsight, recording.end, axis, room.stripes),
         "colours": colours.assign(hindsight.rows),
-        "names": {regime.id: regime.name for regime in regimes if regime.name},
+        "names": {regime.id: regime.name for regime in known.values() if regime.name},
         "regimeCount": len(hindsight.rows),
         "pruned": hindsight.is_pruned,
         "changeCount": hindsight.follows.total(),
         "cards": cards.cards(hindsight, shares, known),
-        "levels": {} if recording.band else _levels(described, len(channels), room),
+        "levels": _levels(described, len(channels), room) if has_levels else {},
         "follows": [[hindsight.follows[before, after] for after in shown] for before in shown],
         "notable": {"level": NOTABLE, "rows": recording.standing.incidents.notable_rows},
         "anomalies": anomalies,

@@ -34,7 +34,7 @@ def overview(ranking: Sequence[Ranked], recordings: Mapping[Hashable, Recording]
         "keyCount": len(ranking),
         "concernedCount": sum(bool(entry.concerns) for entry in ranking),
         "rows": sum(entry.standing.rows for entry in ranking),
-        "changeCount": sum(entry.standing.changes for entry in ranking),
+        "eventCount": sum(entry.standing.events for entry in ranking),
         "gapCount": sum(entry.standing.gaps for entry in ranking),
         "axis": {"kind": kind, "offsets": recordings[listed[int(is_shared.argmax())].key].chronicle.offsets},
         "extent": list(map(float, shared)),
@@ -63,7 +63,7 @@ def _entry(entry: Ranked, recording: Recording, axis: Axis, edges: Floats) -> Co
         "reasons": entry.reasons,
         "rows": entry.standing.rows,
         "regimeCount": len(hindsight.rows),
-        "changeCount": entry.standing.changes,
+        "changeCount": hindsight.follows.total(),
         "score": finite(spike.score) if spike else None,
         "channel": recording.channels[channel],
         "cells": packed(cells, "u1"),
@@ -98,10 +98,11 @@ def _extremes(recording: Recording, axis: Axis, edges: Floats) -> tuple[Floats, 
 
 
 def _liveliest(low: Floats, high: Floats) -> int:
-    """The channel whose whole range is most times its usual step from cell to cell."""
-    steps = np.nansum(np.abs(np.diff(low, axis=0)) + np.abs(np.diff(high, axis=0)), axis=0)
-    ranges = np.nan_to_num(np.fmax.reduce(high) - np.fmin.reduce(low))
-    return int(np.argmax(ranges / np.where(steps > 0, steps, np.inf)))
+    """The channel that wanders furthest for the size of its steps from cell to cell."""
+    middles = np.ma.masked_invalid((low + high) / 2)
+    return int(
+        np.ma.filled(middles.var(axis=0) / (np.ma.diff(middles, axis=0) ** 2).mean(axis=0), 0).argmax()
+    )
 
 
 def _heights(values: Floats) -> Floats:

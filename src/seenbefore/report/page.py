@@ -81,7 +81,7 @@ class Report:
             },
             "fleet": overview(ranking, recordings) if len(ranking) > 1 else None,
             "streams": [
-                {"key": key_text(key)} | describe(recordings[key], trackers[key].regimes, own)
+                {"key": key_text(key)} | describe(recordings[key], trackers[key], own)
                 for (key, *_), own in zip(detailed, room.on_page(len(detailed)), strict=True)
             ],
         }

@@ -46,4 +46,7 @@ class RunLike(Protocol):
 
 class TrackerLike(Protocol):
     @property
+    def options(self) -> Mapping[str, Any]: ...
+
+    @property
     def regimes(self) -> Sequence[Regime]: ...

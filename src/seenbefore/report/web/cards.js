@@ -33,7 +33,7 @@ function showCards(detail) {
     const button = element("button", { className: "plain", ariaPressed: "false", value: id }, ...title);
     const card = element("div", { className: "card", onclick: () => detail.pick(id) },
       element("h3", {}, button, note(`${percent(share)} of ${measure}`)),
-      note(counted(visits, "visit") + (usual ? `, usually ${usual}` : "")),
+      note(counted(visits, "visit") + (usual ? `, ${visits === 1 && !stream.start ? "lasting" : "usually"} ${usual}` : "")),
       element("ul", {}, ...traitLines(stream, clock, regime)),
       ...levels.flatMap((level) => levelLine(stream, clock, level)));
     return coloured(card, regimeColour(stream, id));
@@ -55,6 +55,6 @@ function showFollows(stream) {
     return element("tr", {}, element("th", {}, chip(stream, ids[from])), ...cells);
   });
   const headings = ["from ↓ to →", ...ids.map((id) => chip(stream, id, stream.names[id] ?? (id < 0 ? "" : `${id}`)))];
-  fillTable("follows", headings.map((heading) => ({ heading })), stream.changeCount ? rows : []);
-  byId("follows-note").textContent = stream.changeCount ? "How many times each regime gave way to each other." : "The regime never changed.";
+  fillTable("follows", headings.map((heading) => ({ heading })), rows);
+  byId("follows-panel").hidden = !stream.changeCount;
 }

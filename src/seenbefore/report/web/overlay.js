@@ -51,7 +51,7 @@ function showLegend(timeline, traces) {
   if (stream.anomalies.length) signs.push("○ anomaly");
   if (mark && !mark.kind) signs.push("✖ its expected value");
   const band = coloured(element("span", { className: "swatch" }, stream.band ?? "regime's mean ± 2 spreads"), BAND_FILL);
-  byId("legend").replaceChildren(...signs.map((sign) => element("span", {}, sign)), band);
+  byId("legend").replaceChildren(...signs.map((sign) => element("span", {}, sign)), ...(stream.band || timeline.series.levels.size ? [band] : []));
   byId("resolution").textContent = [
     `horizontal axis: ${clock.title(range)}`,
     traces.isRowByRow ? "every row is drawn" : `lowest and highest of each ${counted(traces.rowsEach, "row")}`,

@@ -36,12 +36,12 @@ class Overview {
   }
 
   showHeader() {
-    const { keyCount, concernedCount, rows, changeCount, gapCount, axis } = this.fleet;
+    const { keyCount, concernedCount, rows, eventCount, gapCount, axis } = this.fleet;
     const times = axis.kind === "row" ? "" : `, from ${this.ends[0]} to ${this.ends[1]}`;
     showHeader(`${counted(rows, "row")} in all${times}`, {
       Keys: whole(keyCount),
       "Need attention": element("span", { className: concernedCount ? "urgent" : "" }, whole(concernedCount)),
-      Changes: whole(changeCount),
+      Events: whole(eventCount),
       ...(gapCount ? { Gaps: whole(gapCount) } : {}),
     });
   }

@@ -26,9 +26,7 @@ function showAnomalies(detail) {
   const { stream, clock } = detail.timeline;
   const rows = stream.anomalies.map((anomaly) => {
     const cells = [anomaly.score.toFixed(1), chip(stream, anomaly.regime), anomalyWords(stream, clock, anomaly)];
-    const row = linkedRow(detail, ANOMALY_COLUMNS, anomaly, ...cells);
-    row.classList.toggle("routine", anomaly.atChange);
-    return row;
+    return linkedRow(detail, ANOMALY_COLUMNS, anomaly, ...cells);
   });
   fillTable("anomalies", ANOMALY_COLUMNS, rows);
   const { level, rows: count } = stream.notable, odds = 10 ** level;

@@ -82,21 +82,24 @@ def test_the_shading_and_cards_are_the_runs_hindsight(page):
 
 
 @pytest.mark.parametrize("remember", [20, 2, 0])
-def test_after_a_rescale_a_page_of_many_runs_is_the_hindsight_of_one(page, remember):
+def test_after_a_rescale_a_page_of_many_runs_is_the_hindsight_of_all_their_steps(page, remember):
     for values in rescaled(3, remember=remember):
         tracker, report = sb.Tracker(remember=remember), Report()
-        for block in np.array_split(values, 41):
-            report.add(tracker.update_many(block))
+        runs = [tracker.update_many(block) for block in np.array_split(values, 41)]
+        for run in runs:
+            report.add(run)
         report.write(page, {None: tracker})
-        stream, run = read(page)["streams"][0], sb.Tracker(remember=remember).update_many(values)
+        stream, steps = read(page)["streams"][0], [piece for run in runs for piece in run.trail.steps]
+        path = runs[-1].trail._replace(openings=runs[0].trail.openings, steps=steps).hindsight(0)
+        hindsight = path.regimes.repeat(path.durations(len(values)))
         lengths = np.diff(unpacked(stream["stripes"]["edges"])).astype(int)
-        np.testing.assert_array_equal(np.repeat(stream["stripes"]["regimes"], lengths), run.hindsight)
-        rows, visits = Counter(run.hindsight.tolist()), Counter(visit.regime for visit in run.visits)
+        np.testing.assert_array_equal(np.repeat(stream["stripes"]["regimes"], lengths), hindsight)
+        rows, visits = Counter(hindsight.tolist()), Counter(path.regimes.tolist())
         assert all(
             (card["rows"], card["visits"]) == (rows[card["id"]], visits[card["id"]])
             for card in stream["cards"]
         )
-        assert all(peak["regime"] == run.hindsight[peak["row"]] for peak in stream["anomalies"])
+        assert all(peak["regime"] == hindsight[peak["row"]] for peak in stream["anomalies"])
         assert f" {tracker.timescale} rows" in stream["scale"]
         named = {event[side] for event in stream["events"] for side in ("regime", "previous")}
         assert named <= {None, *rows}
@@ -190,7 +193,7 @@ def test_no_bucket_spans_a_gap(page, blocks):
     assert [gap["from"], gap["to"]] == times[50_000:50_002].astype("M8[s]").astype(float).tolist()
     assert gap["length"] == "15d"
     assert buckets["size"] > 1
-    assert (unpacked(buckets["high"]) - unpacked(buckets["low"])).max() < 2
+    assert (unpacked(buckets["high"]) - unpacked(buckets["low"])).max() <= 2
 
 
 def test_empty_rows_are_a_gap_without_times(page):

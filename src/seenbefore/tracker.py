@@ -20,6 +20,7 @@ from seenbefore.feeding import Batch, Slot, advance_slot
 from seenbefore.kernel.step import REFUSED
 from seenbefore.regimes import Regime
 from seenbefore.rows import inputs
+from seenbefore.rows.blends import require_one_series
 from seenbefore.rows.channels import Channels
 from seenbefore.rows.clock import Clock, plain
 from seenbefore.rows.inputs import Rows
@@ -250,6 +251,7 @@ class Tracker(saving.Saveable):
             learn: False scores the rows against what was learned, and learns nothing.
             quantiles: Levels at which to predict each channel, into `Run.predictions`.
         """
+        require_one_series(rows, time, channels, self._channels)
         read = inputs.read_rows(rows, time, channels, self._channels)
         levels = None
         if quantiles is not None:

@@ -63,13 +63,19 @@ class Page:
             and -1 < box["top"] < box["bottom"] <= height
         )
 
+    def _drawn(self, script, *arguments):
+        """`spelled` gives a date as text, and leaves other places alone."""
+        start = "const {clock, range, drawnLanes} = detail.timeline;"
+        start += "const spelled = place => place !== null && clock.kind === 'date' ? isoText(place) : place;"
+        return self.run(f"{start} return {script}", *arguments)
+
     @property
     def range(self):
-        return self.run("return document.getElementById('timeline').layout.xaxis.range")
+        return self._drawn("range.map(spelled)")
 
     def traces(self, name):
-        script = "return document.getElementById('timeline').data.filter(one => one.name === arguments[0])"
-        return self.run(script + ".map(({x, y}) => ({x, y}))", name)
+        chosen = "drawnLanes.flatMap(lane => lane.traces).filter(one => one.name === arguments[0])"
+        return self._drawn(chosen + ".map(({x, y}) => ({x: x.map(spelled), y}))", name)
 
     def highest(self):
         return max(y for trace in self.traces("readings") for y in trace["y"] if y is not None)

@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import polars as pl
 import pytest
 from browsing import ENTER, ESCAPE, LEFT, PHONE_WIDTH, RIGHT, SHIFT, TAB, driver, page  # noqa: F401
 from report_pages import calm, cycles, hosts, merging, minutes, write, write_fleet
@@ -73,7 +74,7 @@ def test_tab_passes_through_the_cards_and_keys_press_them(page):
     page.show(cycles())
     page.tab_to(".card button")
     page.press(" ")
-    assert page.run("return document.getElementById('timeline').layout.shapes.length") == 2
+    assert len(set(page.each(".shading", "one.getAttribute('fill')"))) == 1
     assert re.fullmatch(r"Only the visits to\sRegime \d\sare shaded.", page.find("#caption p").text)
     page.press(TAB + ENTER)
     assert page.texts("[aria-pressed=true]") == page.texts(".card button")[1:]
@@ -112,7 +113,7 @@ def test_a_chosen_anomaly_is_drawn_marked_captioned_and_in_view(page):
 
 def test_a_marker_on_the_plot_can_be_clicked(page):
     page.show(cycles())
-    page.actions().click(page.find("#timeline .xy .point")).perform()
+    page.actions().click(page.find("#timeline .event")).perform()
     assert page.find("#caption").text.startswith("New regime at row 200")
     assert page.range == [0, 1200]
 
@@ -141,7 +142,7 @@ def test_a_gap_is_marked_and_nothing_is_drawn_across_it(page, rows):
             for a, b in zip(trace["x"], trace["x"][1:], strict=False)
         )
     gap = page.box("#labels .gap")
-    shaded = page.each(".shapelayer path", "one.getAttribute('d')")
+    shaded = page.each(".shading", "one.getAttribute('d')")
     centre = gap["left"] + gap["width"] / 2 - page.box("#stage")["left"]
     spans = re.findall(r"M([\d.]+),[\d.]+H([\d.]+)", "".join(shaded))
     assert spans
@@ -174,13 +175,38 @@ def test_the_axis_the_events_and_the_readout_show_the_same_clock_times(page, tim
     page.press("+" + RIGHT)
     assert page.find("#readout").text.startswith(f"{when} row 1,000")
     assert page.find("#resolution").text.startswith(f"horizontal axis: {title} ·")
-    ticks = page.each(".xtick text", "[one.textContent, one.getBoundingClientRect()]")
+    ticks = page.each(".tick", "[one.textContent, one.firstChild.getBoundingClientRect()]")
     places = [box["left"] + box["width"] / 2 for _, box in ticks]
     clocks = [re.search(r"(\d\d):(\d\d)", text).groups() for text, _ in ticks]
     read = np.interp(
         page.box("#labels .mark")["left"], places, [60 * int(hour) + int(minute) for hour, minute in clocks]
     )
     assert read == pytest.approx(60 * int(when[-5:-3]) + int(when[-2:]), abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("step", "labels"),
+    [
+        ("ms", ["00:00:00", "1 Mar 2024", "00:00:00.100"]),
+        ("h", ["7 Mar", "2024", "14 Mar"]),
+        ("D", ["Apr", "2024", "Jul"]),
+        ("M", ["2030", "2040", "2050"]),
+    ],
+)
+def test_ticks_are_round_at_every_length_of_time(page, step, labels):
+    page.show(cycles(), time=np.datetime64("2024-03-01", step) + np.arange(1200))
+    assert page.each(".tick text", "one.textContent")[:3] == labels
+
+
+def test_ticks_stay_at_round_local_times_when_the_clocks_change(page):
+    times = pl.Series(minutes(1200).astype("M8[ms]") + np.timedelta64(30 * 24 - 8, "h"))
+    page.show(cycles(), time=times.dt.replace_time_zone("UTC").dt.convert_time_zone("Europe/Paris"))
+    ticks = dict(
+        page.each(".tick", "[one.children[1].textContent, one.firstChild.getBoundingClientRect().left]")
+    )
+    assert (ticks["04:00"] - ticks["00:00"]) / (ticks["08:00"] - ticks["04:00"]) == pytest.approx(
+        3 / 4, abs=0.01
+    )
 
 
 def test_after_merges_every_regime_that_is_named_has_a_card(page):
@@ -324,7 +350,7 @@ def test_names_show_as_text_in_the_page_and_the_address(page):
     for part in ("#cards", "#events", "#caption"):
         assert channel in page.find(part).text
         assert name in page.find(part).text
-    assert page.run("return [document.scripts.length, document.images.length]") == [3, 0]
+    assert page.run("return [document.scripts.length, document.images.length]") == [2, 0]
 
 
 def test_a_spike_in_a_million_rows_is_drawn_and_its_entry_leads_to_it(page):

@@ -21,8 +21,8 @@ from seenbefore.report.subjects import RunLike, TrackerLike
 FEWEST_DETAILED, MOST_DETAILED = 12, 50
 _WORTHWHILE_BUCKETS = 200
 _SCRIPTS = (
-    *("text", "clock", "address", "series", "traces", "overlay", "timeline", "gestures", "readout"),
-    *("captions", "picker", "cards", "tables", "detail", "overview", "page"),
+    *("text", "clock", "address", "series", "traces", "ticks", "drawing", "overlay", "timeline"),
+    *("gestures", "readout", "captions", "picker", "cards", "tables", "detail", "overview", "page"),
 )
 
 
@@ -88,8 +88,6 @@ class Report:
 
 
 def _render(title: str, content: Content) -> bytes:
-    from plotly.offline import get_plotlyjs
-
     def asset(name: str) -> str:
         return files(__package__).joinpath("web", name).read_text(encoding="utf-8")
 
@@ -98,7 +96,6 @@ def _render(title: str, content: Content) -> bytes:
         style=asset("page.css"),
         # With no "<" in it, no name can end the element that holds it.
         content=json.dumps(content, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
-        plotly=get_plotlyjs(),
         script="\n".join(asset(f"{name}.js") for name in _SCRIPTS),
     )
     return page.encode(errors="replace")  # A file's name need not be Unicode.

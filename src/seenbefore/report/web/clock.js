@@ -1,9 +1,16 @@
-// Places on a stream's axis, as text. Tables, captions, the readout and the axis all spell them here.
+// Places on a stream's axis, as text.
 
 const DAY = 86400;
-const CLOCK_STEPS = [0.001, 0.01, 0.1, 1, 5, 15, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600];
 
 const isoText = (seconds) => new Date(Math.round(1000 * seconds)).toISOString().slice(0, -1).replace("T", " ");
+
+// Without seconds, or a time of day at all, where steps of this length leave them at zero.
+function timeText(seconds, step) {
+  const text = isoText(seconds).slice(-12);
+  if (step >= DAY && text === "00:00:00.000") return "";
+  if (step >= 60 && text.endsWith(":00.000")) return text.slice(0, 5);
+  return text.replace(/\.000$/, "");
+}
 
 function duration(seconds) {
   const units = [["d", DAY], ["h", 3600], ["m", 60], ["s", 1], ["ms", 0.001]];
@@ -21,20 +28,12 @@ class Clock {
     return (this.offsets.findLast(([from]) => from <= place) ?? this.offsets[0])?.[1] ?? 0;
   }
 
-  // Without seconds or a time of day where the stream's steps show that they would always be zero.
-  timeText(seconds) {
-    const text = isoText(seconds).slice(-12);
-    if (this.step >= DAY && text === "00:00:00.000") return "";
-    if (this.step >= 60 && text.endsWith(":00.000")) return text.slice(0, 5);
-    return text.replace(/\.000$/, "");
-  }
-
   text(place) {
     if (this.kind === "row") return `row ${whole(place)}`;
     if (this.kind === "number") return place.toLocaleString("en", { maximumSignificantDigits: 15, useGrouping: Math.abs(place) >= 1e4 });
     const local = Math.round(1000 * (place + this.offsetAt(place))) / 1000, days = Math.floor(local / DAY);
     const date = this.kind === "date" ? isoText(local).slice(0, 10) : this.spansDays ? `day ${whole(days + 1)},` : "";
-    return `${date} ${this.timeText(local - days * DAY)}`.replace(/^ |,? $/g, "");
+    return `${date} ${timeText(local - days * DAY, this.step)}`.replace(/^ |,? $/g, "");
   }
 
   when(item) {
@@ -46,25 +45,10 @@ class Clock {
     return this.step && (this.kind === "date" || this.kind === "clock") ? duration(rows * this.step) : counted(rows, "row");
   }
 
-  // The axis of a view keeps the offset from UTC that holds at its middle.
   title([from, to]) {
     if (this.kind !== "date" || !this.offsets.length) return this.name;
-    const offset = this.offsetAt((from + to) / 2);
+    const offset = this.offsetAt(from);
+    if (offset !== this.offsetAt(to)) return `local ${this.name}`;
     return `${this.name} (UTC${offset ? `${offset < 0 ? "−" : "+"}${isoText(Math.abs(offset)).slice(11, 16)}` : ""})`;
-  }
-
-  // Plotly takes numbers on a date axis as the reader's local time, and text as it stands.
-  plotted([from, to]) {
-    const offset = this.offsetAt((from + to) / 2);
-    return this.kind === "date" ? (place) => isoText(place + offset) : (place) => place;
-  }
-
-  ticks([from, to], most) {
-    if (this.kind !== "clock") return { type: this.kind === "date" ? "date" : "linear", nticks: most + 1 };
-    const least = (to - from) / most, step = CLOCK_STEPS.find((one) => one >= least) ?? DAY * Math.ceil(least / DAY);
-    const first = Math.ceil(from / step), count = Math.floor(to / step) - first + 1;
-    const tickvals = Array.from({ length: count }, (_, at) => (first + at) * step);
-    const coarse = Object.assign(Object.create(this), { step });
-    return { type: "linear", tickvals, ticktext: tickvals.map((place) => coarse.text(place).replace(", ", "<br>")) };
   }
 }

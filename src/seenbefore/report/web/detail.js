@@ -3,12 +3,6 @@
 // An item's name in the address.
 const markOf = (item) => [item.kind ?? "anomaly", item.row, item.channel ?? []].flat().join("-");
 
-// Starting Plotly takes most of the time of opening the page, and a fleet's overview has no use for it.
-function loadPlotly() {
-  const source = byId("plotly");
-  source?.replaceWith(element("script", { text: source.text }));
-}
-
 class Detail {
   constructor(stream) {
     this.stream = stream;
@@ -17,8 +11,6 @@ class Detail {
       history.replaceState(null, "", this.address());
     });
     this.readout = new Readout(this.timeline);
-    loadPlotly();
-    Plotly.purge(byId("timeline"));
     // In a long list of returns, the events that matter would be lost.
     byId("kind").value = stream.events.length > EVENTS_AT_ONCE && stream.events.some((event) => event.important) ? "important" : "";
     this.showHeader();
@@ -53,7 +45,7 @@ class Detail {
     this.readout.hide();
     showPicker(timeline);
     this.showChoice();
-    return timeline.draw();
+    timeline.draw();
   }
 
   showChoice() {

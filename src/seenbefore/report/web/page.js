@@ -13,14 +13,14 @@ function showKey(stream) {
   byId("reasons").replaceChildren(...reasonWords(entry?.reasons ?? []));
 }
 
-async function route() {
+function route() {
   const address = readAddress(), stream = streamNamed(address.key);
   byId("overview").hidden = Boolean(stream) || !content.fleet;
   byId("detail").hidden = !stream;
   if (stream) {
     showKey(stream);
     if (detail?.stream !== stream) detail = new Detail(stream);
-    await detail.open(address);
+    detail.open(address);
   } else if (content.fleet) {
     detail = null;
     (overview ??= new Overview(content.fleet)).showHeader();

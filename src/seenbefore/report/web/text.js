@@ -1,4 +1,4 @@
-// Elements and numbers. Users' text enters the page only here, as text nodes, and never goes to Plotly.
+// Elements and numbers. Users' text enters the page only here, as text nodes.
 
 const content = JSON.parse(document.getElementById("content").textContent);
 const byId = (id) => document.getElementById(id);

@@ -82,24 +82,6 @@ class Timeline {
     });
   }
 
-  layout(lanes, height, visits) {
-    const { range, clock, pixels } = this;
-    const axes = lanes.map((lane, at) => [`yaxis${at ? at + 1 : ""}`, {
-      domain: [Math.max(0, 1 - (lane.top + lane.height) / height), 1 - lane.top / height], range: lane.range, visible: at > 0,
-      type: "linear", zeroline: false, nticks: lane.height < 100 ? 4 : 6, gridcolor: "rgba(0,0,0,0.08)", exponentformat: "SI",
-    }]);
-    return {
-      width: pixels + MARGIN.l + MARGIN.r, height: height + MARGIN.t + MARGIN.b, margin: { ...MARGIN, autoexpand: false },
-      showlegend: false, plot_bgcolor: "rgba(0,0,0,0)", font: { family: "system-ui, sans-serif", size: 11, color: "#5c6773" },
-      shapes: shading(this.stream, visits, range, 1 - RIBBON / height),
-      xaxis: {
-        ...clock.ticks(range, Math.max(3, Math.floor(pixels / 100))), range: range.map(clock.plotted(range)), tickangle: 0,
-        anchor: `y${lanes.length}`, showgrid: false, zeroline: false, ticks: "outside", exponentformat: "none", separatethousands: true,
-      },
-      ...Object.fromEntries(axes),
-    };
-  }
-
   draw() {
     const traces = new Traces(this), lanes = this.layLanes(traces), height = lanes.at(-1).top + lanes.at(-1).height;
     const visits = this.series.visits(this.range, this.pixels).filter(({ regime }) => this.regime === null || regime === this.regime);
@@ -108,14 +90,11 @@ class Timeline {
     byId("labels").replaceChildren(...lines.flat(), ...visitLabels(this, visits), ...titles);
     showLegend(this, traces);
     Object.assign(this, { drawnLanes: lanes, drawnPixels: this.pixels });
-    const data = lanes.flatMap((lane, at) => lane.traces.map((trace) => ({ ...trace, yaxis: `y${at ? at + 1 : ""}` })));
-    // Plotly's own handlers would take the page's scrolling from a finger, and its double-clicks.
-    return Plotly.react(byId("timeline"), data, this.layout(lanes, height, visits), { staticPlot: true });
+    drawPicture(this, lanes, visits, height);
   }
 
   // The marked event or anomaly that is drawn within `reach` pixels of a point.
   itemAt(x, y, reach) {
-    const heightIn = ({ top, height, range: [low, high] }, value) => MARGIN.t + top + (height * (high - value)) / (high - low);
     const lanes = this.drawnLanes, points = this.stream.events.filter(isMarked).map((event) => [event, heightIn(lanes[0], 0)]);
     for (const anomaly of this.stream.anomalies) {
       const own = lanes.find((lane) => lane.channel === anomaly.channel);

@@ -10,6 +10,7 @@ from seenbefore.report.attention import Ranked
 from seenbefore.report.axis import Axis
 from seenbefore.report.packing import Content, finite, packed
 from seenbefore.report.recording import Recording
+from seenbefore.visits import Wholes
 
 MOST_LISTED = 1000
 _CELLS = 100
@@ -74,8 +75,9 @@ def key_text(key: Hashable) -> str:
     return "" if key is None else str(key)
 
 
-def _cell_of(places: Floats, edges: Floats) -> np.ndarray:
-    return np.asarray(edges[1:-1].searchsorted(places, side="right"))
+def _cell_of(places: Floats, edges: Floats) -> Wholes:
+    cells: Wholes = edges[1:-1].searchsorted(places, side="right")
+    return cells
 
 
 def _covered(recording: Recording, axis: Axis, edges: Floats) -> np.ndarray:
@@ -100,9 +102,8 @@ def _extremes(recording: Recording, axis: Axis, edges: Floats) -> tuple[Floats, 
 def _liveliest(low: Floats, high: Floats) -> int:
     """The channel that wanders furthest for the size of its steps from cell to cell."""
     middles = np.ma.masked_invalid((low + high) / 2)
-    return int(
-        np.ma.filled(middles.var(axis=0) / (np.ma.diff(middles, axis=0) ** 2).mean(axis=0), 0).argmax()
-    )
+    steps = middles[1:] - middles[:-1]
+    return int(np.ma.filled(middles.var(axis=0) / (steps**2).mean(axis=0), 0).argmax())
 
 
 def _heights(values: Floats) -> Floats:

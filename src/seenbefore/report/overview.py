@@ -87,7 +87,7 @@ def _covered(recording: Recording, axis: Axis, edges: Floats) -> np.ndarray:
     for outage in recording.chronicle.outages:
         before, after = _cell_of(axis(axis.rows_of(outage)), edges)
         is_covered[before + 1 : after] = False
-    return is_covered
+    return np.asarray(is_covered)
 
 
 def _extremes(recording: Recording, axis: Axis, edges: Floats) -> tuple[Floats, Floats]:

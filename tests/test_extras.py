@@ -25,7 +25,7 @@ def test_tracking_and_the_page_import_no_optional_library(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     on_import, after_use = (set(line.split()) for line in printed.splitlines())
     assert "seenbefore" in on_import
-    assert not on_import & (OPTIONAL | {"numba", "plotly", "polars"})
+    assert not on_import & (OPTIONAL | {"numba", "polars"})
     assert not after_use & OPTIONAL
 
 

@@ -2,11 +2,13 @@ import pickle
 import re
 
 import numpy as np
+import polars as pl
 import pytest
+from click.testing import CliRunner
 from report_pages import calm, cycles, hosts, minutes, read, unpacked, write_fleet
 
 import seenbefore as sb
-from seenbefore.cli import summary
+from seenbefore.cli import main, summary
 from seenbefore.cli.terminal import Screen
 from seenbefore.report import Report
 from seenbefore.report.attention import Standing, ranked
@@ -136,3 +138,14 @@ def test_the_terminal_lists_keys_in_the_pages_order_with_its_reasons(page, capsy
     said, entries = capsys.readouterr().out, read(page)["fleet"]["keys"][:5]
     expected = [words for entry in entries for words in (f"\n{entry['key']}", *entry["reasons"])]
     assert re.search(".*".join(map(re.escape, expected)), said, re.DOTALL)
+
+
+def test_the_command_ranks_its_keys(page):
+    columns = (
+        {"host": key, "time": times.astype("M8[ms]"), "cpu": cpu} for key, (cpu, times) in hosts().items()
+    )
+    pl.concat(map(pl.DataFrame, columns)).write_csv(table := page.with_suffix(".csv"))
+    said = CliRunner().invoke(main, ["track", str(table), "--by", "host", "--report", str(page)]).output
+    assert "30 keys, of which 5 need attention" in said
+    keys = [entry["key"] for entry in read(page)["fleet"]["keys"][:5]]
+    assert re.search(".*".join(f"\n{key} " for key in keys), said, re.DOTALL)

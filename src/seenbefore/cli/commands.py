@@ -14,7 +14,7 @@ from seenbefore.cli.escaping import printable
 _FILE = click.Path(dir_okay=False, readable=False)
 _TRACKER_FLAGS = ("remember", "covariance", "lags", "timescale", "switch_rate", "max_gap", "season", "inputs")
 _READING_FLAGS: tuple[str, ...] = ("columns", "ignore", "time", "by", "pivot", "reverse", "every", "restart")
-_READING_FLAGS += ("decimal", "separator", "skip", "encoding", "missing", "sheet")
+_READING_FLAGS += ("decimal", "separator", "skip", "encoding", "missing", "sheet", "rate")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 

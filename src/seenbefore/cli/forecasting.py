@@ -16,6 +16,7 @@ from seenbefore.base.errors import InputError
 from seenbefore.base.lengths import seconds_in
 from seenbefore.base.limits import MAX_FORECAST_STEPS
 from seenbefore.cli.passage import Passage
+from seenbefore.cli.rating import open_with_totals
 from seenbefore.cli.request import Request, require_place
 from seenbefore.cli.saved import Key, Saved, runs_of
 from seenbefore.cli.terminal import warn
@@ -76,7 +77,7 @@ def run(request: Request, wish: Wish) -> None:
     if wish.plot is not None:
         _require_matplotlib()
     keyed = bool(request.by) if request.files else isinstance(Saved.load(str(request.state)).model, Fleet)
-    state = Saved.open(request.state, request.options, keyed=keyed, every=request.every)
+    state = Saved.open(request.state, request.options, keyed=keyed, every=request.every, rate=request.rate)
     pasts: dict[Key, Floats] = {}
     for key, found in _runs(request, state):
         if wish.plot is not None:
@@ -102,7 +103,7 @@ def _require_matplotlib() -> None:
 
 def _runs(request: Request, state: Saved) -> Iterator[tuple[Key, Run]]:
     for index, path in enumerate(request.files):
-        with open_table(path, on_malformed=warn, **request.reading) as table:
+        with open_with_totals(path, state.rates, on_malformed=warn, **request.reading) as table:
             passage = Passage(request, state, table, index)
             for block in table.blocks():
                 yield from runs_of(passage.track(block).result).items()

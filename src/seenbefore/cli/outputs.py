@@ -2,7 +2,7 @@
 
 import datetime
 import os
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import fields
@@ -20,11 +20,12 @@ from seenbefore.cli.segments import HindsightSegmenter, LiveSegmenter
 from seenbefore.cli.summary import LATEST_EVENTS
 from seenbefore.events import Event, Segment
 from seenbefore.fleet import FleetRun
+from seenbefore.report.attention import Standing
 from seenbefore.rows.keys import key_columns
 from seenbefore.run import UNTRACKED, Run
 from seenbefore.tables import Block, Table, Writer, open_writer
 from seenbefore.tables.appending import Addition
-from seenbefore.tables.writing import _format_of
+from seenbefore.tables.writing import output_format
 from seenbefore.visits import Wholes
 
 if TYPE_CHECKING:
@@ -91,6 +92,7 @@ class Outputs:
         self.rows = self.events = self.alerts = 0
         self._metrics = metrics
         self.latest: deque[tuple[Key, Event]] = deque(maxlen=LATEST_EVENTS)
+        self.standings: defaultdict[Key, Standing] = defaultdict(Standing)
         self.pipe_closed = False
         self._request, self._state, self._time, self._by = request, state, table.time, table.key_columns
         self._time_type: Any = pl.String
@@ -98,7 +100,7 @@ class Outputs:
         self._started: set[str] = set()
         self._fields = dict(_FIELDS)
         # Another column would keep a resumed feed from adding to the table that it began.
-        if request.alerts is not None and _format_of(request.alerts, "jsonl") == "jsonl":
+        if request.alerts is not None and output_format(request.alerts, "jsonl") == "jsonl":
             self._fields["alerts"] += ("description",)
         self._writers: dict[str, Writer] = {}
         for name in ("output", *_FIELDS):
@@ -141,6 +143,8 @@ class Outputs:
         events = tracked.in_order(lambda _, run: run.events, lambda event: event.detected)
         self.events += len(events)
         self.latest.extend(events)
+        for key, run in tracked.runs.items() if self._by is not None else ():
+            self.standings[key].add(run)
         self._prepare_records("events", [((tracked.file, key), one) for key, one in events])
         if self._request.wants_alerts:
             alerts = tracked.in_order(self._state.find_alerts, lambda alert: alert.row)

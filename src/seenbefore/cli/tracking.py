@@ -68,7 +68,7 @@ def run(request: Request) -> None:
         job.screen.say(line)
     earlier = f", after those in {request.state}" if state.resumed else ""
     job.screen.say(f"Tracked {counted(outputs.rows, 'row')}{earlier}.")
-    summary.show_trackers(job.screen, state.trackers, brief=True)
+    summary.show_trackers(job.screen, state.trackers, brief=True, standings=outputs.standings)
     summary.show_events(job.screen, outputs.latest, outputs.events)
     if request.wants_alerts:
         job.screen.heading(counted(outputs.alerts, "alert"))

@@ -190,7 +190,7 @@ def open_writer(
     cannot be read in part, so a live Parquet file appears when the block ends, with or without an error.
     """
     path = os.fspath(target)
-    format = _format_of(path, default_format)
+    format = output_format(path, default_format)
     if append and not live:
         raise ValueError("only a live writer appends")
     if append and format == "parquet" and os.path.exists(path):
@@ -229,7 +229,7 @@ def _shown(path: str) -> str:
     return STANDARD_OUTPUT_NAME if path == "-" else path
 
 
-def _format_of(path: str, default: str) -> str:
+def output_format(path: str, default: str) -> str:
     suffix = Path(path.lower().removesuffix(".gz")).suffix
     format = _FORMATS.get(suffix, default)
     unwritable = suffix in (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst", ".feather", ".arrow")

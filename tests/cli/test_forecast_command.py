@@ -102,3 +102,9 @@ def test_the_plot(shop, command, is_timed):
 )
 def test_mistakes_get_a_message(oven, command, line, words):
     assert words in command(f"forecast {line}", status=1).output
+
+
+def test_a_running_total_is_forecast_as_its_rate(command):
+    pl.DataFrame({"served": np.random.default_rng(0).poisson(50, 500).cumsum()}).write_csv("totals.csv")
+    found = table(command("forecast totals.csv --rate served"))
+    np.testing.assert_allclose(found["served_q0.5"], 50, atol=3)

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from seenbefore.alerts import Alert as Alert
     from seenbefore.alerts import Alerts as Alerts
     from seenbefore.base.errors import InputError as InputError
+    from seenbefore.counters import Rates as Rates
     from seenbefore.events import Event as Event
     from seenbefore.events import Move as Move
     from seenbefore.events import Segment as Segment
@@ -39,6 +40,7 @@ _HOMES = {
     "InputError": "base.errors",
     "Move": "events",
     "Outlook": "outlook",
+    "Rates": "counters",
     "Regime": "regimes",
     "Run": "run",
     "Segment": "events",

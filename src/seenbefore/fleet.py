@@ -152,6 +152,11 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         return bool(self._start.channels)
 
     @property
+    def template(self) -> Tracker | None:
+        """A copy of the tracker that each new key starts as."""
+        return copy(self._start) if self.has_template else None
+
+    @property
     def time_column(self) -> str | None:
         return self._channels.time
 

@@ -1,24 +1,15 @@
-"""`seenbefore teach` and `seenbefore merge`."""
+"""`seenbefore teach`, `seenbefore merge` and `--template`."""
 
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from click.testing import CliRunner
 from streams import visiting
 
 import seenbefore as sb
-from seenbefore.cli import teaching
 
 NAMES = ["idle", "wash", "heat"]
-
-
-def correct(line, status=0):
-    name, *arguments = line.split()
-    result = CliRunner().invoke(getattr(teaching, name), arguments)
-    assert result.exit_code == status, result.output
-    return result.output if status == 0 else str(result.exception) + result.output
 
 
 @pytest.fixture
@@ -33,7 +24,7 @@ def washer():
 
 
 def test_a_column_of_labels_teaches_a_new_state(command, washer):
-    assert "2 heat" in correct("teach w.state labelled.csv --labels doing")
+    assert "2 heat" in command("teach w.state labelled.csv --labels doing").output
     command("track washer.csv --state w.state --no-learn --segments visits.csv")
     assert pl.read_csv("visits.csv")["name"].to_list() == NAMES * 2
 
@@ -41,7 +32,7 @@ def test_a_column_of_labels_teaches_a_new_state(command, washer):
 def test_a_file_is_an_example_of_one_name(command, washer):
     command("track washer.csv --state w.state")
     pl.DataFrame({"other": 1, "watts": visiting([60])[:, 0]}).write_csv("dry.csv")
-    correct("teach w.state dry.csv --name dry")
+    command("teach w.state dry.csv --name dry")
     tracker = sb.Tracker.load("w.state")
     assert (tracker.rows, tracker.regimes[-1].name, round(tracker.regimes[-1].mean[0])) == (600, "dry", 60)
 
@@ -49,8 +40,8 @@ def test_a_file_is_an_example_of_one_name(command, washer):
 def test_a_merge_is_saved_for_one_key_of_a_fleet(command, washer):
     pl.concat(washer.select("time", "watts", unit=pl.lit(key)) for key in "ab").write_csv("both.csv")
     command("track both.csv --by unit --timescale 1 --state f.state")
-    assert "give --key" in correct("merge f.state 1 2", status=1)
-    correct("merge f.state 1 2 --key b")
+    assert "give --key" in command("merge f.state 1 2", status=1).output
+    command("merge f.state 1 2 --key b")
     assert [len(tracker.regimes) for tracker in sb.Fleet.load("f.state").values()] == [3, 2]
 
 
@@ -65,8 +56,31 @@ def test_a_merge_is_saved_for_one_key_of_a_fleet(command, washer):
         ("merge w.state 0 1", "different names"),
     ],
 )
-def test_a_refusal_leaves_the_file_as_it_was(washer, line, fault):
-    correct("teach w.state labelled.csv --labels doing")
+def test_a_refusal_leaves_the_file_as_it_was(command, washer, line, fault):
+    command("teach w.state labelled.csv --labels doing")
     before = Path("w.state").read_bytes()
-    assert fault in correct(line, status=1)
+    assert fault in command(line, status=1).output
+    assert Path("w.state").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "flags", ["--by unit", "--by unit --no-learn", "--by unit --state f.state", "--ignore unit"]
+)
+def test_a_template_names_every_key_from_its_first_rows(command, washer, flags):
+    command("teach w.state labelled.csv --labels doing")
+    before = Path("w.state").read_bytes()
+    washer.select("time", "watts", unit=np.repeat(["a", "b"], [200, 400])).write_csv("both.csv")
+    command(f"track both.csv --template w.state --segments visits.csv {flags}")
+    assert pl.read_csv("visits.csv").sort("start_time")["name"].to_list() == NAMES * 2
+    assert Path("w.state").read_bytes() == before
+
+
+def test_a_template_that_cannot_serve_is_refused(command, washer):
+    command("teach w.state labelled.csv --labels doing")
+    command("track labelled.csv --by doing --state f.state")
+    assert "holds a fleet" in command("track washer.csv --template f.state", status=1).output
+    line = "track labelled.csv --by doing --state f.state --template w.state"
+    assert "without --template" in command(line, status=1).output
+    before = Path("w.state").read_bytes()
+    command("track washer.csv --template w.state --state w.state", status=1)
     assert Path("w.state").read_bytes() == before

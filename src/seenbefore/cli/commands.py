@@ -9,6 +9,7 @@ import click
 from seenbefore.base import defaults
 from seenbefore.base.errors import InputError
 from seenbefore.base.files import STANDARD_OUTPUT_NAME, abandon_standard_output
+from seenbefore.cli import teaching
 from seenbefore.cli.escaping import printable
 
 _FILE = click.Path(dir_okay=False, readable=False)
@@ -131,7 +132,8 @@ def main() -> None:
 @click.option("--report", type=_FILE, metavar="FILE.html", help="Write an interactive page.")
 @click.option("--state", type=_FILE, help="Resume from this file if it exists, and save to it.")
 @click.option("--restart", is_flag=True, help="Begin a new recording with each file, whatever its times.")
-@click.option("--no-learn", is_flag=True, help="Score against --state, and learn nothing.")
+@click.option("--template", type=_FILE, metavar="STATE", help="Start each new tracker from this memory.")
+@click.option("--no-learn", is_flag=True, help="Score against --state or --template, and learn nothing.")
 @click.option(
     "--quantiles",
     multiple=True,
@@ -279,3 +281,7 @@ def demo(report: str | None, seed: int) -> None:
     from seenbefore.cli import demonstration
 
     demonstration.run(report, seed)
+
+
+main.add_command(teaching.teach)
+main.add_command(teaching.merge)

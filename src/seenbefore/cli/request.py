@@ -40,6 +40,7 @@ class Request:
     restart: bool
     every: Any
     rate: list[str]
+    template: str | None
     no_learn: bool
     quantiles: list[float]
     alert_on: list[str]
@@ -76,7 +77,9 @@ class Request:
         inputs = self.options.get("inputs", [])
         if self.columns:
             given["columns"] = list(dict.fromkeys([*self.columns, *inputs]))
-        return given | {"keep_constants": self.state is not None or len(self.files) > 1 or bool(inputs)}
+        return given | {
+            "keep_constants": bool(self.state or self.template) or len(self.files) > 1 or bool(inputs)
+        }
 
     @property
     def alert_settings(self) -> dict[str, Any]:
@@ -104,13 +107,13 @@ class Request:
             from seenbefore.forecast import checked_levels
 
             checked_levels(self.quantiles)
-        if self.no_learn and not (self.state and os.path.exists(self.state)):
+        if self.no_learn and not (self.template or (self.state and os.path.exists(self.state))):
             raise InputError(
                 "--no-learn needs a --state that exists; first track normal data with that --state"
             )
         for flag, path in self.targets.items():
             require_place(flag, path)
-        for path in self.files:
+        for path in (*self.files, *filter(None, [self.template])):
             require_distinct(path, self.targets)
         Reading(**self.reading)
         self._check_alerts()

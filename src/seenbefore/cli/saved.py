@@ -60,8 +60,10 @@ class Saved:
 
     @property
     def names(self) -> set[str]:
-        """Those of every key's regimes."""
-        return {one.name for tracker in self.trackers.values() for one in tracker.regimes if one.name}
+        """Those of every key's regimes, and of the template that new keys start from."""
+        template = self.model.template if isinstance(self.model, Fleet) else None
+        trackers = [*self.trackers.values(), *([] if template is None else [template])]
+        return {one.name for tracker in trackers for one in tracker.regimes if one.name}
 
     def timeline(self, key: str) -> Timeline | None:
         """That of whatever a key's rows reach first."""
@@ -186,8 +188,11 @@ class Saved:
         keyed: bool,
         every: Any = None,
         rate: Sequence[str] = (),
+        template: str | None = None,
     ) -> Self:
-        """Resume from `path` if it exists, or else begin afresh."""
+        """Resume from `path` if it exists, or else begin from `template`, or else afresh."""
+        if template is not None and (path is None or not os.path.exists(path)):
+            return cls._from_template(template, options, keyed=keyed, every=every, rate=rate)
         fresh = Fleet(**options) if keyed else Tracker(**options)
         if path is None or not os.path.exists(path):
             grid = None if every is None else Grid(every, fresh.options["max_gap"])
@@ -200,6 +205,8 @@ class Saved:
         if type(saved.model) is not type(fresh):
             fault = "one stream, so leave out --by" if keyed else "a fleet, so give --by"
             raise InputError(f"{path} holds {fault}, or name another --state")
+        if template is not None and isinstance(saved.model, Fleet) and not saved.model.has_template:
+            raise InputError(f"{path} was saved without --template; leave it out, or name another --state")
         for name in options:
             if (earlier := saved.model.options[name]) != fresh.options[name]:
                 flag = f"--{name.replace('_', '-')}"
@@ -208,6 +215,20 @@ class Saved:
                     f"leave out {flag}, or name another --state"
                 )
         return saved
+
+    @classmethod
+    def _from_template(
+        cls, path: str, options: dict[str, Any], *, keyed: bool, every: Any, rate: Sequence[str]
+    ) -> Self:
+        """Its regimes mean the same only on the same grid, and for the same rates."""
+        if not isinstance(model := cls.load(path).model, Tracker):
+            raise InputError(f"--template needs the state of one stream, and {path} holds a fleet")
+        lent = cls.open(path, options, keyed=False, every=every, rate=rate)
+        return cls(
+            Fleet(template=model) if keyed else model.as_template(),
+            grid=None if lent.grid is None else Grid(lent.grid.every, model.options["max_gap"]),
+            rates=None if lent.rates is None else Rates(lent.rates.columns),
+        )
 
 
 def _as_text(part: saving.Saveable | None) -> str | None:

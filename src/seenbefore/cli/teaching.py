@@ -48,8 +48,10 @@ def teach(state: str, file: str, name: str | None, labels: str | None, key: str 
     options = {} if (timescale := flags.pop("timescale")) is None else {"timescale": timescale}
     reading = flags | {flag: _names(flags[flag]) for flag in ("columns", "ignore")}
     with _editing(state, key, may_be_new=True, **options) as (saved, tracker):
-        if saved.grid is not None:
-            raise InputError(f"{state} was saved with --every, and examples are taken as they stand")
+        if saved.grid is not None or saved.rates is not None:
+            raise InputError(
+                f"{state} was saved with --every or --rate, and examples are taken as they stand"
+            )
         values, channels, found = _read(file, labels, tracker.columns, reading)
         tracker.teach(values, found if name is None else name, channels=channels)
 

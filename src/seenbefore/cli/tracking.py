@@ -54,6 +54,7 @@ def run(request: Request) -> None:
                     keyed=bool(request.by),
                     every=request.every,
                     rate=request.rate,
+                    template=request.template,
                 )
                 _warn_of_unknown_names(request, state)
                 job = _Job(request, state, signals)
@@ -94,7 +95,7 @@ class _Job:
         channels = state.model.columns
         # A tracker that was given arrays has no names to match.
         self._channels = () if channels == default_names(len(channels)) else channels
-        self._channels_from = request.state
+        self._channels_from = request.template or request.state
 
     def follow_feed(self) -> Outputs:
         """Answer each block before reading the next. However the feed ends, what was answered is kept."""
@@ -209,7 +210,7 @@ class _Job:
             return stack.enter_context(self._open(0, self._channels))
         except InputError as error:
             raise InputError(
-                f"{error} ({self._request.state} has the channels {listed(self._channels)})"
+                f"{error} ({self._channels_from} has the channels {listed(self._channels)})"
             ) from None
 
     def _open(self, index: int, columns: Sequence[str] | None = None) -> AbstractContextManager[Table]:

@@ -21,7 +21,7 @@ LEAST_BLOCKS = 2
 # A trial has at most these rows and examples of each name.
 _TRIAL_ROWS, _TRIAL_EXAMPLES = 8192, 32
 # A long example may be many visits joined, so a trial changes name after these rows, or these blocks if more.
-_VISIT_ROWS, _VISIT_BLOCKS = 128, 3
+_VISIT_ROWS, _VISIT_BLOCKS = 256, 3
 # At this squared distance one block proves all that the filter lets it.
 _PLAIN = 12.0
 

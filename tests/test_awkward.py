@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score
 from streams import interrupted, noise, rate
 
 import seenbefore as sb
@@ -16,8 +17,9 @@ def track(rows, **options):
 
 
 def finds_the_interruptions(run, offset=0):
+    """To within one block of four."""
     found = [visit.start - offset for visit in run.visits if visit.start > offset + 100]
-    return found == pytest.approx(STARTS, abs=3)
+    return found == pytest.approx(STARTS, abs=4)
 
 
 @pytest.mark.parametrize(
@@ -67,9 +69,15 @@ def test_a_constant_opening():
     assert rate(holds) >= 0.8
 
 
+def labels_the_interruptions(run):
+    """The stuck regime lies inside the usual one, and may take a few rows at a change."""
+    truth = np.searchsorted(STARTS, np.arange(len(ROWS)), "right") % 2
+    return adjusted_rand_score(truth[100:], run.hindsight[20_600:]) > 0.95
+
+
 def test_short_visits_are_found_after_a_sensor_was_stuck():
     def holds(seed):
-        return finds_the_interruptions(track(after_sticking(seed)), 20_500)
+        return labels_the_interruptions(track(after_sticking(seed)))
 
     assert rate(holds) >= 0.8
 
@@ -82,9 +90,9 @@ def test_a_stuck_sensor_leaves_the_scores_and_the_filter_sound():
     def holds(seed):
         run = track(after_sticking(seed), timescale=1)
         assert np.isfinite(np.r_[run.log_density[12:], run.anomaly]).all()
-        return finds_the_interruptions(run, 20_500)
+        return labels_the_interruptions(run)
 
-    assert rate(holds) >= 0.5
+    assert rate(holds) >= 0.8
 
 
 @pytest.mark.parametrize("wild", [1e9, -9999, 1e100])

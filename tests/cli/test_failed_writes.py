@@ -115,7 +115,7 @@ def test_a_journal_serves_only_its_own_state(pump, command, killed):
     command("track pump.csv --state backup")
     killed("track - -o out.csv --state state", pump)
     shutil.copy("backup", "state")
-    command("track - --state state", feed=pump[:10].write_csv())
+    command("track - --state state --restart", feed=pump[:10].write_csv())
     assert rows_taken() == len(pump) + 10
     assert not Path("state.journal").exists()
 
@@ -127,7 +127,7 @@ def test_only_an_untouched_output_of_this_run_is_completed(pump, command, killed
         Path("out.csv").write_bytes(text("out.csv")[:-1] + b"#")
     before = text("out.csv")
     flags = "-o out.csv" if change == "edited" else ""
-    command(f"track - {flags} --state state", feed=pump[:1].write_csv())
+    command(f"track - {flags} --state state", feed=pump[-1:].write_csv())
     assert text("out.csv").startswith(before)
     assert text("out.csv")[len(before) :].count(b"\n") == (2 if flags else 0)
 
@@ -136,7 +136,7 @@ def test_only_an_untouched_output_of_this_run_is_completed(pump, command, killed
 def test_the_journal_is_as_private_as_the_state(pump, command, killed):
     command("track pump.csv --state state")
     os.chmod("state", 0o600)
-    killed("track - -o out.csv --state state", pump)
+    killed("track - -o out.csv --state state --restart", pump)
     assert stat.S_IMODE(os.stat("state.journal").st_mode) == 0o700
 
 

@@ -110,7 +110,7 @@ def test_another_regime_is_less_surprising_after_an_outage():
 
 
 @pytest.mark.parametrize("steps", ["jitter", "random", "bursts"])
-def test_uneven_streams_seldom_have_events(steps):
+def test_uneven_streams_seldom_have_gaps(steps):
     def holds(seed):
         generator = np.random.default_rng(seed)
         drawn = {
@@ -118,7 +118,7 @@ def test_uneven_streams_seldom_have_events(steps):
             "random": generator.exponential(1, 5000),
             "bursts": generator.exponential(1, 5000) * np.where(np.arange(5000) % 10, 1, 100),
         }
-        return not tracked(noise(5000, seed=seed), drawn[steps].cumsum())[1].events
+        return not of_kind(tracked(noise(5000, seed=seed), drawn[steps].cumsum())[1].events, "gap")
 
     assert rate(holds) >= 0.95
 

@@ -78,9 +78,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, _: object) -> None:
         if not self.said:
             self.said = True
-            _LOG.warning(
-                "seenbefore: compiling for this machine, which takes about 40 seconds the first time"
-            )
+            _LOG.warning("seenbefore: compiling for this machine, which takes about a minute the first time")
 
     def on_end(self, _: object) -> None:
         pass

@@ -70,7 +70,7 @@ def hold(state: Record) -> None:
     for index in range(len(channels)):
         if channels[index].seen:
             channels[index].value = channels[index].latest
-    labeller.step(state.labels, state.row)
+    labeller.step_again(state.labels, state.row)
     state.silences.holds -= 1
 
 

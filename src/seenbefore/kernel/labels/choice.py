@@ -5,7 +5,9 @@ from seenbefore.kernel.labels import announcing, ledger, signs, witnesses
 from seenbefore.kernel.labels.signs import SIGN_COUNT, has_regimes
 from seenbefore.kernel.simd.memory import Record, Records, part, view
 
-NOTHING = 0  # The first scale, when there is a choice.
+NOTHING, SINGLE_ROWS = 0, 1  # The first scales, when there is a choice.
+# This many visits of one held row show a stream logged on change, whose visits no block can resolve.
+_HELD_VISITS = 3
 # The lead in score that it takes to leave a scale with regimes, or to settle on it. Scores are log odds.
 MARGIN = 1.5
 # The merit and each objection has a weight for each sign, and then a constant.
@@ -83,13 +85,17 @@ def choose(labels: Record, row: Record) -> None:
         soonest = min(soonest, wait(scales[index], row))
     labels.next_choice, shown = row.index + soonest, scales[labels.shown]
     is_sure = labels.shown != NOTHING and ledger.count_names(shown.ledger) > 0
-    if not is_sure:
+    is_held = labels.held_visits >= _HELD_VISITS and has_regimes(scales[SINGLE_ROWS]) and not is_sure
+    if is_held and labels.shown != SINGLE_ROWS:
+        announcing.show(labels, row, SINGLE_ROWS)
+    elif not (is_sure or is_held):
         best, highest, current = _best(labels, row)
         # A scale whose regimes have all merged shows no more than nothing does.
         is_beaten = highest > current + (MARGIN if has_regimes(shown) else 0.0)
         if is_beaten and not (_is_behind(labels, scales[best], row) or _says_the_same(labels, scales[best])):
             announcing.show(labels, row, best)
         is_sure = current > MARGIN and not is_beaten
-    if is_sure and row.index >= _SETTLING_ROWS and ledger.changes(shown.ledger) >= SETTLING_CHANGES:
+    is_old = row.index >= _SETTLING_ROWS and ledger.changes(shown.ledger) >= SETTLING_CHANGES
+    if is_held or (is_sure and is_old):
         # The finer scales go on, to date its changes.
         labels.is_pinned, labels.running = True, labels.shown + 1

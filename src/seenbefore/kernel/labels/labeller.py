@@ -153,6 +153,15 @@ def step(labels: Record, row: Record) -> None:
 
 
 @inlined
+def step_again(labels: Record, row: Record) -> None:
+    """Take once more a row whose value held."""
+    book = view(labels.scales)[0 if labels.is_pinned else choice.SINGLE_ROWS].ledger
+    before = ledger.changes(book)
+    step(labels, row)
+    labels.held_visits += not labels.is_pinned and ledger.changes(book) > before
+
+
+@inlined
 def stay(labels: Record, row: Record) -> tuple[int, float]:
     """The id of the regime shown for this row, and its probability."""
     scale = view(labels.scales)[labels.shown]

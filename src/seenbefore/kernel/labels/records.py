@@ -103,6 +103,7 @@ LABELS = record(
     shown=np.int64,
     is_pinned=FLAG,
     next_choice=np.int64,
+    held_visits=np.int64,  # Those that single rows found in a value that held.
     # What the user has been told.
     next_id=np.int64,
     announced_start=np.int64,

@@ -28,7 +28,7 @@ BOUNDS: dict[str, Bounds] = {
     **{f"{SCALES}.merits.{name}": VARIANCE for name in ("weight", "contrast", "doubt")},
     **{f"{SCALES}.redundancy.{name}": VARIANCE for name in ("latest", "earlier", "imbalance", "blocks")},
     f"{SCALES}.redundancy.discount": PROBABILITY,
-    **dict.fromkeys((_BLOCKS, _LEADER, _STARTS), COUNT),
+    **dict.fromkeys((_BLOCKS, _LEADER, _STARTS, "labels.held_visits"), COUNT),
     _WEIGHTS: PROBABILITY,
     _BEST_PATHS: VARIANCE,
 }

@@ -91,11 +91,15 @@ def peers(_):
     for rows in (1_000_000, 1000):
         for width in WIDTHS:
             values, truth = stream(rows, width)
-            frame = as_frame(values)
+            frame, rivals = as_frame(values), {}
             for kind in ("diag", "full", "defaults"):
                 rival = "full" if kind == "defaults" and width > 2 else kind
-                jobs = (partial(ours, values, kind), partial(theirs, frame, rival))
-                (seconds, found), (peer_seconds, peer_found) = map(timed, jobs)
+                if rival not in rivals:
+                    rivals[rival] = timed(partial(theirs, frame, rival))
+                (seconds, found), (peer_seconds, peer_found) = (
+                    timed(partial(ours, values, kind)),
+                    rivals[rival],
+                )
                 regrets = (f"{np.nanmean((truth - scores)[50:]):.3f}" for scores in (found, peer_found))
                 speeds = (kind, thousands(rows, seconds), rival, thousands(rows, peer_seconds))
                 line(f"{rows:,}", width, *speeds, f"{peer_seconds / seconds:.1f}", *regrets)

@@ -58,7 +58,7 @@ def of(state: State, step: float) -> Visiting | None:
         step if in_time else 1.0,
         _DELAY_BLOCKS * state.scales[state.shown].size,
         # By Laplace's rule, the chance that this visit is like the others at all.
-        labeller.probability(state) * (visits + 1) / (visits + 2),
+        labeller.probability_among_remembered(state) * (visits + 1) / (visits + 2),
         (groups[:, None] == chain.ids) * 1.0,
         np.where(learned["regimes.counts"] > 0, learned["regimes.means"], np.nan_to_num(state.latest())),
         learned["regimes.variances"],

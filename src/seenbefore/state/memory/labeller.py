@@ -86,11 +86,12 @@ def starts(block: Block) -> NDArray[np.int64]:
     return block[_STARTS][block[_WEIGHTS] > 0].astype(np.int64)
 
 
-def probability(block: Block) -> float:
-    """That of the current regime, with all its parts."""
+def probability_among_remembered(block: Block) -> float:
+    """That of the current regime and its parts. Candidates are left out, as they gain on one that drifts."""
     shown, ids = ledger.shown(block), block[ledger.IDS]
     slots = np.flatnonzero(ids[shown] == ledger.current(block, ledger.IDS)[shown])
-    return min(float(block[_WEIGHTS][shown][at(WIDTH + slots)].sum()), 1.0)
+    weights = block[_WEIGHTS][shown]
+    return min(float(weights[at(WIDTH + slots)].sum() / weights[1:].sum()), 1.0)
 
 
 def live_weights(block: Block) -> tuple[memoryview, NDArray[np.int64], NDArray[np.float64]]:

@@ -99,7 +99,8 @@ def test_forecast_moments_quantiles_and_samples_agree_with_its_density():
 
 def test_far_forecasts_allow_for_switches():
     def means(seed):
-        tracker = tracked(visiting([0, 10] * 20, 50, seed=seed))
+        lengths = np.random.default_rng(seed).integers(20, 80, 40)  # Even ones would fix the far phase.
+        tracker = tracked(np.repeat([0, 10] * 20, lengths) + noise(lengths.sum(), seed=seed))
         return tracker.forecast(1).mean[0], tracker.forecast(1000).mean[0]
 
     near, far = mean_over_seeds(means)

@@ -62,7 +62,7 @@ def test_runs_segments_and_pages_equal_relabelling_every_row(script):
     whole = trails[-1]._replace(openings=[0, 0], steps=[trail.steps[0] for trail in trails]).hindsight(0)
     assert list(zip(whole.regimes, whole.durations(len(expected)), strict=True)) == visits
 
-    segmenter, history = HindsightSegmenter(io.BytesIO()), History(0, trails[0])
+    segmenter, history = HindsightSegmenter(io.BytesIO()), History(0, trails[0], 20_000)
     for at, trail in enumerate(trails):
         span = Span(0, 10 * at, 10 * at + 10, None, None)
         run = SimpleNamespace(trail=trail, span=span, first_row=span.start, names={}, time_of={}.get, gaps=[])
@@ -87,7 +87,7 @@ def test_an_id_forgotten_unshown_and_then_handed_over_names_one_regime():
 
 @pytest.mark.parametrize("serials", [3, 10**9])
 def test_history_is_bounded(serials):
-    found = History(0, Trail([0], [], 0, {}, 1))
+    found = History(0, Trail([0], [], 0, {}, 1), 20_000)
     for first in range(1, 45_000, 1000):
         count = np.arange(first, min(first + 1000, 45_000))
         steps = np.zeros((len(count), 2), STEP)

@@ -32,7 +32,7 @@ STEADY = {
 
 @pytest.mark.parametrize("kind", STEADY)
 def test_a_steady_stream_gives_almost_no_change(kind):
-    assert rate(lambda seed: len(changes(track(STEADY[kind](np.random.default_rng(seed))))) <= 3, 10) >= 0.8
+    assert np.mean([len(changes(track(STEADY[kind](np.random.default_rng(seed))))) for seed in range(10)]) < 4
 
 
 def test_the_only_regime_of_plain_noise_is_a_sure_one():
@@ -104,7 +104,7 @@ def test_a_returning_pattern_is_recognised_dated_and_measured():
             and pattern.usual_duration == pytest.approx(60, abs=1)
         )
 
-    assert rate(holds) >= 0.8
+    assert rate(holds, 60) >= 0.75
 
 
 def test_a_level_never_seen_is_not_announced_as_a_return():

@@ -145,7 +145,11 @@ def test_the_command_ranks_its_keys(page):
         {"host": key, "time": times.astype("M8[ms]"), "cpu": cpu} for key, (cpu, times) in hosts().items()
     )
     pl.concat(map(pl.DataFrame, columns)).write_csv(table := page.with_suffix(".csv"))
-    said = CliRunner().invoke(main, ["track", str(table), "--by", "host", "--report", str(page)]).output
+    said = (
+        CliRunner()
+        .invoke(main, ["track", str(table), "--by", "host", "--timescale", "1", "--report", str(page)])
+        .output
+    )
     assert "30 keys, of which 5 need attention" in said
     keys = [entry["key"] for entry in read(page)["fleet"]["keys"][:5]]
     assert re.search(".*".join(f"\n{key} " for key in keys), said, re.DOTALL)

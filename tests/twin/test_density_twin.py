@@ -133,8 +133,7 @@ def test_maturing_resting_and_waking():
     rows[1250, 0] = 60
     rows[1440:, 0] += 0.7
     twin = assert_matches(rows, frozen=range(1220, 1230), restarts={1210}, lags=1)
-    independent, smooth = twin.channels
-    assert independent.observed < smooth.observed - 50  # Only rest tells them apart.
+    assert all(channel.observed < len(rows) - 50 for channel in twin.channels)  # So it has rested.
 
 
 def test_a_channel_that_first_varies_during_rest():

@@ -314,13 +314,13 @@ class Tracker(saving.Saveable):
         values, channels = inputs.accepted(rows, self._channels)
         if not self.rows:
             self._options.require_times(rows.times is not None)
-        state = self._state or self._open(channels, has_seasons=False)
+        state = self._state or self._open(channels)
         if len(values):
             self._channels = channels
         return state, rows._replace(values=values, channels=self.channels)
 
-    def _open(self, channels: Channels, *, has_seasons: bool) -> State:
-        self._state, self._slot = self._blank(channels, has_seasons=has_seasons), Slot(len(channels.names))
+    def _open(self, channels: Channels) -> State:
+        self._state, self._slot = self._blank(channels, has_seasons=False), Slot(len(channels.names))
         return self._state
 
     def _blank(self, channels: Channels, *, has_seasons: bool) -> State:

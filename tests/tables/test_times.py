@@ -3,7 +3,7 @@ from datetime import date, datetime, time, timedelta
 import polars as pl
 import pytest
 
-from seenbefore.tables import parse_times
+from seenbefore.times.text import parse_times
 
 AFTERNOON = datetime(2024, 1, 31, 14, 5)
 

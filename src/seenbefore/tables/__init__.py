@@ -2,7 +2,6 @@
 
 from seenbefore.tables.paths import require_distinct
 from seenbefore.tables.reading import Block, Table, open_table
-from seenbefore.tables.times import parse_times
 from seenbefore.tables.writing import Writer, open_writer
 
-__all__ = ["Block", "Table", "Writer", "open_table", "open_writer", "parse_times", "require_distinct"]
+__all__ = ["Block", "Table", "Writer", "open_table", "open_writer", "require_distinct"]

@@ -6,7 +6,6 @@ import polars as pl
 from seenbefore.base.cells import quoted
 from seenbefore.base.errors import InputError
 from seenbefore.times.disorder import disorder, steps_by_sign
-from seenbefore.times.text import parse_times as parse_times
 from seenbefore.times.text import readings_of
 
 

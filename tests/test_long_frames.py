@@ -77,9 +77,20 @@ def test_a_long_frame_is_never_blended(form, long, channels):
         sb.Fleet().update_many(form(long.with_columns(site=7)), by="site", channels=channels)
 
 
+@pytest.mark.parametrize("long", [LONG, LONG.sort("at", "what")])
+@pytest.mark.parametrize("channels", [None, ["value"]])
+def test_long_dicts_are_never_blended(long, channels):
+    with pytest.raises(sb.InputError, match=r"\('flow', 'heat'\).*by='what'"):
+        sb.Tracker().update_many(long.to_dicts(), channels=channels)
+    run = sb.Fleet().update_many(long.to_dicts(), by=long["what"], channels=["value"])
+    assert list(run.runs) == ["flow", "heat"]
+
+
 def test_a_label_is_no_reason_to_refuse():
     labelled = WIDE.with_columns(name=pl.Series(["off", "on"]).gather(ROWS // 100 % 2))
     assert sb.track(labelled, channels=["flow", "heat"]).equals(sb.track(WIDE))
+    run = sb.Tracker().update_many(labelled.to_dicts(), channels=["flow", "heat"])
+    assert run.regime.tolist() == sb.track(WIDE)["regime"].to_list()
 
 
 @FORMS

@@ -13,7 +13,6 @@ from seenbefore.base.errors import InputError
 from seenbefore.base.lengths import DAY
 from seenbefore.base.limits import MAX_VALUE
 from seenbefore.rows import frames, inputs
-from seenbefore.rows.blends import require_one_series
 from seenbefore.rows.channels import Channels
 from seenbefore.rows.keys import Positions, group_by_columns, numbered
 from seenbefore.state import saving
@@ -96,8 +95,7 @@ class Rates(saving.Saveable):
         names: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
         positions = _positions(source, names)
         unkeyed, keys = source.drop(names).to_native(), partial(numbered, positions) if names else None
-        require_one_series(unkeyed, time, self.columns, self._channels, keys, names)
-        rows = inputs.read_rows(unkeyed, time, self.columns, self._channels, keys)
+        rows = inputs.read_rows(unkeyed, time, self.columns, self._channels, keys, names)
         totals, channels = inputs.accepted(rows, self._channels)
         rated = self.follow(totals, self.columns, positions, rows.stamped(self._reading))
         self._channels = channels

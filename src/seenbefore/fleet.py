@@ -18,7 +18,6 @@ from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
 from seenbefore.base.limits import MAX_FLEET_BYTES
 from seenbefore.rows import frames, inputs
-from seenbefore.rows.blends import require_one_series
 from seenbefore.rows.channels import Channels
 from seenbefore.rows.clock import picked, plain
 from seenbefore.rows.inputs import Rows
@@ -181,8 +180,7 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         else:
             positions = group(by) if hasattr(by, "__len__") else {}
         keys = partial(numbered, positions)
-        require_one_series(rows, time, channels, self._channels, keys, names)
-        read = inputs.read_rows(rows, time, channels, self._channels, keys)
+        read = inputs.read_rows(rows, time, channels, self._channels, keys, names)
         if not (names or (hasattr(by, "__len__") and len(by) == len(read.values))):
             raise InputError(f"by must name a column, or hold a key for each of the {len(read.values)} rows")
         with self._lock:
@@ -354,8 +352,7 @@ def track(
     fleet = Fleet(threads=threads, **options)
     positions = _positions(source, names)
     keys, unkeyed = partial(numbered, positions) if names else None, source.drop(names).to_native()
-    require_one_series(unkeyed, time, channels, fleet._channels, keys, names)
-    rows = inputs.read_rows(unkeyed, time, channels, fleet._channels, keys)
+    rows = inputs.read_rows(unkeyed, time, channels, fleet._channels, keys, names)
     stamps = rows.stamped(Reading())
     if time is not None and stamps is not None and positions:
         _require_times(stamps, time)

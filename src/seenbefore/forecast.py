@@ -59,7 +59,11 @@ class Forecast:
         dicts = isinstance(rows, list | tuple) and len(rows) > 0 and isinstance(rows[0], Mapping)
         flat = np.ndim(rows) == 1 and len(self.mean) == 1 and len(rows) != 1
         many, known = dicts or flat or np.ndim(rows) == 2, self._channels
-        read = inputs.read_rows(rows, None, None, known) if many else inputs.read_row(rows, None, known)
+        read = (
+            inputs.read_rows(rows, None, None, known, is_stream=False)
+            if many
+            else inputs.read_row(rows, None, known)
+        )
         values = inputs.aligned(read, known)
         scored = ~np.isnan(values) & (np.diagonal(self._components.scales[0]) > 0)
         result = np.full(len(values), np.nan)

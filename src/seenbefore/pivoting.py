@@ -115,5 +115,6 @@ def _in_polars(column: nw.Series[Any]) -> pl.Series:
         return column.to_polars()
     if column.dtype.is_numeric() or column.dtype in (nw.Datetime, nw.Duration):  # Arrow may not be installed.
         return pl.Series(column.to_numpy(), nan_to_null=True)
-    cells = zip(column.to_list(), column.is_null().to_list(), strict=True)
-    return pl.Series([None if is_null else str(cell) for cell, is_null in cells], dtype=pl.String)
+    return pl.Series(
+        [None if cell is None else str(cell) for cell in frames.cells_of(column)], dtype=pl.String
+    )

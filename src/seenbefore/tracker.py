@@ -20,7 +20,6 @@ from seenbefore.feeding import Batch, Slot, advance_slot
 from seenbefore.kernel.step import REFUSED
 from seenbefore.regimes import Regime
 from seenbefore.rows import inputs
-from seenbefore.rows.blends import require_one_series
 from seenbefore.rows.channels import Channels
 from seenbefore.rows.clock import Clock, plain
 from seenbefore.rows.inputs import Rows
@@ -254,7 +253,6 @@ class Tracker(saving.Saveable):
             quantiles: Levels at which to predict each channel, into `Run.predictions`.
             probabilities: Whether to fill `Run.probabilities`, which takes several times as long.
         """
-        require_one_series(rows, time, channels, self._channels)
         read = inputs.read_rows(rows, time, channels, self._channels)
         levels = None
         if quantiles is not None:
@@ -370,7 +368,7 @@ class Tracker(saving.Saveable):
         """
         from seenbefore.teaching import examples, teacher
 
-        read = inputs.read_rows(rows, time, channels, self._channels)
+        read = inputs.read_rows(rows, time, channels, self._channels, is_stream=False)
         with self._lock:
             values, accepted = inputs.accepted(read, self._channels)
             given, names = examples.labelled(values, name, self._names)

@@ -2,6 +2,7 @@
 
 import datetime
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -9,12 +10,46 @@ import numpy as np
 
 from seenbefore.base import column_names, column_roles
 from seenbefore.base.cells import MISSING, Kind
+from seenbefore.base.checks import Floats
 from seenbefore.base.column_roles import Keys, Role, Sample
 from seenbefore.base.errors import InputError
 
 # An empty column may yet fill. Text is taken so as to be refused, since it is often a mistake.
 _TAKEN = (Role.CHANNEL, Role.EMPTY, Role.TEXT)
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+
+
+class Columns(ABC):
+    """Rows whose columns have names, which need not be text: a frame, or a list of dicts."""
+
+    names: list[Any]
+    length: int
+    may_lack_channels = False
+    """Whether a channel that has no column counts as missing."""
+    is_timed = False
+    """Whether the rows have times outside their columns."""
+
+    @abstractmethod
+    def sample(self, name: Any, length: int) -> Sample:
+        """The first values of a column that are not missing."""
+
+    @abstractmethod
+    def may_hold_text(self, name: Any) -> bool: ...
+
+    @abstractmethod
+    def cells(self, name: Any) -> list[Any]:
+        """None is missing."""
+
+    @abstractmethod
+    def numbers(self, names: Sequence[Any]) -> Floats: ...
+
+    @abstractmethod
+    def times(self, name: Any) -> tuple[Any, Any]:
+        """The times, and a frame of them and any index. Neither shares the caller's memory."""
+
+    def times_of_day(self, used: Sequence[Any]) -> Floats | None:
+        """The seconds in a column of times of day, if one is among those not used."""
+        return None
 
 
 class Channels(NamedTuple):

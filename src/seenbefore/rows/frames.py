@@ -11,7 +11,7 @@ from seenbefore.base.checks import Floats
 from seenbefore.base.column_names import names_time
 from seenbefore.base.column_roles import Sample
 from seenbefore.base.errors import InputError
-from seenbefore.rows.channels import sample_of
+from seenbefore.rows.channels import Columns, sample_of
 from seenbefore.times.cells import read_cell
 from seenbefore.times.columns import read_column
 from seenbefore.times.reading import Kind as TimeKind
@@ -33,21 +33,60 @@ def as_frame(data: Any) -> Frame | None:
     return found if isinstance(found, nw.DataFrame) else None
 
 
-def sample(frame: Frame, name: Any, length: int) -> Sample:
-    """The first values of a column that are not missing."""
-    column = frame.get_column(name)
-    if column.dtype.is_temporal():
-        return Sample.without_numbers(Kind.TIME)
-    first = column.head(length)
-    first = column.drop_nulls().head(length) if first.null_count() else first
-    return Sample.of_numbers(_numbers(first)) if column.dtype.is_numeric() else sample_of(first.to_list())
+class FrameColumns(Columns):
+    def __init__(self, frame: Frame) -> None:
+        self._frame, self.names, self.length = frame, frame.columns, len(frame)
+        self.is_timed = has_clock_index(frame)
+
+    def sample(self, name: Any, length: int) -> Sample:
+        column = self._frame.get_column(name)
+        if column.dtype.is_temporal():
+            return Sample.without_numbers(Kind.TIME)
+        first = column.head(length)
+        first = column.drop_nulls().head(length) if first.null_count() else first
+        return Sample.of_numbers(_numbers(first)) if column.dtype.is_numeric() else sample_of(first.to_list())
+
+    def may_hold_text(self, name: Any) -> bool:
+        dtype = self._frame.get_column(name).dtype
+        return not (dtype.is_numeric() or dtype.is_temporal() or dtype.is_nested() or dtype.is_boolean())
+
+    def cells(self, name: Any) -> list[Any]:
+        return cells_of(self._frame.get_column(name))
+
+    def numbers(self, names: Sequence[Any]) -> Floats:
+        values = np.empty((self.length, len(names)))
+        for position, name in enumerate(names):
+            values[:, position] = _numbers(self._frame.get_column(name))
+        return values
+
+    def times(self, name: Any) -> tuple[Any, Frame]:
+        frame, kept = self._frame, [] if name is None else [name]
+        if (index := nw.maybe_get_index(frame)) is None:
+            # Polars and Arrow never change a frame, but one can be a view of a NumPy array.
+            own = frame.select(kept)[np.arange(len(frame))] if kept else frame.select(kept)
+        else:
+            native = frame.to_native().loc[:, frame.to_native().columns.isin(kept)].copy(deep=True)
+            native.index = index.copy(deep=True)
+            own = nw.from_native(native, eager_only=True)
+        if name is not None:
+            return _Times(own.get_column(name)), own
+        return nw.maybe_get_index(own) if self.is_timed else None, own
+
+    def times_of_day(self, used: Sequence[Any]) -> Floats | None:
+        for name in self.names if self.length else ():
+            if name not in used and not (column := self._frame.get_column(name)).dtype.is_numeric():
+                first = column.drop_nulls().head(1).to_list()
+                if first and read_cell(first[0], Reading())[2].kind is TimeKind.TIME_OF_DAY:
+                    return read_column(column, Reading()).seconds
+        return None
 
 
-def numbers(frame: Frame, names: Sequence[Any]) -> Floats:
-    values = np.empty((len(frame), len(names)))
-    for position, name in enumerate(names):
-        values[:, position] = _numbers(frame.get_column(name))
-    return values
+def cells_of(column: nw.Series[Any]) -> list[Any]:
+    """With None for what is missing, which pandas has several other words for."""
+    cells = column.to_list()
+    for row in np.flatnonzero(column.is_null().to_numpy()).tolist():
+        cells[row] = None
+    return cells
 
 
 def _numbers(column: nw.Series[Any]) -> Any:
@@ -75,32 +114,6 @@ def _reads_as_number(text: str) -> bool:
 def has_clock_index(frame: Frame) -> bool:
     index = nw.maybe_get_index(frame)
     return index is not None and (index.dtype.kind in "mM" or names_time(str(index.name)))
-
-
-def clock_beside(frame: Frame, used: Sequence[Any]) -> Floats | None:
-    """The seconds in a column of times of day, if one is among those not used."""
-    for name in frame.columns if len(frame) else ():
-        column = frame.get_column(name)
-        if name not in used and not column.dtype.is_numeric():
-            first = column.drop_nulls().head(1).to_list()
-            if first and read_cell(first[0], Reading())[2].kind is TimeKind.TIME_OF_DAY:
-                return read_column(column, Reading()).seconds
-    return None
-
-
-def times_apart(frame: Frame, time: Any) -> tuple[Frame, Any]:
-    """A frame of the time column and the index alone, and the times. Neither shares the caller's memory."""
-    kept = [] if time is None else [time]
-    if (index := nw.maybe_get_index(frame)) is None:
-        # Polars and Arrow never change a frame, but one can be a view of a NumPy array.
-        own = frame.select(kept)[np.arange(len(frame))] if kept else frame.select(kept)
-    else:
-        native = frame.to_native().loc[:, frame.to_native().columns.isin(kept)].copy(deep=True)
-        native.index = index.copy(deep=True)
-        own = nw.from_native(native, eager_only=True)
-    if time is not None:
-        return own, _Times(own.get_column(time))
-    return own, nw.maybe_get_index(own) if has_clock_index(own) else None
 
 
 class _Times:

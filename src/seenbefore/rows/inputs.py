@@ -1,20 +1,21 @@
 """Whatever a caller passes as rows, as an array of floats with the channels in the tracker's order."""
 
 from collections.abc import Iterator, Mapping, Sequence, Sized
-from functools import partial
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from seenbefore.base.checks import Floats
 from seenbefore.base.column_names import names_calendar_field
-from seenbefore.base.column_roles import Keys, Sample
+from seenbefore.base.column_roles import Keys
 from seenbefore.base.errors import InputError
 from seenbefore.base.lengths import DAY
 from seenbefore.base.limits import MAX_VALUE
 from seenbefore.rows import clock
-from seenbefore.rows.channels import Channels, Choice, choose, sample_of, unique
+from seenbefore.rows.arrays import as_floats
+from seenbefore.rows.blends import require_one_series
+from seenbefore.rows.channels import Channels, Choice, Columns, choose, unique
+from seenbefore.rows.dicts import Dicts
 from seenbefore.times.reading import Reading
 from seenbefore.times.stamps import Stamps
 
@@ -49,11 +50,9 @@ class Rows(NamedTuple):
         if self.times_of_day is None or not stamps.reading.has_clock:
             return stamps
         is_date = (stamps.seconds + stamps.offsets) % DAY == 0
-        return (
-            stamps._replace(seconds=stamps.seconds + self.times_of_day)
-            if is_date[~np.isnan(stamps.seconds)].all()
-            else stamps
-        )
+        if not is_date[~np.isnan(stamps.seconds)].all():
+            return stamps
+        return stamps._replace(seconds=stamps.seconds + self.times_of_day)
 
     def only(self, rows: Any) -> "Rows":
         """Those at these positions."""
@@ -72,9 +71,10 @@ def default_names(width: int) -> tuple[str, ...]:
 def read_row(row: Any, time: Any, known: Channels) -> Rows:
     """One row: a number, a sequence, or a mapping of channels."""
     if hasattr(row, "keys") and hasattr(row, "items"):  # A dict, or a row of a pandas frame.
-        rows = _from_mappings([row], None, None, known, None)
+        columns = Dicts([row])
+        rows = _from_columns(columns, choose(columns.names, columns.sample, None, None, known, None), None)
         return rows if time is None else rows._replace(times=[time], is_dated_in_part=False)
-    values = _floats(
+    values = as_floats(
         row if np.iterable(row) and not isinstance(row, str | bytes) else [row], flat_is_row=True
     )
     if values.ndim != 1:
@@ -83,18 +83,31 @@ def read_row(row: Any, time: Any, known: Channels) -> Rows:
 
 
 def read_rows(
-    rows: Any, time: Any, channels: Sequence[str] | None, known: Channels, keys: Keys | None = None
+    rows: Any,
+    time: Any,
+    channels: Sequence[str] | None,
+    known: Channels,
+    keys: Keys | None = None,
+    by: Sequence[str] = (),
+    *,
+    is_stream: bool = True,
 ) -> Rows:
-    """Many rows. `time` is the name of a column, or a time for each row."""
+    """Many rows. `time` is the name of a column, or a time for each row.
+
+    A stream that blends several series within a key is refused. `by` names the keys' columns for that.
+    """
     name = time if isinstance(time, str) else None
     if isinstance(rows, Iterator):
         rows = list(rows)
-    if isinstance(rows, list | tuple) and rows and isinstance(rows[0], Mapping):
-        read = _from_mappings(rows, name, channels, known, keys)
-    elif isinstance(rows, np.ndarray | list | tuple | range):
+    # A known channel that no dict has is missing, and is no mistake.
+    expected = [] if channels is None else [one for one in known.names if one in channels]
+    if (columns := _columns(rows, expected)) is None:
         read = _from_array(rows, name, channels)
     else:
-        read = _from_frame(rows, name, channels, known, keys) or _from_array(rows, name, channels)
+        choice = choose(columns.names, columns.sample, name, channels, known, keys, is_timed=columns.is_timed)
+        if is_stream:
+            require_one_series(columns, choice, None if name else time, keys, by)
+        read = _from_columns(columns, choice, name)
     if time is None or name is not None:
         return read
     if isinstance(time, Stamps):
@@ -111,88 +124,37 @@ def _from_array(rows: Any, time: str | None, channels: Sequence[str] | None) -> 
         raise InputError(
             "update_many takes an array, a data frame or a list of dicts; give one dict to update"
         )
-    values = _floats(rows)
+    values = as_floats(rows)
     if values.ndim not in (1, 2):
         raise InputError(f"rows must have shape (n,) or (n, channels), not {values.shape}")
     values = values[:, None] if values.ndim == 1 else values
     return Rows(values, None if channels is None else unique(channels, values.shape[1]))
 
 
-def _from_frame(
-    rows: Any, time: str | None, channels: Sequence[str] | None, known: Channels, keys: Keys | None
-) -> Rows | None:
+def _columns(rows: Any, expected: Sequence[str] = ()) -> Columns | None:
+    """None for rows whose columns have no names."""
+    if isinstance(rows, list | tuple) and rows and isinstance(rows[0], Mapping):
+        return Dicts(rows, expected)
+    if isinstance(rows, np.ndarray | list | tuple | range):
+        return None
     from seenbefore.rows import frames  # Narwhals takes a while to import.
 
-    if (frame := frames.as_frame(rows)) is None:
-        return None
-    sample, is_timed = partial(frames.sample, frame), frames.has_clock_index(frame)
-    choice = choose(frame.columns, sample, time, channels, known, keys, is_timed=is_timed)
-    values, (own, times) = frames.numbers(frame, choice.channels), frames.times_apart(frame, choice.time)
-    read = Rows(values, choice.names, times, choice.time_name, own, choice=choice)
-    beside = None if times is None else frames.clock_beside(frame, [*choice.channels, choice.time])
-    return read._replace(is_dated_in_part=_is_part_of_date(choice, time), times_of_day=beside)
+    return None if (frame := frames.as_frame(rows)) is None else frames.FrameColumns(frame)
 
 
-def _is_part_of_date(choice: Choice, asked: str | None) -> bool:
-    return asked is None and names_calendar_field(str(choice.time_name))
-
-
-def _from_mappings(
-    rows: Sequence[Any], time: str | None, channels: Sequence[str] | None, known: Channels, keys: Keys | None
-) -> Rows:
-    for index, row in enumerate(rows):
-        if not hasattr(row, "items"):
-            raise InputError(f"row {index} is not a dict, as the first is")
-
-    def sample(key: Any, length: int) -> Sample:
-        return sample_of(islice((row[key] for row in rows if row.get(key) is not None), length))
-
-    columns = list(dict.fromkeys(key for row in rows for key in row.keys()))  # noqa: SIM118
-    if channels is not None:  # A known channel that no dict has is missing, and is no mistake.
-        columns += [name for name in known.names if name in channels and name not in map(str, columns)]
-    choice = choose(columns, sample, time, channels, known, keys)
-    values = _floats([[row.get(key) for key in choice.channels] for row in rows], choice.names)
-    times = None if choice.time is None else [row.get(choice.time) for row in rows]
-    read = Rows(values, choice.names, times, str(choice.time_name), partial=True, choice=choice)
-    return read._replace(is_dated_in_part=True) if _is_part_of_date(choice, time) else read
-
-
-def _unmasked(cells: Any) -> Any:
-    """NumPy drops the masks of arrays that it finds in a sequence."""
-    if isinstance(cells, np.ma.MaskedArray):
-        data = cells.data.astype(np.float64 if cells.dtype.kind in "biuf" else object)
-        return np.where(np.ma.getmaskarray(cells), np.nan, data)
-    if isinstance(cells, Sequence) and any(
-        issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, cells))
-    ):
-        return list(map(_unmasked, cells))
-    return cells
-
-
-def _floats(cells: Any, names: Sequence[str] | None = None, flat_is_row: bool = False) -> Floats:
-    """A new array, in which None and masked entries are NaN."""
-    cells = _unmasked(cells)
-    try:
-        array = np.asarray(cells)
-    except ValueError:
-        widths = [np.size(row) for row in cells]
-        odd = next((index for index, width in enumerate(widths) if width != widths[0]), 0)
-        raise InputError(f"row {odd} has {widths[odd]} values, and row 0 has {widths[0]}") from None
-    if array.dtype.kind in "biuf":
-        return np.array(array, np.float64, order="C")
-    if array.dtype.kind not in "OUS":
-        raise InputError(f"rows must hold real numbers, not {array.dtype}")
-    objects, values = np.array(cells, object), np.empty(array.shape)
-    for place, cell in np.ndenumerate(objects):
-        try:
-            if isinstance(cell, str | bytes):
-                raise TypeError
-            values[place] = np.nan if cell is None or type(cell).__name__ == "NAType" else float(cell)
-        except (TypeError, ValueError, OverflowError):
-            row, column, *_ = (0, *place, 0) if flat_is_row else (*place, 0, 0)
-            channel = repr(names[column]) if names else column
-            raise InputError(f"row {row}, channel {channel}: {cell!r:.60} is not a number") from None
-    return values
+def _from_columns(columns: Columns, choice: Choice, asked_time: str | None) -> Rows:
+    values, (times, frame) = columns.numbers(choice.channels), columns.times(choice.time)
+    return Rows(
+        values,
+        choice.names,
+        times,
+        choice.time_name,
+        frame,
+        partial=columns.may_lack_channels,
+        choice=choice,
+        is_dated_in_part=asked_time is None and names_calendar_field(str(choice.time_name)),
+        times_of_day=None if times is None else columns.times_of_day([*choice.channels, choice.time]),
+    )
 
 
 def accepted(rows: Rows, known: Channels) -> tuple[Floats, Channels]:
@@ -253,13 +215,15 @@ def read_inputs(given: Any, names: tuple[str, ...], steps: int) -> Floats:
     if isinstance(given, Mapping):
         if absent := [name for name in names if name not in given]:
             raise InputError(f"inputs= lacks {absent[0]!r}")
-        columns = [np.ravel(_floats(given[name])) for name in names]
+        columns = [np.ravel(as_floats(given[name])) for name in names]
     else:
         is_row = np.isscalar(given) or (
             len(names) > 1 and np.ndim(given) == 1 and np.isscalar(next(iter(given), 0))
         )
+        # A frame or dicts may have other columns too.
+        wanted = names if hasattr(given, "columns") or isinstance(_columns(given), Dicts) else None
         rows = (
-            read_row(given, None, known) if is_row else read_rows(given, None, _if_named(given, names), known)
+            read_row(given, None, known) if is_row else read_rows(given, None, wanted, known, is_stream=False)
         )
         if rows.values.shape[1] != len(names):
             raise InputError(f"inputs= has {rows.values.shape[1]} columns, and the inputs are {list(names)}")
@@ -272,12 +236,6 @@ def read_inputs(given: Any, names: tuple[str, ...], steps: int) -> Floats:
     values = np.column_stack([np.broadcast_to(column, steps) for column in columns])
     require_in_range(values, names)
     return values
-
-
-def _if_named(rows: Any, names: tuple[str, ...]) -> tuple[str, ...] | None:
-    """The columns to take from a frame or from dicts, which may have others too."""
-    has_dicts = isinstance(rows, list | tuple) and len(rows) > 0 and isinstance(rows[0], Mapping)
-    return names if has_dicts or hasattr(rows, "columns") else None
 
 
 def require_in_range(values: Floats, channels: Sequence[str]) -> None:

@@ -1,0 +1,42 @@
+"""A list of dicts, as columns."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from seenbefore.base.checks import Floats
+from seenbefore.base.column_roles import Sample
+from seenbefore.base.errors import InputError
+from seenbefore.rows.arrays import as_floats
+from seenbefore.rows.channels import Columns, sample_of
+
+
+class Dicts(Columns):
+    may_lack_channels = True
+
+    def __init__(self, rows: Sequence[Any], expected: Sequence[str] = ()) -> None:
+        """`expected` are columns even if no dict has them."""
+        for index, row in enumerate(rows):
+            if not hasattr(row, "items"):
+                raise InputError(f"row {index} is not a dict, as the first is")
+        self._rows, self.length = rows, len(rows)
+        self.names = list(dict.fromkeys(key for row in rows for key in row.keys()))  # noqa: SIM118
+        self.names += [name for name in expected if name not in map(str, self.names)]
+
+    def _first(self, name: Any, length: int) -> list[Any]:
+        return list(islice((row[name] for row in self._rows if row.get(name) is not None), length))
+
+    def sample(self, name: Any, length: int) -> Sample:
+        return sample_of(self._first(name, length))
+
+    def may_hold_text(self, name: Any) -> bool:
+        return any(isinstance(cell, str) for cell in self._first(name, 1))
+
+    def cells(self, name: Any) -> list[Any]:
+        return [row.get(name) for row in self._rows]
+
+    def numbers(self, names: Sequence[Any]) -> Floats:
+        return as_floats([[row.get(name) for name in names] for row in self._rows], names)
+
+    def times(self, name: Any) -> tuple[Any, None]:
+        return None if name is None else self.cells(name), None

@@ -3,6 +3,7 @@ import math
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from river import anomaly, checks, datasets
 
@@ -42,6 +43,35 @@ def test_scores_are_the_trackers_and_change_nothing():
         step = tracker.update(row)
         assert score == pytest.approx(0 if math.isnan(step.log_density) else step.anomaly, abs=1e-12)
     assert detector.tracker.to_bytes() == tracker.to_bytes()
+
+
+def test_a_score_is_that_of_a_fresh_copy_whatever_came_before():
+    detector, rng = AnomalyDetector(), np.random.default_rng(5)
+    detector.learn_one({"a": 0.0, "b": 0.0})
+    tracker = detector.tracker
+
+    def draw():
+        return {"a": rng.normal(), "b": pd.NA if rng.random() < 0.1 else rng.normal()}
+
+    def refuse(_):
+        with pytest.raises(sb.InputError):
+            detector.score_one({"a": math.inf, "b": 0.0})
+
+    sequels = [
+        *[detector.learn_one] * 6,
+        lambda row: None,
+        lambda row: detector.learn_one(draw()),
+        lambda row: [detector.learn_one(row), detector.learn_one(row)],
+        lambda row: [detector.learn_one(draw()), detector.learn_one(row)],
+        lambda row: [tracker.restart(), detector.learn_one(row)],
+        lambda row: [detector.learn_one(row), tracker.restart()],
+        lambda row: tracker.update(row, learn=False),
+        lambda row: [refuse(row), detector.learn_one(row)],
+    ]
+    for choice in rng.integers(len(sequels), size=1000):
+        step = copy.copy(tracker).update(row := draw())
+        assert detector.score_one(row) == (0 if math.isnan(step.log_density) else step.anomaly)
+        sequels[choice](row)
 
 
 def test_a_feature_that_appears_later_is_watched_too():

@@ -1,7 +1,7 @@
 """Rows on their way into the compiled step, one at a time or many."""
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, cast
 
 import numpy as np
@@ -10,10 +10,11 @@ from seenbefore.base.checks import Floats
 from seenbefore.events import EventBatch
 from seenbefore.kernel.simd.memory import Records
 from seenbefore.kernel.step import advance
-from seenbefore.probabilities import Probabilities
 from seenbefore.rows.channels import Channels
 from seenbefore.state.memory import RESULTS, State
 from seenbefore.times.stamps import Stamps
+
+Advance = Callable[[int, Floats, Floats, int, bool], int]
 
 _BLOCK_CELLS = 1 << 18  # Ctrl-C is heard between blocks.
 # A slot's arrays are always of the compiled types, so Numba need not look at them on each call.
@@ -67,15 +68,15 @@ class Batch:
         self.events: list[EventBatch] = []
         self.steps: list[Records] = []
         self.notes: list[Records] = []
-        self._state, self._rows, self._learn, self._collect = state, values, learn, collect
+        self.state, self.rows, self._learn, self._collect = state, values, learn, collect
         if stamps is not None:
-            self._rows = np.empty((len(values), state.shape.columns + 2))
-            self._rows[:, :-2], self._rows[:, -2], self._rows[:, -1] = values, stamps.seconds, stamps.offsets
+            self.rows = np.empty((len(values), state.shape.columns + 2))
+            self.rows[:, :-2], self.rows[:, -2], self.rows[:, -1] = values, stamps.seconds, stamps.offsets
 
-    def _track(self, start: int, end: int) -> None:
-        state = self._state
+    def _track(self, start: int, end: int, step: Advance = advance) -> None:
+        state = self.state
         while start < end:
-            start = advance(state.address, self._rows[:end], self.results, start, self._learn)
+            start = step(state.address, self.rows[:end], self.results, start, self._learn)
             if state.waiting[0] and self._collect is not None:
                 self.events.append(self._collect())
             if len(taken := state.trail()):
@@ -83,43 +84,14 @@ class Batch:
             if len(noted := state.notes()):
                 self.notes.append(noted)
 
-    def track(self) -> None:
-        block = max(1, _BLOCK_CELLS // self._state.width)
-        for start in range(0, len(self._rows), block):
-            self._track(start, min(start + block, len(self._rows)))
+    def track(self, step: Advance = advance) -> None:
+        """`step` stands in for `advance`, and leaves all that there is to collect in the outbox."""
+        block = max(1, _BLOCK_CELLS // self.state.width)
+        for start in range(0, len(self.rows), block):
+            self._track(start, min(start + block, len(self.rows)), step)
 
     def track_by(self, rows: int) -> Iterator[int]:
         """Pause after every so many rows, and give the number of earlier pauses."""
-        for count, start in enumerate(range(0, len(self._rows), rows)):
-            self._track(start, min(start + rows, len(self._rows)))
+        for count, start in enumerate(range(0, len(self.rows), rows)):
+            self._track(start, min(start + rows, len(self.rows)))
             yield count
-
-    def track_describing(
-        self, channels: Sequence[str], levels: Sequence[float] | None, wants_probabilities: bool
-    ) -> tuple[dict[str, Floats], dict[int, Floats]]:
-        """Gives the predictions and the regimes' probabilities, where they are wanted."""
-        chances = Probabilities(self._state, len(self._rows)) if wants_probabilities else None
-        predictions = {}
-
-        def advance_one(row: int) -> None:
-            self._track(row, row + 1)
-            if chances is not None:
-                chances.note()
-
-        if levels is not None:
-            predictions = self._predict(channels, levels, advance_one)
-        elif chances is None:
-            self.track()
-        else:
-            for row in range(len(self._rows)):
-                advance_one(row)
-        return predictions, {} if chances is None else chances.by_id(self.results)
-
-    def _predict(
-        self, channels: Sequence[str], levels: Sequence[float], advance_one: Callable[[int], None]
-    ) -> dict[str, Floats]:
-        """Gives each channel's mean and quantiles, as predicted before each row."""
-        from seenbefore import forecast
-
-        found = forecast.predict_each(self._state, self._rows, levels, advance_one)
-        return forecast.named(found, channels, levels)

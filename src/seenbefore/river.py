@@ -1,8 +1,9 @@
 """The tracker as a River anomaly detector and drift detector."""
 
-import copy
 import math
+import threading
 from collections.abc import Hashable, Mapping
+from functools import cached_property
 from typing import Any
 
 from seenbefore.base.defaults import REMEMBER
@@ -11,7 +12,7 @@ from seenbefore.base.extras import needing
 from seenbefore.base.limits import MAX_CHANNELS
 from seenbefore.run import Step
 from seenbefore.state.options import Auto
-from seenbefore.tracker import Tracker
+from seenbefore.tracker import Tracker, copy_into, revision
 
 with needing("river"):
     from river import base
@@ -50,6 +51,41 @@ class _WithOptions:
         )
 
 
+class _Understudy:
+    """A copy of a tracker that takes each row first, to see its score.
+
+    Once the tracker has learned that same row the two are equal again, so the usual loop copies nothing.
+    """
+
+    def __init__(self, features: tuple[Hashable, ...], tracker: Tracker) -> None:
+        self._features, self._tracker, self._twin = features, tracker, Tracker()
+        # The twin is the tracker at this revision, and then this row if there is one.
+        self._revision = -1
+        self._ahead: list[Any] | None = None
+        self._lock = threading.Lock()
+
+    def score(self, x: Mapping[Hashable, Any]) -> Step:
+        row = list(map(x.get, self._features))
+        with self._lock:
+            now = revision(self._tracker)
+            if now != self._revision or self._ahead is not None:
+                copy_into(self._twin, self._tracker)
+            self._revision = -1  # The row may be refused.
+            step = self._twin.update(row)
+            self._revision, self._ahead = now, row
+            return step
+
+    def learn(self, x: Mapping[Hashable, Any]) -> None:
+        row = list(map(x.get, self._features))
+        with self._lock:
+            self._tracker.update(row)
+            try:
+                if row == self._ahead:
+                    self._revision, self._ahead = self._revision + 1, None
+            except TypeError:  # pandas' NA is neither equal to a number nor unequal.
+                pass
+
+
 class AnomalyDetector(_WithOptions, base.AnomalyDetector):
     """Scores a row by `Step.anomaly`: 3 means one row in a thousand. It takes `Tracker`'s options.
 
@@ -69,22 +105,28 @@ class AnomalyDetector(_WithOptions, base.AnomalyDetector):
     _groups: tuple[tuple[tuple[Hashable, ...], Tracker], ...] = ()
     _features: frozenset[Hashable] = frozenset()
 
+    @cached_property
+    def _understudies(self) -> list[_Understudy]:
+        return [_Understudy(*group) for group in self._groups]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_understudies"}
+
     def learn_one(self, x: Mapping[Hashable, Any]) -> None:
-        for features, tracker in self._groups:
-            tracker.update([x.get(feature) for feature in features])
-        if new := tuple(sorted(x.keys() - self._features, key=str)):
+        for understudy in self._understudies:
+            understudy.learn(x)
+        if not self._features.issuperset(x):
+            new = tuple(sorted(x.keys() - self._features, key=str))
             if len(self._features) + len(new) > MAX_CHANNELS:
                 raise InputError(f"the stream has passed the limit of {MAX_CHANNELS} features")
             options: dict[str, Any] = self.tracker.options | {"inputs": None}
             tracker = Tracker(**options) if self._groups else self.tracker
             tracker.update_many([[x[feature] for feature in new]], channels=list(map(str, new)))
             self._groups, self._features = (*self._groups, (new, tracker)), self._features.union(new)
+            del self._understudies
 
     def score_one(self, x: Mapping[Hashable, Any]) -> float:
-        steps = [
-            copy.copy(tracker).update([x.get(feature) for feature in features])
-            for features, tracker in self._groups
-        ]
+        steps = [understudy.score(x) for understudy in self._understudies]
         scores = [step.anomaly for step in steps if not math.isnan(step.log_density)]
         return max(0.0, max(scores) - math.log10(len(scores))) if scores else 0.0
 

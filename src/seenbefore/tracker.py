@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seenbefore import naming, regimes
+from seenbefore import describing, naming, regimes
 from seenbefore.base.defaults import REMEMBER
 from seenbefore.base.errors import InputError
 from seenbefore.base.limits import MAX_FORECAST_STEPS, MAX_VALUE
@@ -101,6 +101,7 @@ class Tracker(saving.Saveable):
         # The compiled step lets go of Python's own lock.
         self._lock = threading.RLock()
         self._slot = _NO_SLOT
+        self._edits = 0  # Changes to the state that no row made.
 
     def __repr__(self) -> str:
         changed = {name: value for name, value in self.options.items() if value != _DEFAULTS[name]}
@@ -275,7 +276,7 @@ class Tracker(saving.Saveable):
             first, time_of = state.rows, self._clock.reader(state.rows, read.times)
             opening, openings = state.regime, state.serials()
             batch = Batch(state, read.values, stamps, learn, partial(self._collect, state))
-            described = batch.track_describing(self.channels, levels, probabilities)
+            described = describing.track(batch, self.channels, levels, probabilities)
             if read.times is not None:
                 self._clock.add(first, read.times, state.rows_in_play)
             trail = Trail(openings, batch.steps, state.shown, state.ids(), self.timescale)
@@ -337,6 +338,7 @@ class Tracker(saving.Saveable):
     def _refresh_names(self, state: State) -> None:
         """Between calls to this, ids that have been retired stay, and do no harm."""
         self._name_of = {id: self._names[index] for id, index in state.names().items()}
+        self._edits += 1
 
     def name(self, ids: int | Iterable[int], name: str | None) -> None:
         """Give one name to one regime or several. None takes a name away.
@@ -409,6 +411,7 @@ class Tracker(saving.Saveable):
             if self._state is not None:
                 self._state.restart()
                 self.timeline.restart()
+                self._edits += 1
 
     def forecast(self, steps: int = 1, inputs: Any = None) -> "Forecast":
         """The distribution of the row `steps` ahead, with switches allowed for. It changes nothing.
@@ -495,17 +498,31 @@ class Tracker(saving.Saveable):
 
     def __copy__(self) -> Self:
         """An independent tracker in the same state, made far faster than by saving and loading."""
-        with self._lock:
-            twin = type(self)()
-            twin._options, twin._channels = self._options, self._channels
-            twin._names, twin._name_of = self._names.copy(), self._name_of.copy()
-            twin._clock, twin.timeline = Clock(self._clock.times.copy()), self.timeline.copy()
-            if self._state is not None:
-                twin._state, twin._slot = self._state.copy(), Slot(len(self.columns))
-            return twin
+        twin = type(self)()
+        copy_into(twin, self)
+        return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self.__copy__()
+
+
+def copy_into(twin: Tracker, source: Tracker) -> None:
+    """Put a tracker in another's state, in the memory that it has if that fits."""
+    with source._lock:
+        twin._options, twin._channels = source._options, source._channels
+        twin._names, twin._name_of = source._names.copy(), source._name_of.copy()
+        twin._clock, twin.timeline = Clock(source._clock.times.copy()), source.timeline.copy()
+        if (state := source._state) is None:
+            twin._state, twin._slot = None, _NO_SLOT
+        elif twin._state is not None and twin._state.layout is state.layout:
+            twin._state.memory[:], twin._state.examples = state.memory, state.examples
+        else:
+            twin._state, twin._slot = state.copy(), Slot(len(source.columns))
+
+
+def revision(tracker: Tracker) -> int:
+    """Grows with every change to a tracker's state, and by one with a plain `update`."""
+    return tracker.rows + tracker._edits
 
 
 def starting_from(template: Tracker | None, options: dict[str, Any]) -> Tracker:

@@ -11,7 +11,8 @@ from scipy.signal import sawtooth
 from streams import autoregressive, changes, noise
 
 import seenbefore as sb
-from seenbefore.character import Moments
+from seenbefore.character import Moments, textures
+from seenbefore.kernel.labels.summaries import PERSISTENCE
 
 SEEDS = range(20)
 LABELS = np.arange(6000) // 1000 % 2
@@ -107,6 +108,20 @@ def test_a_regime_knows_its_period_even_when_that_is_shorter_than_the_lags():
     ]
     found = np.array([regime_of(wave, 128).period[0] for wave in waves])
     assert (np.abs(found / periods - 1) < 0.1).mean() > 0.9
+
+
+def test_a_ripple_on_a_daily_load_is_not_taken_for_its_cycle():
+    # Of half-hourly demand, whose ripple spoils the second lag. The day turns only at the lag of 16.
+    persistences = {1: 0.43, 2: 0.09, 4: 0.49, 8: 0.33, 16: -0.31, 32: -0.34}
+    (texture,) = textures([(PERSISTENCE, 0, lag) for lag in persistences], persistences.values(), 1)
+    assert texture.period == pytest.approx(48, rel=0.05)
+
+
+def test_a_cycle_that_only_shrinks_is_not_said_to_change_its_period():
+    load = np.where(np.arange(ROWS) // 48 % 7 > 4, 9, 30) * np.sin(2 * np.pi * np.arange(ROWS) / 48)
+    runs = [sb.Tracker(timescale=32).update_many(load + 2 * noise(ROWS, seed=seed)) for seed in SEEDS]
+    told_of_cycle = ["cycle" in event.description for run in runs for event in changes(run)]
+    assert len(told_of_cycle) > 100 and np.mean(told_of_cycle) < 0.05
 
 
 @pytest.mark.parametrize("coefficient", [0, 0.9, 1])

@@ -9,6 +9,8 @@ from seenbefore.wording import number
 
 # Persistence above the first shows a wave. Noise alone gives -1/3, so below the second is a wave's far side.
 _PERSISTENT, _OPPOSED = 0.1, -0.45
+# A wave that turns falls below this at that lag or the next. A shallower dip is a ripple on a longer wave.
+_SHALLOW = -0.25
 # Two lags must give periods within this ratio. Smooth noise gives each lag a longer one.
 _AGREEMENT = 1.4
 # A wave that does not turn within the longest lag is measured up to this many times that lag, if it
@@ -71,7 +73,8 @@ def _period(persistences: dict[int, float], roughnesses: dict[int, float]) -> fl
     periods, has_persisted = [math.nan], False
     for lag, persistence in sorted(persistences.items()):
         periods.append(4 * lag / max(1 - persistence, 1e-9))
-        if persistence < (_PERSISTENT if has_persisted else _OPPOSED):
+        is_ripple = min(persistence, persistences.get(2 * lag, -1)) > _SHALLOW
+        if persistence < (_PERSISTENT if has_persisted else _OPPOSED) and not is_ripple:
             break
         has_persisted |= persistence >= _PERSISTENT
     if not has_persisted:
@@ -197,9 +200,9 @@ def _cycle(before: Texture, after: Texture, rows: int) -> Iterator[Finding]:
         strength = abs(math.log(after.period / before.period)) / math.log(PERIOD_RATIO)
         turn = "slows down" if after.period > before.period else "speeds up"
         end = f"to {_rows(after.period)}" if is_measured else turn
-        yield Finding(
-            strength / (1 if is_measured else 2), f"a cycle of about {_rows(before.period)} rows {end}"
-        )
+        if strength >= 1:  # Two estimates of one period can differ by less, so that is not even a hint.
+            words = f"a cycle of about {_rows(before.period)} rows {end}"
+            yield Finding(strength / (1 if is_measured else 2), words)
     elif before.period > 0 and after.is_aimless:
         yield Finding(2.0, f"a cycle of about {_rows(before.period)} rows ends")
     elif is_measured and before.is_aimless:

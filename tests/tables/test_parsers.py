@@ -3,6 +3,7 @@
 import json
 from functools import partial
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from hypothesis import example, given, settings
@@ -14,13 +15,17 @@ from seenbefore.tables.lines import Chunk
 from seenbefore.tables.request import Request
 
 
+@mock.patch.object(Chunk, "is_short", False)
 def parsed(open_source, text):
     """What the rows of a text come to, with the quick parser and without it."""
     quick, careful = open_source(), open_source()
     careful._in_bulk = lambda chunk: None
     for source in (quick, careful):
         source._lines.chunks = lambda: [Chunk(text.encode(), 10)]
-        yield [(rows.cells.rows(), rows.lines.tolist(), rows.faults, rows.notices) for rows in source.rows()]
+    return [
+        [(rows.cells.rows(), rows.lines.tolist(), rows.faults, rows.notices) for rows in source.rows()]
+        for source in (quick, careful)
+    ]
 
 
 def opened(head, live):

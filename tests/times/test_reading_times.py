@@ -14,6 +14,7 @@ from streams import noise
 import seenbefore as sb
 from seenbefore.base.lengths import seconds_in
 from seenbefore.times.cells import read_cell
+from seenbefore.times.columns import read_column
 from seenbefore.times.reading import Kind, Reading
 from seenbefore.times.stamps import Stamps
 
@@ -73,6 +74,66 @@ def test_other_times(given, seconds, kind):
     stamps = Stamps.read(given, Reading())
     np.testing.assert_array_equal(stamps.seconds, seconds)
     assert stamps.reading.kind is kind
+
+
+AFTERNOON = 1706709900  # 2024-01-31 14:05 UTC
+MIDNIGHT = AFTERNOON - AFTERNOON % 86_400
+SPELLED = {
+    "2024-01-31 14:05": AFTERNOON,
+    "2024-1-31 14:05:00": AFTERNOON,
+    "2024-01-31T14:05:00.25": AFTERNOON + 0.25,
+    "2024-01-31T14:05:00.125": AFTERNOON + 0.125,
+    "2024-01-31T14:05:00.500000Z": AFTERNOON + 0.5,
+    "2024-01-31T14:05:00.500000999Z": AFTERNOON + 0.5,
+    "2024-01-31T14:05:00Z": AFTERNOON,
+    "2024-01-31T19:35:00+05:30": AFTERNOON,
+    "2024-01-31 09:05:00 -0500": AFTERNOON,
+    "2024-01-31 16:05:00+02": AFTERNOON,
+    "2024/01/31 14:05:00 UTC": AFTERNOON,
+    "31/01/2024 14:05": AFTERNOON,
+    "1/31/24 2:05 PM": AFTERNOON,
+    "31.01.2024 14:05:00": AFTERNOON,
+    "Wed, 31 Jan 2024 14:05:00 GMT": AFTERNOON,
+    "20240131T140500Z": AFTERNOON,
+    "January 31, 2024": MIDNIGHT,
+    "31-Jan-24": MIDNIGHT,
+    "2024-02": MIDNIGHT + 86_400,
+    "1706709900500000000": AFTERNOON + 0.5,
+    "2,5": 2.5,
+    "01:00:30": 3630,
+}
+
+
+@pytest.mark.parametrize("copies", [1, 40])
+@pytest.mark.parametrize("cell", SPELLED)
+def test_text_is_read_in_short_columns_and_long(cell, copies):
+    seconds = read_column(pl.Series([cell, None, "NA"] * copies), Reading()).seconds
+    np.testing.assert_array_equal(seconds, [SPELLED[cell], np.nan, np.nan] * copies)
+
+
+def test_shapes_may_mix_and_strays_hide_none():
+    cells = ["2024-01-31T14:05:00.125Z", "2024-01-31T15:05:00+01:00", "2024-01-31", "2024-01-31T14:05:00.5Z"]
+    strays = ["error 7", "2024-01-31T15:05:00+01:99", "error 8"]
+    found = read_column((cells + strays) * 30, Reading())
+    np.testing.assert_array_equal(
+        found.seconds, [AFTERNOON + 0.125, AFTERNOON, MIDNIGHT, AFTERNOON + 0.5, *[np.nan] * 3] * 30
+    )
+    assert found.offsets.tolist() == [0, 3600, 0, 0, 0, 0, 0] * 30
+
+
+@pytest.mark.parametrize(
+    ("cells", "day_first"),
+    [
+        (["01/02/2024", "13/02/2024"], True),
+        (["01/02/2024", "01/13/2024"], False),
+        (["12/01/2024", "01/02/2024"], True),
+        (["01/02/2024", "01/03/2024"], None),
+    ],
+)
+def test_the_column_settles_day_and_month(cells, day_first):
+    found = read_column(pl.Series(cells), Reading())
+    assert found.reading.day_first is day_first
+    assert np.isnan(found.seconds).tolist() == [day_first is None] * 2
 
 
 def test_day_and_month_are_told_apart_by_midnight_and_then_remembered(caplog):

@@ -69,7 +69,8 @@ def choose_columns(source: Source, sample: pl.DataFrame, request: Request) -> Ch
     )
     clocks = column_roles.clocks(roles, samples)
     running = [name for name in clocks if name not in constants]
-    timing = timing or column_roles.date_and_clock(clocks, cells) or running[:1]
+    pair = column_roles.date_and_clock(clocks, cells) if len(clocks) > 1 else []
+    timing = timing or pair or running[:1]
     # A live feed cannot look ahead to see whether an empty column stays so.
     wanted = (Role.CHANNEL, Role.EMPTY) if source.live and not tags else (Role.CHANNEL,)
     found = [name for name, role in roles.items() if role in wanted]

@@ -48,7 +48,7 @@ class Delimited(Source):
             chunk = chunk.from_line(self._layout.first_line)
             if unclosed is not None:
                 chunk, unclosed = Chunk(unclosed.data + chunk.data, unclosed.first_line), None
-            rows = self._in_bulk(chunk)
+            rows = None if self.live and chunk.is_short else self._in_bulk(chunk)
             if rows is None:
                 records = list(self._split(chunk.lines(), chunk.first_line))
                 if not self.live and records and records[-1].fault == OPEN_QUOTE:
@@ -148,10 +148,11 @@ def _sample(head: Chunk) -> list[str]:
 
 def _may_be_padded(data: bytes, separator: str) -> bool:
     """Whether a cell may start or end in white space. Asking is quicker than stripping every cell."""
-    codes = np.frombuffer(data, np.uint8)
-    edge = (codes == ord(separator)) | (codes == ord("\n"))
-    space = (codes <= ord(" ")) & ~edge
-    return not data.isascii() or bool(space[0] or (space[1:] & edge[:-1] | space[:-1] & edge[1:]).any())
+    codes, edges = np.frombuffer(data, np.uint8), (ord(separator), ord("\n"))
+    spaces = np.flatnonzero(codes <= ord(" "))
+    spaces = spaces[~np.isin(codes[spaces], edges)]
+    # The data end in a line feed, which also stands before the first byte.
+    return not data.isascii() or bool(np.isin([codes[spaces - 1], codes[spaces + 1]], edges).any())
 
 
 def _single_spaced(data: bytes) -> bytes:

@@ -71,7 +71,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _share_of_values(line: str, separator: str) -> float:
     """The share of a line's text that is in values, or 0 if the separator does not split it."""
-    cells = _cells(line, separator)
+    cells = _cells(line, separator) if separator in line or separator == WHITESPACE else []
     values = [cell for cell in cells if cell and (kind_of(cell) is not Kind.TEXT or unit_of(cell))]
     return len("".join(values)) / len("".join(cells)) if values and len(cells) > 1 else 0
 

@@ -60,7 +60,8 @@ class JsonLines(Source):
 
     def rows(self) -> Iterator[Rows]:
         for chunk in self._lines.chunks():
-            yield self._in_bulk(chunk) or self._line_by_line(chunk)
+            rows = None if self.live and chunk.is_short else self._in_bulk(chunk)
+            yield rows or self._line_by_line(chunk)
 
     def as_given(self, cells: pl.DataFrame, name: str) -> pl.Series:
         column = column_of(cells, name)

@@ -19,6 +19,7 @@ from seenbefore.tables.request import Request
 READ_BYTES = 2 << 20  # At most MAX_LINE_BYTES, so that only a line that spans reads can be too long.
 LONG_LINE = "\ufffe"  # Not a character. It stands in for a line of a live feed that passed the limit.
 LONG_LINE_FAULT = f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB"
+_SHORT_BYTES = 1000
 _PATIENCE = 50  # Lines of a live feed that may pass before they must make a table.
 _PATIENCE_FOR_TAGS = 1000
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
@@ -32,6 +33,11 @@ class Chunk(NamedTuple):
 
     def lines(self) -> list[str]:
         return self.data.decode().split("\n")[:-1]
+
+    @property
+    def is_short(self) -> bool:
+        """Whether its lines, as a live feed's, are split sooner one by one than by a call to Polars."""
+        return len(self.data) <= _SHORT_BYTES
 
     def from_line(self, line: int) -> "Chunk":
         skip = line - self.first_line

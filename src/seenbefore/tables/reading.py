@@ -276,7 +276,7 @@ def study(
     if not request.reverse and (not source.live or cells.height >= 10) and choice.time:
         others = [] if request.time else choice.left_out_as(Role.TIME) + choice.left_out_as(Role.CALENDAR)
         clocks = {choice.timing[-1]: choice.times(cells)} | {name: column_of(cells, name) for name in others}
-        keys = pl.Series(codes_of(cells, choice.keys))
+        keys = codes_of(cells, choice.keys)
         for name, times in clocks.items():
             if times is not None and require_oldest_first(name, times, keys):
                 break

@@ -86,8 +86,13 @@ def without_missing(text: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
 
 def codes_of(cells: pl.DataFrame, names: Sequence[str]) -> Codes:
     """A number for each row, shared by those that agree in these columns."""
-    ranks = [column_of(cells, name).to_physical().rank("dense").fill_null(0).to_numpy() for name in names]
-    return reduce(paired, ranks) if ranks else np.zeros(len(cells), np.int64)
+    codes = [_numbered(column_of(cells, name).to_physical().cast(pl.String)) for name in names]
+    return reduce(paired, codes) if codes else np.zeros(len(cells), np.int64)
+
+
+def _numbered(text: pl.Series) -> Codes:
+    text = text.fill_null("") if text.has_nulls() else text
+    return text.cast(pl.Enum(text.unique(maintain_order=True))).to_physical().to_numpy().astype(np.int64)
 
 
 def first_cells(column: pl.Series, most: int, missing: Sequence[str]) -> list[str]:
@@ -96,7 +101,7 @@ def first_cells(column: pl.Series, most: int, missing: Sequence[str]) -> list[st
     if column.dtype.is_temporal():  # A length is a time, but no time of day.
         return ["100:00"] * len(first) if column.dtype == pl.Duration else first.cast(pl.String).to_list()
     words = MISSING.union(map(str.lower, missing))
-    cells = [text for cell in first if (text := str(cell).strip()).lower() not in words]
+    cells = [text for cell in first.to_list() if (text := str(cell).strip()).lower() not in words]
     if len(cells) < most < column.count() and is_plain(column.dtype):  # A sparse column: look further down.
         return without_missing(column, missing).drop_nulls().head(most).to_list()
     return cells

@@ -4,15 +4,21 @@ import numpy as np
 import polars as pl
 
 from seenbefore.base.cells import quoted
+from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
+from seenbefore.base.series import Codes
+from seenbefore.times.columns import read_column
 from seenbefore.times.disorder import disorder, steps_by_sign
-from seenbefore.times.text import readings_of
+from seenbefore.times.reading import Reading
 
 
-def require_oldest_first(name: str, times: pl.Series, keys: pl.Series | None) -> bool:
+def require_oldest_first(name: str, times: pl.Series, keys: Codes) -> bool:
     """Refuse times that mostly fall, within each key. The result says whether they showed any order."""
+    ways = [read_column(times, Reading(day_first=way)).seconds for way in (True, False)]
+    counts = [int(np.isfinite(seconds).sum()) for seconds in ways]
     # A few stray cells must not hide the order of the rest.
-    trends = [_trend(reading, keys) for reading in readings_of(times, unread_share=0.5)]
+    least = max(times.count() / 2, *counts)
+    trends = [_trend(seconds, keys) for seconds, count in zip(ways, counts, strict=True) if count >= least]
     if trends and max(trends) < 0:
         raise InputError(
             f"column {quoted(name)} runs newest first; give --reverse to read the file from its end"
@@ -25,10 +31,9 @@ def require_oldest_first(name: str, times: pl.Series, keys: pl.Series | None) ->
     return any(trends)
 
 
-def _trend(times: pl.Series, keys: pl.Series | None) -> int:
+def _trend(seconds: Floats, keys: Codes) -> int:
     """Rises less falls, from each row to the next of its key. Shuffled rows are the tracker's to refuse."""
-    numbers = 0 if keys is None else keys.rank("dense").fill_null(0)
-    frame = pl.DataFrame({"time": times.to_physical(), "key": numbers}).drop_nulls("time")
-    time, key = (np.asarray(column, np.float64) for column in frame.sort("key", maintain_order=True))
-    rises, falls = steps_by_sign(time, key)
-    return 1 if disorder(time, key) == "shuffled" else rises - falls
+    rows = np.argsort(keys, kind="stable")
+    rows = rows[~np.isnan(seconds[rows])]
+    rises, falls = steps_by_sign(seconds[rows], keys[rows])
+    return 1 if disorder(seconds[rows], keys[rows]) == "shuffled" else rises - falls

@@ -19,14 +19,12 @@ def steps_by_sign(times: Floats, keys: Any = None, lag: int = 1) -> tuple[int, i
     return int(np.count_nonzero(steps > 0)), int(np.count_nonzero(steps < 0))
 
 
-def disorder(
-    times: Floats, keys: Any = None, *, least_falls: int = _TELLING_FALLS
-) -> Literal["newest first", "shuffled"] | None:
+def disorder(times: Floats, keys: Any = None) -> Literal["newest first", "shuffled"] | None:
     """About half the steps of shuffled rows fall, whether to the next row or to one far off."""
     if not (times[1:] < times[:-1]).any():
         return None
     rises, falls = steps_by_sign(times, keys)
-    if falls >= least_falls and falls > 3 * rises:
+    if falls >= _TELLING_FALLS and falls > 3 * rises:
         return "newest first"
     rows_a_key = len(times) // (1 if keys is None else 1 + int(np.count_nonzero(keys[1:] != keys[:-1])))
     far_rises, far_falls = steps_by_sign(times, keys, max(1, min(_FAR, rows_a_key // 3)))

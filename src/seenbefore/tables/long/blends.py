@@ -28,12 +28,13 @@ class BlendWatch:
         self._seen: dict[str, set[Any]] = {name: set() for name in self._texts + self._identifiers}
         self._tail: tuple[pl.DataFrame, Floats] | None = None
         self._rows_to_watch = 0
+        self.has_suspects = bool(self._seen)
 
     def check(self, cells: pl.DataFrame, values: Floats) -> None:
-        if not self._seen:
+        if not self.has_suspects:
             return
         for name, seen in self._seen.items():
-            if len(seen) < _MOST_VALUES and (new := set(column_of(cells, name).unique()) - seen):
+            if len(seen) < _MOST_VALUES and (new := set(column_of(cells, name).unique().to_list()) - seen):
                 seen |= new
                 self._rows_to_watch = len(cells) + _WATCHED_ROWS
         is_watched, self._rows_to_watch = self._rows_to_watch > 0, self._rows_to_watch - len(cells)

@@ -17,6 +17,7 @@ from seenbefore.base.column_roles import Role
 from seenbefore.base.errors import InputError
 from seenbefore.base.files import scratch_file
 from seenbefore.base.limits import MAX_COLUMNS, MAX_TAGS
+from seenbefore.base.series import Codes
 from seenbefore.tables.columns import Choice, choose_columns
 from seenbefore.tables.long.readings import key_fields, read
 from seenbefore.tables.long.sorting import Sorter
@@ -93,7 +94,17 @@ class _Wide(Source):
         if not tags:
             raise TooLittleError("no line has a tag and a value")
         self.columns = dict(zip(tags, unique_names([*self._given, *tags])[len(self._given) :], strict=True))
-        self.names = [*self._given, *self.columns.values()]
+        self.names, self._tags = [*self._given, *self.columns.values()], pl.Enum(tags)
+
+    def _known(self, readings: pl.DataFrame) -> pl.DataFrame:
+        """Those whose tags are columns, each with its column's place as its channel."""
+        places = readings["channel"].cast(self._tags, strict=False).to_physical()
+        placed = readings.with_columns(places)
+        return placed.drop_nulls("channel") if places.has_nulls() else placed
+
+    def _widened(self, readings: pl.DataFrame, numbers: Codes | None = None) -> Iterator[Rows]:
+        numbers = row_numbers(readings, self._keys)[0] if numbers is None else numbers
+        return widened(readings, numbers, self._given, self.names[len(self._given) :])
 
 
 class _File(_Wide):
@@ -116,10 +127,9 @@ class _File(_Wide):
         return self._sorter.progress
 
     def rows(self) -> Iterator[Rows]:
-        for readings in self._sorter.in_order():
-            readings = readings.filter(pl.col("channel").is_in(list(self.columns)))
+        for readings in map(self._known, self._sorter.in_order()):
             if len(readings):
-                yield from widened(readings, row_numbers(readings, self._keys)[0], self._given, self.columns)
+                yield from self._widened(readings)
 
 
 class _Feed(_Wide):
@@ -147,35 +157,30 @@ class _Feed(_Wide):
         return not awaited if self._asked else len(counts) > 1 and min(counts) >= _SETTLED_READINGS
 
     def sample(self) -> pl.DataFrame:
-        readings = self._head.filter(pl.col("channel").is_in(list(self.columns)))
-        return next(widened(readings, row_numbers(readings, self._keys)[0], self._given, self.columns)).cells
+        return next(self._widened(self._known(self._head))).cells
 
     def rows(self) -> Iterator[Rows]:
         """A row is given once every tag is in it, or its key has moved on to another time."""
-        held = self._head.clear()
+        held = self._known(self._head.clear())
         for readings, notices in read(self._long, self._choice):
             self._require_turns(readings)
-            if not self.columns.keys() >= set(readings["channel"]):
-                is_known = pl.col("channel").is_in(list(self.columns))
-                notices += [] if self._asked else self._on_new_tags(readings.filter(~is_known))
-                readings = readings.filter(is_known)
+            known = self._known(readings)
+            if len(known) < len(readings) and not self._asked:
+                notices += self._on_new_tags(readings)
             if notices:
                 yield Rows(pl.DataFrame(), np.empty(0, np.int64), notices=notices)
-            held = pl.concat([held, readings], how="vertical_relaxed") if len(held) else readings
+            held = pl.concat([held, known], how="vertical_relaxed") if len(held) else known
             numbers, is_latest = row_numbers(held, self._keys)
             waits = is_latest & (np.bincount(numbers)[numbers] < len(self.columns))
             if not waits.all():
-                yield from widened(held.filter(~waits), numbers[~waits], self._given, self.columns)
+                yield from self._widened(held.filter(~waits), numbers[~waits])
                 held = held.filter(waits)
-        yield from widened(held, row_numbers(held, self._keys)[0], self._given, self.columns)
+        yield from self._widened(held)
 
     def _on_new_tags(self, readings: pl.DataFrame) -> list[str]:
-        firsts = (
-            readings.unique("channel", keep="first", maintain_order=True).select("channel", "line").rows()
-        )
-        new = [first for first in firsts if first[0] not in self._reported][
-            : _MOST_NOTICES - len(self._reported)
-        ]
+        firsts = readings.unique("channel", keep="first", maintain_order=True)["channel", "line"].rows()
+        new = [first for first in firsts if first[0] not in self.columns and first[0] not in self._reported]
+        del new[_MOST_NOTICES - len(self._reported) :]
         self._reported.update(tag for tag, _ in new)
         return [
             f"line {line}: the tag {quoted(tag)} is new, and is left out; name all the tags with --columns"

@@ -18,6 +18,8 @@ from seenbefore.tables.names import listed
 from seenbefore.tables.source import Rows, Source, column_of
 from seenbefore.times.reading import Reading
 
+Fields = dict[str, pl.Series]
+
 
 def key_fields(choice: Choice) -> list[str]:
     return [str(place) for place, _ in enumerate(choice.keys, choice.time is not None)]
@@ -25,22 +27,23 @@ def key_fields(choice: Choice) -> list[str]:
 
 def read(source: Source, choice: Choice) -> Iterator[tuple[pl.DataFrame, list[str]]]:
     """Each batch's readings, and notices. A faulty line stops a file, and is left out of a live feed."""
-    watch, rounds = BlendWatch(choice), _Rounds()
-    reading, restarts = reading_of(source, choice), RestartWatch(key_fields(choice), source.unit)
+    keys, watch, rounds = key_fields(choice), BlendWatch(choice), _Rounds()
+    reading, restarts = reading_of(source, choice), RestartWatch(keys, source.unit)
     for rows in source.rows():
-        frame, cells = _placed(rows, choice, reading), rows.cells
-        faults = _unplaced(frame, choice) | rows.faults
+        fields, cells = _placed(rows, choice, reading), rows.cells
+        faults = _unplaced(fields, choice) | rows.faults
         messages = [f"{source.unit} {rows.lines[row]}: {faults[row]}" for row in sorted(faults)]
         if faults and not source.live:
             raise InputError(messages[0])
         if faults:
             is_sound = ~np.isin(np.arange(len(cells)), list(faults))
-            frame, cells = frame.filter(is_sound), cells.filter(is_sound)
+            fields, cells = pl.DataFrame(fields).filter(is_sound).to_dict(), cells.filter(is_sound)
         values = {name: column_of(cells, name) for name in choice.channels}
-        watch.check(cells, np.column_stack([_rough_numbers(column) for column in values.values()]))
-        readings = _melted(frame, values)
+        if watch.has_suspects:
+            watch.check(cells, np.column_stack(list(map(_rough_numbers, values.values()))))
+        readings = _melted(fields, values)
         if choice.time is None:
-            readings = readings.with_columns(moment=rounds.number(readings, key_fields(choice)))
+            readings = readings.with_columns(moment=rounds.number(readings, keys))
         elif not source.live:
             restarts.check(readings, reading)
         yield readings, rows.notices + [f"{message}; it is left out" for message in messages]
@@ -48,27 +51,30 @@ def read(source: Source, choice: Choice) -> Iterator[tuple[pl.DataFrame, list[st
         rounds.require_turns(choice.tags)
 
 
-def _placed(rows: Rows, choice: Choice, reading: Reading) -> pl.DataFrame:
+def _placed(rows: Rows, choice: Choice, reading: Reading) -> Fields:
     """Where each line belongs in the wide table."""
-    parts = [pl.lit(column_of(rows.cells, name).cast(pl.String)) for name in choice.tags]
-    tags = pl.select(pl.concat_str(parts, separator=" ", ignore_nulls=True).replace("", None)).to_series()
+    tags, *more = (column_of(rows.cells, name).cast(pl.String) for name in choice.tags)
+    if more:
+        tags = pl.select(
+            pl.concat_str(map(pl.lit, [tags, *more]), separator=" ", ignore_nulls=True)
+        ).to_series()
     given = [column_of(rows.cells, name) for name in choice.keys]
-    fields = {"channel": tags, "line": pl.Series(rows.lines)}
+    fields = {
+        "channel": tags.replace("", None) if (tags == "").any() else tags,
+        "line": pl.Series(rows.lines),
+    }
     if (times := choice.times(rows.cells)) is not None:
         given.insert(0, times)
         fields["moment"] = pl.Series(moments(times, reading), nan_to_null=True)
-    return pl.DataFrame(fields | {str(place): column for place, column in enumerate(given)})
+    return fields | {str(place): column for place, column in enumerate(given)}
 
 
-def _unplaced(frame: pl.DataFrame, choice: Choice) -> dict[int, str]:
-    faults = dict.fromkeys(
-        frame["channel"].is_null().arg_true(), f"it has no tag in {quoted(choice.tags[0])}"
-    )
+def _unplaced(fields: Fields, choice: Choice) -> dict[int, str]:
+    needs = {"channel": f"tag in {quoted(choice.tags[0])}"}
     if choice.time is not None:
-        faults |= dict.fromkeys(
-            frame["moment"].is_null().arg_true(), f"it has no time that can be read in {quoted(choice.time)}"
-        )
-    return faults
+        needs["moment"] = f"time that can be read in {quoted(choice.time)}"
+    lacking = [name for name in needs if fields[name].has_nulls()]
+    return {row: f"it has no {needs[name]}" for name in lacking for row in fields[name].is_null().arg_true()}
 
 
 def _rough_numbers(column: pl.Series) -> pl.Series:
@@ -76,16 +82,16 @@ def _rough_numbers(column: pl.Series) -> pl.Series:
     return (column if column.dtype.is_numeric() else column.cast(pl.String)).cast(pl.Float64, strict=False)
 
 
-def _melted(frame: pl.DataFrame, values: dict[str, pl.Series]) -> pl.DataFrame:
+def _melted(fields: Fields, values: Fields) -> pl.DataFrame:
     """A reading for each value. Where lines have several, their channels are named by tag and column."""
     if len(values) == 1:
-        return frame.with_columns(cell=next(iter(values.values())))
+        return pl.DataFrame(fields | {"cell": next(iter(values.values()))})
     dtype = pl.Float64 if all(cells.dtype.is_numeric() for cells in values.values()) else pl.String
     parts = [
-        frame.with_columns(channel=pl.col("channel") + f" {name}", cell=cells.cast(dtype)).drop_nulls("cell")
+        pl.DataFrame(fields | {"channel": fields["channel"] + f" {name}", "cell": cells.cast(dtype)})
         for name, cells in values.items()
     ]
-    return pl.concat(parts).sort("line", maintain_order=True)
+    return pl.concat(parts).drop_nulls("cell").sort("line", maintain_order=True)
 
 
 class _Rounds:

@@ -1,9 +1,11 @@
 """Putting more rows in order than memory holds."""
 
 import io
+import math
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
+import numpy as np
 import polars as pl
 
 _BATCH_ROWS = 100_000
@@ -22,10 +24,15 @@ class Sorter:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._pieces: list[_Piece] = []
+        self._latest = -math.inf
         self.progress = 0.0
 
     def add(self, frame: pl.DataFrame) -> None:
-        for piece in frame.sort("moment", maintain_order=True).iter_slices(_PIECE_ROWS):
+        if not len(frame := _sorted(frame)):
+            return
+        # Frames that follow one another in time are never held together, so they need not be cut up.
+        follows, self._latest = frame["moment"][0] >= self._latest, max(self._latest, frame["moment"][-1])
+        for piece in frame.iter_slices(len(frame) if follows else _PIECE_ROWS):
             packed = io.BytesIO()  # As Parquet, since Arrow would store all the frame's text with each piece.
             piece.write_parquet(packed, compression="lz4", statistics=False)
             start = self._file.tell()
@@ -40,9 +47,19 @@ class Sorter:
             self._file.seek(piece.start)
             held.append(pl.read_parquet(self._file.read(piece.size)))
             if sum(map(len, held)) >= due or done == len(pieces):
-                rows = pl.concat(held, how="vertical_relaxed")
-                is_ready = pl.col("moment") < pieces[done].least if done < len(pieces) else pl.lit(True)
-                held = [rows.filter(~is_ready)]
+                rows = _sorted(pl.concat(held, how="vertical_relaxed"))
+                ready = (
+                    rows["moment"].search_sorted(pieces[done].least, "left")
+                    if done < len(pieces)
+                    else len(rows)
+                )
+                held = [rows.slice(ready)]
                 due = len(held[0]) + max(len(held[0]), _BATCH_ROWS)
                 self.progress = done / len(pieces)
-                yield rows.filter(is_ready).sort("moment", "line", maintain_order=True)
+                yield rows.head(ready)
+
+
+def _sorted(rows: pl.DataFrame) -> pl.DataFrame:
+    """NumPy sorts complex numbers by both parts, and is quick on the long stretches that are in order."""
+    order = np.argsort(rows["moment"].to_numpy() + 1j * rows["line"].to_numpy(), kind="stable")
+    return rows if (order[1:] > order[:-1]).all() else rows[order]

@@ -279,6 +279,7 @@ def test_with_inputs_no_regimes_range_is_drawn_among_the_readings(page):
     assert stream_of(page, frame)["levels"]
     stream = stream_of(page, frame, tracker=sb.Tracker(inputs=["load"]))
     assert (stream["channels"], stream["levels"]) == (["heat"], {})
+    assert "with load held" in stream["levelsNote"]
 
 
 @pytest.mark.parametrize("blocks", [1, 30])

@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
 from seenbefore.base.lengths import DAY
 from seenbefore.base.limits import MAX_VALUE
-from seenbefore.rows import frames, inputs
+from seenbefore.rows import inputs
 from seenbefore.rows.channels import Channels
 from seenbefore.rows.keys import Positions, group_by_columns, numbered
 from seenbefore.state import saving
@@ -90,6 +89,8 @@ class Rates(saving.Saveable):
 
         `by` names the column or columns of keys, each of which has totals of its own.
         """
+        from seenbefore.rows import frames  # Narwhals takes a while to import.
+
         if (source := frames.as_frame(frame)) is None:
             raise InputError(f"rates are taken of a data frame, and this is a {type(frame).__name__}")
         names: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
@@ -99,11 +100,7 @@ class Rates(saving.Saveable):
         totals, channels = inputs.accepted(rows, self._channels)
         rated = self.follow(totals, self.columns, positions, rows.stamped(self._reading))
         self._channels = channels
-        spelled = {str(name): name for name in source.columns}
-        result = source.with_columns(
-            nw.new_series(spelled[name], rates, backend=source.implementation)
-            for name, rates in zip(self.columns, rated.values.T, strict=True)
-        )
+        result = frames.replaced(source, dict(zip(self.columns, rated.values.T, strict=True)))
         if skipped := int(np.count_nonzero(~rated.kept)):
             warn_of_skipping(counted(skipped, "row"))
             result = result.filter(rated.kept.tolist())
@@ -208,7 +205,7 @@ class Rates(saving.Saveable):
         return rates
 
 
-def _positions(frame: frames.Frame, by: Sequence[Any]) -> dict[str, Positions]:
+def _positions(frame: Any, by: Sequence[Any]) -> dict[str, Positions]:
     for name in by:
         if name not in frame.columns:
             raise InputError(f"there is no column {name!r:.60} for a key; the columns are {frame.columns}")

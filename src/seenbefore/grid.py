@@ -12,15 +12,15 @@ from seenbefore.base.errors import InputError
 from seenbefore.base.lengths import seconds_in
 from seenbefore.base.limits import MAX_GRID_CELLS, MAX_VALUE
 from seenbefore.fleet import Fleet, FleetRun
-from seenbefore.rows import frames
 from seenbefore.rows.keys import key_columns
 from seenbefore.run import Run
 from seenbefore.state import saving
 from seenbefore.times.future import as_times
 from seenbefore.times.reading import Kind
 
-# The least that a tracker can be. It is there for what it makes of the times.
-_SCOUT: dict[str, Any] = {"remember": 0, "covariance": "diag", "lags": 0, "timescale": 1, "season": None}
+# It is there for what it makes of the times. Blocks of 15 rows are the longest that keep no textures, and
+# so the cheapest.
+_SCOUT: dict[str, Any] = {"remember": 0, "covariance": "diag", "lags": 0, "timescale": 15, "season": None}
 _ROUNDING = 1e-6  # Of a step, so that 0.3 is on a grid of 0.1.
 
 
@@ -149,6 +149,8 @@ def on_grid(
         >>> sb.on_grid(logged, 10)["watts"].to_list()
         [5.0, 5.0, 5.0, 120.0, 6.0]
     """
+    from seenbefore.rows import frames  # Narwhals takes a while to import.
+
     if (source := frames.as_frame(frame)) is None:
         raise InputError(f"on_grid takes a data frame, and this is a {type(frame).__name__}")
     grid, keys = Grid(every, max_gap), np.zeros(len(source), np.int8) if by is None else by

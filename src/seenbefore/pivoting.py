@@ -87,9 +87,7 @@ def _widened(source: frames.Frame, request: Request) -> frames.Frame:
     if request.time is not None:
         times = pl.concat([part[1][request.time] for part in parts])
         if not times.equals(long.cells[request.time].gather(firsts)):  # A date was joined to its clock.
-            kept = kept.with_columns(
-                nw.new_series(request.time, times.to_list(), backend=kept.implementation)
-            )
+            kept = frames.replaced(kept, {request.time: times.to_list()})
     result = frames.beside(dict(zip(channels, values.T.copy(), strict=True)), kept, given)
     return result.with_columns(result.get_column(name).fill_nan(None) for name in channels)
 

@@ -32,11 +32,16 @@ class Trail(NamedTuple):
 
     def hindsight(self, start: int) -> Path:
         """The visits of a run that began at row `start`."""
-        steps = at_scale(gathered(self.steps), self.shown)
-        identities = Identities(self.ids)
+        return self.path(start, self.shown, Identities(self.ids)).joined()
+
+    def path(self, start: int, scale: int, identities: "Identities") -> Path:
+        """One scale's changes under their final ids. `identities` has been through every later run."""
+        steps = at_scale(gathered(self.steps), scale)
         identities.rewind(steps)
-        path = path_of(start, self.openings[self.shown], steps)
-        return Path(path.starts, identities.of(path.regimes)).joined()
+        starts, serials = path_of(start, self.openings[scale], steps)
+        ids = identities.of(serials)
+        identities.release(steps)
+        return Path(starts, ids)
 
 
 def gathered(pieces: Sequence[Records]) -> Records:

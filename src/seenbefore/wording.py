@@ -2,6 +2,7 @@
 
 import datetime
 import math
+from collections.abc import Sequence
 
 from seenbefore.base.lengths import UNITS
 
@@ -33,3 +34,7 @@ def judged(timescale: int | None) -> str:
     if timescale is None:
         return "steady at every scale"
     return "judged row by row" if timescale == 1 else f"judged in blocks of {timescale:,} rows"
+
+
+def held_still(inputs: Sequence[str]) -> str:
+    return f"Levels are what they would be with {', '.join(inputs)} held about as in the first row."

@@ -325,6 +325,13 @@ def test_the_report_is_written(plant, command, small_blocks, by):
     assert "pressure" in Path("page.html").read_text(encoding="utf-8")
 
 
+def test_the_summary_lists_inputs_apart_from_channels(command, pump):
+    command("track pump.csv --inputs flow --state pump.state")
+    lines = command("track pump.csv --state pump.state --restart").stdout.splitlines()
+    assert lines[:2] == ["Channels: pressure", "Inputs: flow"]
+    assert any("with flow held" in line for line in lines)
+
+
 def test_the_demo_shows_a_gain_and_overwrites_nothing(command):
     Path("seenbefore-demo.html").write_text("mine")
     lines = command("demo").stdout.splitlines()

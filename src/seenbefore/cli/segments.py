@@ -117,18 +117,14 @@ def _logged(key: Key, run: Run, times_at: TimesAt) -> _Logged:
 
 
 def _settled(logged: _Logged, shown: int, identities: Identities) -> _Settled:
-    (every,) = logged.trail.steps
-    steps = trail.at_scale(every, shown)
-    identities.rewind(steps)
-    path = trail.path_of(logged.span.start, logged.trail.openings[shown], steps)
-    ids = identities.of(path.regimes)
-    identities.release(steps)
-    times = {}
+    (steps,), times = logged.trail.steps, {}
+    starts, ids = logged.trail.path(logged.span.start, shown, identities)
     if logged.times is not None:
-        cells = logged.times.filter(every["scale"] == shown)
-        times = dict(zip(steps["start"].tolist(), map(plain, cells.to_list()), strict=True))
+        is_shown = steps["scale"] == shown
+        cells = map(plain, logged.times.filter(is_shown).to_list())
+        times = dict(zip(steps["start"][is_shown].tolist(), cells, strict=True))
     span = logged.span._replace(regime=int(ids[0]))
-    return _Settled(span, Path(path.starts[1:], ids[1:]), times | logged.earlier_times, logged.gaps)
+    return _Settled(span, Path(starts[1:], ids[1:]), times | logged.earlier_times, logged.gaps)
 
 
 def _reaching(

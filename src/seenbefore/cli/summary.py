@@ -13,7 +13,7 @@ from seenbefore.report.cards import usual_visit
 from seenbefore.report.happenings import row_of
 from seenbefore.tables import Table
 from seenbefore.tracker import Tracker
-from seenbefore.wording import counted, judged, number
+from seenbefore.wording import counted, held_still, judged, number
 
 LATEST_EVENTS = 8
 _MOST_REGIMES = 12
@@ -21,8 +21,11 @@ _MOST_KEYS = 20
 _MOST_KEYS_IN_FULL = 4
 
 
-def columns_taken(table: Table) -> list[str]:
-    lines = [f"Channels: {', '.join(table.channels)}", f"Time: {table.time or 'none, so rows are counted'}"]
+def columns_taken(table: Table, inputs: Sequence[str] | None) -> list[str]:
+    lines = [f"Channels: {', '.join(name for name in table.channels if name not in (inputs or ()))}"]
+    if inputs:
+        lines.append(f"Inputs: {', '.join(inputs)}")
+    lines.append(f"Time: {table.time or 'none, so rows are counted'}")
     if table.by is not None:
         lines.append(f"Key: {table.by}")
     reasons: dict[str, list[str]] = {}
@@ -59,6 +62,8 @@ def show_trackers(
         _show_regimes(screen, tracker, [regime for regime in regimes if regime in largest])
         if rest := [regime for regime in regimes if regime not in largest]:
             screen.say(f"and {len(rest)} more, with {_share(rest)} of the time")
+        if inputs := tracker.options["inputs"]:
+            screen.say(held_still(inputs))
 
 
 def _share(regimes: Sequence[Regime]) -> str:

@@ -105,7 +105,7 @@ class _Job:
             self._require_same_channels(table, 0)
             self._complete_outputs()
             outputs = Outputs(self._request, self._state, table, stack, metrics)
-            for line in summary.columns_taken(table):
+            for line in summary.columns_taken(table, self._state.model.options["inputs"]):
                 warn(line)
             checkpoints = stack.enter_context(Checkpoints(self._request.state, self._state))
             passage = Passage(self._request, self._state, table, 0)
@@ -182,7 +182,8 @@ class _Job:
                         show(done)
                     writing.result()
                 self._require_open_pipe(outputs)
-                taken = summary.columns_taken(table)  # Only now, as the encoding may show far down.
+                # Only now, as the encoding may show far down.
+                taken = summary.columns_taken(table, self._state.model.options["inputs"])
                 notes += [f"{path}: {line}" for line in taken if line not in notes] if index else taken
                 notes += passage.finish()
             self._signals.hold()

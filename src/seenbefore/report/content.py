@@ -19,7 +19,7 @@ from seenbefore.report.room import Room
 from seenbefore.report.subjects import TrackerLike
 from seenbefore.report.traits import telling_channels
 from seenbefore.times.timeline import as_length
-from seenbefore.wording import counted, judged, lasting, number
+from seenbefore.wording import counted, held_still, judged, lasting, number
 
 MOST_LANES = 8
 _SPIKING_LANES = 3
@@ -32,7 +32,8 @@ def describe(recording: Recording, tracker: TrackerLike, room: Room) -> Content:
     size, outages = recording.within(room)
     known = {regime.id: regime for regime in tracker.regimes}
     # With inputs, a regime's mean is of what they leave, and does not lie among the readings.
-    has_levels = recording.band is None and not tracker.options["inputs"]
+    inputs = tracker.options["inputs"]
+    has_levels = recording.band is None and not inputs
     shares = cards.shares(recording, hindsight, known, axis)
     shown = cards.largest(shares)
     described = [known[id] for id in shown if id in known]
@@ -61,6 +62,7 @@ def describe(recording: Recording, tracker: TrackerLike, room: Room) -> Content:
         "pruned": hindsight.is_pruned,
         "changeCount": hindsight.follows.total(),
         "cards": cards.cards(hindsight, shares, known),
+        "levelsNote": held_still(inputs) if inputs else None,
         "levels": _levels(described, len(channels), room) if has_levels else {},
         "follows": [[hindsight.follows[before, after] for after in shown] for before in shown],
         "notable": {"level": NOTABLE, "rows": recording.standing.incidents.notable_rows},

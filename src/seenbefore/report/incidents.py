@@ -1,6 +1,6 @@
 """A stream's strongest anomalies. Rows that score high close together are one incident."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -67,9 +67,10 @@ class Incidents:
         self._kept += found
 
     def _mark(self, changes: Sequence[_Change]) -> None:
+        rows = list(map(_row, self._kept))
         for row, reach, ends_blip in changes:
-            first, end = (bisect_left(self._kept, edge, key=_row) for edge in (row - reach, row + reach + 1))
-            self._kept[first:end] = [one._replace(is_change=not ends_blip) for one in self._kept[first:end]]
+            for at in range(bisect_left(rows, row - reach), bisect_right(rows, row + reach)):
+                self._kept[at] = self._kept[at]._replace(is_change=not ends_blip)
 
 
 def _row(incident: Incident) -> int:

@@ -141,6 +141,14 @@ def build(columns: Mapping[str, Any], like: Frame | None, backend: Any = None) -
     return nw.from_dict(dict(columns), backend=backend or ("polars" if like is None else like.implementation))
 
 
+def replaced(frame: Frame, columns: Mapping[str, Any]) -> Frame:
+    """With other values in these columns, which are named as text."""
+    spelled = {str(name): name for name in frame.columns}
+    return frame.with_columns(
+        nw.new_series(spelled[name], values, backend=frame.implementation) for name, values in columns.items()
+    )
+
+
 def with_times(times: Any, columns: Mapping[str, Any], backend: Any) -> Frame:
     """A Polars series of times, and then the columns. The times go by way of NumPy, which drops a zone."""
     frame = build(

@@ -40,7 +40,7 @@ function showCards(detail) {
   });
   byId("cards").replaceChildren(...cards);
   const limit = cards.length < stream.regimeCount ? `The ${cards.length} largest. ` : "";
-  byId("cards-note").textContent = `${limit}Choose one to pick it out on the timeline.`;
+  byId("cards-note").textContent = `${limit}Choose one to pick it out on the timeline. ${stream.levelsNote ?? ""}`.trim();
 }
 
 function showFollows(stream) {

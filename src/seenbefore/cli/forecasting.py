@@ -3,7 +3,7 @@
 import io
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -51,11 +51,7 @@ class Wish:
             seconds_in("--steps, unless it is a whole number,", str(self.steps))
         if self.plot is not None and self.picture_format not in _PICTURES:
             raise InputError(f"--plot takes a .png, .svg or .pdf file, not {self.plot}")
-        targets = {
-            flag: path
-            for flag, path in (("--output", self.output), ("--plot", self.plot))
-            if path is not None
-        }
+        targets = {"--output": self.output} | ({} if self.plot is None else {"--plot": self.plot})
         for flag, path in targets.items():
             require_place(flag, path)
         for path in filter(None, (*request.files, request.state, self.future)):
@@ -167,7 +163,7 @@ def _steps(tracker: Tracker, asked: int | str | None, otherwise: int) -> int:
     return max(steps, 1)
 
 
-def _joined(paths: Mapping[Key, pl.DataFrame], by: list[str]) -> dict[str, pl.Series]:
+def _joined(paths: Mapping[Key, pl.DataFrame], by: Sequence[str]) -> dict[str, pl.Series]:
     """A key that has had too few times to show its step has rows without any, unless no key has one."""
     kind = next((path["time"].dtype for path in paths.values() if not path["time"].dtype.is_integer()), None)
     blank = pl.lit(None, kind).alias("time")

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from seenbefore.alerts import Alerts
+from seenbefore.base import defaults
 from seenbefore.base.errors import InputError
 from seenbefore.policy import reasons
 from seenbefore.tables import require_distinct
@@ -16,41 +17,31 @@ from seenbefore.tables.request import Request as Reading
 STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
 
 
-@dataclass(frozen=True)
-class Request:
+@dataclass(kw_only=True)
+class Request(Reading):
+    """Each field is a flag. Those that `forecast` lacks have defaults."""
+
     files: tuple[str, ...]
-    columns: list[str]
-    ignore: list[str]
-    time: str | None
-    by: list[str]
-    pivot: list[str]
-    reverse: bool
-    decimal: str | None
-    separator: str | None
-    skip: int | None
-    encoding: str | None
-    missing: list[str]
-    sheet: str | None
-    output: str | None
-    events: str | None
-    segments: str | None
-    alerts: str | None
-    report: str | None
     state: str | None
     restart: bool
     every: Any
-    rate: list[str]
-    template: str | None
-    no_learn: bool
-    quantiles: list[float]
-    alert_on: list[str]
-    alert_threshold: float
-    alert_quiet: int | str
-    alert_warm_up: int | str
-    metrics_port: int | None
-    metrics_host: str | None
+    rate: Sequence[str]
     options: dict[str, Any]
     """The tracker's options that were given."""
+    output: str | None = None
+    events: str | None = None
+    segments: str | None = None
+    alerts: str | None = None
+    report: str | None = None
+    template: str | None = None
+    no_learn: bool = False
+    quantiles: Sequence[float] = ()
+    alert_on: Sequence[str] = ()
+    alert_threshold: float = defaults.ALERT_THRESHOLD
+    alert_quiet: int | str = defaults.ALERT_QUIET
+    alert_warm_up: int | str = defaults.ALERT_WARM_UP
+    metrics_port: int | None = None
+    metrics_host: str | None = None
 
     @cached_property
     def targets(self) -> dict[str, str]:
@@ -71,15 +62,12 @@ class Request:
     @property
     def reading(self) -> dict[str, Any]:
         """The options of `open_table`. A column that is constant here may move in another file or run."""
-        given = {
-            field.name: getattr(self, field.name) for field in fields(Reading) if hasattr(self, field.name)
-        }
+        given = {field.name: getattr(self, field.name) for field in fields(Reading)}
         inputs = self.options.get("inputs", [])
         if self.columns:
             given["columns"] = list(dict.fromkeys([*self.columns, *inputs]))
-        return given | {
-            "keep_constants": bool(self.state or self.template) or len(self.files) > 1 or bool(inputs)
-        }
+        given["keep_constants"] = bool(self.state or self.template or inputs) or len(self.files) > 1
+        return given
 
     @property
     def alert_settings(self) -> dict[str, Any]:
@@ -115,7 +103,6 @@ class Request:
             require_place(flag, path)
         for path in (*self.files, *filter(None, [self.template])):
             require_distinct(path, self.targets)
-        Reading(**self.reading)
         self._check_alerts()
 
     def _check_alerts(self) -> None:

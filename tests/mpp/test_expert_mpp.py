@@ -39,6 +39,33 @@ def test_weights_equal_the_sum_over_all_past_posteriors(scheme):
     assert_allclose(weights, expert_weights(LOSSES, 0.7, scheme), rtol=1e-11)
 
 
+@each_scheme
+@pytest.mark.parametrize("learning_rate", [0.7, "auto"])
+def test_arrays_give_what_single_trials_do(scheme, learning_rate):
+    single, batched = (ExpertMPP(5, learning_rate, **scheme) for _ in range(2))
+    found = [batched.update_many(part) for part in np.split(LOSSES, [0, 1, 25])]
+    assert_allclose(np.vstack(found), weights_before(single, LOSSES), rtol=1e-13)
+    assert_allclose(batched.weights, single.weights, rtol=1e-13)
+    assert repr(batched) == repr(single)
+
+
+@pytest.mark.parametrize("mixing", ["static", "decaying"])
+@pytest.mark.parametrize(
+    ("losses", "message"),
+    [
+        ([1, 2], "shape"),
+        ([[1, 2], [np.nan, 1]], r"losses\[1, 0\]"),
+        ([[1, 2], [np.inf] * 2, [1, 2]], "row 1"),
+    ],
+)
+def test_a_refused_array_changes_nothing(mixing, losses, message):
+    model = ExpertMPP(2, mixing=mixing)
+    before = pickle.dumps(model)
+    with pytest.raises(InputError, match=message):
+        model.update_many(losses)
+    assert pickle.dumps(model) == before
+
+
 def test_geometric_mixing_equals_sleeping_specialists():
     alpha, theta = 0.1, 0.03
     awake, asleep = np.full(5, theta), np.full(5, alpha)

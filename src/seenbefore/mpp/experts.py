@@ -9,33 +9,10 @@ from numpy.typing import ArrayLike
 
 from seenbefore.base.checks import Floats, as_finite, as_floats, is_number
 from seenbefore.base.errors import InputError
-from seenbefore.mpp.mixing import Mixer, Mixing, Scheme, loss_update, normalise
+from seenbefore.mpp.mixing import Mixer, Mixing, Scheme
 
 # Under learning_rate="auto" losses are added up, and larger ones would overflow.
 MAX_TUNED_LOSS = 1e300
-
-
-def tuned_update(
-    log_weights: Floats, losses: Floats, temperature: float, switch_rate: float
-) -> tuple[Floats, float]:
-    """Return the log posterior and the new temperature, which is 1 / learning rate.
-
-    This is AdaHedge (de Rooij, van Erven, Grünwald and Koolen, 2014): the temperature is the sum of the
-    gaps between the weighted loss and the mix loss, over ln n. Here the sum fades at the switch rate,
-    so that it spans about one segment, and neither a wild loss nor an old scale sets the rate for good.
-    """
-    excess = losses - losses.min()
-    if not excess.any():
-        return log_weights, temperature
-    # At a temperature of 0, as at the start, weights would fall to exactly 0 and never recover.
-    floor = max(sys.float_info.epsilon * float(excess.max()), sys.float_info.min)
-    old = max(temperature, floor)
-    _, mix_loss = loss_update(log_weights, excess, old)
-    gap = max(float(np.exp(log_weights) @ excess) - mix_loss, 0.0)
-    new = max((1 - switch_rate) * temperature + gap / math.log(len(losses)), floor)
-    # When the rate falls, what was learned at the higher rate is softened to match.
-    softened, _ = normalise(log_weights * min(old / new, 1.0))
-    return loss_update(softened, excess, new)[0], new
 
 
 class ExpertMPP:
@@ -117,27 +94,26 @@ class ExpertMPP:
 
     def update(self, losses: ArrayLike) -> None:
         """Learn from one loss an expert. With a fixed learning rate, a loss may be +inf."""
-        values = self._checked(losses)
-        mixer = self._mixer
-        if self._tuned:
-            log_posterior, self._temperature = tuned_update(
-                mixer.log_weights, values, self._temperature, mixer.scheme.alpha
-            )
-        else:
-            log_posterior, _ = loss_update(mixer.log_weights, values, self._temperature)
-        mixer.mix(log_posterior)
-
-    def _checked(self, losses: ArrayLike) -> Floats:
         values = as_floats("losses", losses)
         if values.shape != (self.n_experts,):
             raise InputError(f"losses must have shape ({self.n_experts},), one an expert, not {values.shape}")
-        usable = np.abs(values) <= MAX_TUNED_LOSS if self._tuned else values > -math.inf
+        self._learn(values)
+
+    def update_many(self, losses: ArrayLike) -> Floats:
+        """Learn from a row of losses for each trial, and return the weights that each trial began with."""
+        values = as_floats("losses", losses)
+        if values.shape[1:] != (self.n_experts,):
+            raise InputError(f"losses must have shape (trials, {self.n_experts}), not {values.shape}")
+        return np.exp(self._learn(values))
+
+    def _learn(self, losses: Floats) -> Floats:
+        usable = np.abs(losses) <= MAX_TUNED_LOSS if self._tuned else losses > -math.inf
         if not usable.all():
-            expert = usable.argmin()
+            place = np.argwhere(~usable)[0].tolist()
             rule = (
                 f"within ±{MAX_TUNED_LOSS} when learning_rate is 'auto'" if self._tuned else "finite or +inf"
             )
-            raise InputError(f"losses must be {rule}, but losses[{expert}] is {values[expert]}")
-        if np.isinf(values[self._mixer.log_weights > -math.inf]).all():
-            raise InputError("every expert that has weight has an infinite loss, so no posterior exists")
-        return values
+            raise InputError(f"losses must be {rule}, but losses{place} is {losses[tuple(place)]}")
+        learned = self._mixer.learn(np.atleast_2d(losses), self._temperature, is_tuned=self._tuned)
+        self._temperature = learned.temperature
+        return learned.log_weights

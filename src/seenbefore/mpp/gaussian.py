@@ -11,7 +11,8 @@ from seenbefore.base.checks import Floats, as_finite, check_choice, covariance_r
 from seenbefore.base.errors import InputError
 from seenbefore.mpp.components import Components, condition, join, log_predictives, log_widths, prior
 from seenbefore.mpp.density import MAX_DISTANCE, DensityEstimator, Whitening
-from seenbefore.mpp.mixing import Mixing, Scheme, normalise
+from seenbefore.mpp.mixing import Mixing, Scheme
+from seenbefore.mpp.trials import normalise
 
 Reduce = Literal["weight", "density"]
 

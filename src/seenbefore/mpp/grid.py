@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 from seenbefore.base.checks import Floats, as_finite, as_table, covariance_root
 from seenbefore.base.errors import InputError
 from seenbefore.mpp.density import DensityEstimator, Whitening
-from seenbefore.mpp.mixing import Mixer, Mixing, Scheme, loss_update, normalise
+from seenbefore.mpp.mixing import Mixer, Mixing, Scheme
+from seenbefore.mpp.trials import normalise
 
 
 def _log_prior(prior_weights: ArrayLike | None, n_points: int) -> Floats:
@@ -77,7 +78,6 @@ class GridMPP(DensityEstimator):
             inside = np.clip(point, *self._bounds)
             beyond, errors = point - inside, inside - self._means
             losses = np.einsum("ij,ij->i", errors, errors) / 2 + errors @ beyond
-            log_posterior, mix_loss = loss_update(self._mixer.log_weights, losses)
-            self._mixer.mix(log_posterior)
+            (mix_loss,) = self._mixer.learn(losses[None]).mix_losses
             log_density[index] = self._whitening.log_peak - mix_loss - beyond @ beyond / 2
         return log_density

@@ -8,34 +8,16 @@ an expert can fall behind by any loss and still come back.
 
 import math
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seenbefore.base.checks import Floats, check_choice, is_number
-from seenbefore.base.compiling import compiled
 from seenbefore.base.errors import InputError
+from seenbefore.mpp.trials import Course, normalise, run
 
 Mixing = Literal["static", "start", "uniform", "decaying", "geometric"]
-
-
-@compiled
-def normalise(log_weights: Floats) -> tuple[Floats, float]:
-    """Return log weights that sum to 1, and the log of what they summed to."""
-    largest = -math.inf
-    for log_weight in log_weights:
-        largest = max(largest, log_weight)
-    total = 0.0
-    for log_weight in log_weights:
-        if log_weight - largest > -60.0:  # Smaller terms cannot change the sum, and underflow is slow.
-            total += math.exp(log_weight - largest)
-    log_total = math.log(total)
-    normalised = np.empty_like(log_weights)
-    for index in range(len(log_weights)):
-        # Two subtractions, because a huge `largest` would swallow `log_total`.
-        normalised[index] = (log_weights[index] - largest) - log_total
-    return normalised, largest + log_total
 
 
 def _log(probability: float) -> float:
@@ -79,14 +61,21 @@ class Scheme:
             return "prior"
         return "everything"
 
-    def log_shares(self, trial: int, births: NDArray[np.int64]) -> Floats:
-        """Return ln share_trial(q) for each q in `births`, all of them below `trial`."""
+    def log_by_age(self, oldest: int) -> Floats:
+        """The shares under decaying past, in any scale, from the newest back."""
+        return np.asarray(-self.decay * np.log(np.arange(1.0, oldest + 1)))
+
+    def log_shares(self, trial: int | NDArray[np.int64], births: NDArray[np.int64]) -> Floats:
+        """Return ln share_trial(q) for each q in `births`, all of them below `trial`.
+
+        Except under decaying past, each may have a trial of its own.
+        """
         if self.recalls != "everything":
             return np.where(births == 0, 0.0, -math.inf)
         if self.mixing == "uniform":
-            return np.full(len(births), -math.log(trial))
+            return np.full(len(births), -np.log(trial))
         if self.mixing == "decaying":
-            by_age, _ = normalise(-self.decay * np.log(np.arange(1.0, trial + 1)))
+            by_age, _ = normalise(self.log_by_age(int(trial)))
             return by_age[trial - 1 - births]
         wake_rate = float(self.wake_rate)
         waits = trial - 1 - births
@@ -103,12 +92,11 @@ class Scheme:
         return coefficients
 
 
-def _blend(log_old: Floats, log_new: Floats, rate: float) -> Floats:
-    """Return ln((1 - rate) old + rate new)."""
-    if rate == 0:
-        return log_old
-    blended: Floats = np.logaddexp(_log(1 - rate) + log_old, _log(rate) + log_new)
-    return blended
+class Learned(NamedTuple):
+    log_weights: Floats
+    """Those that each trial began with."""
+    mix_losses: Floats
+    temperature: float
 
 
 class Mixer:
@@ -121,32 +109,24 @@ class Mixer:
         # Decaying shares change their ratios at each trial, so that scheme keeps every posterior.
         # Under the others, old shares only shrink together, and their running average is enough.
         self._keeps_each = scheme.mixing == "decaying" and scheme.recalls == "everything"
-        self._past = [log_prior]
+        self._past = log_prior[None]
 
-    def mix(self, log_posterior: Floats) -> None:
-        """Take this trial's posterior, and set the weights for the next trial."""
-        trial = self.trials + 1
+    def learn(self, losses: Floats, temperature: float = 1.0, *, is_tuned: bool = False) -> Learned:
+        """Take a row of losses for each trial. Nothing changes if one of them leaves no posterior."""
+        past, log_by_age, newest_shares = np.array(self._past), np.empty(0), np.empty(0)
         if self._keeps_each:
-            log_shares = self.scheme.log_shares(trial, np.arange(trial))
-            log_average = np.logaddexp.reduce(np.array(self._past) + log_shares[:, None])
-            self._past.append(log_posterior)
+            past = np.concatenate([past, np.empty(losses.shape)])
+            log_by_age = self.scheme.log_by_age(len(past))
         else:
-            [log_average] = self._past
-            [log_newest_share] = self.scheme.log_shares(trial + 1, np.array([trial]))
-            self._past = [_blend(log_average, log_posterior, math.exp(log_newest_share))]
-        self.log_weights = _blend(log_posterior, log_average, self.scheme.alpha)
-        self.trials = trial
-
-
-def loss_update(log_weights: Floats, losses: Floats, temperature: float = 1.0) -> tuple[Floats, float]:
-    """Return the log posterior, proportional to w exp(-loss / temperature), and the mix loss.
-
-    The mix loss is -temperature ln sum(w exp(-loss / temperature)): under log loss, the mixture's own
-    loss. Some expert that has weight must have a finite loss.
-    """
-    losses = np.where(log_weights > -math.inf, losses, math.inf)
-    with np.errstate(over="ignore"):
-        # Losses count from the new leader's. Taken whole, huge ones would round the old weights away.
-        leader = np.argmax(log_weights - (losses - losses.min()) / temperature)
-        log_posterior, log_total = normalise(log_weights - (losses - losses[leader]) / temperature)
-    return log_posterior, float(losses[leader]) - temperature * log_total
+            births = np.arange(self.trials + 1, self.trials + 1 + len(losses))
+            newest_shares = np.exp(self.scheme.log_shares(births + 1, births))
+        course = Course(self.log_weights.copy(), past, log_by_age, newest_shares, self.scheme.alpha, is_tuned)
+        history, mix_losses = np.empty(losses.shape), np.empty(len(losses))
+        temperature = run(course, losses, temperature, history, mix_losses)
+        if np.isnan(mix_losses).any():
+            where = f" in row {np.isnan(mix_losses).argmax()}" if len(losses) > 1 else ""
+            raise InputError(
+                f"every expert that has weight has an infinite loss{where}, so no posterior exists"
+            )
+        self.log_weights, self._past, self.trials = course.log_weights, past, self.trials + len(losses)
+        return Learned(history, mix_losses, temperature)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from seenbefore.base.checks import Floats
 from seenbefore.feeding import Batch
 from seenbefore.probabilities import Probabilities
@@ -15,19 +17,32 @@ def track(
         batch.track()
         return {}, {}
     from seenbefore import forecast
+    from seenbefore.kernel.density.quantiles import tails_of
+    from seenbefore.kernel.describing import ADVANCE_ADDRESS, Description, advance_describing
+    from seenbefore.state.memory.prediction import blank_mixtures
 
-    chances = Probabilities(batch.state, len(batch.rows)) if wants_probabilities else None
-    predictions, steps = {}, batch.track_by(1)
+    state, count, tails = batch.state, len(batch.rows), tails_of(levels or ())
+    predictions = np.empty((1 + len(tails), state.width, 0 if levels is None else count))
+    chances = Probabilities(state, count if wants_probabilities else 0)
+    description = Description(
+        ADVANCE_ADDRESS,
+        tails,
+        blank_mixtures(state),
+        predictions,
+        np.zeros(1, np.int64),
+        chances.ids,
+        chances.weights,
+    )
 
-    def advance_one(_: int) -> None:
-        next(steps)
-        if chances is not None:
-            chances.note()
+    def step(address: int, rows: Floats, results: Floats, first: int, learning: bool) -> int:
+        rows = rows[: chances.end if wants_probabilities else None]
+        rows.flags.writeable = False  # Or there would be two kinds of array to compile for.
+        reached = advance_describing(description, address, rows, results, first, learning)
+        if wants_probabilities and reached == chances.end:
+            chances.gather()
+        return reached
 
-    if levels is None:
-        for row in range(len(batch.rows)):
-            advance_one(row)
-    else:
-        found = forecast.predict_each(batch.state, batch.rows, levels, advance_one)
-        predictions = forecast.named(found, channels, levels)
-    return predictions, {} if chances is None else chances.by_id(batch.results)
+    batch.track(step)
+    return {} if levels is None else forecast.named(predictions, channels, levels), chances.by_id(
+        batch.results
+    )

@@ -1,7 +1,7 @@
 """The predictive distribution of a row to come: a mixture of Student-t distributions."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ from seenbefore.kernel.step import OFFSET, TIME
 from seenbefore.rows import inputs
 from seenbefore.rows.channels import Channels
 from seenbefore.state.memory import State
-from seenbefore.state.memory.prediction import Components, Marginals, lowest
+from seenbefore.state.memory.prediction import Components, lowest
 from seenbefore.times.future import Schedule, as_times
 from seenbefore.times.reading import Kind
 
@@ -79,7 +79,7 @@ class Forecast:
 
         None is negative in a channel that has never been.
         """
-        found = carrying.summarised(self._components, checked_levels(level))[1:, :, 0]
+        found = carrying.summarised(self._components, checked_levels(level))[1:]
         return np.maximum(found, self._lowest).reshape(*np.shape(level), len(self.mean))
 
     def sample(self, size: int | None = None, seed: int | np.random.Generator | None = None) -> Floats:
@@ -170,24 +170,3 @@ def named(found: Floats, channels: Sequence[str], levels: Sequence[float]) -> di
         for index, channel in enumerate(channels)
         for position, suffix in enumerate(["mean", *(f"q{level}" for level in levels)])
     }
-
-
-def predict_each(
-    state: State, rows: Floats, levels: Sequence[float], advance: Callable[[int], None]
-) -> Floats:
-    """Predict each row and then `advance` over it. Gives (mean then levels, channel, row)."""
-    result = np.empty((1 + len(levels), state.width, len(rows)))
-    block, has_context = max(1, 4096 // state.width), state.shape.has_seasons or state.shape.inputs
-    for first in range(0, len(rows), block):
-        marginals = Marginals(state, min(block, len(rows) - first))
-        for offset in range(len(marginals.weights)):
-            marginals.predict(offset, rows[first + offset : first + offset + 1] if has_context else None)
-            advance(first + offset)
-        found = carrying.summaries(
-            marginals.weights, marginals.degrees, marginals.locations, marginals.scales, levels
-        )
-        found = np.maximum(found + marginals.effects.T, marginals.lowest.T)
-        # As for the density, there is no prediction until a channel has varied.
-        found[:, ~marginals.scales.any(axis=2).T] = np.nan
-        result[..., first : first + block] = found
-    return result

@@ -7,7 +7,8 @@ import numpy as np
 
 from seenbefore.base.checks import Floats
 from seenbefore.forecasting.visiting import Visiting
-from seenbefore.kernel.density.quantiles import mixture_quantiles
+from seenbefore.kernel.density import quantiles
+from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.state.memory.prediction import Autoregressions, Components, Prospect
 
 _BLOCK_CELLS = 1 << 18
@@ -60,24 +61,27 @@ def components(prospect: Prospect, visiting: Visiting | None, steps: int) -> Com
     return later._replace(weights=weights).only(weights > 0)
 
 
-def summaries(
+def _summaries(
     weights: Floats, degrees: Floats, locations: Floats, scales: Floats, levels: Sequence[float]
 ) -> Floats:
-    """Mixtures, shaped as for `mixture_quantiles`, as (mean then levels, channel, row)."""
-    # Measured from one component, so that a constant comes back exactly.
-    leading = np.take_along_axis(locations, weights.argmax(axis=1)[:, None, None], 2)
-    offsets = np.where(weights[:, None] > 0, locations - leading, 0)
-    means = leading[..., 0] + np.vecdot(weights[:, None], offsets)
-    parts = [np.ascontiguousarray(part) for part in (weights, degrees, locations, scales)]
-    found = [mixture_quantiles(parts[0], parts[1], parts[2], parts[3], level) for level in levels]
-    return np.stack([means, *found]).mT
+    """From mixtures as (row, component, channel) to (mean then levels, channel, row)."""
+    rows, count, width = locations.shape
+    mixtures = np.zeros((rows, width, -(-count // WIDTH)), quantiles.COMPONENTS)
+    fields = {"weight": weights[:, None], "degrees": degrees, "location": locations.mT, "scale": scales.mT}
+    padded = np.zeros((rows, width, mixtures.shape[-1] * WIDTH))
+    for field, values in fields.items():
+        padded[..., :count] = values
+        mixtures[field] = padded.reshape(*mixtures.shape, WIDTH)
+    found = np.empty((1 + len(levels), width, rows))
+    quantiles.summarise_each(mixtures, quantiles.tails_of(levels), found)
+    return found
 
 
 def summarised(mixture: Components, levels: Sequence[float]) -> Floats:
-    """The same of one mixture, as a single row."""
+    """(mean then levels, channel)."""
     weights, degrees, locations, scales, _ = mixture
     spreads = np.sqrt(np.diagonal(scales, 0, 1, 2))
-    return summaries(weights[None], degrees[None], locations.T[None], spreads.T[None], levels)
+    return _summaries(weights[None], degrees, locations[None], spreads[None], levels)[..., 0]
 
 
 def path(prospect: Prospect, visiting: Visiting | None, steps: int, levels: Sequence[float]) -> Floats:
@@ -90,12 +94,7 @@ def path(prospect: Prospect, visiting: Visiting | None, steps: int, levels: Sequ
         ahead = np.arange(start + 1, min(start + block, steps) + 1, dtype=np.float64)
         locations, responses = map(np.array, zip(*islice(rows, len(ahead)), strict=True))
         growth = growth[-1] + np.cumsum(responses**2, axis=0)
-        degrees, scales = np.tile(first.degrees, (len(ahead), 1)), spreads * np.sqrt(growth)
-        result[..., start : start + block] = summaries(
-            _weights(prospect, visiting, ahead, locations, scales**2),
-            degrees,
-            locations.mT,
-            scales.mT,
-            levels,
-        )
+        scales = spreads * np.sqrt(growth)
+        weights = _weights(prospect, visiting, ahead, locations, scales**2)
+        result[..., start : start + block] = _summaries(weights, first.degrees, locations, scales, levels)
     return result

@@ -96,9 +96,8 @@ def components(state: State, future: Future) -> Components:
     found = found._replace(locations=found.locations + future.effects[:, -1])
     if steps == 1 or not len(seasons.helped(state)):
         return found
-    (_, low, middle, high), (_, new_low, new_middle, new_high) = (
-        each[..., -1] for each in (carrying.summarised(found, _BAND), _unfloored(state, future, _BAND))
-    )
+    _, low, middle, high = carrying.summarised(found, _BAND)
+    _, new_low, new_middle, new_high = _unfloored(state, future, _BAND)[..., -1]
     stretch = np.divide(
         new_high - new_low, high - low, np.ones(len(low)), where=(high > low) & (new_high > new_low)
     )

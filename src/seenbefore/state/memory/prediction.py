@@ -9,6 +9,8 @@ from seenbefore.base.checks import Floats
 from seenbefore.kernel.density import mixture
 from seenbefore.kernel.density.filter import PRIOR
 from seenbefore.kernel.density.gaussians import LAG_BAR
+from seenbefore.kernel.density.quantiles import COMPONENTS
+from seenbefore.kernel.simd.memory import Records
 from seenbefore.state import factors
 from seenbefore.state.memory.block import Block, at
 from seenbefore.state.memory.density import BANKS, by_channel, noise_variances, of_posteriors
@@ -48,13 +50,9 @@ class Prospect(NamedTuple):
     autoregressions: Autoregressions | None
 
 
-def _lowest(is_signed: NDArray[np.int64]) -> Floats:
-    return np.where(is_signed, -np.inf, 0.0)
-
-
 def lowest(block: Block) -> Floats:
     """Each channel's least forecast: zero if it has never been negative."""
-    return _lowest(block[IS_SIGNED])
+    return np.where(block[IS_SIGNED], -np.inf, 0.0)
 
 
 def foresee(block: Block, rows: Floats) -> Floats:
@@ -64,50 +62,26 @@ def foresee(block: Block, rows: Floats) -> Floats:
     return effects
 
 
-class Marginals:
-    """Each channel's predicted mixture at several rows. The last axis is the hypothesis."""
-
-    def __init__(self, block: Block, rows: int) -> None:
-        hypotheses, self._address = block[f"{BANKS}.weight"].size, block.address
-        self._described = np.zeros((rows, 3, hypotheses))
-        self._marginals = np.zeros((rows, 2, block.width, hypotheses))
-        self.weights, self.degrees, self.correlated = (
-            self._described[:, field] for field in (mixture.WEIGHT, mixture.DEGREES, mixture.CORRELATED)
-        )
-        self.locations, self.scales = self._marginals[:, mixture.LOCATION], self._marginals[:, mixture.SCALE]
-        self.effects, self._is_signed = np.zeros((rows, block.width)), block[IS_SIGNED]
-        self._were_signed = np.empty((rows, block.width), np.int64)
-
-    @property
-    def lowest(self) -> Floats:
-        return _lowest(self._were_signed)
-
-    def predict(self, row: int, coming: Floats | None = None) -> None:
-        """Fill one row with the prediction as it now stands. `coming` has that row's time and inputs."""
-        if coming is not None:
-            mixture.foresee(self._address, coming, self.effects[row : row + 1])
-        self._were_signed[row] = self._is_signed
-        mixture.describe(self._address, self._described[row], self._marginals[row])
+def blank_mixtures(block: Block) -> Records:
+    """Room for the kernel's prediction, as (channel, bank)."""
+    return np.zeros((block.width, len(block[f"{BANKS}.weight"])), COMPONENTS)
 
 
 def prospect(block: Block) -> Prospect:
-    marginals = Marginals(block, 1)
-    marginals.predict(0)
+    mixtures = blank_mixtures(block)
+    mixture.predict_at(block.address, mixtures)
     entries, outlier_rate = block[f"{BANKS}.entries"].ravel(), block["density.outlier_rate"]
     arrivals = (1 - outlier_rate) * entries / entries.sum()
     arrivals[PRIOR] += outlier_rate
-    weights = marginals.weights[0]
-    chosen = np.flatnonzero(weights + arrivals > 0)
-    joint = marginals.correlated[0, chosen] > 0
-    pivots = of_posteriors(block, "noise.pivot", at(chosen))
-    slopes = of_posteriors(block, "noise_slopes.value", at(chosen)) * joint[:, None]
-    components = Components(
-        weights[chosen],
-        marginals.degrees[0, chosen],
-        marginals.locations[0].T[chosen],
-        factors.covariances(marginals.scales[0].T[chosen], pivots, slopes),
-        joint,
+    chosen = np.flatnonzero(mixtures[0]["weight"].ravel() + arrivals > 0)
+    weights, degrees, locations, scales, is_joint = (
+        mixtures[field].reshape(block.width, -1).T[chosen]
+        for field in ("weight", "degrees", "location", "scale", "is_joint")
     )
+    pivots = of_posteriors(block, "noise.pivot", at(chosen))
+    slopes = of_posteriors(block, "noise_slopes.value", at(chosen)) * is_joint[:, :1]
+    matrices = factors.covariances(scales, pivots, slopes)
+    components = Components(weights[:, 0], degrees[:, 0], locations, matrices, is_joint[:, 0] > 0)
     rate = float(block["density.switch_rate"])
     return Prospect(components, arrivals[chosen], rate, _autoregressions(block, chosen))
 

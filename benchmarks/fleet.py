@@ -1,54 +1,113 @@
-"""A fleet's speed and the command's, beside `update_many` on one stream of as many rows.
+"""A fleet's speed and memory, beside one stream of as many rows. Each job has a process of its own.
 
-python benchmarks/fleet.py [--keys 10000] [--rows 1000]
+python benchmarks/fleet.py [--keys 10000] [--rows 1000] [--cores 1]
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
-import numpy as np
-import polars as pl
+FEED_ROWS = 20  # For each key. They come a row for each key at a time.
+CALLS = ["update_many, one stream", "sb.track", "Fleet.update_many", "Fleet.save", "Fleet.load"]
+COMMANDS = {
+    "command, one stream": "single.csv",
+    "command, --by": "fleet.csv --by machine",
+    "the same, --state --alerts": "fleet.csv --by machine --state command.state --alerts alerts.jsonl",
+    "live feed, --by --alerts": "- --by machine --alerts alerts.jsonl",
+}
 
-import seenbefore as sb
-from seenbefore.simulate import recurring
+
+def write_tables(keys, rows):
+    import numpy as np
+    import polars as pl
+
+    from seenbefore.simulate import recurring
+
+    values, ticks = recurring(keys * rows, channels=1).values[:, 0], np.arange(keys * rows)
+    single = pl.DataFrame({"time": ticks, "level": values})
+    names = pl.Series([f"machine {key}" for key in range(keys)]).gather(ticks % keys)
+    fleet = single.with_columns(machine=names, level=values.reshape(keys, rows).T.ravel())
+    single.write_csv("single.csv")
+    fleet.write_csv("fleet.csv")
+    fleet[: keys * FEED_ROWS].write_csv("feed.csv")
+
+
+def call(name):
+    """Prints the CPU seconds of the call alone."""
+    import polars as pl
+
+    import seenbefore as sb
+
+    keyed = {"by": "machine", "time": "time"}
+    sb.track(pl.read_csv("feed.csv", n_rows=10), **keyed)
+    fleet = sb.Fleet.load("fleet.state") if name == "Fleet.save" else sb.Fleet()
+    frame = pl.read_csv("single.csv" if name == CALLS[0] else "fleet.csv") if name in CALLS[:3] else None
+    jobs = {
+        "update_many, one stream": lambda: sb.Tracker().update_many(frame["level"].to_numpy()),
+        "sb.track": lambda: sb.track(frame, **keyed),
+        "Fleet.update_many": lambda: fleet.update_many(frame, **keyed),
+        "Fleet.save": lambda: fleet.save("again.state"),
+        "Fleet.load": lambda: sb.Fleet.load("fleet.state"),
+    }
+    started = time.process_time()
+    jobs[name]()
+    print(time.process_time() - started)
+    if name == "Fleet.update_many":
+        fleet.save("fleet.state")
+
+
+def spawn(*arguments, feed=b""):
+    """Gives what it printed, its CPU seconds and its peak memory in MB."""
+    with tempfile.TemporaryFile() as printed:
+        child = subprocess.Popen([sys.executable, *arguments], stdin=subprocess.PIPE, stdout=printed)
+        with child.stdin:
+            child.stdin.write(feed)
+        _, status, usage = os.wait4(child.pid, 0)
+        if status:
+            sys.exit(f"{' '.join(arguments)} failed")
+        printed.seek(0)
+        peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+        return printed.read(), usage.ru_utime + usage.ru_stime, peak
+
+
+def measure(script, keys, rows):
+    """Yields each job's name, rows, CPU seconds and peak memory."""
+    spawn(script, "--keys", str(keys), "--rows", str(rows), "--job", "tables")
+    for name in CALLS:
+        printed, _, peak = spawn(script, "--job", name)
+        yield name, keys * rows, float(printed), peak
+    for name, line in COMMANDS.items():
+        feed = Path("feed.csv").read_bytes() if line.startswith("-") else b""
+        _, seconds, peak = spawn("-m", "seenbefore", "track", *line.split(), "-o", "out.csv", feed=feed)
+        yield name, keys * (min(rows, FEED_ROWS) if feed else rows), seconds, peak
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--keys", type=int, default=10_000)
     parser.add_argument("--rows", type=int, default=1000, help="rows for each key")
-    keys, rows = vars(parser.parse_args()).values()
-    values = recurring(keys * rows, channels=1).values[:, 0]
-    ticks = np.arange(keys * rows)
-    single = pl.DataFrame({"time": ticks, "level": values})
-    names = pl.Series([f"machine {key}" for key in range(keys)]).gather(ticks % keys)
-    fleet = single.with_columns(machine=names, level=values.reshape(keys, rows).T.ravel())
-    sb.track(fleet[:10], by="machine", time="time")
-
+    parser.add_argument("--cores", type=int, default=1, help="where the system lets a process choose")
+    parser.add_argument("--job", help=argparse.SUPPRESS)
+    keys, rows, cores, job = vars(parser.parse_args()).values()
+    if job is not None:
+        return write_tables(keys, rows) if job == "tables" else call(job)
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-cores:])
+    script, rates = os.path.abspath(__file__), []
+    print(f"{'':28}{'CPU s':>8}{'rows a CPU s':>14}{'of the first':>14}{'peak MB':>9}")
     with tempfile.TemporaryDirectory() as folder:
-        single.write_csv(f"{folder}/single.csv")
-        fleet.write_csv(f"{folder}/fleet.csv")
-
-        def command(*arguments):
-            line = [sys.executable, "-m", "seenbefore", "track", *arguments, "--output", "out.csv"]
-            subprocess.run(line, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        jobs = {
-            "update_many, one stream": lambda: sb.Tracker().update_many(values),
-            "sb.track, one thread": lambda: sb.track(fleet, by="machine", time="time", threads=1),
-            "sb.track, all cores": lambda: sb.track(fleet, by="machine", time="time"),
-            "CSV to CSV, one stream": lambda: command("single.csv"),
-            "CSV to CSV, --by": lambda: command("fleet.csv", "--by", "machine"),
-        }
-        rates = []
-        for name, job in jobs.items():
-            started = time.perf_counter()
-            job()
-            rates.append(len(values) / (time.perf_counter() - started))
-            print(f"{name:26}{rates[-1]:12,.0f} rows a second {rates[-1] / rates[0]:6.2f} of the first")
+        os.chdir(folder)
+        for name, count, seconds, peak in measure(script, keys, rows):
+            rates.append(count / seconds)
+            print(
+                f"{name:28}{seconds:8.1f}{rates[-1]:14,.0f}{rates[-1] / rates[0]:14.3f}{peak:9,.0f}",
+                flush=True,
+            )
+    return None
 
 
 if __name__ == "__main__":

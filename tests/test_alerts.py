@@ -149,3 +149,13 @@ def test_any_split_and_resuming_give_the_same_alerts(cuts, threshold):
 def test_bad_settings(bad):
     with pytest.raises(sb.InputError):
         sb.Alerts(**bad)
+
+
+def test_with_inputs_a_new_regime_is_told_in_the_rows_own_values():
+    random = np.random.default_rng(0)
+    load = 50 + 40 * np.sin(np.arange(3200) / 9) + random.normal(0, 5, 3200)
+    heat = 100 + 3 * load + random.normal(size=3200) + 25 * (np.arange(3200) >= 3000)
+    run = sb.Tracker(inputs=["load"]).update_many(np.c_[load, heat], channels=["load", "heat"])
+    (alert,) = sb.Alerts(on="new regime").update(run)
+    assert alert.channels[0].after == heat[alert.row]
+    assert alert.channels[0].before == pytest.approx(100 + 3 * load[alert.row], abs=5)

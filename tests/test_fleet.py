@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 from itertools import pairwise
 
 import numpy as np
@@ -127,3 +128,51 @@ def test_a_fleet_and_a_tracker_refuse_each_others_state():
         sb.Tracker.from_bytes(sb.Fleet().to_bytes())
     with pytest.raises(sb.InputError, match="holds a tracker"):
         sb.Fleet.from_bytes(sb.Tracker().to_bytes())
+
+
+def test_track_takes_a_season_that_is_a_length_of_time():
+    result = sb.track(FRAME, by="machine", time="when", season="1d")
+    alone = sb.Tracker(season="1d").update_many(FRAME.filter(machine="c").drop("machine"))
+    np.testing.assert_array_equal(result.filter(machine="c")["log_density"], alone.log_density)
+    with pytest.raises(sb.InputError, match="needs times"):
+        sb.track(FRAME.drop("when"), by="machine", season="1d")
+
+
+def test_track_has_no_limit_on_keys(monkeypatch):
+    monkeypatch.setattr("seenbefore.fleet.MAX_FLEET_BYTES", 1)
+    assert_each_key_is_tracked_alone(sb.track(FRAME, by="machine").__getitem__)
+
+
+@pytest.mark.parametrize("rows_a_call", [4, 40, 700])
+@pytest.mark.parametrize("spelled", [pl.col("when"), pl.col("when").dt.to_string("%Y-%m-%d %H:%M")])
+def test_late_and_repeated_rows_fare_as_they_do_one_by_one(monkeypatch, spelled, rows_a_call):
+    monkeypatch.setattr("seenbefore.dealing._MOST_CELLS_A_HAND", 900)
+    order = np.insert(np.arange(len(FRAME)), [300, 600, 905, 1200], [280, 585, 880, 1180])
+    order[[500, 506]] = order[[506, 500]]
+    frame, fleet = FRAME[order].with_columns(spelled), sb.Fleet()
+    runs = [fleet.update_many(part, by="machine") for part in frame.iter_slices(rows_a_call)]
+    alone = {key: sb.Tracker() for key in fleet}
+    steps = [alone[row.pop("machine")].update(row) for row in frame.iter_rows(named=True)]
+    assert sum(run.skipped for run in runs) == 4
+    whole = sb.track(frame, by="machine")
+    for field in FIELDS:
+        expected = [getattr(step, field) for step in steps]
+        np.testing.assert_array_equal(np.concatenate([getattr(run, field) for run in runs]), expected)
+        np.testing.assert_array_equal(whole[field], expected)
+    for key, tracker in alone.items():
+        assert fleet[key].timeline == tracker.timeline
+        times = [[regime.last_seen_time for regime in one.regimes] for one in (fleet[key], tracker)]
+        assert times[0] == times[1]
+
+
+def test_a_fleet_goes_to_a_file_and_back_in_pieces(tmp_path):
+    fleet, path = sb.Fleet(), tmp_path / "state"
+    fleet.update_many(np.tile(VALUES[:300], (200, 1)), by=np.arange(200).repeat(300))
+    tracemalloc.start()
+    fleet.save(path)
+    saving = tracemalloc.get_traced_memory()[1]
+    loaded = sb.Fleet.load(path)
+    kept, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert max(saving, peak - kept) < path.stat().st_size / 4
+    assert loaded.to_bytes() == fleet.to_bytes() == path.read_bytes()

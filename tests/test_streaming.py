@@ -188,3 +188,20 @@ def test_files_and_pickles_keep_names_channels_and_times(time, tmp_path):
         (regime,) = loaded.regimes
         assert (loaded.channels, loaded.options["remember"]) == (("a", "b"), 5)
         assert (regime.name, regime.last_seen_time) == ("idle", time)
+
+
+@pytest.mark.parametrize("time", ["when", "hour"])
+def test_dicts_in_any_order_and_with_gaps_equal_the_same_dicts_at_once(time):
+    random, dicts = np.random.default_rng(0), []
+    for at, (flow, heat) in enumerate(random.normal(np.repeat([[0, 0], [9, 9]], 150, 0)).tolist()):
+        stamp = at % 24 if time == "hour" else f"2024-01-01 {at // 60:02}:{at % 60:02}"
+        items = [(time, stamp), ("flow", flow), ("heat", None if at % 7 == 6 else heat), ("id", 1)]
+        dicts.append(dict(items[place] for place in random.permutation(4)[: 4 if at < 50 or at % 5 else 2]))
+    together, apart = sb.Tracker(), sb.Tracker()
+    for tracker in (together, apart):
+        tracker.update_many(dicts[:50], channels=["flow", "heat"])
+    run, steps = together.update_many(dicts[50:]), [apart.update(row) for row in dicts[50:]]
+    np.testing.assert_array_equal([step.log_density for step in steps], run.log_density)
+    assert apart.timeline == together.timeline
+    times = [event.detected_time for step in steps for event in step.events]
+    assert times and times == [event.detected_time for event in run.events]

@@ -13,12 +13,12 @@ if TYPE_CHECKING:
     from seenbefore.events import Segment as Segment
     from seenbefore.explanations import Explanation as Explanation
     from seenbefore.fleet import Fleet as Fleet
-    from seenbefore.fleet import track as track
     from seenbefore.forecast import Forecast as Forecast
     from seenbefore.grid import on_grid as on_grid
     from seenbefore.mpp import ExpertMPP as ExpertMPP
     from seenbefore.mpp import GaussianMPP as GaussianMPP
     from seenbefore.mpp import GridMPP as GridMPP
+    from seenbefore.one_call import track as track
     from seenbefore.outlook import Outlook as Outlook
     from seenbefore.pivoting import pivot as pivot
     from seenbefore.regimes import Regime as Regime
@@ -48,7 +48,7 @@ _HOMES = {
     "Tracker": "tracker",
     "on_grid": "grid",
     "pivot": "pivoting",
-    "track": "fleet",
+    "track": "one_call",
 }
 __all__ = list(_HOMES)
 

@@ -12,6 +12,7 @@ from seenbefore.base.defaults import ALERT_QUIET, ALERT_THRESHOLD, ALERT_WARM_UP
 from seenbefore.base.errors import InputError
 from seenbefore.events import Event, Move
 from seenbefore.explanations import Explanation
+from seenbefore.kernel.anomaly.score import EXPLAINED
 from seenbefore.policy import periods, reasons
 from seenbefore.policy.baseline import Baseline
 from seenbefore.policy.memory import Memory
@@ -129,8 +130,7 @@ class Alerts:
         seconds = _seconds(run, are_needed=quiet.is_time or warm_up.is_time)
         warm_from = self._first_warm_row(run, seconds, warm_up)
         baseline, alerts = Baseline(self._memory.baseline, run, self.threshold), []
-        # The sort is stable, so of a new regime and a spike at one row, the first is raised.
-        for candidate in sorted([*self._events(run), *self._channels(run)], key=lambda one: one.row):
+        for candidate in self._candidates(run):
             index = candidate.row - run.first_row
             now = Moment(candidate.row, None if math.isnan(seconds[index]) else float(seconds[index]))
             if candidate.row >= warm_from and self._raises(candidate, float(run.anomaly[index]), now, quiet):
@@ -147,6 +147,12 @@ class Alerts:
         is_warm = np.abs(seconds - run.origin) >= warm_up.length
         self._memory.is_warm = bool(is_warm.any())
         return run.first_row + (int(is_warm.argmax()) if is_warm.any() else len(run))
+
+    def _candidates(self, run: Run) -> list[_Candidate]:
+        if not (run.events or run.explanations or self.threshold < EXPLAINED):
+            return []
+        # The sort is stable, so of a new regime and a spike at one row, the first is raised.
+        return sorted([*self._events(run), *self._channels(run)], key=lambda one: one.row)
 
     def _events(self, run: Run) -> Iterator[_Candidate]:
         for event in run.events:
@@ -211,12 +217,25 @@ def _alert(candidate: _Candidate, run: Run, baseline: Baseline) -> Alert:
     # Tuples that hold the one NaN are equal, as those with two different ones are not.
     anomaly = math.nan if math.isnan(run.anomaly[index]) else float(run.anomaly[index])
     if event is not None:
-        return Alert(reason, row, time, event.regime, event.name, anomaly, event.channels)
+        return Alert(reason, row, time, event.regime, event.name, anomaly, _of_change(event, run, index))
     moves = [_move(explanation) for explanation in explanations]
     if reason == SPIKE:
         named = {move.channel for move in moves}
         moves += [move for move in baseline.moves(index) if move.channel not in named]
     return Alert(reason, row, time, int(run.regime[index]), run.name[index], anomaly, tuple(moves))
+
+
+def _of_change(event: Event, run: Run, index: int) -> tuple[Move, ...]:
+    """Regimes' means lack the inputs' effect, so each move is shifted to end at the row's value."""
+    if not run.has_inputs:
+        return event.channels
+    values = dict(zip(run.channels, run.values[index].tolist(), strict=True))
+    return tuple(
+        move
+        if math.isnan(value := values[move.channel]) or math.isnan(move.after)
+        else move._replace(before=value - (move.after - move.before), after=value)
+        for move in event.channels
+    )
 
 
 def _move(found: Explanation) -> Move:

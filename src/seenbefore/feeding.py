@@ -1,5 +1,6 @@
 """Rows on their way into the compiled step, one at a time or many."""
 
+import math
 import struct
 from collections.abc import Callable, Iterator
 from typing import Any, cast
@@ -7,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from seenbefore.base.checks import Floats
+from seenbefore.base.column_names import names_calendar_field
 from seenbefore.events import EventBatch
 from seenbefore.kernel.simd.memory import Records
 from seenbefore.kernel.step import advance
@@ -17,6 +19,7 @@ from seenbefore.times.stamps import Stamps
 Advance = Callable[[int, Floats, Floats, int, bool], int]
 
 _BLOCK_CELLS = 1 << 18  # Ctrl-C is heard between blocks.
+_NO_KEYS: frozenset[str] = frozenset()
 # A slot's arrays are always of the compiled types, so Numba need not look at them on each call.
 advance_slot = cast(Any, advance).get_overload(cast(Any, advance).signatures[0])
 
@@ -31,25 +34,43 @@ class Slot:
         self.fields = self.result.ravel().data
         self.cells: Any = self.timed_row.ravel().data
         self.values = self.cells[:width]
+        self._flat, self._shape = self.row[0], (width,)
         self._pack = struct.Struct(f"{width}d").pack_into
+        self._channels: Channels | None = None
+        self._keys = _NO_KEYS
 
     def takes(self, row: Any, channels: Channels) -> bool:
-        """The short way in, which works for a row of the right width that holds plain numbers."""
+        """The short way in, which works for a row of the right width that holds plain numbers or None."""
         kind = type(row)
-        try:
-            if kind is np.float64 or kind is int:
-                self._pack(self.cells, 0, row)
-            elif kind is np.ndarray and row.ndim == 1 and row.dtype.kind in "biuf":
-                self._pack(self.cells, 0, *row.tolist())
-            elif kind is list or kind is tuple:
-                self._pack(self.cells, 0, *row)
-            elif kind is dict and channels.are_named and tuple(row) == channels.names:
-                self._pack(self.cells, 0, *row.values())
-            else:
+        if kind is np.ndarray:
+            if row.shape != self._shape or row.dtype.kind not in "biuf":
                 return False
-        except struct.error:
+            self._flat[...] = row
+            return True
+        if kind is dict and channels.are_named:
+            if channels is not self._channels:
+                self._channels, self._keys = channels, _known_keys(channels)
+            if not self._keys.issuperset(row):
+                return False
+            row = (*map(row.get, channels.names),)
+        elif kind is int:
+            row = (row,)
+        elif kind is not list and kind is not tuple:
             return False
+        try:
+            self._pack(self.cells, 0, *row)
+        except struct.error:
+            try:
+                self._pack(self.cells, 0, *(math.nan if cell is None else cell for cell in row))
+            except struct.error:
+                return False
         return True
+
+
+def _known_keys(channels: Channels) -> frozenset[str]:
+    """Those of a dict that need no judging. A time such as `hour`, which is only to be shown, does."""
+    times = () if channels.time is None or names_calendar_field(channels.time) else (channels.time,)
+    return frozenset((*channels.names, *channels.left_out, *times))
 
 
 class Batch:

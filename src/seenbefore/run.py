@@ -14,7 +14,6 @@ from seenbefore.events import Event, EventBatch, Segment
 from seenbefore.explanations import Explanation
 from seenbefore.kernel import step
 from seenbefore.rows.inputs import Rows
-from seenbefore.times.stamps import Stamps
 from seenbefore.trail import Trail
 from seenbefore.visits import Gap, Itinerary, Path, Span, gaps_among
 
@@ -60,11 +59,11 @@ class Context(NamedTuple):
     names: Mapping[int, str]
     time_of: Callable[[int], Any]
     trail: Trail
-    stamps: Stamps | None = None
     origin: float | None = None
     """The time of the recording's first row."""
     kept: NDArray[np.bool_] | None = None
     notes: Sequence[Any] = ()
+    has_inputs: bool = False
 
 
 class Run:
@@ -84,6 +83,7 @@ class Run:
     """
 
     def __init__(self, rows: Rows, results: Floats, batches: Sequence[EventBatch], context: Context) -> None:
+        self.results = results
         self.log_density: Floats = results[step.LOG_DENSITY]
         self.regime: NDArray[np.int64] = results[step.REGIME].astype(np.int64)
         self.probability: Floats = results[step.PROBABILITY]
@@ -98,12 +98,13 @@ class Run:
         self.names = dict(context.names)
         """The name of each named id. Merges and moves between scales give no id another name."""
         self.trail, self.time_of = context.trail, context.time_of
-        self.kept = np.broadcast_to(True, len(self)) if context.kept is None else context.kept
-        """For each row that was given, whether it was tracked."""
-        self.skipped = len(self.kept) - len(self)
-        """How many were not, because the tracker had already seen them."""
-        self.stamps, self.origin = context.stamps, context.origin
+        self.skipped = 0 if context.kept is None else len(context.kept) - len(self.regime)
+        """How many rows were not tracked, because the tracker had already seen them."""
+        self.stamps, self.origin, self.has_inputs = rows.stamps, context.origin, context.has_inputs
         self._rows, self._batches, self._context = rows, batches, context
+        # Most runs of a live feed have neither, and a cached property is slow the first time.
+        if not (batches or context.notes):
+            self.events, self.explanations = [], []
 
     def __len__(self) -> int:
         return len(self.regime)
@@ -111,6 +112,11 @@ class Run:
     def __repr__(self) -> str:
         changes = sum(event.is_change for event in self.events)
         return f"<Run: {len(self):,} rows, {len(np.unique(self.hindsight))} regimes, {changes:,} changes>"
+
+    @property
+    def kept(self) -> NDArray[np.bool_]:
+        """For each row that was given, whether it was tracked."""
+        return np.broadcast_to(True, len(self)) if self._context.kept is None else self._context.kept
 
     @cached_property
     def events(self) -> list[Event]:
@@ -124,10 +130,7 @@ class Run:
     @cached_property
     def name(self) -> NDArray[np.object_]:
         """The name of each row's regime, or None."""
-        found = np.full(len(self), None, object)
-        for regime, name in self.names.items():
-            found[self.regime == regime] = name
-        return found
+        return names_of(self.regime, self.names)
 
     @property
     def span(self) -> Span:
@@ -178,12 +181,10 @@ class Run:
                 return frames.beside(self.columns(), source, [time]).to_native()
             if self.times is None or self.times is getattr(source.to_native(), "index", None):
                 return frames.beside(self.columns(), source, []).to_native()
-        times = (
-            {}
-            if self.times is None
-            else {time: self.times if isinstance(self.times, np.ndarray) else list(self.times)}
-        )
-        return frames.build(times | self.columns(), source, backend).to_native()
+        times = self.times if self.times is None or isinstance(self.times, np.ndarray) else list(self.times)
+        return frames.build(
+            ({} if times is None else {time: times}) | self.columns(), source, backend
+        ).to_native()
 
     def segments(self, backend: str | None = None) -> Any:
         """A frame with a row for each visit, and the fields of `Segment` that apply as its columns."""
@@ -209,3 +210,10 @@ class Run:
         report = Report(title)
         report.add(self)
         report.write(path, {None: tracker})
+
+
+def names_of(regimes: NDArray[np.int64], names: Mapping[int, str]) -> NDArray[np.object_]:
+    found = np.full(len(regimes), None, object)
+    for regime, name in names.items():
+        found[regimes == regime] = name
+    return found

@@ -12,10 +12,11 @@ from seenbefore.base.column_roles import Sample
 from seenbefore.base.errors import InputError
 from seenbefore.base.extras import needing
 from seenbefore.base.limits import MAX_VALUE
+from seenbefore.dealing import starting_from
 from seenbefore.rows.channels import Channels, choose
 from seenbefore.run import Run
 from seenbefore.times.stamps import Stamps
-from seenbefore.tracker import Tracker, starting_from
+from seenbefore.tracker import Tracker
 
 with needing("spark"):
     import pandas as pd

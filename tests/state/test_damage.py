@@ -190,17 +190,35 @@ def test_any_header_field_may_be_absent_or_of_any_type(released):
 
 def test_a_fleet_must_agree_with_its_trackers():
     version, header, body = split(make.fleet().to_bytes())
-    options, sizes = header["options"] | {"remember": 9}, header["sizes"]
+    size = int.from_bytes(body[:8], "little")
     for change in (
         {"keys": ["same", "same"]},
-        {"keys": ["one"], "sizes": sizes[:1]},
-        {"sizes": [sizes[0] - 1, sizes[1] + 1]},
-        {"sizes": "ab"},
+        {"keys": ["one"]},
+        {"keys": [*header["keys"], "more"]},
+        {"template": True},
         {"channels": ["a", "b"]},
-        {"options": options},
+        {"options": header["options"] | {"remember": 9}},
     ):
         with pytest.raises(sb.InputError, match="damaged"):
             sb.Fleet.from_bytes(signed(version, header | change, body))
+    for wrong in (size - 1, size + 1, 2**64 - 1):
+        with pytest.raises(sb.InputError, match="damaged"):
+            sb.Fleet.from_bytes(signed(version, header, wrong.to_bytes(8, "little") + body[8:]))
+
+
+def test_a_released_fleet_must_agree_with_its_sizes():
+    version, header, body = split((FIRST / "fleet.state").read_bytes())
+    first, second = header["sizes"]
+    for sizes in (
+        [first],
+        [first - 1, second + 1],
+        [-1, first + second + 1],
+        [first + 0.0, second],
+        "ab",
+        None,
+    ):
+        with pytest.raises(sb.InputError, match="damaged"):
+            sb.Fleet.from_bytes(signed(version, header | {"sizes": sizes}, body))
 
 
 @pytest.mark.parametrize(

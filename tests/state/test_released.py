@@ -1,5 +1,6 @@
 """What earlier releases saved opens whole, and goes on to recognise its regimes."""
 
+import io
 import json
 import pickle
 import subprocess
@@ -102,7 +103,8 @@ def test_the_commands_alerts_go_on_from_where_they_were():
     spikes[[10, 120], 0] = 1e3, 1e5  # The first is in the quiet period of an alert before the save.
     (alert,) = saved.alerts[None].update(saved.model.update_many(spikes))
     assert alert.row == 1320
-    assert saving.unpack(saved.to_bytes())[0]["alerts"][0][1]["last_alert"] == 1320
+    saved.write_to(file := io.BytesIO())
+    assert saving.unpack(file.getvalue())[0]["alerts"][0][1]["last_alert"] == 1320
 
 
 def test_a_header_can_be_added_to_in_either_format():

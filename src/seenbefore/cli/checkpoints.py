@@ -3,10 +3,10 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Self
 
-from seenbefore.cli import saved
+from seenbefore.base.atomic import replacing
 from seenbefore.cli.journal import Entry, Journal, Position
 from seenbefore.cli.saved import Saved
 from seenbefore.cli.terminal import warn
@@ -57,7 +57,7 @@ class Checkpoints:
         journal.write(position, entry)
         self._next = self._state.position = position.moved(1)
         if is_first:  # No state on disk leads to this run's entries yet.
-            saved.write(self._path, self._state.to_bytes())
+            self._state.save(self._path)
 
     def _keep_saving(self) -> None:
         while self._changed.wait() and not self._ended.is_set():
@@ -71,9 +71,10 @@ class Checkpoints:
                 return
 
     def _save(self) -> None:
-        with self._lock:
+        # The file closes after the lock is let go, so no answer waits for it to reach the disk.
+        with ExitStack() as closing, self._lock:
             if self._path is None or not self.whole:
                 return
-            data, position = self._state.to_bytes(), self._state.position
-        saved.write(self._path, data)
+            self._state.write_to(closing.enter_context(replacing(self._path)))
+            position = self._state.position
         Journal(self._path).keep_from(position)

@@ -31,7 +31,7 @@ def run(path: str, names: Sequence[str], key: str | None) -> None:
             for ids, name in wanted:
                 tracker.name(ids, name)
         if wanted:
-            saved.write(path, state.to_bytes())
+            state.save(path)
     summary.show_trackers(Screen(), trackers, brief=False)
 
 

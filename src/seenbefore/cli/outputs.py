@@ -143,7 +143,7 @@ class Outputs:
         events = tracked.in_order(lambda _, run: run.events, lambda event: event.detected)
         self.events += len(events)
         self.latest.extend(events)
-        for key, run in tracked.runs.items() if self._by is not None else ():
+        for key, run in tracked.runs.items() if self._by else ():
             self.standings[key].add(run)
         self._prepare_records("events", [((tracked.file, key), one) for key, one in events])
         if self._request.wants_alerts:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
 
@@ -132,8 +132,7 @@ class Saved:
             self.alerts[key] = Alerts(**self.alert_settings)
         return self.alerts[key].update(run)
 
-    def to_bytes(self) -> bytes:
-        data = self.model.to_bytes()
+    def write_to(self, file: BinaryIO) -> None:
         alerts = [[key, alerts.to_json()] for key, alerts in self.alerts.items()]
         parts = {
             "alerts": alerts,
@@ -141,11 +140,11 @@ class Saved:
             "grid": _as_text(self.grid),
             "rates": _as_text(self.rates),
         }
-        added = {name: value for name, value in parts.items() if value}
-        if not added:
-            return data
-        header, body = saving.unpack(data)
-        return saving.pack(header | added, body)
+        self.model.write_to(file, {name: value for name, value in parts.items() if value})
+
+    def save(self, path: str) -> None:
+        with replacing(path) as file:
+            self.write_to(file)
 
     def _catch_up(self, journal: Journal, position: Position) -> None:
         """Track again what a feed answered after this state was saved."""
@@ -161,10 +160,10 @@ class Saved:
 
     @classmethod
     def load(cls, path: str) -> Self:
-        data = Path(path).read_bytes()
-        try:
-            header, _ = saving.unpack(data)
-            saved = cls((Fleet if header.get("holds") == "fleet" else Tracker).from_bytes(data), resumed=True)
+        with saving.opened(path) as file:
+            header, body = saving.read(file)
+            kind = Fleet if header.get("holds") == "fleet" else Tracker
+            saved = cls(kind.read_from(header, body), resumed=True)
             with saving.refusing_damage():
                 places = dict(header.get("alerts", ()))
                 position = Position(*map(int, header["journal"])) if "journal" in header else None
@@ -175,8 +174,6 @@ class Saved:
                 saved.alerts.setdefault(key, Alerts()).resume(place)
             if position is not None:
                 saved._catch_up(Journal(path), position)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
         return saved
 
     @classmethod
@@ -239,11 +236,6 @@ def runs_of(result: Run | FleetRun) -> Mapping[Any, Run]:
     """Those that have rows."""
     runs: Mapping[Any, Run] = result.runs if isinstance(result, FleetRun) else {None: result}
     return {key: run for key, run in runs.items() if len(run)}
-
-
-def write(path: str, data: bytes) -> None:
-    with replacing(path) as file:
-        file.write(data)
 
 
 @contextmanager

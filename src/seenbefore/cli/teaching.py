@@ -99,5 +99,5 @@ def _editing(
         if any(tracker.options[option] != value for option, value in options.items()):
             raise InputError(f"{path} has its scale already; leave out --timescale")
         yield state, tracker
-        saved.write(path, state.to_bytes())
+        state.save(path)
     summary.show_trackers(Screen(), {key: tracker}, brief=False)

@@ -1,5 +1,6 @@
 """`seenbefore track`: tables in, through the tracker, to the outputs."""
 
+import gc
 import os
 import signal
 import sys
@@ -28,7 +29,6 @@ from seenbefore.fleet import FleetRun
 from seenbefore.policy.reasons import ENTER
 from seenbefore.rows.inputs import default_names
 from seenbefore.tables import Block, Table
-from seenbefore.tables.appending import write_all
 from seenbefore.tables.names import listed
 from seenbefore.wording import counted
 
@@ -39,12 +39,16 @@ if TYPE_CHECKING:
 _ROWS_A_KEY = 1000
 _MOST_JOINED_CELLS = 12_000_000
 _CELLS_BESIDE_CHANNELS = 7  # A row's time, key and results.
+# A block leaves many small objects for each key, which hold no cycles and mostly go with the next block.
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 _MOST_WARNINGS = 20
 _CLOSED_PIPE_STATUS = 141  # What a shell reports for a program that SIGPIPE ended.
 
 
 def run(request: Request) -> None:
     request.check()
+    if request.by:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with Signals() as signals:
         try:
             with saved.reserved(request.state):
@@ -190,7 +194,8 @@ class _Job:
             outputs.finish_tables()
             self._require_open_pipe(outputs)
             if state_file is not None:
-                write_all(state_file, self._state.to_bytes())
+                self._state.write_to(state_file)
+                state_file.flush()  # A full disk must show before any output takes its place.
             outputs.write_report()  # Last, as it takes its place at once.
         for line in notes:
             self.screen.say(line)

@@ -15,11 +15,11 @@ class Baseline:
 
     def __init__(self, earlier: Floats, run: Run, threshold: float) -> None:
         self._earlier, self._run = earlier.reshape(-1, len(run.channels)), run
-        self._ordinary = np.flatnonzero(run.anomaly < min(_ORDINARY_ANOMALY, threshold))
+        self._ordinary = (run.anomaly < min(_ORDINARY_ANOMALY, threshold)).nonzero()[0]
 
     def before(self, index: int) -> Floats:
         latest = self._ordinary[: self._ordinary.searchsorted(index)][-_ROWS:]
-        return np.concatenate([self._earlier, self._run.values[latest]])[-_ROWS:]
+        return np.concatenate([self._earlier, self._run.values.take(latest, 0)])[-_ROWS:]
 
     def moves(self, index: int) -> list[Move]:
         """Each channel that has a value and had some before, the furthest from them first."""

@@ -27,6 +27,8 @@ class Period(NamedTuple):
 
 
 def checked(name: str, length: Any) -> Period:
+    if type(length) is int and length >= 0:  # Asked for each run, and so for each key of a feed's block.
+        return Period(length, False)
     if isinstance(length, str | datetime.timedelta | np.timedelta64):
         return Period(seconds_in(f"the {name}", length), is_time=True)
     if not (isinstance(length, Integral) and int(length) >= 0):

@@ -1,7 +1,7 @@
 """The times of rows, and of the past ones that a later event could name."""
 
 import datetime
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,17 @@ from numpy.typing import NDArray
 
 # Finding the rows in play is slow, so this many more times gather before the others are dropped.
 _SPARE_TIMES = 128
+# Polars is slow to give one item or a slice, so up to this many are quicker to list whole.
+_MOST_LISTED, _MOST_LISTED_A_PIECE = 2048, 16
+_NO_TIME = ("NaT", "nan", "<NA>")
 _PLAIN_TYPES = (str, int, float, datetime.date, datetime.time, datetime.timedelta)
 _ISO_TYPES: dict[str, Any] = {"datetime": datetime.datetime, "date": datetime.date, "time": datetime.time}
 
 
 def plain(time: Any) -> Any:
     """A time as a value that can be saved: text, a number, or one of `datetime`'s types."""
-    if type(time) is int or type(time) is datetime.datetime:
+    kind = type(time)
+    if kind is int or kind is datetime.datetime or (kind is str and time not in _NO_TIME):
         return time
     if isinstance(time, np.ndarray) and time.size == 1:
         time = time.flat[0]
@@ -23,7 +27,7 @@ def plain(time: Any) -> Any:
         time = time.astype(f"{time.dtype.kind}8[us]")
     if isinstance(time, np.generic):
         time = time.item()
-    if time is None or (type(time) is not datetime.datetime and str(time) in ("NaT", "nan", "<NA>")):
+    if time is None or (type(time) is not datetime.datetime and str(time) in _NO_TIME):
         return None
     return time if isinstance(time, _PLAIN_TYPES) else str(time)
 
@@ -48,6 +52,17 @@ def picked(times: Any, positions: NDArray[np.integer[Any]]) -> Any:
     if times is None:
         return None
     return times[positions] if isinstance(times, np.ndarray) else Picked(times, positions)
+
+
+def in_pieces(times: Any, positions: NDArray[np.integer[Any]], spans: Sequence[slice]) -> list[Any]:
+    """The times at each span of these positions."""
+    column = times.to_native() if hasattr(times, "to_native") else times
+    if not hasattr(column, "gather"):
+        return [picked(times, positions[span]) for span in spans]
+    column = column.gather(positions)
+    if len(positions) > _MOST_LISTED_A_PIECE * len(spans):
+        return [column.slice(span.start, span.stop - span.start) for span in spans]
+    return list(map(column.to_list().__getitem__, spans))
 
 
 def copied(times: Any) -> Any:
@@ -85,13 +100,15 @@ class Clock:
 
     def add(self, first: int, times: Any, in_play: Callable[[], Collection[int]]) -> None:
         end = first + len(times)
+        if hasattr(times, "gather") and end - first <= _MOST_LISTED:
+            times = times.to_list()
         if len(self.times) + len(times) <= self._most:
             self.times.update(zip(range(first, end), times, strict=True))
             return
         rows, kept = in_play(), self.times
         # A new dict, as earlier runs may still read the old one.
         self.times = {row: kept[row] for row in rows if row in kept}
-        self.times.update((row, plain(times[row - first])) for row in rows if first <= row < end)
+        self.times.update({row: plain(times[row - first]) for row in rows if first <= row < end})
         self._most = len(self.times) + _SPARE_TIMES
 
     def to_json(self, in_play: Iterable[int]) -> dict[str, Any]:
@@ -104,6 +121,8 @@ class Clock:
 
 
 def _encode(time: Any) -> Any:
+    if isinstance(time, int | float | str):
+        return time
     if isinstance(time, datetime.timedelta):
         return {"microseconds": time // datetime.timedelta(microseconds=1)}
     for name, kind in _ISO_TYPES.items():

@@ -5,6 +5,7 @@ docs/state.md says what each array means. A change to this table is a new format
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -187,13 +188,16 @@ EXAMPLE_ARRAYS = {
     "examples.rows": _whole(SOME_ROWS, "examples"),
     "examples.name": _whole(COUNT, "examples"),
 }
+_EVERY = ARRAYS | TIMED_ARRAYS | SEASONAL_ARRAYS | INPUT_ARRAYS | EXAMPLE_ARRAYS
 _STORED = {"int64": np.dtype("<i8"), "float64": np.dtype("<f8")}
 
 
 def _arrays_of(learned: Learned) -> dict[str, _Array]:
-    groups = (ARRAYS, TIMED_ARRAYS, SEASONAL_ARRAYS, INPUT_ARRAYS, EXAMPLE_ARRAYS)
-    present = (group for group in groups if group is ARRAYS or not learned.keys().isdisjoint(group))
-    return {name: array for group in present for name, array in group.items()}
+    arrays = ARRAYS.copy()
+    for group in (TIMED_ARRAYS, SEASONAL_ARRAYS, INPUT_ARRAYS, EXAMPLE_ARRAYS):
+        if not learned.keys().isdisjoint(group):
+            arrays |= group
+    return arrays
 
 
 def are_parts(ids: NDArray[np.int64]) -> NDArray[np.bool_]:
@@ -227,8 +231,8 @@ def decode(listed: Sequence[Any], body: bytes) -> tuple[Learned, int]:
 
 def check(learned: Learned, options: Options, width: int, names: int) -> None:
     """Raise ValueError unless a tracker with these options, channels and names could have learned this."""
-    _check_shapes(learned, width)
-    _check_bounds(learned)
+    arrays = {name: learned[name] for name in _arrays_of(learned)}
+    _check_bounds(arrays, _bounds(tuple((name, one.dtype, one.shape) for name, one in arrays.items()), width))
     _check_regimes(learned, options, names)
     if "examples.rows" in learned:
         _check_examples(learned, width + len(options.inputs or ()))
@@ -242,11 +246,19 @@ def check(learned: Learned, options: Options, width: int, names: int) -> None:
         raise ValueError("the spans of its known values are out of order")
 
 
-def _check_shapes(learned: Learned, width: int) -> None:
+@lru_cache(maxsize=256)  # A fleet's keys have few layouts among them.
+def _bounds(layout: tuple[tuple[str, Any, tuple[int, ...]], ...], width: int) -> tuple[Floats, Floats, Any]:
+    """Each array's lowest value, highest value and size, once their types and shapes prove right."""
+    _check_shapes(layout, width)
+    lowest, highest = np.array([_EVERY[name].bounds for name, _, _ in layout]).T
+    return lowest, highest, np.array([math.prod(shape) for _, _, shape in layout])
+
+
+def _check_shapes(layout: Sequence[tuple[str, Any, tuple[int, ...]]], width: int) -> None:
     lengths = {"channels": width, "expectations": 3}
-    for name, (kind, axes, _) in _arrays_of(learned).items():
-        shape = learned[name].shape
-        if learned[name].dtype != _STORED[kind] or len(shape) != len(axes):
+    for name, dtype, shape in layout:
+        kind, axes, _ = _EVERY[name]
+        if dtype != _STORED[kind] or len(shape) != len(axes):
             raise ValueError(f"{name} has the wrong type")
         for axis, length in zip(axes, shape, strict=True):
             if lengths.setdefault(axis, length) != length:
@@ -260,15 +272,14 @@ def _check_shapes(learned: Learned, width: int) -> None:
         raise ValueError("its levels do not match its channels")
 
 
-def _check_bounds(learned: Learned) -> None:
-    arrays = _arrays_of(learned)
-    flat = [learned[name].ravel() for name in arrays]
-    lowest, highest = np.array([array.bounds for array in arrays.values()]).T
-    values, owners = np.concatenate(flat), np.arange(len(flat)).repeat([len(array) for array in flat])
-    possible = (values >= lowest[owners]) & (values <= highest[owners])
+def _check_bounds(arrays: Learned, bounds: tuple[Floats, Floats, Any]) -> None:
+    lowest, highest, sizes = bounds
+    values = np.concatenate(list(arrays.values()), axis=None)
+    possible = (values >= lowest.repeat(sizes)) & (values <= highest.repeat(sizes))
     if not possible.all():
         at = possible.argmin()
-        raise ValueError(f"{list(arrays)[owners[at]]} holds {values[at]:g}, which is impossible")
+        name = list(arrays)[sizes.cumsum().searchsorted(at, "right")]
+        raise ValueError(f"{name} holds {values[at]:g}, which is impossible")
 
 
 def _check_examples(learned: Learned, columns: int) -> None:

@@ -3,6 +3,7 @@
 The names and numbers here describe files that exist. They do not follow the kernel, and import none of it.
 """
 
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -38,13 +39,23 @@ _FIRST_RATES = {"density.switch_rate": 0.01, "density.outlier_rate": 0.005, "den
 
 
 def migrate(header: dict[str, Any], body: bytes) -> tuple[dict[str, Any], bytes]:
-    """A fleet's own header is unchanged, and so is that of a tracker with no rows."""
-    if "arrays" not in header:
+    if "sizes" in header:
+        return _migrate_fleet(header, body)
+    if "arrays" not in header:  # A tracker that had no rows.
         return header, body
     with np.errstate(all="ignore"):  # Damage shows when the result is checked.
         learned = to_durable(durable.decode(header["arrays"], body)[0])
     listed, body = durable.encode(learned)
     return header | {"arrays": listed}, body
+
+
+def _migrate_fleet(header: dict[str, Any], body: bytes) -> tuple[dict[str, Any], bytes]:
+    """The size of each key's state moves from the header to stand before it. Those migrate when read."""
+    edges = [0, *accumulate(header.pop("sizes"))]
+    if edges[-1] != len(body):
+        raise ValueError("its keys do not match its contents")
+    sized = ((end - start).to_bytes(8, "little") + body[start:end] for start, end in pairwise(edges))
+    return header, b"".join(sized)
 
 
 def to_durable(old: Learned) -> Learned:

@@ -1,0 +1,106 @@
+"""`sb.track`: a frame in and a frame out. Nothing outlives the call, so the keys take turns in one state."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from seenbefore import admitting, describing
+from seenbefore.base.cells import MISSING
+from seenbefore.base.checks import Floats
+from seenbefore.base.errors import InputError
+from seenbefore.dealing import Deal, Played, checked_threads, starting_from
+from seenbefore.feeding import Batch
+from seenbefore.fleet import FleetRun
+from seenbefore.rows import frames
+from seenbefore.rows.inputs import Rows
+from seenbefore.rows.keyed import keyed_frame, read_by_columns
+from seenbefore.rows.keys import Positions, key_text
+from seenbefore.times.reading import Kind, Reading
+from seenbefore.times.stamps import Stamps
+from seenbefore.times.summer import unfolded
+from seenbefore.times.timeline import Timeline
+from seenbefore.tracker import Tracker
+
+
+def track(
+    frame: Any,
+    *,
+    by: str | Sequence[str] | None = None,
+    pivot: str | Sequence[str] | None = None,
+    time: str | None = None,
+    channels: Sequence[str] | None = None,
+    quantiles: ArrayLike | None = None,
+    threads: int | None = None,
+    **options: Any,
+) -> Any:
+    """Track a data frame, with a new `Tracker(**options)` for each key in the column or columns `by`.
+
+    A frame of the same kind comes back: the time, the key and the live outputs, in the input's order.
+    With `template=tracker` among the options, each starts from that tracker's memory.
+    With `time`, each key's rows are tracked in order of that column, and ties keep their order.
+    So does the hour that local times repeat when the clocks go back.
+    Rows whose key is missing are tracked together, as one more key. `channels` chooses the columns to track.
+    With `pivot`, the rows are those of the wide frame that `sb.pivot` makes of this one.
+    """
+    if pivot is not None:
+        from seenbefore import pivoting
+
+        frame = pivoting.pivot(frame, pivot, time=time, by=by, channels=channels)
+        channels = None
+    names: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    source, threads = keyed_frame(frame, names, time), checked_threads(threads)
+    start = starting_from(options.pop("template", None), options)
+    rows, positions = read_by_columns(source, names, time, channels, start._channels)
+    stamps = rows.stamped(Reading())
+    if time is not None and stamps is not None and positions:
+        _require_times(stamps, time)
+        if not _are_in_order(stamps.seconds):
+            positions = {key: _in_time_order(stamps, at) for key, at in positions.items()}
+        stamps = stamps._replace(extent="unchecked")
+    # No events come back, so the trackers have no use for the times as they were given.
+    rows = rows._replace(stamps=stamps and stamps._replace(given=None))
+    deal = Deal(rows, positions, start._channels, True, quantiles)
+    result = FleetRun(deal.play(_tracking(start, deal), threads), {})
+    admitting.warn(rows, result.skipped, are_first=not start.channels)
+    is_timed = rows.times is not None and rows.time_name in source.columns
+    return frames.beside(result.columns(), source, [*[rows.time_name] * is_timed, *names]).to_native()
+
+
+def _tracking(start: Tracker, deal: Deal) -> Callable[[str, Rows], Played]:
+    """Each thread has a state of its own, which stays in cache from one key to the next."""
+    own = threading.local()
+
+    def track_key(_: str, rows: Rows) -> Played:
+        if not hasattr(own, "state"):
+            own.opening = deal.opening_state(start)
+            own.state = own.opening.copy()
+        own.state.memory[:], kept = own.opening.memory, None
+        if rows.stamps is not None and not _are_in_order(rows.stamps.seconds):
+            rows, kept = admitting.admit(Timeline(), rows, True)
+        batch = Batch(own.state, rows.values, rows.stamps, True)
+        predictions = describing.track(batch, deal.channels.tracked, deal.levels, False)[0]
+        return Played(batch.results, predictions, kept, start._name_of)
+
+    return track_key
+
+
+def _are_in_order(times: Floats) -> bool:
+    return bool((times[1:] >= times[:-1]).all())
+
+
+def _require_times(stamps: Stamps, name: str) -> None:
+    if (unread := np.isnan(stamps.seconds)).any():
+        row = int(unread.argmax())
+        if key_text(stamps.given[row]).strip().lower() in MISSING:
+            raise InputError(f"row {row}, column {name!r}: the time is missing")
+        raise InputError(f"the order of column {name!r} is not clear; convert it to datetimes or numbers")
+
+
+def _in_time_order(stamps: Stamps, rows: Positions) -> Positions:
+    times = stamps.seconds[rows]
+    if _are_in_order(times):
+        return rows
+    return rows[(unfolded(times) if stamps.reading.kind is Kind.LOCAL else times).argsort(kind="stable")]

@@ -242,7 +242,7 @@ def test_the_demos_page_and_terminal_give_the_same_figures(page):
     assert len(cards) > 1
     for card in cards:
         figures = (card["id"], f"{card['share']:.1%}", card["visits"], card["usual"] or "-")
-        assert " ".join(map(str, figures)) in " ".join(said.split())
+        assert " ".join(map(str, figures)) in " ".join(said.replace(" idle ", " ").split())
 
 
 def test_a_long_incident_is_one_entry_and_hides_no_other(page):

@@ -338,6 +338,10 @@ def test_the_demo_shows_a_gain_and_overwrites_nothing(command):
     assert "simulated" in lines[0]
     remembering, forgetting = (float(line.split()[-1]) for line in lines if line.startswith("with"))
     assert 0 < remembering < forgetting
+    assert any(line.startswith("3 regimes") for line in lines) and any(" idle " in line for line in lines)
+    assert any("spike: pressure" in line for line in lines)
+    night, _, afternoon, _ = (float(line.split()[2]) for line in lines if line.startswith("2025-03-31"))
+    assert (night, afternoon) == pytest.approx((37, 43), abs=1)
     assert Path("seenbefore-demo.html").read_text() == "mine"
     assert "simulated" in Path("seenbefore-demo-2.html").read_text(encoding="utf-8")
 

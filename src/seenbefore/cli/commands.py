@@ -195,7 +195,7 @@ def regimes(state: str, names: tuple[str, ...], key: str | None) -> None:
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="Simulate another stream.")
 def demo(report: str | None, seed: int) -> None:
-    """Show what memory gains, on a simulated stream."""
+    """Show regimes, alerts and a forecast, on a simulated pump."""
     with _importing():
         from seenbefore.cli import demonstration
 

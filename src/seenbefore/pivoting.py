@@ -16,7 +16,8 @@ from seenbefore.base.errors import InputError
 from seenbefore.base.series import BlendError
 from seenbefore.rows import frames
 from seenbefore.tables.names import listed
-from seenbefore.tables.reading import Table, study
+from seenbefore.tables.opening import study
+from seenbefore.tables.reading import Table
 from seenbefore.tables.request import Request
 from seenbefore.tables.source import Rows, Source
 

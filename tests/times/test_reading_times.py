@@ -111,6 +111,13 @@ def test_text_is_read_in_short_columns_and_long(cell, copies):
     np.testing.assert_array_equal(seconds, [SPELLED[cell], np.nan, np.nan] * copies)
 
 
+def test_times_that_many_rows_share_are_read_like_the_others():
+    cells = [cell for moment in INDIAN for cell in [moment.isoformat()] * 5 + [None, None]]
+    found = read_column(cells, Reading())
+    np.testing.assert_array_equal(found.seconds, np.outer(SECONDS, [1] * 5 + [np.nan] * 2).ravel())
+    assert found.offsets.tolist() == ([19_800] * 5 + [0, 0]) * 60
+
+
 def test_shapes_may_mix_and_strays_hide_none():
     cells = ["2024-01-31T14:05:00.125Z", "2024-01-31T15:05:00+01:00", "2024-01-31", "2024-01-31T14:05:00.5Z"]
     strays = ["error 7", "2024-01-31T15:05:00+01:99", "error 8"]

@@ -1,7 +1,8 @@
 """Files and pipes to blocks of rows, and back. Importing this package imports Polars."""
 
+from seenbefore.tables.opening import open_table
 from seenbefore.tables.paths import require_distinct
-from seenbefore.tables.reading import Block, Table, open_table
+from seenbefore.tables.reading import Block, Table
 from seenbefore.tables.writing import Writer, open_writer
 
 __all__ = ["Block", "Table", "Writer", "open_table", "open_writer", "require_distinct"]

@@ -10,12 +10,27 @@ from seenbefore.base.lengths import DAY, HOUR
 from seenbefore.times.dates import read_dates, shapes_of
 from seenbefore.times.reading import Kind, Parsed, Reading, of_numbers, settled, unread
 
+_GLANCE = 64
 _TIME_OF_DAY = r"(?i)^(-?)([0-9]+):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))?(?: ?([ap])m)?$"
 
 
 def read_text(cells: pl.Series | Sequence[str | None], reading: Reading) -> Parsed:
     """A cell that is no time is NaN. So is a date, until day and month have been told apart."""
-    text = pl.Series(cells, dtype=pl.String).alias("").str.strip_chars()
+    text = pl.Series(cells, dtype=pl.String).alias("")
+    if 2 * text.head(_GLANCE).n_unique() > _GLANCE:
+        return _read(text, reading)
+    # Where many series share each time, it is read once.
+    lengths, text = text.rle().struct.unnest()
+    (seconds, offsets, reading), counts = _read(text, reading), lengths.to_numpy()
+    return Parsed(
+        seconds.repeat(counts),
+        offsets.repeat(counts) if isinstance(offsets, np.ndarray) else offsets,
+        reading,
+    )
+
+
+def _read(text: pl.Series, reading: Reading) -> Parsed:
+    text = text.str.strip_chars()
     if (typical := _typical(text)) is None:
         return unread(len(text), reading)
     if not (shapes := shapes_of(typical)):

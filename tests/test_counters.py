@@ -104,7 +104,7 @@ def test_refused_rows_change_nothing(meter):
         (meter[50:].with_columns(total=np.inf), {}, "out of range"),
         (meter[50:].with_columns(total=pl.lit("many")), {}, "not a number"),
         (meter[50:].drop("total"), {}, "no column 'total'"),
-        (meter[50:], {"by": "site"}, "no column 'site'"),
+        (meter[50:], {"by": "site"}, "by must name columns, each once, not 'site'"),
         ([1, 2], {}, "data frame"),
     ]:
         with pytest.raises(sb.InputError, match=message):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,7 +12,8 @@ from seenbefore.base.lengths import DAY
 from seenbefore.base.limits import MAX_VALUE
 from seenbefore.rows import inputs
 from seenbefore.rows.channels import Channels
-from seenbefore.rows.keys import Positions, group_by_columns, numbered
+from seenbefore.rows.keyed import keyed_frame, read_by_columns
+from seenbefore.rows.keys import Positions
 from seenbefore.state import saving
 from seenbefore.tables.names import find
 from seenbefore.times.order import Admission, Order
@@ -91,12 +91,12 @@ class Rates(saving.Saveable):
         """
         from seenbefore.rows import frames  # Narwhals takes a while to import.
 
-        if (source := frames.as_frame(frame)) is None:
+        if frames.as_frame(frame) is None:
             raise InputError(f"rates are taken of a data frame, and this is a {type(frame).__name__}")
         names: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
-        positions = _positions(source, names)
-        unkeyed, keys = source.drop(names).to_native(), partial(numbered, positions) if names else None
-        rows = inputs.read_rows(unkeyed, time, self.columns, self._channels, keys, names)
+        source = keyed_frame(frame, names, time)
+        rows, positions = read_by_columns(source, names, time, self.columns, self._channels)
+        positions = positions if names else {"": np.arange(len(source))}  # Errors then name no key.
         totals, channels = inputs.accepted(rows, self._channels)
         rated = self.follow(totals, self.columns, positions, rows.stamped(self._reading))
         self._channels = channels
@@ -203,14 +203,6 @@ class Rates(saving.Saveable):
             for key, saved in header["streams"].items():
                 rates._streams[key] = _Stream.from_json(saved, len(rates.columns))
         return rates
-
-
-def _positions(frame: Any, by: Sequence[Any]) -> dict[str, Positions]:
-    for name in by:
-        if name not in frame.columns:
-            raise InputError(f"there is no column {name!r:.60} for a key; the columns are {frame.columns}")
-    keys = [frame.get_column(name).to_native() for name in by]
-    return group_by_columns(keys or [np.full(len(frame), "")])
 
 
 def _rates(totals: Floats, moments: Floats, latest: Floats, goes_round: bool) -> Floats:

@@ -84,3 +84,11 @@ def test_a_template_that_cannot_serve_is_refused(command, washer):
     before = Path("w.state").read_bytes()
     command("track washer.csv --template w.state --state w.state", status=1)
     assert Path("w.state").read_bytes() == before
+
+
+def test_teach_takes_the_flags_that_its_messages_advise(command, pump):
+    pump.head(60).cast({"flow": pl.String}).with_columns(pl.col("flow").shift(fill_value="ERR")).write_csv(
+        "idle.csv"
+    )
+    assert "--missing" in command("teach state idle.csv --name idle", status=1).output
+    assert "0 idle" in command("teach state idle.csv --name idle --missing ERR").stdout

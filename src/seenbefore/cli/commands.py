@@ -10,13 +10,14 @@ import click
 from seenbefore.base import defaults
 from seenbefore.base.errors import InputError
 from seenbefore.base.files import STANDARD_OUTPUT_NAME, abandon_standard_output
-from seenbefore.cli import teaching
 from seenbefore.cli.escaping import printable
 from seenbefore.cli.flags import FILE, file, levels, names, season, separator, setting
 
 _TRACKER_FLAGS = ("remember", "covariance", "lags", "timescale", "switch_rate", "max_gap", "season", "inputs")
-_READING_FLAGS: tuple[str, ...] = ("columns", "ignore", "time", "by", "pivot", "reverse", "every", "restart")
-_READING_FLAGS += ("decimal", "separator", "skip", "encoding", "missing", "sheet", "rate")
+_TABLE_FLAGS = ("columns", "ignore", "time", "decimal", "separator", "skip", "encoding", "missing", "sheet")
+_STREAM_FLAGS = ("by", "pivot", "reverse", "every", "restart", "rate")
+_STATE = click.argument("state", type=FILE)
+_KEY = click.option("--key", help="The one tracker of a fleet that is meant.")
 
 
 class _Commands(click.Group):
@@ -147,7 +148,11 @@ def track(**flags: Any) -> None:
     tracking.run(Request(**flags, options=options))
 
 
-@main.command(params=[flag for flag in track.params if flag.name in (*_READING_FLAGS, *_TRACKER_FLAGS)])
+def _as_in_track(*wanted: str) -> list[click.Parameter]:
+    return [flag for flag in track.params if flag.name in wanted]
+
+
+@main.command(params=_as_in_track(*_TABLE_FLAGS, *_STREAM_FLAGS, *_TRACKER_FLAGS))
 @click.argument("files", nargs=-1, metavar="[FILE...|-]")
 @file("--state", "FILE", "Go on from this file, and leave it as it is.")
 @setting("--steps", "ROWS|LENGTH", "How far ahead, as in 48 or 2d.  [default: 24]")
@@ -170,7 +175,7 @@ def forecast(**flags: Any) -> None:
 
 
 @main.command()
-@click.argument("state", type=FILE)
+@_STATE
 @click.option(
     "--name",
     "names",
@@ -178,13 +183,45 @@ def forecast(**flags: Any) -> None:
     metavar="IDS=NAME",
     help="Name regimes, as in 1,3=on. Nothing after = takes their name away. May be repeated.",
 )
-@click.option("--key", help="The one tracker of a fleet to list or name.")
+@_KEY
 def regimes(state: str, names: tuple[str, ...], key: str | None) -> None:
     """List the regimes in a state file, and name them."""
     with _importing():
-        from seenbefore.cli import naming
+        from seenbefore.cli import editing
 
-    naming.run(state, names, key)
+    if names:
+        editing.name(state, key, names)
+    else:
+        editing.show(state, key)
+
+
+@main.command()
+@_STATE
+@click.argument("ids", nargs=-1, required=True, type=click.IntRange(0), metavar="ID ID...")
+@_KEY
+def merge(state: str, ids: tuple[int, ...], key: str | None) -> None:
+    """Make several regimes of a state file one, for good."""
+    with _importing():
+        from seenbefore.cli import editing
+
+    editing.merge(state, key, ids)
+
+
+@main.command(params=_as_in_track(*_TABLE_FLAGS))
+@_STATE
+@click.argument("file", type=FILE)
+@click.option("--name", help="The regime that the whole file is an example of.")
+@click.option("--labels", metavar="COLUMN", help="The column that names each row's regime, if not empty.")
+@click.option(
+    "--timescale", type=click.IntRange(1), metavar="ROWS", help="The rows in a block, for a new state."
+)
+@_KEY
+def teach(state: str, **flags: Any) -> None:
+    """Teach named regimes from examples. STATE is made if it does not exist."""
+    with _importing():
+        from seenbefore.cli import editing
+
+    editing.teach(state, **flags)
 
 
 @main.command()
@@ -200,7 +237,3 @@ def demo(report: str | None, seed: int) -> None:
         from seenbefore.cli import demonstration
 
     demonstration.run(report, seed)
-
-
-main.add_command(teaching.teach)
-main.add_command(teaching.merge)

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 FEED_ROWS = 20  # For each key. They come a row for each key at a time.
@@ -17,8 +18,10 @@ COMMANDS = {
     "command, one stream": "single.csv",
     "command, --by": "fleet.csv --by machine",
     "the same, --state --alerts": "fleet.csv --by machine --state command.state --alerts alerts.jsonl",
-    "live feed, --by --alerts": "- --by machine --alerts alerts.jsonl",
 }
+FEED = "- --by machine --alerts alerts.jsonl -o -"
+TRACK = ["-m", "seenbefore", "track"]
+MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
 def write_tables(keys, rows):
@@ -60,18 +63,20 @@ def call(name):
         fleet.save("fleet.state")
 
 
-def spawn(*arguments, feed=b""):
-    """Gives what it printed, its CPU seconds and its peak memory in MB."""
-    with tempfile.TemporaryFile() as printed:
-        child = subprocess.Popen([sys.executable, *arguments], stdin=subprocess.PIPE, stdout=printed)
-        with child.stdin:
-            child.stdin.write(feed)
-        _, status, usage = os.wait4(child.pid, 0)
-        if status:
-            sys.exit(f"{' '.join(arguments)} failed")
-        printed.seek(0)
-        peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-        return printed.read(), usage.ru_utime + usage.ru_stime, peak
+def spawn(*arguments, ticks=()):
+    """Gives what it printed, its CPU seconds and its peak memory in MB. Each tick is answered first."""
+    child = subprocess.Popen([sys.executable, *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    with child.stdin, ThreadPoolExecutor(1) as writer:
+        for lines in ticks:
+            writer.submit(child.stdin.write, b"".join(lines))
+            writer.submit(child.stdin.flush)
+            for _ in lines:
+                child.stdout.readline()
+    printed = child.stdout.read()
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(arguments)} failed")
+    return printed, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * MAXRSS_BYTES / 1e6
 
 
 def measure(script, keys, rows):
@@ -81,9 +86,10 @@ def measure(script, keys, rows):
         printed, _, peak = spawn(script, "--job", name)
         yield name, keys * rows, float(printed), peak
     for name, line in COMMANDS.items():
-        feed = Path("feed.csv").read_bytes() if line.startswith("-") else b""
-        _, seconds, peak = spawn("-m", "seenbefore", "track", *line.split(), "-o", "out.csv", feed=feed)
-        yield name, keys * (min(rows, FEED_ROWS) if feed else rows), seconds, peak
+        yield name, keys * rows, *spawn(*TRACK, *line.split(), "-o", "out.csv")[1:]
+    lines = Path("feed.csv").read_bytes().splitlines(keepends=True)
+    ticks = [lines[: 1 + keys], *(lines[at : at + keys] for at in range(1 + keys, len(lines), keys))]
+    yield "live feed, --by --alerts", len(lines) - 1, *spawn(*TRACK, *FEED.split(), ticks=ticks)[1:]
 
 
 def main():

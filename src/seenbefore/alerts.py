@@ -142,13 +142,16 @@ class Alerts:
         """A tracker that has warmed up stays warm in its later recordings."""
         if not warm_up.is_time:
             return int(warm_up.length)
-        if self._memory.is_warm or run.origin is None:
-            return 0 if self._memory.is_warm or not np.isnan(seconds).all() else run.first_row + len(run)
+        if self._memory.is_warm:
+            return 0
+        if run.origin is None:  # It has learned no time: these rows have none, or are only being scored.
+            return run.first_row + len(run) if np.isnan(seconds).all() else 0
         is_warm = np.abs(seconds - run.origin) >= warm_up.length
         self._memory.is_warm = bool(is_warm.any())
         return run.first_row + (int(is_warm.argmax()) if is_warm.any() else len(run))
 
     def _candidates(self, run: Run) -> list[_Candidate]:
+        # A feed's runs are short, and most have nothing: any spike would have left an explanation.
         if not (run.events or run.explanations or self.threshold < EXPLAINED):
             return []
         # The sort is stable, so of a new regime and a spike at one row, the first is raised.
@@ -222,7 +225,8 @@ def _alert(candidate: _Candidate, run: Run, baseline: Baseline) -> Alert:
     if reason == SPIKE:
         named = {move.channel for move in moves}
         moves += [move for move in baseline.moves(index) if move.channel not in named]
-    return Alert(reason, row, time, int(run.regime[index]), run.name[index], anomaly, tuple(moves))
+    regime = run.regime.item(index)
+    return Alert(reason, row, time, regime, run.names.get(regime), anomaly, tuple(moves))
 
 
 def _of_change(event: Event, run: Run, index: int) -> tuple[Move, ...]:

@@ -23,8 +23,8 @@ from seenbefore.state import saving
 from seenbefore.times.reading import Reading
 from seenbefore.tracker import Tracker
 
-_PYTHON_BYTES = 48 << 10  # What a tracker holds beside the kernel's memory: views, names and times.
-_SIZE_BYTES = 8
+_PYTHON_BYTES = 56_000  # The most that a tracker holds beside the kernel's memory: views, names and times.
+_SIZE_BYTES = 8  # Before each key's saved state.
 
 
 class FleetRun:
@@ -153,9 +153,8 @@ class Fleet(Mapping[str, Tracker], saving.Streamed):
             read = read._replace(stamps=read.stamped(self.reading))
             deal = Deal(read, positions, self._channels, learn, quantiles)
             deal.require_sequel(self._trackers)
-            if (learn or self.has_template) and (
-                new := [key for key in positions if key not in self._trackers]
-            ):
+            new = [key for key in positions if key not in self._trackers]
+            if new and (learn or self.has_template):
                 self._require_room(len(self) + len(new), deal)
                 self._trackers.update((key, copy(self._start)) for key in new)
             are_first = not self.channels
@@ -181,9 +180,8 @@ class Fleet(Mapping[str, Tracker], saving.Streamed):
         return FleetRun(dealt, {key: runs[key] for key in dealt.positions if key in runs})
 
     def _require_room(self, keys: int, deal: Deal) -> None:
-        if keys > (
-            most := MAX_FLEET_BYTES // (deal.opening_state(self._start).memory.nbytes + _PYTHON_BYTES)
-        ):
+        most = MAX_FLEET_BYTES // (deal.opening_state(self._start).memory.nbytes + _PYTHON_BYTES)
+        if keys > most:
             raise InputError(
                 f"there are {keys:,} keys, and {most:,} trackers like these fill the limit of "
                 f"{MAX_FLEET_BYTES >> 20:,} MB; split the fleet or lower remember"
@@ -202,9 +200,8 @@ class Fleet(Mapping[str, Tracker], saving.Streamed):
             header |= {"keys": list(self), "reading": self.reading, "template": self.has_template}
             trackers = [*self._trackers.values(), *[self._start] * self.has_template]
             states = (tracker.to_bytes() for tracker in trackers)
-            saving.write(
-                file, header, (len(state).to_bytes(_SIZE_BYTES, "little") + state for state in states)
-            )
+            sized = (len(state).to_bytes(_SIZE_BYTES, "little") + state for state in states)
+            saving.write(file, header, sized)
 
     @classmethod
     def read_from(cls, header: saving.Header, body: saving.Body) -> Self:

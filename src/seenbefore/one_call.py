@@ -60,13 +60,13 @@ def track(
         if not _are_in_order(stamps.seconds):
             positions = {key: _in_time_order(stamps, at) for key, at in positions.items()}
         stamps = stamps._replace(extent="unchecked")
-    # No events come back, so the trackers have no use for the times as they were given.
+    # No events come back, so there is no use for the times as they were given.
     rows = rows._replace(stamps=stamps and stamps._replace(given=None))
     deal = Deal(rows, positions, start._channels, True, quantiles)
     result = FleetRun(deal.play(_tracking(start, deal), threads), {})
     admitting.warn(rows, result.skipped, are_first=not start.channels)
-    is_timed = rows.times is not None and rows.time_name in source.columns
-    return frames.beside(result.columns(), source, [*[rows.time_name] * is_timed, *names]).to_native()
+    times = [rows.time_name] if rows.times is not None and rows.time_name in source.columns else []
+    return frames.beside(result.columns(), source, [*times, *names]).to_native()
 
 
 def _tracking(start: Tracker, deal: Deal) -> Callable[[str, Rows], Played]:

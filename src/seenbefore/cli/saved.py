@@ -63,7 +63,7 @@ class Saved:
         """Those of every key's regimes, and of the template that new keys start from."""
         template = self.model.template if isinstance(self.model, Fleet) else None
         trackers = [*self.trackers.values(), *([] if template is None else [template])]
-        return {one.name for tracker in trackers for one in tracker.regimes if one.name}
+        return {name for tracker in trackers for name in tracker._name_of.values()}
 
     def timeline(self, key: str) -> Timeline | None:
         """That of whatever a key's rows reach first."""

@@ -12,14 +12,50 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _LOG = logging.getLogger("seenbefore")
 
+
+class _Piece(JITCodeLibrary):  # type: ignore[misc]
+    """Code that is only ever linked into an entry point.
+
+    Numba would optimise it and make machine code of it, and then again inside each of its callers.
+    """
+
+    codegen = property(lambda self: self)  # For `set_env`.
+
+    def set_env(self, name: str, environment: object) -> None:
+        pass
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._final_module.data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _PieceCompiler(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        self.state.library = _Piece(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        return super().define_pipelines()
+
+
 # Counting references to arrays would cost more than the arithmetic, so code that allocates nothing
 # runs without Numba's runtime.
-_INNER = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_INNER = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": _PieceCompiler,
+}
 
 
 def compiled(function: Function, allocates: bool = True, signature: Any = None) -> Function:

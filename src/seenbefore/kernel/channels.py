@@ -1,35 +1,34 @@
 """What the stream as a whole says of each channel: the raw material of the density's priors."""
 
-import math
-
 import numpy as np
 
 from seenbefore.base.compiling import inlined
-from seenbefore.kernel.simd.memory import FLAG, Record, array_of, record
+from seenbefore.kernel.simd.lanes import Lanes, Mask, absolute, at_least, at_most, sqrt, where
+from seenbefore.kernel.simd.memory import ABREAST, Record, array_of, record
 
 _HORIZON = 500.0
 # A value this many standard deviations from the stream's centre is taken for an error code.
 _WILD = 100.0
 # Smaller steps would underflow when squared, and count as none.
-_SMALLEST_STEP = 1e-130
+SMALLEST_STEP = 1e-130
 
 CHANNEL = record(
     column=np.int64,  # Where it stands in a row.
-    value=np.float64,  # The current row's, less the effect. NaN when missing.
-    effect=np.float64,  # What the known inputs add to it.
-    seasonal=np.float64,  # What the seasons expect of the value. NaN unless they help.
+    value=ABREAST,  # The current row's, less the effect. NaN when missing.
+    effect=ABREAST,  # What the known inputs add to it.
+    seasonal=ABREAST,  # What the seasons expect of the value. NaN unless they help.
     cue=np.float64,  # The same, in the light of the row before.
-    is_signed=FLAG,  # It has been negative.
-    present=FLAG,  # The value is there, and the channel had varied before it.
-    seen=np.int64,
-    repeats=np.int64,
-    latest=np.float64,  # The last two values that were not missing.
-    earlier=np.float64,
-    cleaned=np.float64,  # The earlier one, with a spike cut off.
-    rounding=np.float64,  # The variance of rounding to the smallest step seen. Zero until it varies.
-    centre=np.float64,
-    spread=np.float64,  # The variance about the centre.
-    noise=np.float64,  # Half the typical squared step.
+    is_signed=ABREAST,  # One if it has been negative.
+    present=ABREAST,  # One if the value is there, and the channel had varied before it.
+    seen=ABREAST,
+    repeats=ABREAST,
+    latest=ABREAST,  # The last two values that were not missing.
+    earlier=ABREAST,
+    cleaned=ABREAST,  # The earlier one, with a spike cut off.
+    rounding=ABREAST,  # The variance of rounding to the smallest step seen. Zero until it varies.
+    centre=ABREAST,
+    spread=ABREAST,  # The variance about the centre.
+    noise=ABREAST,  # Half the typical squared step.
     distance=np.float64,  # From the mean of the regime that is learning a row.
     known_variance=np.float64,  # Zero unless the user gave it.
 )
@@ -59,47 +58,47 @@ def is_wild(channel: Record) -> bool:
 
 
 @inlined
-def median(before: float, middle: float, after: float) -> float:
-    return max(min(before, middle), min(max(before, middle), after))
+def within(values: Lanes, centre: Lanes, reach: Lanes) -> Lanes:
+    return at_most(at_least(values, centre - reach), centre + reach)
 
 
 @inlined
-def _learn_scales(channel: Record, value: float, rows: int) -> None:
-    rate, distance = 1 / min(rows, _HORIZON), value - channel.centre
-    channel.centre = value - (1 - rate) * distance
-    channel.spread = (1 - rate) * (channel.spread + rate * distance * distance)
-    if rows > 1:
-        step = abs(value - channel.cleaned)
-        square = 0.5 * step * step
-        if rows > 8:  # Steps between regimes are not noise.
-            square = min(square, 9 * max(channel.noise, 0.01 * channel.spread))
-        channel.noise += rate * (square - channel.noise)
-    channel.cleaned = value
+def median(before: Lanes, middle: Lanes, after: Lanes) -> Lanes:
+    return at_most(at_least(after, at_most(before, middle)), at_least(before, middle))
 
 
 @inlined
-def observe(channel: Record) -> None:
+def _learn_scales(eight: Record, value: Lanes, rows: Lanes, chosen: Mask) -> None:
+    rate, distance = 1.0 / at_most(rows, _HORIZON), value - eight.centre
+    eight.centre = where(chosen, value - (1.0 - rate) * distance, eight.centre)
+    eight.spread = where(chosen, (1.0 - rate) * (eight.spread + rate * distance * distance), eight.spread)
+    # Steps between regimes are not noise.
+    most = where(rows > 8.0, 9.0 * at_least(eight.noise, 0.01 * eight.spread), np.inf)
+    square = at_most(0.5 * (value - eight.cleaned) * (value - eight.cleaned), most)
+    eight.noise = where(chosen & (rows > 1.0), eight.noise + rate * (square - eight.noise), eight.noise)
+    eight.cleaned = where(chosen, value, eight.cleaned)
+
+
+@inlined
+def observe(eight: Record, chosen: Mask) -> None:
     """Learn from the value before the current one, which both its neighbours can now vouch for."""
-    before, middle, after = channel.earlier, channel.latest, channel.value
-    channel.seen += 1
-    step = abs(after - middle)
-    if step > _SMALLEST_STEP and channel.seen > 1:
-        channel.repeats = 0
-        if channel.rounding == 0 or step * step < 12 * channel.rounding:
-            channel.rounding = step * step / 12
-    else:
-        channel.repeats += 1
-    rows = channel.seen - 2
-    if rows < 1:
-        channel.centre = after
-    if rows < 1 or channel.repeats > _HORIZON:  # A stuck sensor must not wear the scales away.
-        return
-    likely, reach = median(before, middle, after), 4 * math.sqrt(channel.spread)
-    value = clip(middle, likely, reach)
-    _learn_scales(channel, clip(value, channel.centre, 5 * reach) if reach > 0 else value, rows)
+    before, middle, after = eight.earlier, eight.latest, eight.value
+    eight.seen += where(chosen, 1.0, 0.0)
+    step, rows = absolute(after - middle), eight.seen - 2.0
+    has_moved = chosen & (step > SMALLEST_STEP) & (eight.seen > 1.0)
+    eight.repeats = where(has_moved, 0.0, eight.repeats + where(chosen, 1.0, 0.0))
+    least = at_most(step * step * (1 / 12), where(eight.rounding > 0.0, eight.rounding, np.inf))
+    eight.rounding = where(has_moved, least, eight.rounding)
+    eight.centre = where(chosen & (rows < 1.0), after, eight.centre)
+    reach = 4.0 * sqrt(eight.spread)
+    value = within(middle, median(before, middle, after), reach)
+    value = where(reach > 0.0, within(value, eight.centre, 5.0 * reach), value)
+    # A stuck sensor must not wear the scales away.
+    _learn_scales(eight, value, rows, chosen & (rows > 0.0) & (eight.repeats < _HORIZON + 1))
 
 
 @inlined
-def remember(channel: Record) -> None:
+def remember(eight: Record, chosen: Mask) -> None:
     """Move on from the current value."""
-    channel.earlier, channel.latest = channel.latest, channel.value
+    eight.earlier = where(chosen, eight.latest, eight.earlier)
+    eight.latest = where(chosen, eight.value, eight.latest)

@@ -10,10 +10,11 @@ import numpy as np
 from seenbefore.base.checks import Floats
 from seenbefore.base.compiling import inlined, outlined
 from seenbefore.base.limits import MAX_VALUE
-from seenbefore.kernel.channels import clip, typical_noise
+from seenbefore.kernel.channels import typical_noise, within
 from seenbefore.kernel.simd import factor
-from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, at_most, lanes, sqrt, store, where
+from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, at_most, is_number, lanes, sqrt, store, where
 from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, record, view
+from seenbefore.kernel.simd.spans import abreast
 
 # Each input is a regressor as it is, and smoothed over each longer span of rows, for a response that lags.
 SPANS = (1.0, 3.0, 9.0, 27.0, 81.0)
@@ -84,9 +85,9 @@ def _set_effects(inputs: Record, channels: Records) -> None:
 
 
 @inlined
-def unexplained(value: float, effect: float) -> float:
+def unexplained(value: Lanes, effect: Lanes) -> Lanes:
     """Kept within the limit that the filters rely on."""
-    return clip(value - effect, 0.0, MAX_VALUE) if value == value else value
+    return where(is_number(value), within(value - effect, lanes(0.0), lanes(MAX_VALUE)), value)
 
 
 @outlined
@@ -235,6 +236,7 @@ def move_on(inputs: Record, channels: Records, learning: bool) -> None:
     for index in range(len(responses)):
         _follow(responses[index], regressors, learning)
     _set_effects(inputs, channels)
-    for index in range(len(channels)):
-        channel = channels[index]
-        channel.value = unexplained(responses[index // WIDTH].value[index % WIDTH], channel.effect)
+    for index in range(len(responses)):
+        eight = abreast(channels, index * WIDTH)
+        value = unexplained(lanes(responses[index].value), eight.effect)
+        eight.value = where(is_number(eight.value), value, eight.value)

@@ -19,7 +19,9 @@ from seenbefore.kernel.row import ROW, is_sampled
 from seenbefore.kernel.seasons import expectation
 from seenbefore.kernel.seasons.expectation import SEASONS
 from seenbefore.kernel.silences import SILENCES
+from seenbefore.kernel.simd.lanes import WIDTH, count_lanes, is_number, where
 from seenbefore.kernel.simd.memory import FLAG, Record, record, record_at, view
+from seenbefore.kernel.simd.spans import abreast
 
 REFUSED = -1
 LOG_DENSITY, REGIME, PROBABILITY, ANOMALY_SCORE = range(4)
@@ -61,45 +63,48 @@ def take_cues(state: Record) -> None:
 def _take(state: Record, rows: Floats, position: int) -> int:
     """Make a row the current one. Returns how many values it has, or REFUSED."""
     row, channels = state.row, view(state.row.channels)
-    is_refused, learning = False, row.learning != 0
+    is_refused = False
     for column in range(len(channels) + state.inputs.count):
         is_refused |= abs(rows[position, column]) > MAX_VALUE
     if is_refused:
         return REFUSED
     take_context(state, rows, position)
-    values, width, gaps, is_known = 0, 0, False, state.known != 0
     for index in range(len(channels)):
-        channel = channels[index]
-        value = rows[position, channel.column]
-        channel.is_signed |= (value < 0) & learning  # No branch, as signs are hard to predict.
-        if channel.effect:
-            value = inputs.unexplained(value, channel.effect)
-        varied = channel.rounding > 0
-        present = varied & (value == value)
-        channel.value, channel.present = value, present
-        values, width = values + (value == value), width + present
-        gaps |= (not present) & (varied | is_known)
-    row.width, row.gaps = width, gaps
+        channels[index].value = rows[position, channels[index].column]
+    values = width = varied = 0
+    for first in range(0, len(channels), WIDTH):
+        eight = abreast(channels, first)
+        if row.learning:
+            eight.is_signed = where(eight.value < 0.0, 1.0, eight.is_signed)
+        if state.inputs.count:
+            eight.value = inputs.unexplained(eight.value, eight.effect)
+        has_value, has_varied = is_number(eight.value), eight.rounding > 0.0
+        eight.present = where(has_value & has_varied, 1.0, 0.0)
+        values, varied = values + count_lanes(has_value), varied + count_lanes(has_varied)
+        width += count_lanes(has_value & has_varied)
+    row.width, row.gaps = width, width < (len(channels) if state.known else varied)
     return values
 
 
 @inlined
-def _observe(state: Record) -> None:
+def _observe(state: Record, values: int) -> None:
     """Learn the channels' scales, and from them the density's priors."""
     row, channels = state.row, view(state.row.channels)
     # While the density rests, a row has little new to say of the scales.
-    attentive = is_sampled(row.index) or not state.density.is_resting
-    for index in range(len(channels)):
+    is_attentive = row.learning != 0 and (is_sampled(row.index) or not state.density.is_resting)
+    awaits_variation = row.learning != 0 and row.width < values
+    for first in range(0, len(channels), WIDTH):
+        eight = abreast(channels, first)
+        is_passed = eight.present > 0.0 if row.learning else is_number(eight.value)
+        if not is_attentive:
+            eight.cleaned = where(is_passed, eight.latest, eight.cleaned)
+        if is_attentive or awaits_variation:
+            observe(eight, is_number(eight.value) & (eight.present < 1.0 + is_attentive))
+        remember(eight, is_number(eight.value))
+    for index in range(len(channels) if awaits_variation else 0):
         channel = channels[index]
-        if channel.value != channel.value:
-            continue
-        if row.learning and (attentive or not channel.present):
-            observe(channel)
-            if not channel.present and channel.rounding > 0:
-                density.start_channel(state.density, row, index)
-        else:
-            channel.cleaned = channel.latest
-        remember(channel)
+        if channel.value == channel.value and not channel.present and channel.rounding > 0:
+            density.start_channel(state.density, row, index)
 
 
 @inlined
@@ -144,7 +149,7 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
         if state.inputs.count:
             inputs.move_on(state.inputs, view(row.channels), learning)
         if values:
-            _observe(state)
+            _observe(state, values)
             labeller.step(labels, row)
             regime, chance = labeller.stay(labels, row)
             chance = reported_probability(labels, chance)

@@ -15,8 +15,9 @@ from seenbefore.kernel.anomaly.rarity import RARITY
 from seenbefore.kernel.anomaly.spells import SPELLS
 from seenbefore.kernel.row import SAMPLING, is_sampled
 from seenbefore.kernel.simd import beam
-from seenbefore.kernel.simd.lanes import lanes, largest, where
+from seenbefore.kernel.simd.lanes import lane_numbers, lanes, largest, store, where
 from seenbefore.kernel.simd.memory import LANES, Record, Records, record
+from seenbefore.kernel.simd.spans import abreast
 
 # A channel's first values may hold a wild one, so its watch starts from what `channels` made of them.
 OPENING = 10
@@ -91,9 +92,9 @@ def _read_each(bank: Record, watches: Records, channels: Records, row: Record) -
 
 @inlined
 def _read(bank: Record, watches: Records, channels: Records, row: Record) -> None:
-    readings = bank.readings
-    for lane in range(len(channels)):
-        readings.value[lane], readings.seasonal[lane] = channels[lane].value, channels[lane].seasonal
+    readings, eight = bank.readings, abreast(channels, 0)
+    store(readings.value, where(lane_numbers() < len(channels), eight.value, 0.0))
+    store(readings.seasonal, eight.seasonal)
     goes_on = bank.plain_row == row.index - 1 and row.timing.resumed != row.index
     if goes_on and novelty.are_in_their_spans(bank.ranges, lanes(readings.value)):
         bank.plain_row = row.index

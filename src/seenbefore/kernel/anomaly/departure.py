@@ -6,10 +6,18 @@ against the first, and a departure that lasts against the others, which move alo
 
 import math
 
-import numpy as np
-
 from seenbefore.base.compiling import inlined
-from seenbefore.kernel.simd.lanes import Lanes, at_least, at_most, lanes, sqrt, store, where
+from seenbefore.kernel.simd.lanes import (
+    Lanes,
+    absolute,
+    at_least,
+    at_most,
+    is_number,
+    lanes,
+    sqrt,
+    store,
+    where,
+)
 from seenbefore.kernel.simd.memory import LANES, Record, record
 
 _QUICK_ROWS, _SLOW_ROWS = 4.0, 128.0
@@ -73,7 +81,7 @@ def resume(departure: Record, lane: int, value: float, seasonal: float) -> None:
 @inlined
 def _meet(departure: Record, expectation: Record, readings: Record, error: Lanes) -> Lanes:
     """The square of an error in usual ones."""
-    ratio = at_most(at_least(error, 0.0 - error) / lanes(expectation.unit), _FARTHEST)
+    ratio = at_most(absolute(error) / lanes(expectation.unit), _FARTHEST)
     learned = lanes(readings.is_trusted) * at_most(ratio, lanes(departure.most))
     store(expectation.errors, lanes(expectation.errors) + learned)
     return ratio * ratio
@@ -94,7 +102,7 @@ def step(departure: Record, readings: Record, learning: bool) -> None:
     value, last = lanes(readings.value) + TRACE, lanes(departure.last.value)
     is_judged, trust = lanes(readings.is_judged), lanes(readings.is_trusted)
     change = lanes(readings.seasonal) - lanes(departure.seasonal)
-    change = where(change > -np.inf, change, 0.0)
+    change = where(is_number(change), change, 0.0)
     quick = _follow(departure.quick, value, change, trust * (1 / _QUICK_ROWS))
     slow = _follow(departure.slow, value, change, trust * (1 / _SLOW_ROWS if learning else 0.0))
     squares = (
@@ -108,7 +116,7 @@ def step(departure: Record, readings: Record, learning: bool) -> None:
     store(departure.seasonal, lanes(readings.seasonal))
     store(departure.judged, lanes(departure.judged) + is_judged)
     store(departure.trusted, lanes(departure.trusted) + trust)
-    store(departure.travel, lanes(departure.travel) + is_judged * at_least(value - last, last - value))
+    store(departure.travel, lanes(departure.travel) + is_judged * absolute(value - last))
 
 
 @inlined

@@ -11,7 +11,16 @@ import numpy as np
 from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.anomaly.departure import TRACE
 from seenbefore.kernel.channels import clip
-from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, lanes, store, total, where
+from seenbefore.kernel.simd.lanes import (
+    WIDTH,
+    Lanes,
+    any_lane,
+    at_least,
+    count_lanes,
+    is_number,
+    lanes,
+    store,
+)
 from seenbefore.kernel.simd.memory import LANES, Record, record
 
 _MEAN_ROWS = 32.0
@@ -114,8 +123,8 @@ def of_value(novelty: Record, ranges: Record, lane: int, value: float, learning:
 @inlined
 def are_in_their_spans(ranges: Record, value: Lanes) -> bool:
     """False if one is missing."""
-    is_in = where(value < lanes(ranges.low), 0.0, where(value > lanes(ranges.high), 0.0, 1.0))
-    return bool(total(where(value > -np.inf, is_in, 0.0)) == WIDTH)
+    is_out = (value < lanes(ranges.low)) | (value > lanes(ranges.high))
+    return bool(count_lanes(is_number(value)) == WIDTH and not any_lane(is_out))
 
 
 @inlined

@@ -13,7 +13,8 @@ from seenbefore.kernel.anomaly.notes import NOTES, ODD, STUCK
 from seenbefore.kernel.anomaly.novelty import CROWD
 from seenbefore.kernel.anomaly.spells import NO_FAULT, ROUND
 from seenbefore.kernel.simd.lanes import WIDTH
-from seenbefore.kernel.simd.memory import Record, array_of, part, record, view
+from seenbefore.kernel.simd.memory import Record, array_of, record, view
+from seenbefore.kernel.simd.spans import part
 
 # A row that scores this or more gets a note of which channel it was, and what was expected of it.
 EXPLAINED = 2.0
@@ -67,7 +68,7 @@ def step(anomaly: Record, row: Record) -> float:
         )
         rarest, culprit = min(rarest, frequency), first + lane if frequency < rarest else culprit
     # Any of the channels could have been the rare one.
-    score = math.log10(1 + (1 / max(rarest, _LEAST_FREQUENCY) - 1) / max(row.width, 1))
+    score = math.log(1 + (1 / max(rarest, _LEAST_FREQUENCY) - 1) / max(row.width, 1)) * (1 / math.log(10))
     if score >= EXPLAINED:
         _note(anomaly, row, ODD, culprit)
     if row.index % ROUND == 0:

@@ -18,7 +18,8 @@ from seenbefore.kernel.row import is_sampled
 from seenbefore.kernel.simd import beam
 from seenbefore.kernel.simd.elementary import exp
 from seenbefore.kernel.simd.lanes import WIDTH, Mask, at_least, lanes, largest, store, total, where
-from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, part, record, view
+from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, record, view
+from seenbefore.kernel.simd.spans import part
 
 # Hypotheses are numbered through the banks. This one is as wide as the whole stream, and never learns.
 PRIOR = WIDTH

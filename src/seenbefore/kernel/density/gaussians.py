@@ -24,7 +24,8 @@ from seenbefore.kernel.simd.elementary import (
     times,
 )
 from seenbefore.kernel.simd.lanes import Lanes, at_least, at_most, lanes, largest, sqrt, store, where
-from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, part, record, view
+from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, record, view
+from seenbefore.kernel.simd.spans import part
 
 # Forms of the covariance. AUTO is full in the lanes where the correlations exceed chance.
 DIAGONAL, FULL, AUTO = 0, 1, 2

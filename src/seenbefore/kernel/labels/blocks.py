@@ -6,10 +6,11 @@ import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.labels import history, redundancy, summaries
-from seenbefore.kernel.labels.records import bank_of, summaries_of, textures_of
-from seenbefore.kernel.labels.summaries import BEND, CONCORDANCE, RISE, ROUGHNESS, clip
-from seenbefore.kernel.simd.lanes import WIDTH
+from seenbefore.kernel.labels.records import are_inside, bank_of, summaries_of, textures_of
+from seenbefore.kernel.labels.summaries import BEND, CONCORDANCE, RISE, ROUGHNESS
+from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, at_most, is_number, largest, where
 from seenbefore.kernel.simd.memory import Record, Records, view
+from seenbefore.kernel.simd.spans import abreast, part
 
 # The standard deviation of rounding to a step of one.
 _ROUNDING = 12**-0.5
@@ -52,9 +53,9 @@ def clear(labels: Record, scale: Record) -> None:
 
 
 @inlined
-def _limits(sample: Record, past: Record) -> tuple[float, float]:
+def _limits(sample: Record, past: Record) -> tuple[Lanes, Lanes]:
     """One width beyond the usual range. Levels are cut down to these, so that an error code hides nothing."""
-    width = max(sample.high - sample.low, past.smallest_step)
+    width = at_least(sample.high - sample.low, past.smallest_step)
     return sample.low - width, sample.high + width
 
 
@@ -89,12 +90,18 @@ def _summarise_textures(labels: Record, scale: Record) -> None:
 @inlined
 def summarise(labels: Record, scale: Record, row: Record) -> None:
     """Set each summary from the block that has just filled. A single row's level is its value."""
-    levels, motions, channels = summaries_of(labels, scale), view(scale.motions), view(row.channels)
-    samples, histories, is_single = view(labels.witnesses.samples), view(labels.histories), scale.size == 1
-    for index in range(len(motions)):
-        value = channels[index].value if is_single else motions[index].total / motions[index].rows
-        low, high = _limits(samples[index], histories[index])
-        levels[index].value, levels[index].tamed = value, clip(value, low, high)
+    motions, channels = view(scale.motions), view(row.channels)
+    levels = part(summaries_of(labels, scale), 0, len(motions))
+    for index in range(len(levels) if scale.size > 1 else 0):
+        levels[index].value = motions[index].total / motions[index].rows
+    for first in range(0, len(levels), WIDTH):
+        eight, is_level = abreast(levels, first), are_inside(levels, first)
+        if scale.size == 1:
+            eight.value = where(is_level, abreast(channels, first).value, eight.value)
+        low, high = _limits(
+            abreast(view(labels.witnesses.samples), first), abreast(view(labels.histories), first)
+        )
+        eight.tamed = where(is_level, at_most(at_least(eight.value, low), high), eight.tamed)
     if scale.texture_count:
         _summarise_textures(labels, scale)
 
@@ -124,10 +131,11 @@ def learn(labels: Record, scale: Record, importance: float) -> None:
 def move_on(labels: Record, scale: Record) -> None:
     """Make the block part of the past, whether or not it was skipped."""
     found = summaries_of(labels, scale)
-    for index in range(len(found)):
-        summary = found[index]
-        if summary.value == summary.value:
-            summary.earlier, summary.latest = summary.latest, summary.tamed
+    for first in range(0, len(found), WIDTH):
+        eight = abreast(found, first)
+        has_value = are_inside(found, first) & is_number(eight.value)
+        eight.earlier = where(has_value, eight.latest, eight.earlier)
+        eight.latest = where(has_value, eight.tamed, eight.latest)
 
 
 @inlined
@@ -148,7 +156,7 @@ def tune(labels: Record, scale: Record, row: Record) -> None:
         summary, motion, sample = found[index], motions[index], view(labels.witnesses.samples)[index]
         motion.low, motion.high = sample.low, sample.high
         low, high = _limits(sample, view(labels.histories)[index])
-        summaries.confine(summary, motion, low, high)
+        summaries.confine(summary, motion, largest(low), largest(high))
         grain, known_noise = (
             view(labels.histories)[index].smallest_step,
             view(row.channels)[index].known_variance,

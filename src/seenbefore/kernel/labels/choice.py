@@ -3,7 +3,8 @@
 from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.labels import announcing, ledger, signs, witnesses
 from seenbefore.kernel.labels.signs import SIGN_COUNT, has_regimes
-from seenbefore.kernel.simd.memory import Record, Records, part, view
+from seenbefore.kernel.simd.memory import Record, Records, view
+from seenbefore.kernel.simd.spans import part
 
 NOTHING, SINGLE_ROWS = 0, 1  # The first scales, when there is a choice.
 # This many visits of one held row show a stream logged on change, whose visits no block can resolve.

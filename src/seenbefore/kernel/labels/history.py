@@ -7,15 +7,26 @@ The size of bends is the roughness. Signs carry rhythm and waveform, and care no
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, lane_numbers, lanes, store, total, where
-from seenbefore.kernel.simd.memory import LANES, Record, Records, array_of, record
+from seenbefore.kernel.channels import SMALLEST_STEP, median
+from seenbefore.kernel.simd.lanes import (
+    WIDTH,
+    Lanes,
+    absolute,
+    any_lane,
+    is_number,
+    lane_numbers,
+    lanes,
+    store,
+    total,
+    where,
+)
+from seenbefore.kernel.simd.memory import ABREAST, LANES, Record, Records, array_of, record
+from seenbefore.kernel.simd.spans import abreast
 
 LAGS = 6  # 1, 2, 4 and so on.
 PAST = 2**LAGS  # A bend reaches back two of the longest.
 CHUNK = 2 * WIDTH  # Textures are summed for this many rows at once.
 NEIGHBOURS = 7  # A channel is compared with this many before it.
-# Smaller steps would underflow when squared, and count as none.
-_SMALLEST_STEP = 1e-130
 # A channel is stuck after repeating for this many rows and this many blocks.
 _STUCK_ROWS, _STUCK_BLOCKS = 32, 4
 
@@ -32,33 +43,52 @@ TEXTURE = record(
 TEXTURES = array_of("textures", TEXTURE)
 HISTORY = record(
     values=(np.float64, PAST + CHUNK),  # The past, and then the chunk being filled. NaN where missing.
-    latest=np.float64,  # The last two values that were not missing.
-    earlier=np.float64,
-    median=np.float64,  # Of the last three, which no lone spike moves.
-    seen=np.int64,
-    repeats=np.int64,  # Of the latest value.
-    smallest_step=np.float64,  # Zero until it varies.
+    latest=ABREAST,  # The last two values that were not missing.
+    earlier=ABREAST,
+    median=ABREAST,  # Of the last three, which no lone spike moves.
+    seen=ABREAST,
+    repeats=ABREAST,  # Of the latest value.
+    smallest_step=ABREAST,  # Zero until it varies.
 )
 HISTORIES = array_of("histories", HISTORY)
 
 
 @inlined
-def append(history: Record, place: int, value: float, learning: bool) -> bool:
-    """Returns whether the channel has just varied for the first time."""
-    history.values[PAST + place] = value
-    if value != value:
+def _follow(eight: Record, value: Lanes, learning: bool) -> bool:
+    has_value = is_number(value)
+    is_first = has_value & (eight.seen < 1.0)
+    earlier, latest = where(is_first, value, eight.earlier), where(is_first, value, eight.latest)
+    step, counted = absolute(value - latest), where(has_value, 1.0, 0.0)
+    eight.repeats = where(step > SMALLEST_STEP, 0.0, eight.repeats + counted)
+    eight.median = where(has_value, median(earlier, latest, value), eight.median)
+    eight.earlier, eight.latest = where(has_value, latest, earlier), where(has_value, value, latest)
+    eight.seen += counted
+    was_constant = eight.smallest_step < SMALLEST_STEP
+    is_smaller = (step > SMALLEST_STEP) & (was_constant | (step < eight.smallest_step))
+    if not (learning and any_lane(is_smaller)):
         return False
-    if history.seen == 0:
-        history.latest = history.earlier = value
-    step, was_constant = abs(value - history.latest), history.smallest_step == 0
-    if learning and step > _SMALLEST_STEP and (step < history.smallest_step or was_constant):
-        history.smallest_step = step
-    history.repeats = 0 if step > _SMALLEST_STEP else history.repeats + 1
-    low, high = min(history.earlier, history.latest), max(history.earlier, history.latest)
-    history.median = min(max(value, low), high)
-    history.earlier, history.latest = history.latest, value
-    history.seen += 1
-    return bool(was_constant and history.smallest_step > 0)
+    eight.smallest_step = where(is_smaller, step, eight.smallest_step)
+    return bool(any_lane(is_smaller & was_constant))
+
+
+@inlined
+def append(histories: Records, channels: Records, place: int, learning: bool) -> bool:
+    """Returns whether a channel has just varied for the first time."""
+    for index in range(len(channels)):
+        histories[index].values[PAST + place] = channels[index].value
+    has_woken = False
+    for first in range(0, len(channels), WIDTH):
+        has_woken |= _follow(abreast(histories, first), abreast(channels, first).value, learning)
+    return has_woken
+
+
+@inlined
+def any_is_moving(histories: Records) -> bool:
+    is_moving = False
+    for first in range(0, len(histories), WIDTH):
+        eight = abreast(histories, first)
+        is_moving |= any_lane((eight.seen > 0.0) & (eight.repeats < _STUCK_ROWS + 1))
+    return is_moving
 
 
 @inlined
@@ -92,7 +122,7 @@ def _add_lag(history: Record, rows: int, lane: int, texture: Record) -> None:
         step, before = _steps(history, PAST + first, lag), _steps(history, PAST + first - lag, lag)
         counted = _counted(step - before, rows - first)
         count += counted
-        roughness += where(counted > 0.0, at_least(step - before, before - step), 0.0)
+        roughness += where(counted > 0.0, absolute(step - before), 0.0)
         rise += counted * _sign(step)
         bend += counted * _sign(step - before)
         persistence += counted * _sign(step) * _sign(before)

@@ -137,14 +137,12 @@ def _step_scales(labels: Record, row: Record) -> None:
 @outlined
 def step(labels: Record, row: Record) -> None:
     """Take a row that has a value."""
-    channels, histories = view(row.channels), view(labels.histories)
-    is_stuck = True
-    for index in range(len(channels)):
-        if history.append(histories[index], labels.chunk_rows, channels[index].value, row.learning):
-            _wake(labels)
-        is_stuck &= history.is_stuck(histories[index], 0) or not histories[index].seen
+    histories = view(labels.histories)
+    if history.append(histories, view(row.channels), labels.chunk_rows, row.learning):
+        _wake(labels)
     labels.chunk_rows += 1
-    witness = witnesses.draw(labels.witnesses) if row.learning and not is_stuck else witnesses.NONE
+    is_offered = row.learning and history.any_is_moving(histories)
+    witness = witnesses.draw(labels.witnesses) if is_offered else witnesses.NONE
     if witness != witnesses.NONE:
         _witness(labels, row, witness)
     _step_scales(labels, row)

@@ -10,7 +10,8 @@ from seenbefore.kernel.labels.history import PAST
 from seenbefore.kernel.labels.records import bank_of
 from seenbefore.kernel.labels.summaries import clip
 from seenbefore.kernel.simd.lanes import WIDTH
-from seenbefore.kernel.simd.memory import Record, Records, part, view
+from seenbefore.kernel.simd.memory import Record, Records, view
+from seenbefore.kernel.simd.spans import part
 
 _HORIZON = 2000.0
 # A spike is learned as a value this many standard deviations away.

@@ -8,8 +8,9 @@ from seenbefore.kernel.labels.ledger import LEDGER
 from seenbefore.kernel.labels.redundancy import REDUNDANCY
 from seenbefore.kernel.labels.summaries import MOTION, SUMMARY
 from seenbefore.kernel.labels.witnesses import PARTITION, WITNESSES
-from seenbefore.kernel.simd.lanes import WIDTH
-from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, part, record, view
+from seenbefore.kernel.simd.lanes import WIDTH, Mask, lane_numbers
+from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, record, view
+from seenbefore.kernel.simd.spans import part
 
 NUMBER = record(value=np.float64)
 
@@ -118,6 +119,12 @@ LABELS = record(
 @inlined
 def summaries_of(labels: Record, scale: Record) -> Records:
     return part(view(labels.summaries), scale.first_summary, scale.summary_count)
+
+
+@inlined
+def are_inside(records: Records, first: int) -> Mask:
+    """Which of the eight from `first` on are among a part's records."""
+    return lane_numbers() < len(records) - first
 
 
 @inlined

@@ -10,11 +10,12 @@ import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.labels import ledger, regimes
-from seenbefore.kernel.labels.records import bank_of, in_use, probability, summaries_of
+from seenbefore.kernel.labels.records import are_inside, bank_of, in_use, probability, summaries_of
 from seenbefore.kernel.row import SAMPLING, is_sampled
 from seenbefore.kernel.simd.beam import only
-from seenbefore.kernel.simd.lanes import WIDTH, at_most, lanes, smallest, where
+from seenbefore.kernel.simd.lanes import WIDTH, at_most, is_number, lanes, smallest, total, where
 from seenbefore.kernel.simd.memory import Record, view
+from seenbefore.kernel.simd.spans import abreast
 
 # A regime is well known after this many blocks, and surely the current one at this probability.
 _MATURE, _SURE = 100.0, 0.98
@@ -79,15 +80,15 @@ def importance(labels: Record, scale: Record) -> float:
     """How many blocks this one stands for. Zero if it is to be skipped."""
     if not scale.is_resting:
         return 1.0
-    summaries, distance, drift = summaries_of(labels, scale), 0.0, 0.0
-    for index in range(len(summaries)):
-        summary = summaries[index]
-        error = summary.value - summary.expected
-        if error == error:
-            summary.drift = _DRIFT_KEEP * summary.drift + error
-            distance += summary.precision * error * error
-            drift += summary.precision * summary.drift * summary.drift
-    if distance > scale.distance_bound or drift > scale.drift_bound:
+    summaries, distance, drift = summaries_of(labels, scale), lanes(0.0), lanes(0.0)
+    for first in range(0, len(summaries), WIDTH):
+        eight = abreast(summaries, first)
+        error = eight.value - eight.expected
+        counts = are_inside(summaries, first) & is_number(error)
+        eight.drift = where(counts, _DRIFT_KEEP * eight.drift + error, eight.drift)
+        distance += where(counts, eight.precision * error * error, 0.0)
+        drift += where(counts, eight.precision * eight.drift * eight.drift, 0.0)
+    if total(distance) > scale.distance_bound or total(drift) > scale.drift_bound:
         scale.is_resting, scale.awake = False, _WAKING_BLOCKS
         return 1.0
     return SAMPLING if is_sampled(scale.blocks) else 0.0

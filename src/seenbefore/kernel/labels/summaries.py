@@ -10,7 +10,7 @@ import numpy as np
 
 from seenbefore.base.compiling import inlined
 from seenbefore.kernel.labels.history import CHUNK
-from seenbefore.kernel.simd.memory import LANES, Record, array_of, record
+from seenbefore.kernel.simd.memory import ABREAST, LANES, Record, array_of, record
 
 LEVEL, ROUGHNESS, RISE, BEND, PERSISTENCE, CONCORDANCE = range(6)
 
@@ -41,13 +41,13 @@ SUMMARY = record(
     kind=np.int64,
     channel=np.int64,
     lane=np.int64,  # Of its texture.
-    value=np.float64,  # The current block's. NaN when missing.
+    value=ABREAST,  # The current block's. NaN when missing.
     count=np.float64,
     centre=np.float64,
     spread=np.float64,  # The variance about the centre.
-    tamed=np.float64,  # The value, cut down if it is far out. Then those of the last two blocks.
-    latest=np.float64,
-    earlier=np.float64,
+    tamed=ABREAST,  # The value, cut down if it is far out. Then those of the last two blocks.
+    latest=ABREAST,
+    earlier=ABREAST,
     step=np.float64,  # The mean size of a clipped step.
     # Set by `tune`.
     longest_step=np.float64,
@@ -56,9 +56,9 @@ SUMMARY = record(
     prior_variance=np.float64,  # Of regimes' means.
     weight=np.float64,  # How much its evidence counts. Zero until it can be judged.
     # See `resting`.
-    expected=np.float64,
-    precision=np.float64,
-    drift=np.float64,
+    expected=ABREAST,
+    precision=ABREAST,
+    drift=ABREAST,
     before=np.float64,  # The mean of the regime that ended at the scale's last change.
 )
 # What a level has beside that. Only a level can drift, or take values of any size.

@@ -8,7 +8,7 @@ import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.simd.lanes import count_bits
-from seenbefore.kernel.simd.memory import Record, Records, array_of, record, view
+from seenbefore.kernel.simd.memory import ABREAST, Record, Records, array_of, record, view
 
 COUNT = 64
 # The usual range leaves out this part of the witnesses at each end.
@@ -18,8 +18,8 @@ SAMPLE = record(
     values=(np.float64, COUNT),  # By witness. NaN for none.
     ordered=(np.float64, COUNT),
     count=np.int64,
-    low=np.float64,  # The usual range.
-    high=np.float64,
+    low=ABREAST,  # The usual range.
+    high=ABREAST,
 )
 WITNESSES = record(
     samples=array_of("samples", SAMPLE),

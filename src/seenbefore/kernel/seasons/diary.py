@@ -4,7 +4,8 @@ import numpy as np
 
 from seenbefore.base.checks import Floats
 from seenbefore.base.compiling import inlined
-from seenbefore.kernel.simd.memory import Record, Records, array_of, part, record, view
+from seenbefore.kernel.simd.memory import Record, Records, array_of, record, view
+from seenbefore.kernel.simd.spans import part
 
 ENTRIES = 4032  # Six weeks of quarter hours, or 24 of hours.
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from seenbefore.base.compiling import inlined
 from seenbefore.kernel.channels import median
+from seenbefore.kernel.simd.lanes import largest
 from seenbefore.kernel.simd.memory import Record, array_of, record, view
 
 SLOTS = 96  # In the shortest season: a quarter of an hour each, in a day.
@@ -69,7 +70,7 @@ def learn(cell: Record, value: float) -> None:
         cell.usual, cell.latest = 0.5 * (cell.usual + value), value
     else:
         if cell.earlier != cell.earlier:  # The mean of the first two was taken on trust.
-            cell.usual = median(2 * cell.usual - cell.latest, cell.latest, value)
+            cell.usual = largest(median(2 * cell.usual - cell.latest, cell.latest, value))
         else:
-            cell.usual += _RATE * (median(cell.earlier, cell.latest, value) - cell.usual)
+            cell.usual += _RATE * (largest(median(cell.earlier, cell.latest, value)) - cell.usual)
         cell.earlier, cell.latest = cell.latest, value

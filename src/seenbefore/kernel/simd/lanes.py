@@ -7,6 +7,7 @@ processor. A plain number mixes with lanes, and a comparison gives a `Mask` for 
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -31,7 +32,7 @@ class MaskType(types.Type):  # type: ignore[misc]
     pass
 
 
-_LANES, _MASK = LanesType("Lanes"), MaskType("Mask")
+LANES_TYPE, _MASK = LanesType("Lanes"), MaskType("Mask")
 register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
 register_model(MaskType)(
     lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(ir.IntType(1), WIDTH))
@@ -48,7 +49,7 @@ def _vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> list
     for kind, value in zip(signature.args, arguments, strict=True):
         if isinstance(kind, types.Array):
             value = builder.load(_address(context, builder, kind, value), align=8, typ=_DOUBLES)
-        elif kind not in (_LANES, _MASK):
+        elif kind not in (LANES_TYPE, _MASK):
             number = context.cast(builder, value, kind, types.float64)
             first = builder.insert_element(_DOUBLES(ir.Undefined), number, _INDEX(0))
             value = builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)([0] * WIDTH))
@@ -61,7 +62,7 @@ def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _define(symbol: Callable[..., Any], result: Any, emit: Callable[..., Any]) -> None:
-    type_callable(symbol)(lambda _: lambda left, right: result if _LANES in (left, right) else None)
+    type_callable(symbol)(lambda _: lambda left, right: result if LANES_TYPE in (left, right) else None)
     for kinds in ((LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType)):
         lower_builtin(symbol, *kinds)(_lowering(emit))
 
@@ -73,9 +74,20 @@ def _arithmetic(instruction: str) -> Callable[..., Any]:
 
 for _name in ("add", "sub", "mul", "truediv"):
     for _prefix in ("", "i"):
-        _define(getattr(operator, _prefix + _name), _LANES, _arithmetic("f" + _name[-3:]))
+        _define(getattr(operator, _prefix + _name), LANES_TYPE, _arithmetic("f" + _name[-3:]))
 _define(operator.gt, _MASK, lambda builder, left, right: builder.fcmp_ordered(">", left, right))
 _define(operator.lt, _MASK, lambda builder, left, right: builder.fcmp_ordered("<", left, right))
+
+
+def _on_masks(symbol: Callable[..., Any], instruction: str) -> None:
+    type_callable(symbol)(lambda _: lambda left, right: _MASK if left == right == _MASK else None)
+    lower_builtin(symbol, MaskType, MaskType)(
+        lambda _, builder, __, masks: getattr(builder, instruction)(*masks)
+    )
+
+
+_on_masks(operator.and_, "and_")
+_on_masks(operator.or_, "or_")
 
 
 def _larger(builder: Any, left: Any, right: Any) -> Any:
@@ -102,12 +114,25 @@ def _unary(result: Any, emit: Callable[..., Any]) -> Any:
 
 
 def _binary(emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda _, x, y: (_LANES(x, y), _lowering(emit)))
+    return intrinsic(lambda _, x, y: (LANES_TYPE(x, y), _lowering(emit)))
 
 
-def _square_root(builder: Any, x: Any) -> Any:
+def _call(name: str, builder: Any, x: Any) -> Any:
     kind = ir.FunctionType(_DOUBLES, [_DOUBLES])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f64"), [x])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64"), [x])
+
+
+def emit_store(builder: Any, vector: Any, address: Any) -> None:
+    # The fence keeps `where` from becoming a masked store, which is many times slower on some processors.
+    builder.store(_call("arithmetic.fence", builder, vector), address, align=8)
+
+
+def _any_lane(builder: Any, mask: Any) -> Any:
+    return builder.icmp_unsigned("!=", builder.bitcast(mask, ir.IntType(WIDTH)), ir.IntType(WIDTH)(0))
+
+
+def _count_lanes(builder: Any, mask: Any) -> Any:
+    return builder.ctpop(builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), ir.IntType(64)))
 
 
 def _on_bits(*steps: tuple[str, int]) -> Callable[..., Any]:
@@ -120,9 +145,13 @@ def _on_bits(*steps: tuple[str, int]) -> Callable[..., Any]:
     return emit
 
 
-lanes = _unary(_LANES, lambda builder, x: x)  # From an array of eight, or from one number.
-lane_numbers = intrinsic(lambda _: (_LANES(), _lowering(lambda builder: _DOUBLES(list(range(WIDTH))))))
-sqrt = _unary(_LANES, _square_root)
+lanes = _unary(LANES_TYPE, lambda builder, x: x)  # From an array of eight, or from one number.
+lane_numbers = intrinsic(lambda _: (LANES_TYPE(), _lowering(lambda builder: _DOUBLES(list(range(WIDTH))))))
+sqrt = _unary(LANES_TYPE, partial(_call, "sqrt"))
+absolute = _unary(LANES_TYPE, _on_bits(("and_", 2**63 - 1)))
+is_number = _unary(_MASK, lambda builder, x: builder.fcmp_ordered("ord", x, x))
+any_lane = _unary(types.boolean, _any_lane)
+count_lanes = _unary(types.int64, _count_lanes)
 total = _unary(types.float64, _reduction(lambda builder, left, right: builder.fadd(left, right)))
 largest = _unary(types.float64, _reduction(_larger))
 smallest = _unary(types.float64, _reduction(_smaller))
@@ -130,19 +159,19 @@ at_least = _binary(_larger)  # NaN gives the bound.
 at_most = _binary(_smaller)
 
 # The parts of a positive float64, for `elementary`. Adding 2**52 moves an integer to the lowest bits.
-mantissa = _unary(_LANES, _on_bits(("and_", 2**52 - 1), ("or_", 1023 << 52)))
-exponent_to_low_bits = _unary(_LANES, _on_bits(("lshr", 52), ("or_", (1023 + 52) << 52)))
-low_bits_to_exponent = _unary(_LANES, _on_bits(("shl", 52)))
+mantissa = _unary(LANES_TYPE, _on_bits(("and_", 2**52 - 1), ("or_", 1023 << 52)))
+exponent_to_low_bits = _unary(LANES_TYPE, _on_bits(("lshr", 52), ("or_", (1023 + 52) << 52)))
+low_bits_to_exponent = _unary(LANES_TYPE, _on_bits(("shl", 52)))
 
 
 def _where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
-    return _LANES(mask, chosen, other), _lowering(lambda builder, *vectors: builder.select(*vectors))
+    return LANES_TYPE(mask, chosen, other), _lowering(lambda builder, *vectors: builder.select(*vectors))
 
 
 def _store(_: Any, array: Any, x: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = _vectors(context, builder, signature, arguments)[1]
-        builder.store(vector, _address(context, builder, array, arguments[0]), align=8)
+        emit_store(builder, vector, _address(context, builder, array, arguments[0]))
         return context.get_dummy_value()
 
     return types.none(array, x), lower

@@ -8,18 +8,16 @@ Numba passes a record by reference but returns a copy, so no compiled function r
 """
 
 import math
-import operator
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic
 
 from seenbefore.kernel.simd.lanes import WIDTH
+from seenbefore.kernel.simd.spans import ALIGNMENT, SpanType, span
 
 # A record, whose fields compiled code reads as attributes, and an array of them.
 Record: TypeAlias = Any
@@ -28,7 +26,8 @@ Memory: TypeAlias = np.ndarray[Any, np.dtype[np.uint8]]
 
 LANES = np.dtype((np.float64, WIDTH))
 FLAG = np.int64  # Every field is made of eight-byte words, which saving relies on.
-_ALIGNMENT = LANES.itemsize
+# A number that is kept abreast of the other records' (see `spans`). It takes no room in its record.
+ABREAST = np.dtype("V0")
 _TARGETS: dict[str, np.dtype[Any]] = {}
 
 
@@ -46,46 +45,18 @@ def array_of(name: str, kind: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def _round_up(size: int) -> int:
-    return -(-size // _ALIGNMENT) * _ALIGNMENT
+    return -(-size // ALIGNMENT) * ALIGNMENT
 
 
-class SpanType(types.Type):  # type: ignore[misc]
-    """An array of records in compiled code: `len`, indexing from zero, and `part`. Nothing is checked."""
-
-    def __init__(self, kind: Any) -> None:
-        self.kind = kind
-        super().__init__(f"Span({kind})")
-
-
-_WORD, _BYTES = ir.IntType(64), ir.IntType(8).as_pointer()
-_SPAN = ir.LiteralStructType([_BYTES, _WORD])
-register_model(SpanType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _SPAN))
-
-
-def _span(builder: Any, start: Any, length: Any) -> Any:
-    # Loops over records are short, so unrolling them costs more than it saves. This turns it off.
-    builder.function.attributes.add("optsize")
-    return builder.insert_value(builder.insert_value(_SPAN(ir.Undefined), start, 0), length, 1)
-
-
-def _element(builder: Any, span: Any, kind: Any, index: Any) -> Any:
-    return builder.gep(builder.extract_value(span, 0), [builder.mul(index, _WORD(kind.size))], inbounds=True)
+def _abreast(kind: np.dtype[Any]) -> tuple[str, ...]:
+    return tuple(name for name in kind.names or () if kind[name] == ABREAST)
 
 
 def _view(_: Any, field: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        words = builder.bitcast(arguments[0], _WORD.as_pointer())
-        distance, length = (builder.load(builder.gep(words, [_WORD(index)])) for index in range(2))
-        return _span(builder, builder.gep(builder.bitcast(words, _BYTES), [distance]), length)
-
-    return SpanType(numba.from_dtype(_TARGETS[field.members[1][0]]))(field), lower
-
-
-def _part(_: Any, span: Any, first: Any, length: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _span(builder, _element(builder, arguments[0], span.kind, arguments[1]), arguments[2])
-
-    return span(span, types.int64, types.int64), lower
+    kind = _TARGETS[field.members[1][0]]
+    in_record = kind[[name for name in kind.names or () if kind[name] != ABREAST]]
+    found = SpanType(numba.from_dtype(in_record), _abreast(kind))
+    return found(field), lambda context, builder, signature, arguments: span(builder, found, arguments[0])
 
 
 def _record_at(_: Any, address: Any, kind: Any) -> Any:
@@ -96,18 +67,7 @@ def _record_at(_: Any, address: Any, kind: Any) -> Any:
 
 
 view = intrinsic(_view)
-part = intrinsic(_part)
 record_at = intrinsic(_record_at)  # The record of a given type at an address.
-
-type_callable(len)(lambda _: lambda span: types.int64 if isinstance(span, SpanType) else None)
-type_callable(operator.getitem)(lambda _: lambda span, at: span.kind if isinstance(span, SpanType) else None)
-lower_builtin(len, SpanType)(lambda context, builder, _, arguments: builder.extract_value(arguments[0], 1))
-
-
-@lower_builtin(operator.getitem, SpanType, types.Integer)  # type: ignore[untyped-decorator]
-def _item(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    kind = signature.return_type
-    return builder.bitcast(_element(builder, arguments[0], kind, arguments[1]), context.get_value_type(kind))
 
 
 class Section(NamedTuple):
@@ -116,6 +76,11 @@ class Section(NamedTuple):
     kind: np.dtype[Any]
     shape: tuple[int, ...]
     offset: int
+
+    def start_of(self, abreast: int) -> int:
+        """Where a field that is kept abreast begins, given how many come before it."""
+        count = math.prod(self.shape)
+        return self.offset + _round_up(self.kind.itemsize * count) + abreast * _round_up(8 * count)
 
 
 class Layout:
@@ -127,10 +92,11 @@ class Layout:
         self._links: list[tuple[str, str, int]] = []
         self.size = 0
         self._place("", root, ())
+        self.size += ALIGNMENT  # The last lanes of a part may reach past its array.
 
     def _place(self, path: str, kind: np.dtype[Any], shape: tuple[int, ...]) -> None:
         self._sections[path] = Section(kind, shape, self.size)
-        self.size += _round_up(kind.itemsize * math.prod(shape))
+        self.size = self._sections[path].start_of(len(_abreast(kind)))
         for name, field, offset in _fields(kind, path):
             if field.names:
                 self._links.append((path, name, offset))
@@ -138,14 +104,18 @@ class Layout:
 
     def allocate(self, contents: Memory | None = None) -> Memory:
         """Aligned memory: a copy of `contents`, or zeros."""
-        padded = np.empty(self.size + _ALIGNMENT, np.uint8)
-        memory = padded[-padded.ctypes.data % _ALIGNMENT :][: self.size]
+        padded = np.empty(self.size + ALIGNMENT, np.uint8)
+        memory = padded[-padded.ctypes.data % ALIGNMENT :][: self.size]
         memory[:] = self._blank if contents is None else contents
         return memory
 
     @cached_property
     def _blank(self) -> Memory:
         memory = np.zeros(self.size, np.uint8)
+        for section in self._sections.values():
+            for index in range(len(_abreast(section.kind))):
+                end = section.start_of(index) + 8 * math.prod(section.shape)
+                memory[end : section.start_of(index + 1)].view(np.float64)[:] = np.nan
         for owner, name, offset in self._links:
             parent, child = self._sections[owner], self._sections[name]
             index = np.arange(math.prod(parent.shape))
@@ -165,7 +135,10 @@ class Layout:
         found = {}
         for path, section in self._sections.items():
             for name, field, _ in _fields(section.kind, path):
-                if not field.names:
+                if field == ABREAST:
+                    start = section.start_of(_abreast(section.kind).index(name.rpartition(".")[2]))
+                    found[name] = np.ndarray(section.shape, np.float64, memory, start)
+                elif not field.names:
                     values = self.records(memory, path)
                     for part in name.removeprefix(path).strip(".").split("."):
                         values = values[part]

@@ -20,7 +20,7 @@ _ALL_WITNESSES = -1  # A word with every bit set.
 
 BOUNDS: dict[str, Bounds] = {
     **dict.fromkeys(_SUMS, FINITE),
-    **dict.fromkeys((*_TALLIES, BLOCK_STARTS, "labels.witnesses.offered"), COUNT),
+    **dict.fromkeys((*_TALLIES, BLOCK_STARTS, f"{_HISTORIES}.repeats", "labels.witnesses.offered"), COUNT),
     **{f"{_HISTORIES}.{name}": VALUE for name in ("values", "latest", "earlier", "median")},
     **{f"{_SAMPLES}.{name}": VALUE for name in ("values", "ordered", "low", "high")},
     f"{_HISTORIES}.smallest_step": (0, 2 * VALUE[1]),

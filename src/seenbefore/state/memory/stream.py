@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from seenbefore.base.checks import Floats
-from seenbefore.state.durable import VALUE, VARIANCE, Bounds, Learned
+from seenbefore.state.durable import COUNT, FLAG, VALUE, VARIANCE, Bounds, Learned
 from seenbefore.state.memory.block import Block, Shape
 
 ROWS = "row.index"
@@ -29,6 +29,8 @@ _DURABLE = {
 BOUNDS: dict[str, Bounds] = {
     **{f"row.channels.{name}": VALUE for name in ("latest", "earlier", "cleaned", "centre")},
     **{f"row.channels.{name}": VARIANCE for name in ("spread", "noise", "rounding")},
+    **{f"row.channels.{name}": COUNT for name in ("seen", "repeats")},
+    IS_SIGNED: FLAG,
 }
 
 

@@ -1,0 +1,175 @@
+"""Arrays of records, as compiled code sees them: `len`, indexing from zero, `part` and `abreast`.
+
+Some fields of an array may be kept abreast: each is an array of numbers of its own, after the records.
+`channels[index].value` is still one number, and `abreast(channels, first).value` is those of eight
+records, as lanes. Nothing is checked.
+"""
+
+import operator
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba import types
+from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from seenbefore.kernel.simd.lanes import LANES_TYPE, WIDTH, emit_store
+
+WORD, _BYTES = ir.IntType(64), ir.IntType(8).as_pointer()
+ALIGNMENT = 8 * WIDTH
+
+
+class _Place(NamedTuple):
+    """Where a record is, and how many there are from it on."""
+
+    record: Any
+    length: Any
+    abreast: Any  # Its number in the first field that is kept abreast, and the bytes to the next field.
+    stride: Any
+
+
+class _PlaceType(types.Type):  # type: ignore[misc]
+    def __init__(self, kind: Any, abreast: tuple[str, ...]) -> None:
+        self.kind, self.abreast = kind, abreast
+        super().__init__(f"{type(self).__name__}({kind}, {abreast})")
+
+    @property
+    def mangling_args(self) -> tuple[str, tuple[int]]:
+        return "Place", (self._code,)
+
+
+class SpanType(_PlaceType):
+    pass
+
+
+class _OneType(_PlaceType):
+    number = types.float64
+
+
+class _EightType(_PlaceType):
+    number = LANES_TYPE
+
+
+_PLACE = ir.LiteralStructType([_BYTES, WORD, _BYTES, WORD])
+for _type in (SpanType, _OneType, _EightType):
+    register_model(_type)(lambda manager, kind: models.PrimitiveModel(manager, kind, _PLACE))
+
+
+def _packed(builder: Any, place: _Place) -> Any:
+    packed = _PLACE(ir.Undefined)
+    for index, value in enumerate(place):
+        packed = packed if value is None else builder.insert_value(packed, value, index)
+    return packed
+
+
+def _unpacked(builder: Any, packed: Any) -> _Place:
+    return _Place(*(builder.extract_value(packed, index) for index in range(len(_Place._fields))))
+
+
+def _moved(builder: Any, pointer: Any, count: Any, size: int) -> Any:
+    return builder.gep(pointer, [builder.mul(count, WORD(size))], inbounds=True)
+
+
+def _aligned(builder: Any, count: Any, size: int) -> Any:
+    return builder.and_(builder.add(builder.mul(count, WORD(size)), WORD(ALIGNMENT - 1)), WORD(-ALIGNMENT))
+
+
+def span(builder: Any, kind: SpanType, field: Any) -> Any:
+    """The array that a field of `array_of` leads to."""
+    # Loops over records are short, so unrolling them costs more than it saves. This turns it off.
+    builder.function.attributes.add("optsize")
+    words = builder.bitcast(field, WORD.as_pointer())
+    distance, length = builder.load(words), builder.load(builder.gep(words, [WORD(1)]))
+    start = builder.gep(builder.bitcast(words, _BYTES), [distance])
+    if not kind.abreast:
+        return _packed(builder, _Place(start, length, None, None))
+    after = builder.gep(start, [_aligned(builder, length, kind.kind.size)])
+    return _packed(builder, _Place(start, length, after, _aligned(builder, length, 8)))
+
+
+def _from(builder: Any, kind: SpanType, packed: Any, first: Any) -> Any:
+    record = _moved(builder, builder.extract_value(packed, 0), first, kind.kind.size)
+    if not kind.abreast:
+        return builder.insert_value(packed, record, 0)
+    place = _unpacked(builder, packed)
+    return _packed(builder, place._replace(record=record, abreast=_moved(builder, place.abreast, first, 8)))
+
+
+def _part(_: Any, array: Any, first: Any, length: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.insert_value(_from(builder, array, *arguments[:2]), arguments[2], 1)
+
+    return array(array, types.int64, types.int64), lower
+
+
+def _abreast(_: Any, array: Any, first: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _from(builder, array, *arguments)
+
+    return _EightType(array.kind, array.abreast)(array, types.int64), lower
+
+
+part = intrinsic(_part)
+# Past the end of a whole array the lanes begin as NaN. Past the end of a part, they are the next part's.
+abreast = intrinsic(_abreast)
+
+
+def _item_type(array: Any, index: Any) -> Any:
+    if not isinstance(array, SpanType):
+        return None
+    return _OneType(array.kind, array.abreast) if array.abreast else array.kind
+
+
+type_callable(len)(lambda _: lambda array: types.int64 if isinstance(array, SpanType) else None)
+type_callable(operator.getitem)(lambda _: _item_type)
+lower_builtin(len, SpanType)(lambda context, builder, _, arguments: builder.extract_value(arguments[0], 1))
+
+
+@lower_builtin(operator.getitem, SpanType, types.Integer)  # type: ignore[untyped-decorator]
+def _item(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    kind = signature.args[0]
+    if kind.abreast:
+        return _from(builder, kind, *arguments)
+    record = _moved(builder, builder.extract_value(arguments[0], 0), arguments[1], kind.kind.size)
+    return builder.bitcast(record, context.get_value_type(kind.kind))
+
+
+def _field_type(_: Any, kind: Any, name: str) -> Any:
+    if name in kind.abreast:
+        return kind.number
+    return kind.kind.typeof(name) if isinstance(kind, _OneType) else None
+
+
+def _record(context: Any, builder: Any, kind: Any, packed: Any) -> Any:
+    return builder.bitcast(builder.extract_value(packed, 0), context.get_value_type(kind.kind))
+
+
+def _number(context: Any, builder: Any, kind: Any, packed: Any, name: str) -> Any:
+    place = _unpacked(builder, packed)
+    address = _moved(builder, place.abreast, place.stride, kind.abreast.index(name))
+    return builder.bitcast(address, context.get_value_type(kind.number).as_pointer())
+
+
+def _get(context: Any, builder: Any, kind: Any, packed: Any, name: str) -> Any:
+    if name in kind.abreast:
+        return builder.load(_number(context, builder, kind, packed, name), align=8)
+    record = _record(context, builder, kind, packed)
+    return context.get_getattr(kind.kind, name)(context, builder, kind.kind, record, name)
+
+
+def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
+    (kind, given), (packed, value) = signature.args, arguments
+    if isinstance(kind, _EightType):
+        emit_store(builder, value, _number(context, builder, kind, packed, name))
+    elif name in kind.abreast:
+        builder.store(value, _number(context, builder, kind, packed, name))
+    else:
+        record = _record(context, builder, kind, packed)
+        context.get_setattr(name, types.none(kind.kind, given))(builder, (record, value))
+
+
+for _type in (_OneType, _EightType):
+    infer_getattr(type("Fields", (AttributeTemplate,), {"key": _type, "generic_resolve": _field_type}))
+    lower_getattr_generic(_type)(_get)
+    lower_setattr_generic(_type)(_set)

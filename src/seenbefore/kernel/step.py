@@ -19,7 +19,7 @@ from seenbefore.kernel.row import ROW, is_sampled
 from seenbefore.kernel.seasons import expectation
 from seenbefore.kernel.seasons.expectation import SEASONS
 from seenbefore.kernel.silences import SILENCES
-from seenbefore.kernel.simd.lanes import WIDTH, count_lanes, is_number, where
+from seenbefore.kernel.simd.lanes import WIDTH, absolute, any_lane, count_lanes, is_number, lanes_from, where
 from seenbefore.kernel.simd.memory import FLAG, Record, record, record_at, view
 from seenbefore.kernel.simd.spans import abreast
 
@@ -63,22 +63,21 @@ def take_cues(state: Record) -> None:
 def _take(state: Record, rows: Floats, position: int) -> int:
     """Make a row the current one. Returns how many values it has, or REFUSED."""
     row, channels = state.row, view(state.row.channels)
-    is_refused = False
-    for column in range(len(channels) + state.inputs.count):
-        is_refused |= abs(rows[position, column]) > MAX_VALUE
-    if is_refused:
-        return REFUSED
+    cells = rows[position, : len(channels) + state.inputs.count]
+    for first in range(0, len(cells), WIDTH):
+        if any_lane(absolute(lanes_from(cells, first)) > MAX_VALUE):
+            return REFUSED
     take_context(state, rows, position)
-    for index in range(len(channels)):
-        channels[index].value = rows[position, channels[index].column]
+    for index in range(len(channels) if state.inputs.count else 0):
+        channels[index].value = cells[channels[index].column]
     values = width = varied = 0
     for first in range(0, len(channels), WIDTH):
         eight = abreast(channels, first)
+        value = eight.value if state.inputs.count else lanes_from(cells, first)
         if row.learning:
-            eight.is_signed = where(eight.value < 0.0, 1.0, eight.is_signed)
-        if state.inputs.count:
-            eight.value = inputs.unexplained(eight.value, eight.effect)
-        has_value, has_varied = is_number(eight.value), eight.rounding > 0.0
+            eight.is_signed = where(value < 0.0, 1.0, eight.is_signed)
+        eight.value = inputs.unexplained(value, eight.effect) if state.inputs.count else value
+        has_value, has_varied = is_number(value), eight.rounding > 0.0
         eight.present = where(has_value & has_varied, 1.0, 0.0)
         values, varied = values + count_lanes(has_value), varied + count_lanes(has_varied)
         width += count_lanes(has_value & has_varied)
@@ -95,12 +94,13 @@ def _observe(state: Record, values: int) -> None:
     awaits_variation = row.learning != 0 and row.width < values
     for first in range(0, len(channels), WIDTH):
         eight = abreast(channels, first)
-        is_passed = eight.present > 0.0 if row.learning else is_number(eight.value)
-        if not is_attentive:
-            eight.cleaned = where(is_passed, eight.latest, eight.cleaned)
+        has_value = is_number(eight.value)
+        # One that has yet to vary is always observed.
+        is_observed = has_value & (eight.present < (2.0 if is_attentive else row.learning))
         if is_attentive or awaits_variation:
-            observe(eight, is_number(eight.value) & (eight.present < 1.0 + is_attentive))
-        remember(eight, is_number(eight.value))
+            observe(eight, is_observed)
+        eight.cleaned = where(has_value & ~is_observed, eight.latest, eight.cleaned)
+        remember(eight, has_value)
     for index in range(len(channels) if awaits_variation else 0):
         channel = channels[index]
         if channel.value == channel.value and not channel.present and channel.rounding > 0:

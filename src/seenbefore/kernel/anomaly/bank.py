@@ -14,8 +14,7 @@ from seenbefore.kernel.anomaly.novelty import NOVELTY, RANGES
 from seenbefore.kernel.anomaly.rarity import RARITY
 from seenbefore.kernel.anomaly.spells import SPELLS
 from seenbefore.kernel.row import SAMPLING, is_sampled
-from seenbefore.kernel.simd import beam
-from seenbefore.kernel.simd.lanes import lane_numbers, lanes, largest, store, where
+from seenbefore.kernel.simd.lanes import Lanes, lane_numbers, lanes, store, where
 from seenbefore.kernel.simd.memory import LANES, Record, Records, record
 from seenbefore.kernel.simd.spans import abreast
 
@@ -123,7 +122,8 @@ def _judge(bank: Record, lane: int, watch: Record, crowd: Record, row: Record) -
 
 
 @outlined
-def _judge_each(bank: Record, watches: Records, crowd: Record, row: Record) -> tuple[float, int]:
+def judge_each(bank: Record, watches: Records, crowd: Record, row: Record) -> tuple[float, int]:
+    """The frequency of rows as odd as this in the bank's oddest channel, and that channel's lane."""
     rarest, found = 1.0, 0
     for lane in range(len(watches)):
         if bank.readings.is_judged[lane]:
@@ -133,14 +133,17 @@ def _judge_each(bank: Record, watches: Records, crowd: Record, row: Record) -> t
 
 
 @inlined
-def step(bank: Record, watches: Records, channels: Records, crowd: Record, row: Record) -> tuple[float, int]:
-    """The frequency of rows as odd as this in the bank's oddest channel, and that channel's lane."""
+def step(bank: Record, watches: Records, channels: Records, row: Record) -> Lanes:
+    """Take in a row. Gives each channel's notability, which is over one if it must be judged."""
     _read(bank, watches, channels, row)
     departure.step(bank.departure, bank.readings, row.learning != 0)
-    strayed = novelty.follow_means(bank.ranges, bank.readings)
-    notability = where(strayed > 0.0, np.inf, lanes(bank.departure.oddness) * lanes(bank.keenness))
-    if bank.plain_row != row.index or is_sampled(row.index) or largest(notability) > 1:
-        return _judge_each(bank, watches, crowd, row)
-    # Nothing is notable and nothing is counted, so the likeliest to be rarest speaks for all.
-    lane = beam.leading(notability) if len(watches) > 1 else 0
-    return rarity.frequency(watches[lane].rarity, rarity.position_of(bank.departure.oddness[lane])), lane
+    has_strayed = novelty.follow_means(bank.ranges, bank.readings) > 0.0
+    if bank.plain_row != row.index or is_sampled(row.index):
+        return lanes(np.inf)
+    return where(has_strayed, np.inf, lanes(bank.departure.oddness) * lanes(bank.keenness))
+
+
+@inlined
+def frequency_of(bank: Record, lane: int, watch: Record) -> float:
+    """That of rows as odd as this in one channel."""
+    return rarity.frequency(watch.rarity, rarity.position_of(bank.departure.oddness[lane]))

@@ -12,7 +12,7 @@ from seenbefore.kernel.anomaly.bank import BANK, OPENING, WATCH
 from seenbefore.kernel.anomaly.notes import NOTES, ODD, STUCK
 from seenbefore.kernel.anomaly.novelty import CROWD
 from seenbefore.kernel.anomaly.spells import NO_FAULT, ROUND
-from seenbefore.kernel.simd.lanes import WIDTH
+from seenbefore.kernel.simd.lanes import WIDTH, any_lane, lane_numbers, lanes, largest, where
 from seenbefore.kernel.simd.memory import Record, array_of, record, view
 from seenbefore.kernel.simd.spans import part
 
@@ -55,18 +55,38 @@ def _end_round(anomaly: Record, row: Record) -> None:
     novelty.relax(anomaly.crowd, ROUND * row.learning)
 
 
+@inlined
+def _rarest(anomaly: Record, row: Record) -> tuple[float, int]:
+    """The frequency of rows as odd as this in the oddest channel, and that channel."""
+    banks, watches, channels = view(anomaly.banks), view(anomaly.watches), view(row.channels)
+    rarest, culprit, most, firsts = 1.0, 0, lanes(-1.0), lanes(0.0)
+    for index in range(len(banks)):
+        first = index * WIDTH
+        its_watches = part(watches, first, min(len(channels) - first, WIDTH))
+        notability = bank.step(banks[index], its_watches, part(channels, first, len(its_watches)), row)
+        if any_lane(notability > 1.0):
+            frequency, lane = bank.judge_each(banks[index], its_watches, anomaly.crowd, row)
+            rarest, culprit = min(rarest, frequency), first + lane if frequency < rarest else culprit
+        else:
+            is_higher = (notability > most) & (lane_numbers() < len(its_watches))
+            most, firsts = where(is_higher, notability, most), where(is_higher, first, firsts)
+    if any_lane(
+        most > -1.0
+    ):  # Where nothing is notable or counted, the likeliest to be rarest speaks for all.
+        at = (
+            0
+            if len(channels) == 1
+            else int(largest(where(most < largest(most), 0.0, firsts + lane_numbers())))
+        )
+        frequency = bank.frequency_of(banks[at // WIDTH], at % WIDTH, watches[at])
+        rarest, culprit = min(rarest, frequency), at if frequency < rarest else culprit
+    return rarest, culprit
+
+
 @outlined
 def step(anomaly: Record, row: Record) -> float:
     """-log10 of the frequency of rows as odd as this one. Empty rows come here too, as part of a spell."""
-    banks, watches, channels = view(anomaly.banks), view(anomaly.watches), view(row.channels)
-    rarest, culprit = 1.0, 0
-    for index in range(len(banks)):
-        first = index * WIDTH
-        size = min(len(channels) - first, WIDTH)
-        frequency, lane = bank.step(
-            banks[index], part(watches, first, size), part(channels, first, size), anomaly.crowd, row
-        )
-        rarest, culprit = min(rarest, frequency), first + lane if frequency < rarest else culprit
+    rarest, culprit = _rarest(anomaly, row)
     # Any of the channels could have been the rare one.
     score = math.log(1 + (1 / max(rarest, _LEAST_FREQUENCY) - 1) / max(row.width, 1)) * (1 / math.log(10))
     if score >= EXPLAINED:

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.simd import factor
-from seenbefore.kernel.simd.lanes import Lanes, at_most, lanes, largest, store, where
+from seenbefore.kernel.simd.lanes import Lanes, Mask, any_lane, at_most, lanes, largest, store, where
 from seenbefore.kernel.simd.memory import LANES, Records, array_of, record
+from seenbefore.kernel.simd.spans import part
 
 LAGS = array_of("lags", record(mean=LANES, value=LANES, pivot=LANES, residual=LANES, gain=LANES))
 
@@ -24,17 +25,29 @@ class Pace(NamedTuple):
 
 
 @inlined
+def _slope(lags: Records, slopes: Records, lag: int) -> Lanes:
+    return lanes(slopes[factor.row_start(len(lags)) + lag].value)
+
+
+@inlined
+def _explains(lags: Records, slopes: Records, lag: int, chance: Lanes) -> Mask:
+    return _slope(lags, slopes, lag) * lanes(lags[lag].pivot) * _slope(lags, slopes, lag) > chance
+
+
+@inlined
 def predict(lags: Records, slopes: Records, chance: Lanes) -> tuple[Lanes, Lanes]:
     """The next value's distance from its mean, and its leverage, by the lags that explain over `chance`."""
-    for lag in range(len(lags)):
+    needed = len(lags)
+    while needed and not any_lane(_explains(lags, slopes, needed - 1, chance)):
+        needed -= 1
+    for lag in range(needed):
         store(lags[lag].residual, lanes(lags[lag].value) - lanes(lags[lag].mean))
-    factor.substitute(lags, slopes)
+    factor.substitute(part(lags, 0, needed), slopes)
     shift, leverage = lanes(0.0), lanes(0.0)
-    for lag in range(len(lags)):
-        slope, pivot = lanes(slopes[factor.row_start(len(lags)) + lag].value), lanes(lags[lag].pivot)
-        residual = where(slope * pivot * slope < chance, 0.0, lanes(lags[lag].residual))
-        shift += slope * residual
-        leverage += residual * residual / pivot
+    for lag in range(needed):
+        residual = where(_explains(lags, slopes, lag, chance), lanes(lags[lag].residual), 0.0)
+        shift += _slope(lags, slopes, lag) * residual
+        leverage += residual * residual / lanes(lags[lag].pivot)
     # Lags far beyond any that it has learned from say nothing, and their products could overflow.
     return where(leverage < factor.FARTHEST, shift, 0.0), at_most(leverage, factor.FARTHEST)
 

@@ -17,7 +17,7 @@ from seenbefore.kernel.density.gaussians import GAUSSIANS
 from seenbefore.kernel.row import is_sampled
 from seenbefore.kernel.simd import beam
 from seenbefore.kernel.simd.elementary import exp
-from seenbefore.kernel.simd.lanes import WIDTH, Mask, at_least, lanes, largest, store, total, where
+from seenbefore.kernel.simd.lanes import WIDTH, Mask, any_lane, at_least, lanes, largest, store, total, where
 from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, record, view
 from seenbefore.kernel.simd.spans import part
 
@@ -68,7 +68,6 @@ DENSITY = record(
     was_surprised=FLAG,
     trusts_row=FLAG,  # The last row was no lone surprise.
     lags_are_stale=FLAG,  # They are from another recording.
-    strangeness=np.float64,  # The odds that the last row came from the prior, and from no posterior.
 )
 
 
@@ -205,7 +204,7 @@ def _learn(density: Record, row: Record, scale: float, outlier: float) -> None:
             store(bank.rows, lanes(bank.rows) + share * share)
             if not is_sampled(row.index):
                 share = where(lanes(bank.gaussians.count) > _MATURE, 0.0, share)
-        if largest(share) > _LEAST_SHARE:
+        if any_lane(share > _LEAST_SHARE):
             # A lane that learns nothing must not fade either, whatever its neighbours do.
             learns = share > _LEAST_SHARE
             horizon = where(learns, lanes(bank.horizon), np.inf)
@@ -229,11 +228,11 @@ def _is_calm(density: Record) -> bool:
 
 
 @inlined
-def _renew(density: Record, row: Record, newborn: float) -> None:
+def _renew(density: Record, row: Record, newborn: float, surprised: bool) -> None:
+    """`surprised` says that the row more likely came from the prior than from any posterior."""
     young, phase = view(density.banks)[0], density.rows % _BIRTH_INTERVAL
     if not density.is_resting and density.capacity > 0 and total(lanes(young.weight)) > _PROMOTION:
         _promote(density)
-    surprised = density.strangeness > 1
     fresh = surprised or phase == 0
     if surprised or phase % (_BIRTH_INTERVAL // 4) == 0:
         if not surprised and _is_calm(density):
@@ -291,10 +290,10 @@ def step(density: Record, row: Record) -> float:
     """Score a row, learn from it, and return its log density."""
     banks = banks_in_use(density)
     top, evidence = _predict(density, row)
-    scale = (1 - density.outlier_rate) / evidence
-    wide = banks[1].likelihood[PRIOR % WIDTH] / evidence
+    scale = (1 - density.outlier_rate) * (1 / evidence)
+    wide = banks[1].likelihood[PRIOR % WIDTH] * (1 / evidence)
     newborn, outlier = banks[1].weight[PRIOR % WIDTH] * wide, density.outlier_rate * wide
-    density.strangeness = wide / max(1 - (1 - density.outlier_rate) * newborn - outlier, 1e-12)
+    is_strange = wide > max(1 - (1 - density.outlier_rate) * newborn - outlier, 1e-12)
     if row.learning:
         _learn(density, row, scale, outlier)
     for index in range(density.is_resting, len(banks)):
@@ -306,7 +305,7 @@ def step(density: Record, row: Record) -> float:
     if banks[0].gaussians.order:
         _shift_lags(density, row, density.trusts_row != 0)
     if row.learning:
-        _renew(density, row, newborn)
+        _renew(density, row, newborn, is_strange)
     _mix(density, density.switch_rate)
     return top + math.log(evidence)
 

@@ -16,6 +16,7 @@ from seenbefore.kernel.density import autoregression
 from seenbefore.kernel.density.autoregression import Pace
 from seenbefore.kernel.simd import factor
 from seenbefore.kernel.simd.elementary import (
+    Product,
     empty_product,
     log,
     log_product,
@@ -23,14 +24,23 @@ from seenbefore.kernel.simd.elementary import (
     squared_gamma_ratio,
     times,
 )
-from seenbefore.kernel.simd.lanes import Lanes, at_least, at_most, lanes, largest, sqrt, store, where
+from seenbefore.kernel.simd.lanes import (
+    Lanes,
+    any_lane,
+    at_least,
+    at_most,
+    lanes,
+    largest,
+    sqrt,
+    store,
+    where,
+)
 from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, record, view
 from seenbefore.kernel.simd.spans import part
 
 # Forms of the covariance. AUTO is full in the lanes where the correlations exceed chance.
 DIAGONAL, FULL, AUTO = 0, 1, 2
-# The orders that "auto" takes. Naming them in a call lets the compiler drop the loops' overhead.
-# Eight lags reach a week of daily rows, and the day before it.
+# The orders that "auto" takes. Eight lags reach a week of daily rows, and the day before it.
 SHORT_ORDER, LONG_ORDER = 3, 8
 # Scatter that a lag must explain, in units of what a useless one does on average.
 LAG_BAR = 5.0
@@ -53,6 +63,14 @@ NOISES = array_of("noises", NOISE)
 GAUSSIANS = record(
     count=LANES,  # Rows behind the means and lags' slopes.
     degrees=LANES,  # Rows behind the scatter: the Student-t's degrees of freedom.
+    # Most rows teach a bank nothing, so `score` keeps these from row to row.
+    correlated=LANES,
+    log_normaliser=LANES,  # Of one channel's density.
+    volume=LANES,  # A `Product` of the channels' scatters, and its logarithm with their normalisers.
+    volume_power=LANES,
+    log_volume=LANES,
+    is_settled=FLAG,  # No posterior has changed since the last score.
+    is_measured=FLAG,  # The predictions and the volume serve for any row that has every channel.
     noise=NOISES,
     noise_slopes=factor.SLOPES,
     lags=autoregression.LAGS,
@@ -64,37 +82,24 @@ GAUSSIANS = record(
 
 
 @inlined
-def _regression(gaussians: Record, channel: int, order: int) -> tuple[Records, Records]:
+def _regression(gaussians: Record, channel: int) -> tuple[Records, Records]:
     """One channel's lags, and their slopes."""
-    pairs = factor.row_start(order + 1)
-    return part(view(gaussians.lags), channel * order, order), part(
-        view(gaussians.lag_slopes), channel * pairs, pairs
-    )
-
-
-@inlined
-def _predict(gaussians: Record, order: int) -> None:
-    noise = view(gaussians.noise)
-    inflation, bar = 1.0 + 1.0 / lanes(gaussians.count), LAG_BAR / lanes(gaussians.degrees)
-    for index in range(len(noise)):
-        term = noise[index]
-        lags, slopes = _regression(gaussians, index, order)
-        shift, leverage = autoregression.predict(lags, slopes, bar * lanes(term.scatter))
-        store(term.location, lanes(term.mean) + shift)
-        store(term.inflation, inflation + leverage)
+    order, pairs = gaussians.order, factor.row_start(gaussians.order + 1)
+    lags, slopes = view(gaussians.lags), view(gaussians.lag_slopes)
+    return part(lags, channel * order, order), part(slopes, channel * pairs, pairs)
 
 
 @outlined
 def predict(gaussians: Record) -> None:
     """Set each channel's location and inflation for the next row."""
-    if gaussians.order == 0:
-        _predict(gaussians, 0)
-    elif gaussians.order == SHORT_ORDER:
-        _predict(gaussians, SHORT_ORDER)
-    elif gaussians.order == LONG_ORDER:
-        _predict(gaussians, LONG_ORDER)
-    else:
-        _predict(gaussians, gaussians.order)
+    noise = view(gaussians.noise)
+    inflation, bar = 1.0 + 1.0 / lanes(gaussians.count), LAG_BAR / lanes(gaussians.degrees)
+    for index in range(len(noise)):
+        term = noise[index]
+        lags, slopes = _regression(gaussians, index)
+        shift, leverage = autoregression.predict(lags, slopes, bar * lanes(term.scatter))
+        store(term.location, lanes(term.mean) + shift)
+        store(term.inflation, inflation + leverage)
 
 
 @inlined
@@ -106,18 +111,36 @@ def _load_innovations(noise: Records, channels: Records) -> None:
 
 
 @inlined
-def _independent_score(gaussians: Record, channels: Records) -> Lanes:
-    """A product of Student-t densities. Multiplying first leaves two logarithms for all channels."""
-    noise, degrees = view(gaussians.noise), lanes(gaussians.degrees)
-    normaliser = math.pi * squared_gamma_ratio(degrees)
-    before, after = empty_product(), empty_product()
+def _widths(noise: Records, channels: Records, with_errors: bool) -> Product:
+    """The product of the predictions' scatters, each with its squared error added or not."""
+    product = empty_product()
     for index in range(len(noise)):
         if channels[index].present:
-            scatter = lanes(noise[index].scatter) * lanes(noise[index].inflation)
-            error = channels[index].value - lanes(noise[index].location)
-            before = times(before, normaliser * scatter)
-            after = times(after, normaliser * (scatter + error * error))
-    return -0.5 * (log_product(before) + (degrees + 1.0) * log_product(over(after, before)))
+            term = noise[index]
+            error = channels[index].value - lanes(term.location)
+            width = lanes(term.scatter) * lanes(term.inflation)
+            product = times(product, width + error * error if with_errors else width)
+    return product
+
+
+@inlined
+def _measure(gaussians: Record, row: Record) -> None:
+    """Work out all that does not depend on the row's values."""
+    predict(gaussians)
+    if gaussians.form != FULL:
+        volume = _widths(view(gaussians.noise), view(row.channels), False)
+        store(gaussians.volume, volume[0])
+        store(gaussians.volume_power, volume[1])
+        store(gaussians.log_volume, log_product(volume) + row.width * lanes(gaussians.log_normaliser))
+    gaussians.is_measured = gaussians.order == 0 and row.width == len(view(row.channels))
+
+
+@inlined
+def _independent_score(gaussians: Record, channels: Records) -> Lanes:
+    """A product of Student-t densities. Multiplying first leaves two logarithms for all channels."""
+    volume = lanes(gaussians.volume), lanes(gaussians.volume_power)
+    tails = log_product(over(_widths(view(gaussians.noise), channels, True), volume))
+    return -0.5 * (lanes(gaussians.log_volume) + (lanes(gaussians.degrees) + 1.0) * tails)
 
 
 @inlined
@@ -135,9 +158,8 @@ def _joint_score(gaussians: Record, row: Record) -> Lanes:
     for pair in range(row.width // 2):
         half = 0.5 * (degrees + row.width) - (1.0 + pair)
         gammas = times(gammas, half * half)
-    if row.width % 2:
-        volume = times(volume, squared_gamma_ratio(degrees))
-    return -0.5 * (log_product(over(volume, gammas)) + (degrees + row.width) * log(distance))
+    odd = (row.width % 2) * (lanes(gaussians.log_normaliser) - math.log(math.pi))
+    return -0.5 * (log_product(over(volume, gammas)) + odd + (degrees + row.width) * log(distance))
 
 
 @outlined
@@ -173,14 +195,16 @@ def correlated(gaussians: Record) -> Lanes:
 @outlined
 def score(gaussians: Record, row: Record) -> Lanes:
     """ln of each lane's predictive density at the channels that are present."""
-    predict(gaussians)
+    if not gaussians.is_settled:
+        store(gaussians.log_normaliser, log(math.pi * squared_gamma_ratio(lanes(gaussians.degrees))))
+        store(gaussians.correlated, correlated(gaussians))
+    if not (gaussians.is_settled and gaussians.is_measured and row.width == len(view(row.channels))):
+        _measure(gaussians, row)
+    gaussians.is_settled = True
     if gaussians.form == FULL:
         return _marginal_score(gaussians, row)
-    result = _independent_score(gaussians, view(row.channels))
-    chosen = correlated(gaussians)
-    if largest(chosen) > 0:
-        return where(chosen > 0.0, _marginal_score(gaussians, row), result)
-    return result
+    result, chosen = _independent_score(gaussians, view(row.channels)), lanes(gaussians.correlated) > 0.0
+    return where(chosen, _marginal_score(gaussians, row), result) if any_lane(chosen) else result
 
 
 @inlined
@@ -224,13 +248,13 @@ def _learn_noise(gaussians: Record, row: Record, weight: Lanes, horizon: Lanes) 
 
 
 @inlined
-def _learn_levels(gaussians: Record, channels: Records, pace: Pace, order: int) -> None:
+def _learn_levels(gaussians: Record, channels: Records, pace: Pace) -> None:
     noise = view(gaussians.noise)
     for index in range(len(channels)):
         if channels[index].present:
             distance = channels[index].value - lanes(noise[index].mean)
             store(noise[index].mean, lanes(noise[index].mean) + pace.share * distance)
-            lags, slopes = _regression(gaussians, index, order)
+            lags, slopes = _regression(gaussians, index)
             autoregression.learn(lags, slopes, distance, pace, channels[index].rounding)
 
 
@@ -242,14 +266,8 @@ def learn(gaussians: Record, row: Record, weight: Lanes, horizon: Lanes) -> None
     share = weight / (kept + weight)
     pace = Pace(share, share * kept, kept / lanes(gaussians.count))
     store(gaussians.count, kept + weight)
-    if gaussians.order == 0:
-        _learn_levels(gaussians, channels, pace, 0)
-    elif gaussians.order == SHORT_ORDER:
-        _learn_levels(gaussians, channels, pace, SHORT_ORDER)
-    elif gaussians.order == LONG_ORDER:
-        _learn_levels(gaussians, channels, pace, LONG_ORDER)
-    else:
-        _learn_levels(gaussians, channels, pace, gaussians.order)
+    gaussians.is_settled = False
+    _learn_levels(gaussians, channels, pace)
     if not gaussians.known:
         _learn_noise(gaussians, row, weight, horizon)
 
@@ -268,7 +286,7 @@ def shift_lags(gaussians: Record, row: Record, trusted: bool) -> None:
     for index in range(len(channels)):
         usable = trusted and channels[index].present != 0 and not is_wild(channels[index])
         value = lanes(channels[index].value) if usable else _stand_in(noise[index], channels[index])
-        autoregression.shift(_regression(gaussians, index, gaussians.order)[0], value)
+        autoregression.shift(_regression(gaussians, index)[0], value)
 
 
 @inlined
@@ -285,7 +303,7 @@ def restart_oldest_lag(gaussians: Record, index: int, variance: float) -> None:
     """It is about to mean something else, and starts as a twin of the latest lag that adds nothing."""
     oldest = gaussians.order - 1
     if oldest > 0:
-        lags, slopes = _regression(gaussians, index, gaussians.order)
+        lags, slopes = _regression(gaussians, index)
         store(lags[oldest].mean, lanes(lags[0].mean))
         store(lags[oldest].pivot, _RIDGE_ROWS * variance)
         for lag in range(oldest):
@@ -296,8 +314,9 @@ def restart_oldest_lag(gaussians: Record, index: int, variance: float) -> None:
 @inlined
 def start_level(gaussians: Record, lane: int, index: int, mean: float, variance: float) -> None:
     """Give one channel of one lane a mean, and lags that explain nothing yet."""
+    gaussians.is_settled = False
     view(gaussians.noise)[index].mean[lane] = mean
-    lags, slopes = _regression(gaussians, index, gaussians.order)
+    lags, slopes = _regression(gaussians, index)
     for lag in range(len(lags)):
         lags[lag].mean[lane] = lags[lag].value[lane] = mean
         lags[lag].pivot[lane] = _RIDGE_ROWS * variance
@@ -340,6 +359,7 @@ def start_lane(gaussians: Record, lane: int, row: Record, degrees: float) -> Non
 @outlined
 def copy_lane(source: Record, source_lane: int, target: Record, lane: int) -> None:
     target.count[lane], target.degrees[lane] = source.count[source_lane], source.degrees[source_lane]
+    target.is_settled = False
     old, new = view(source.noise), view(target.noise)
     for index in range(len(old)):
         new[index].mean[lane] = old[index].mean[source_lane]

@@ -14,7 +14,7 @@ from seenbefore.kernel.labels import ledger, regimes
 from seenbefore.kernel.labels.records import in_use
 from seenbefore.kernel.simd import beam
 from seenbefore.kernel.simd.elementary import exp
-from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, lanes, largest, store, total, where
+from seenbefore.kernel.simd.lanes import WIDTH, Lanes, any_lane, at_least, lanes, largest, store, total, where
 from seenbefore.kernel.simd.memory import Record, Records, view
 
 # The switch rate is the mean number of changes for each block, begun as if from these.
@@ -99,7 +99,7 @@ def _learn(labels: Record, scale: Record, importance: float) -> None:
             if index
             else where(weight > 0.0, 1.0, 0.0)
         )
-        if largest(share) > _LEAST_SHARE:
+        if any_lane(share > _LEAST_SHARE):
             regimes.learn(
                 labels, scale, index, where(share > _LEAST_SHARE, share, 0.0) * (importance if index else 1.0)
             )

@@ -3,7 +3,18 @@
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.simd.lanes import WIDTH, Lanes, Mask, at_least, lane_numbers, lanes, largest, where
+from seenbefore.kernel.simd.lanes import (
+    WIDTH,
+    Lanes,
+    Mask,
+    any_lane,
+    at_least,
+    lane_numbers,
+    lanes,
+    largest,
+    last_lane,
+    where,
+)
 from seenbefore.kernel.simd.memory import Records
 
 # How much lighter the heaviest candidate of its age may be than one that is not, and still outlive it.
@@ -19,7 +30,7 @@ def only(lane: float) -> Mask:
 @inlined
 def leading(values: Lanes) -> int:
     """The lane with the largest value."""
-    return int(largest(where(values < largest(values), 0.0, lane_numbers())))
+    return int(last_lane(~(values < largest(values))))
 
 
 @inlined
@@ -29,9 +40,9 @@ def nearest_in_age(weight: Lanes, start: Records, now: int) -> tuple[int, int]:
     A young candidate needs many rows to pay for its parameters, so pruning by weight alone would kill it.
     Dropping the weaker of these two keeps the ages spread over octaves.
     """
-    empty = largest(where(weight > 0.0, -1.0, lane_numbers()))
-    if empty >= 0:
-        return int(empty), int(empty)
+    is_empty = ~(weight > 0.0)
+    if any_lane(is_empty):
+        return last_lane(is_empty), last_lane(is_empty)
     starts, next_older = lanes(start), lanes(-np.inf)
     for lane in range(WIDTH):
         next_older = at_least(where(starts > start[lane], start[lane], -np.inf), next_older)

@@ -5,6 +5,7 @@ vector type, so the mathematics reads as for one hypothesis and runs as vector i
 processor. A plain number mixes with lanes, and a comparison gives a `Mask` for `where`.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +22,7 @@ Mask: TypeAlias = Any
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 _WORDS = ir.VectorType(ir.IntType(64), WIDTH)
-_INDEX = ir.IntType(32)
+_INDEX, _WORD = ir.IntType(32), ir.IntType(64)
 
 
 class LanesType(types.Type):  # type: ignore[misc]
@@ -43,6 +44,11 @@ def _address(context: Any, builder: Any, kind: Any, array: Any) -> Any:
     return builder.bitcast(context.make_array(kind)(context, builder, array).data, _DOUBLES.as_pointer())
 
 
+def _repeated(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(_DOUBLES(ir.Undefined), number, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)([0] * WIDTH))
+
+
 def _vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
     """The arguments as vectors: an array of eight is loaded, and a number is repeated."""
     vectors = []
@@ -50,9 +56,7 @@ def _vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> list
         if isinstance(kind, types.Array):
             value = builder.load(_address(context, builder, kind, value), align=8, typ=_DOUBLES)
         elif kind not in (LANES_TYPE, _MASK):
-            number = context.cast(builder, value, kind, types.float64)
-            first = builder.insert_element(_DOUBLES(ir.Undefined), number, _INDEX(0))
-            value = builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)([0] * WIDTH))
+            value = _repeated(builder, context.cast(builder, value, kind, types.float64))
         vectors.append(value)
     return vectors
 
@@ -88,6 +92,10 @@ def _on_masks(symbol: Callable[..., Any], instruction: str) -> None:
 
 _on_masks(operator.and_, "and_")
 _on_masks(operator.or_, "or_")
+type_callable(operator.invert)(lambda _: lambda mask: _MASK if mask == _MASK else None)
+lower_builtin(operator.invert, MaskType)(
+    lambda _, builder, __, masks: builder.xor(masks[0], masks[0].type([1] * WIDTH))
+)
 
 
 def _larger(builder: Any, left: Any, right: Any) -> Any:
@@ -127,12 +135,27 @@ def emit_store(builder: Any, vector: Any, address: Any) -> None:
     builder.store(_call("arithmetic.fence", builder, vector), address, align=8)
 
 
-def _any_lane(builder: Any, mask: Any) -> Any:
-    return builder.icmp_unsigned("!=", builder.bitcast(mask, ir.IntType(WIDTH)), ir.IntType(WIDTH)(0))
+def _bits(builder: Any, mask: Any) -> Any:
+    return builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), _WORD)
 
 
-def _count_lanes(builder: Any, mask: Any) -> Any:
-    return builder.ctpop(builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), ir.IntType(64)))
+def _last_lane(builder: Any, mask: Any) -> Any:
+    return builder.sub(_WORD(63), builder.ctlz(_bits(builder, mask), cgutils.false_bit))
+
+
+def _load_some(_: Any, array: Any, first: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        numbers = context.make_array(array)(context, builder, arguments[0])
+        left = builder.sub(builder.extract_value(numbers.shape, 0), arguments[1])
+        bound = _repeated(builder, builder.sitofp(left, ir.DoubleType()))
+        is_inside = builder.fcmp_ordered("<", _DOUBLES(list(range(WIDTH))), bound)
+        address = builder.bitcast(builder.gep(numbers.data, [arguments[1]]), _DOUBLES.as_pointer())
+        given = address, _INDEX(8), is_inside, _DOUBLES([math.nan] * WIDTH)
+        kind = ir.FunctionType(_DOUBLES, [value.type for value in given])
+        name = f"llvm.masked.load.v{WIDTH}f64.p0"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), given)
+
+    return LANES_TYPE(array, types.int64), lower
 
 
 def _on_bits(*steps: tuple[str, int]) -> Callable[..., Any]:
@@ -150,8 +173,9 @@ lane_numbers = intrinsic(lambda _: (LANES_TYPE(), _lowering(lambda builder: _DOU
 sqrt = _unary(LANES_TYPE, partial(_call, "sqrt"))
 absolute = _unary(LANES_TYPE, _on_bits(("and_", 2**63 - 1)))
 is_number = _unary(_MASK, lambda builder, x: builder.fcmp_ordered("ord", x, x))
-any_lane = _unary(types.boolean, _any_lane)
-count_lanes = _unary(types.int64, _count_lanes)
+any_lane = _unary(types.boolean, lambda builder, mask: cgutils.is_not_null(builder, _bits(builder, mask)))
+count_lanes = _unary(types.int64, lambda builder, mask: builder.ctpop(_bits(builder, mask)))
+last_lane = _unary(types.int64, _last_lane)
 total = _unary(types.float64, _reduction(lambda builder, left, right: builder.fadd(left, right)))
 largest = _unary(types.float64, _reduction(_larger))
 smallest = _unary(types.float64, _reduction(_smaller))
@@ -178,6 +202,7 @@ def _store(_: Any, array: Any, x: Any) -> Any:
 
 
 where = intrinsic(_where)
+lanes_from = intrinsic(_load_some)  # Of an array of any length, from an index on. NaN past its end.
 store = intrinsic(_store)  # Into an array of eight.
 # Of one word, which is a set of up to 64 things.
 count_bits = intrinsic(

@@ -20,6 +20,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _LOG = logging.getLogger("seenbefore")
 
 
+# They look for closures, `with`, array expressions and the like, which the pieces do not have.
+_IDLE_PASSES = {
+    *("with_lifting", "inline_closure_likes", "dead_branch_prune", "inline_inlinables"),
+    *("inline_overloads", "nopython_rewrites", "literal_unroll", "find_literally"),
+}
+
+
 class _Piece(JITCodeLibrary):  # type: ignore[misc]
     """Code that is only ever linked into an entry point.
 
@@ -44,7 +51,10 @@ class _Piece(JITCodeLibrary):  # type: ignore[misc]
 class _PieceCompiler(Compiler):  # type: ignore[misc]
     def define_pipelines(self) -> Any:
         self.state.library = _Piece(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
-        return super().define_pipelines()
+        pipelines = super().define_pipelines()
+        for pipeline in pipelines:
+            pipeline.passes = [entry for entry in pipeline.passes if entry[0].name() not in _IDLE_PASSES]
+        return pipelines
 
 
 # Counting references to arrays would cost more than the arithmetic, so code that allocates nothing

@@ -88,7 +88,8 @@ def step(anomaly: Record, row: Record) -> float:
     """-log10 of the frequency of rows as odd as this one. Empty rows come here too, as part of a spell."""
     rarest, culprit = _rarest(anomaly, row)
     # Any of the channels could have been the rare one.
-    score = math.log(1 + (1 / max(rarest, _LEAST_FREQUENCY) - 1) / max(row.width, 1)) * (1 / math.log(10))
+    rarest = max(rarest, _LEAST_FREQUENCY)
+    score = math.log(1 + (1 - rarest) / (rarest * max(row.width, 1))) * (1 / math.log(10))
     if score >= EXPLAINED:
         _note(anomaly, row, ODD, culprit)
     if row.index % ROUND == 0:

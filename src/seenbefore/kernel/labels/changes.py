@@ -9,7 +9,7 @@ from seenbefore.kernel.labels.ledger import FORGET, MERGE, NEW, NONE, RETURN
 from seenbefore.kernel.labels.records import bank_of, in_use, summaries_of
 from seenbefore.kernel.simd import beam
 from seenbefore.kernel.simd.beam import only
-from seenbefore.kernel.simd.lanes import WIDTH, at_least, lanes, store, total, where
+from seenbefore.kernel.simd.lanes import WIDTH, any_lane, at_least, lanes, store, total, where
 from seenbefore.kernel.simd.memory import Record, view
 
 # A visit is over when its regime's probability is under this. Candidates found a regime when they leave no
@@ -160,9 +160,10 @@ def confirm(labels: Record, index: int, row: Record) -> None:
 def fold(labels: Record, scale: Record) -> None:
     """A candidate that has grown just like the current regime is no rival, and gives it its weight."""
     young, slot = view(scale.banks)[0], scale.ledger.current
-    differences = where(
-        lanes(young.count) < _PATIENCE, np.inf, regimes.differences(labels, scale, WIDTH + slot, 0)
-    )
+    is_grown = ~(lanes(young.count) < _PATIENCE)
+    if not any_lane(is_grown):
+        return
+    differences = where(is_grown, regimes.differences(labels, scale, WIDTH + slot, 0), np.inf)
     folded = total(where(differences < _ALIKE, lanes(young.weight), 0.0))
     view(scale.banks)[bank_of(slot)].weight[slot % WIDTH] += folded
     store(young.weight, where(differences < _ALIKE, 0.0, lanes(young.weight)))

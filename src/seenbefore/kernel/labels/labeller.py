@@ -36,7 +36,8 @@ def _witness(labels: Record, row: Record, witness: int) -> None:
             witnesses.replace(samples[index], witness, histories[index].latest)
     for index in range(len(scales)):
         book = scales[index].ledger
-        witnesses.relabel(scales[index].partition, book, book.current, 1 << witness)
+        if not view(book.regimes)[book.current].witnesses & (1 << witness):
+            witnesses.relabel(scales[index].partition, book, book.current, 1 << witness)
 
 
 @inlined

@@ -8,7 +8,8 @@ from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.labels import typical
 from seenbefore.kernel.labels.typical import TYPICAL, pooled
 from seenbefore.kernel.simd import factor
-from seenbefore.kernel.simd.memory import FLAG, Record, array_of, record, view
+from seenbefore.kernel.simd.memory import FLAG, Record, Records, array_of, record, view
+from seenbefore.kernel.simd.spans import part
 from seenbefore.kernel.timing import clock_at
 
 NEW, RETURN, MERGE, OVERDUE, RESCALE, FORGET, GAP = range(7)
@@ -72,6 +73,13 @@ LEDGER = record(
 @inlined
 def changes(ledger: Record) -> int:
     return int(ledger.founded - 1 + ledger.returns)
+
+
+@inlined
+def slots_in_use(ledger: Record) -> Records:
+    """The first empty slot is always the one filled, so those after these have never been."""
+    regimes = view(ledger.regimes)
+    return part(regimes, 0, min(ledger.founded, len(regimes)))
 
 
 @inlined

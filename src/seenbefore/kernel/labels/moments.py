@@ -8,7 +8,6 @@ from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.channels import breadth
 from seenbefore.kernel.labels.history import PAST
 from seenbefore.kernel.labels.records import bank_of
-from seenbefore.kernel.labels.summaries import clip
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.kernel.simd.memory import Record, Records, view
 from seenbefore.kernel.simd.spans import part
@@ -63,11 +62,13 @@ def _learn_row(labels: Record, scale: Record, row: Record, place: int) -> None:
             term.mean[lane] = history.median
         rows = term.count[lane] = min(term.count[lane] + 1, _HORIZON)
         # Until it has a variance of its own, a regime may be as wide as the stream.
-        vague = (breadth(channel) + (term.mean[lane] - channel.centre) ** 2) / (rows * rows)
-        reach = _CLIP * math.sqrt(term.variance[lane] + channel.rounding + vague)
-        distance = clip(value - term.mean[lane], -reach, reach)
-        term.mean[lane] += distance / rows
-        term.variance[lane] = (1 - 1 / rows) * (term.variance[lane] + distance * distance / rows)
+        rate, distance = 1 / rows, value - term.mean[lane]
+        vague = (breadth(channel) + (term.mean[lane] - channel.centre) ** 2) * rate * rate
+        furthest = _CLIP**2 * (term.variance[lane] + channel.rounding + vague)
+        if distance * distance > furthest:
+            distance = math.copysign(math.sqrt(furthest), distance)
+        term.mean[lane] += rate * distance
+        term.variance[lane] = (1 - rate) * (term.variance[lane] + rate * distance * distance)
         channel.distance, fewest = distance, min(fewest, rows)
     if fewest > 1 and len(view(scale.products)):  # A row with a gap teaches no correlation.
         _learn_products(_products(scale, slot), channels, 1 / (fewest - 1))

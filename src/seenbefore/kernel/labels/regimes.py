@@ -11,8 +11,8 @@ from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.labels.records import summaries_of
 from seenbefore.kernel.labels.summaries import CONCORDANCE
 from seenbefore.kernel.simd.beam import only
-from seenbefore.kernel.simd.elementary import empty_product, log, log_product, times
-from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, at_most, lanes, store, where
+from seenbefore.kernel.simd.elementary import empty_product, log, log_product, times_moderate
+from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, at_most, is_number, lanes, store, where
 from seenbefore.kernel.simd.memory import Record, view
 
 DEGREES = 8.0
@@ -60,16 +60,13 @@ def score(labels: Record, scale: Record, bank_index: int) -> Lanes:
     """Each lane's Student-t fit to the block, up to a constant."""
     summaries, motions, bank = summaries_of(labels, scale), view(scale.motions), view(scale.banks)[bank_index]
     counts = lanes(bank.count)
-    widths, tails = empty_product(), empty_product()
+    widths, tails, factors = empty_product(), empty_product(), 0
     for index in range(len(summaries)):
         summary = summaries[index]
         if not summary.weight or summary.value != summary.value:
             continue
         mean = lanes(view(summary.means)[bank_index].value)
-        count, mean = (
-            where(mean > -np.inf, lanes(bank.count), 0.0),
-            where(mean > -np.inf, mean, summary.centre),
-        )
+        count, mean = where(is_number(mean), counts, 0.0), where(is_number(mean), mean, summary.centre)
         variance = lanes(summary.variance)
         if index < len(motions):
             motion, own = motions[index], lanes(view(bank.moments)[index].level_variance)
@@ -79,8 +76,9 @@ def score(labels: Record, scale: Record, bank_index: int) -> Lanes:
         error, variance = summary.value - mean - pull, variance + shrink * summary.prior_variance
         # A weight scales what is inside each logarithm, so that one logarithm serves all the summaries.
         widening = at_most(variance * (1 / summary.variance), FARTHEST) - 1.0
-        widths = times(widths, 1.0 + summary.weight * widening)
-        tails = times(tails, 1.0 + (summary.weight / DEGREES) * at_most(error * error / variance, FARTHEST))
+        square, factors = at_most(error * error / variance, FARTHEST), factors + 1
+        widths = times_moderate(widths, 1.0 + summary.weight * widening, factors)
+        tails = times_moderate(tails, 1.0 + (summary.weight / DEGREES) * square, factors)
     return -0.5 * (log_product(widths) + (DEGREES + 1) * log_product(tails))
 
 
@@ -96,7 +94,7 @@ def learn(labels: Record, scale: Record, bank_index: int, weight: Lanes) -> None
         if summary.value != summary.value:
             continue
         means = view(summary.means)[bank_index].value
-        mean = where(lanes(means) > -np.inf, lanes(means), where(weight > 0.0, summary.value, np.nan))
+        mean = where(is_number(lanes(means)), lanes(means), where(weight > 0.0, summary.value, np.nan))
         # A summary that came late has had fewer blocks than the regime.
         share = at_most(at_least(rate, weight * (1 / max(summary.count, 1.0))), 1.0)
         error, deviation = summary.value - mean, lanes(summary.deviation if summary.weight else np.inf)
@@ -177,7 +175,7 @@ def differences(labels: Record, scale: Record, hypothesis: int, bank_index: int)
             variance += at_most(_far_noise(motion, mean), _far_noise(motion, means))
             strongest = at_least(0.5 * (mean - means) * (mean - means) / (vagueness * variance), strongest)
         gain += _mean_evidence(mean - means, vagueness * variance, summary.prior_variance)
-        evidence += where(mean - means > -np.inf, summary.weight / share * gain, 0.0)
+        evidence += where(is_number(mean - means), summary.weight / share * gain, 0.0)
     evidence = at_least(evidence, strongest - _LONE_COST - 2 * math.log(len(summaries)))
     # Where regimes are more than noise about a level, only the wide gaps between them are worth a name.
     return evidence - scale.untidiness / scarcity

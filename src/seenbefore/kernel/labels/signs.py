@@ -47,7 +47,7 @@ def _of_prediction(scale: Record) -> tuple[float, ...]:
 @inlined
 def _of_visits(scale: Record, row: Record) -> tuple[float, ...]:
     """The usual visit is that of a row taken at random, and dominance the chance that two share a regime."""
-    book, held = scale.ledger, view(scale.ledger.regimes)
+    book, held = scale.ledger, ledger.slots_in_use(scale.ledger)
     rows, squares, usual, visits = 1e-9, 0.0, 0.0, ledger.changes(book) + 1
     for slot in range(len(held)):
         if held[slot].serial != NONE:
@@ -135,7 +135,7 @@ def read(labels: Record, index: int, row: Record, signs: Records) -> None:
     values = (
         _of_prediction(scale)
         + _of_visits(scale, row)
-        + _of_regimes(summaries, view(scale.ledger.regimes))
+        + _of_regimes(summaries, ledger.slots_in_use(scale.ledger))
         + _of_levels(summaries, view(scale.motions))
         + _of_scale(scale)
         + _of_others(labels, index)

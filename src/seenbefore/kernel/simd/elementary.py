@@ -36,6 +36,12 @@ def times(product: Product, factor: Lanes) -> Product:
 
 
 @inlined
+def times_moderate(product: Product, factor: Lanes, count: int) -> Product:
+    """For the `count`th of factors between 1e-35 and 1e35, of which eight in a row cannot overflow."""
+    return (product[0] * factor, product[1]) if count % 8 else times(product, factor)
+
+
+@inlined
 def over(numerator: Product, denominator: Product) -> Product:
     return numerator[0] / denominator[0], numerator[1] - denominator[1]
 

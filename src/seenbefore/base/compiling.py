@@ -40,6 +40,10 @@ class _Piece(JITCodeLibrary):  # type: ignore[misc]
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._final_module.data_layout
+        # Loops over records are short, so unrolling them would cost more than it saves.
+        for function in module.functions:
+            if not function.is_declaration:
+                function.add_function_attribute("optsize")
 
     def _optimize_final_module(self) -> None:
         pass
@@ -75,7 +79,7 @@ def compiled(function: Function, allocates: bool = True, signature: Any = None) 
     options = {"nogil": True, "error_model": "numpy", "_nrt": allocates, "no_cfunc_wrapper": True}
     dispatcher = numba.njit(**options)(function)
     with suppress(RuntimeError):  # Numba found no writable cache folder.
-        dispatcher._cache = _DispensableCache(function)  # As `cache=True` does, which takes no class.
+        dispatcher._cache = _DispensableCache(function, allocates)  # As `cache=True` does, which takes no class.
     if signature is not None:
         dispatcher.compile(signature)
         dispatcher.disable_compile()
@@ -93,9 +97,15 @@ def _hash_of_sources(function: Callable[..., Any]) -> str:
 class _DispensableCache(FunctionCache):  # type: ignore[misc]
     """A cache whose failures cost only a compilation."""
 
+    def __init__(self, function: Callable[..., Any], allocates: bool) -> None:
+        super().__init__(function)
+        self._allocates = allocates
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            if self._allocates:  # This starts Numba's runtime, and imports all that it can compile.
+                context.refresh()
+            return self._load_overload(signature, context)
         except Exception:  # A damaged pickle can raise anything.
             self._forget()
             return None
@@ -124,7 +134,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, _: object) -> None:
         if not self.said:
             self.said = True
-            _LOG.warning("seenbefore: compiling for this machine, which takes about a minute the first time")
+            _LOG.warning("seenbefore: compiling for this machine, which takes about half a minute the first time")
 
     def on_end(self, _: object) -> None:
         pass

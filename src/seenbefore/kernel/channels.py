@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined
-from seenbefore.kernel.simd.lanes import Lanes, Mask, absolute, at_least, at_most, sqrt, where
+from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.simd.lanes import Lanes, Mask, absolute, at_least, at_most, is_number, sqrt, where
 from seenbefore.kernel.simd.memory import ABREAST, Record, array_of, record
 
 _HORIZON = 500.0
@@ -79,7 +79,7 @@ def _learn_scales(eight: Record, value: Lanes, rows: Lanes, chosen: Mask) -> Non
     eight.cleaned = where(chosen, value, eight.cleaned)
 
 
-@inlined
+@outlined
 def observe(eight: Record, chosen: Mask) -> None:
     """Learn from the value before the current one, which both its neighbours can now vouch for."""
     before, middle, after = eight.earlier, eight.latest, eight.value
@@ -98,7 +98,13 @@ def observe(eight: Record, chosen: Mask) -> None:
 
 
 @inlined
-def remember(eight: Record, chosen: Mask) -> None:
+def pass_over(eight: Record, chosen: Mask) -> None:
+    eight.cleaned = where(chosen, eight.latest, eight.cleaned)
+
+
+@inlined
+def remember(eight: Record) -> None:
     """Move on from the current value."""
-    eight.earlier = where(chosen, eight.latest, eight.earlier)
-    eight.latest = where(chosen, eight.value, eight.latest)
+    has_value = is_number(eight.value)
+    eight.earlier = where(has_value, eight.latest, eight.earlier)
+    eight.latest = where(has_value, eight.value, eight.latest)

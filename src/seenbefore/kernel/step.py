@@ -9,7 +9,7 @@ from seenbefore.base.limits import MAX_VALUE
 from seenbefore.kernel import arrival, inputs, timing
 from seenbefore.kernel.anomaly import score as anomaly
 from seenbefore.kernel.anomaly.score import ANOMALY
-from seenbefore.kernel.channels import observe, remember
+from seenbefore.kernel.channels import observe, pass_over, remember
 from seenbefore.kernel.density import filter as density
 from seenbefore.kernel.density.filter import DENSITY
 from seenbefore.kernel.inputs import INPUTS
@@ -94,13 +94,13 @@ def _observe(state: Record, values: int) -> None:
     awaits_variation = row.learning != 0 and row.width < values
     for first in range(0, len(channels), WIDTH):
         eight = abreast(channels, first)
-        has_value = is_number(eight.value)
-        # One that has yet to vary is always observed.
-        is_observed = has_value & (eight.present < (2.0 if is_attentive else row.learning))
-        if is_attentive or awaits_variation:
-            observe(eight, is_observed)
-        eight.cleaned = where(has_value & ~is_observed, eight.latest, eight.cleaned)
-        remember(eight, has_value)
+        if is_attentive:
+            observe(eight, is_number(eight.value))
+        else:
+            if awaits_variation:
+                observe(eight, is_number(eight.value) & (eight.present == 0.0))
+            pass_over(eight, eight.present > 0.0 if row.learning else is_number(eight.value))
+        remember(eight)
     for index in range(len(channels) if awaits_variation else 0):
         channel = channels[index]
         if channel.value == channel.value and not channel.present and channel.rounding > 0:

@@ -23,8 +23,7 @@ _PROTECTION = 1e10
 
 @inlined
 def only(lane: float) -> Mask:
-    offset = lane_numbers() - lane
-    return offset * offset < 0.5
+    return lane_numbers() == lane
 
 
 @inlined

@@ -79,6 +79,7 @@ def _arithmetic(instruction: str) -> Callable[..., Any]:
 for _name in ("add", "sub", "mul", "truediv"):
     for _prefix in ("", "i"):
         _define(getattr(operator, _prefix + _name), LANES_TYPE, _arithmetic("f" + _name[-3:]))
+_define(operator.eq, _MASK, lambda builder, left, right: builder.fcmp_ordered("==", left, right))
 _define(operator.gt, _MASK, lambda builder, left, right: builder.fcmp_ordered(">", left, right))
 _define(operator.lt, _MASK, lambda builder, left, right: builder.fcmp_ordered("<", left, right))
 

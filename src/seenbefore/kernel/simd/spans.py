@@ -77,8 +77,6 @@ def _aligned(builder: Any, count: Any, size: int) -> Any:
 
 def span(builder: Any, kind: SpanType, field: Any) -> Any:
     """The array that a field of `array_of` leads to."""
-    # Loops over records are short, so unrolling them costs more than it saves. This turns it off.
-    builder.function.attributes.add("optsize")
     words = builder.bitcast(field, WORD.as_pointer())
     distance, length = builder.load(words), builder.load(builder.gep(words, [WORD(1)]))
     start = builder.gep(builder.bitcast(words, _BYTES), [distance])

@@ -251,13 +251,15 @@ class DensityTwin:
 
     def _observe(self, row, learn):
         is_attentive = is_sampled(self.rows) or not self.is_resting
-        for index, (channel, value) in enumerate(zip(self.channels, row.values, strict=True)):
-            if np.isnan(value):
-                continue
+        values = [(at, value) for at, value in enumerate(row.values) if not np.isnan(value)]
+        for index, value in values:
+            channel = self.channels[index]
             if learn and (is_attentive or not channel.has_varied):
                 channel.observe(value)
             else:
                 channel.pass_over(value)
+        for index, value in values:
+            channel = self.channels[index]
             if channel.has_varied and not row.present[index]:  # For the first time.
                 for hypothesis in self.stored + self.candidates:
                     hypothesis.posterior.start_channel(index, value, channel.typical_noise)

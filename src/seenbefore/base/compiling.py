@@ -79,7 +79,9 @@ def compiled(function: Function, allocates: bool = True, signature: Any = None) 
     options = {"nogil": True, "error_model": "numpy", "_nrt": allocates, "no_cfunc_wrapper": True}
     dispatcher = numba.njit(**options)(function)
     with suppress(RuntimeError):  # Numba found no writable cache folder.
-        dispatcher._cache = _DispensableCache(function, allocates)  # As `cache=True` does, which takes no class.
+        dispatcher._cache = _DispensableCache(
+            function, allocates
+        )  # As `cache=True` does, which takes no class.
     if signature is not None:
         dispatcher.compile(signature)
         dispatcher.disable_compile()
@@ -134,7 +136,9 @@ class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, _: object) -> None:
         if not self.said:
             self.said = True
-            _LOG.warning("seenbefore: compiling for this machine, which takes about half a minute the first time")
+            _LOG.warning(
+                "seenbefore: compiling for this machine, which takes about half a minute the first time"
+            )
 
     def on_end(self, _: object) -> None:
         pass

@@ -109,13 +109,17 @@ class Layout:
         memory[:] = self._blank if contents is None else contents
         return memory
 
+    def _pad(self, memory: Memory, section: Section) -> None:
+        """The lanes past the last record look like missing values."""
+        for field in range(len(_abreast(section.kind))):
+            end = section.start_of(field) + 8 * math.prod(section.shape)
+            memory[end : section.start_of(field + 1)].view(np.float64)[:] = np.nan
+
     @cached_property
     def _blank(self) -> Memory:
         memory = np.zeros(self.size, np.uint8)
         for section in self._sections.values():
-            for index in range(len(_abreast(section.kind))):
-                end = section.start_of(index) + 8 * math.prod(section.shape)
-                memory[end : section.start_of(index + 1)].view(np.float64)[:] = np.nan
+            self._pad(memory, section)
         for owner, name, offset in self._links:
             parent, child = self._sections[owner], self._sections[name]
             index = np.arange(math.prod(parent.shape))

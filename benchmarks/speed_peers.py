@@ -1,0 +1,82 @@
+"""Our speed beside the peers'. Speeds are thousands of rows a second."""
+
+from functools import partial
+
+import numpy as np
+from speed_jobs import as_frame, each, stream
+from speed_timing import beside, figure, jobs_of, print_table, timed
+
+SMALL = 1000
+
+
+def peer_bank(names, kind):
+    """polars-online at its defaults, or at its fastest setting that costs no accuracy."""
+    import polars_online
+
+    tuned = {
+        "hazard": 200,
+        "covariance_type": kind,
+        "prune_below": 1e-3,
+        "mean_prior": [0.0] * len(names),
+        "mean_precision_prior": 0.1,
+        "covariance_prior": [2.0],
+        "degrees_of_freedom_prior": len(names) + 2.0 if kind == "full" else 2.0,
+    }
+    spec = polars_online.spec.bocpd("m", features=names, **({} if kind == "defaults" else tuned))
+    return polars_online.ModelBank([spec], threads=1)
+
+
+def peer_run(values, kind):
+    """Its seconds, and its log densities."""
+    frame, found = as_frame(values), []
+
+    def job():
+        found[:] = [peer_bank(frame.columns, kind).fit_predict(frame).unnest("m")["loglik"].to_numpy()]
+
+    return timed(job), found[0]
+
+
+def speeds(rows, ours, other):
+    return beside(figure(rows / ours / 1000), other and rows / other / 1000)
+
+
+def whole_arrays(timer, rows):
+    for width in (1, 2, 8, 32):
+        rivals = {"diag": "diag", "full": "full", "defaults": "full" if width > 2 else "defaults"}
+        small = {
+            kind: peer_run(stream(SMALL, width)[0], rival)[0]
+            / timer.seconds("settings", (SMALL, width), kind)[0]
+            for kind, rival in rivals.items()
+        }
+        (values, truth), runs = stream(rows, width), {}
+        for kind, rival in rivals.items():
+            peer, peer_found = runs[rival] = runs.get(rival) or peer_run(values, rival)
+            ours, other = timer.seconds("settings", (rows, width), kind)
+            found = jobs_of("settings", rows, width)[kind]().log_density
+            regrets = (f"{np.nanmean((truth - scores)[50:]):.3f}" for scores in (found, peer_found))
+            cells = speeds(rows, ours, other), rival, figure(rows / peer / 1000)
+            yield width, kind, *cells, f"{peer / ours:.1f}", f"{small[kind]:.1f}", *regrets
+
+
+def single_rows(timer, rows):
+    import cpd
+
+    numbers, frames = stream(rows, 1)[0][:, 0].tolist(), list(as_frame(stream(SMALL, 8)[0]).iter_slices(1))
+    doctor = timed(lambda: each(cpd.Bocpd(hazard=1 / 200, max_run_length=256).update, numbers))
+    bank = partial(peer_bank, frames[0].columns, "diag")
+    online = timed(lambda: each(bank().fit_predict, frames)) * rows / SMALL
+    for width, name, peer, seconds in (
+        (1, "`update`, a number or a list", "changepoint-doctor", doctor),
+        (8, "`update`, a dict", "polars-online", online),
+    ):
+        ours, other = timer.seconds("calls", (rows, width), name)
+        cells = speeds(rows, ours, other), peer, figure(rows / seconds / 1000)
+        yield width, name, *cells, f"{seconds / ours:.1f}"
+
+
+def peers(timer, arguments):
+    headings = ["Channels", "Setting", "Thousands of rows a second", "Peer's setting", "Peer", "Ratio"]
+    lines = whole_arrays(timer, arguments.rows)
+    print_table([*headings, f"On {SMALL:,} rows", "Regret", "Peer's"], lines)
+    headings = ["Channels", "Call", "Thousands of rows a second", "Peer", "Its speed", "Ratio"]
+    print_table(headings, single_rows(timer, arguments.rows // 5))

@@ -1,6 +1,5 @@
 """Labelled rows, and what the kernel makes of them at one scale."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -40,7 +39,7 @@ def _runs(labels: Any, rows: int) -> list[tuple[str, slice]]:
         raise InputError(f"name must be text, or hold a label for each of the {rows:,} rows")
     found, start = [], 0
     for name, run in groupby(map(_as_name, labels.to_pylist() if hasattr(labels, "to_pylist") else labels)):
-        end = start + sum(1 for _ in run)
+        end = start + len(list(run))
         if name is not None:
             found.append((name, slice(start, end)))
         start = end
@@ -94,14 +93,24 @@ def tamed(values: Floats) -> Floats:
     return np.asarray(values.clip(2 * low - high, 2 * high - low))
 
 
-def moments(values: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each column's count, mean and variance, which are zeros where it has no value."""
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        mean, variance = np.nanmean(values, axis=0), np.nanvar(values, axis=0)
-    return np.count_nonzero(~np.isnan(values), axis=0) * 1.0, np.nan_to_num(mean), np.nan_to_num(variance)
+class Moments(NamedTuple):
+    """Each column's. All are zero where it has no value."""
+
+    counts: Floats
+    means: Floats
+    variances: Floats
 
 
-def blocks(shape: Shape, index: int, values: Floats, rounding: Floats) -> Floats:
+def moments(values: Floats) -> Moments:
+    """Several times quicker than `nanmean` and `nanvar` on the few rows of an example."""
+    is_there = ~np.isnan(values)
+    counts = is_there.sum(axis=0, dtype=float)
+    divisors = np.maximum(counts, 1)
+    means = np.where(is_there, values, 0).sum(axis=0) / divisors
+    return Moments(counts, means, np.where(is_there, (values - means) ** 2, 0).sum(axis=0) / divisors)
+
+
+def blocks_of(shape: Shape, index: int, values: Floats, rounding: Floats) -> Floats:
     """The summaries of each whole block of a scale, as the kernel computes them."""
     state = State(plain_shape(shape))
     scale = state.scales[index]

@@ -1,4 +1,6 @@
-"""One example added to the durable tier, at the scale that it shows."""
+"""Examples added to the durable tier, at the scale that it shows."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,8 +9,9 @@ from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
 from seenbefore.state import durable, parts
 from seenbefore.state.durable import NO_NAME, Learned
+from seenbefore.state.memory.block import Shape
 from seenbefore.state.options import Options
-from seenbefore.teaching.examples import Example, moments, tamed
+from seenbefore.teaching.examples import Example, Moments, blocks_of, moments, tamed
 
 # An example is like a regime if its summaries are on average within the noise, and no level is this far off.
 _FARTHEST_LEVEL = 3.0
@@ -18,6 +21,7 @@ _MOST_PARTS = 4
 _VISIBLE = 0.0025
 # A step between two noisy blocks is this much larger than the noise of one.
 _STEP = 2**0.5
+_OF_STREAM = ("summaries.count", "summaries.mean", "summaries.variance")
 
 
 def without_regimes(learned: Learned) -> Learned:
@@ -25,25 +29,29 @@ def without_regimes(learned: Learned) -> Learned:
     return learned | emptied | {"regimes.transitions": np.zeros((0, 0), np.int64), "next_id": np.array(0)}
 
 
-def _noise(learned: Learned, blocks: Floats) -> Floats:
+def _pooled(one: Moments, other: Moments) -> Moments:
+    both = np.array([one, other]).swapaxes(0, 1)
+    return Moments(one.counts + other.counts, *parts.pooled(*both))
+
+
+def _of_stream(learned: Learned) -> Moments:
+    """Those of every block's summaries."""
+    return Moments._make(learned[name] for name in _OF_STREAM)
+
+
+def _noise(learned: Learned, own: Moments) -> Floats:
     """Each summary's variance about a regime's mean, going by the example too."""
-    counts, means, variances = moments(blocks)
     known, before = learned["summaries.count"], np.pi / 4 * learned["summaries.step"] ** 2
-    noise = (known * before + counts * variances) / np.maximum(known + counts - 1, 1)
-    _, spread = parts.pooled(
-        np.stack([known, counts]),
-        np.stack([learned["summaries.mean"], means]),
-        np.stack([learned["summaries.variance"], variances]),
-    )
-    return np.asarray(noise + _VISIBLE * spread + 1e-280)
+    noise = (known * before + own.counts * own.variances) / np.maximum(known + own.counts - 1, 1)
+    return np.asarray(noise + _VISIBLE * _pooled(_of_stream(learned), own).variances + 1e-280)
 
 
-def gaps(learned: Learned, blocks: Floats) -> Floats:
+def gaps(learned: Learned, own: Moments) -> Floats:
     """By regime and summary, the example's squared distance in units of the noise, less what chance gives."""
-    counts, means, _ = moments(blocks)
+    counts, means, _ = own
     scarcity = 1 / np.maximum(counts, 1) + 1 / np.maximum(learned["regimes.blocks"], 1)[:, None]
     with np.errstate(over="ignore"):
-        squares = (means - learned["regimes.summaries"]) ** 2 / _noise(learned, blocks) - scarcity
+        squares = (means - learned["regimes.summaries"]) ** 2 / _noise(learned, own) - scarcity
     return np.where((counts > 0) & (learned["regimes.has_summaries"] > 0), squares, 0.0)
 
 
@@ -84,16 +92,16 @@ def _founded(learned: Learned, id: int) -> tuple[Learned, int]:
     return learned | found | {"next_id": np.maximum(learned["next_id"], id + 1)}, place
 
 
-def _placed(learned: Learned, blocks: Floats, name: int, options: Options) -> tuple[Learned, int]:
+def _placed(learned: Learned, own: Moments, name: int, options: Options) -> tuple[Learned, int]:
     """The part that is to learn the example: one like it that has this name or none, or else a new one."""
-    names, squares = learned["regimes.name"], gaps(learned, blocks)
-    is_own, distances, kept = names == name, squares.mean(axis=1), _are_kept(learned).sum()
-    is_alike = are_alike(learned, squares) & (is_own | ((names == NO_NAME) & (kept < options.most_names)))
+    names, squares = learned["regimes.name"], gaps(learned, own)
+    has_name, distances, kept = names == name, squares.mean(axis=1), _are_kept(learned).sum()
+    is_alike = are_alike(learned, squares) & (has_name | ((names == NO_NAME) & (kept < options.most_names)))
     if is_alike.any():
         return learned, int(np.where(is_alike, distances, np.inf).argmin())
-    if is_own.any():
-        nearest = int(np.flatnonzero(is_own)[distances[is_own].argmin()])
-        if is_own.sum() >= _MOST_PARTS or 2 * kept >= options.most_names:
+    if has_name.any():
+        nearest = int(np.flatnonzero(has_name)[distances[has_name].argmin()])
+        if has_name.sum() >= _MOST_PARTS or 2 * kept >= options.most_names:
             return learned, nearest
         return _founded(_with_room(learned, options), int(learned["regimes.id"][nearest]))
     if kept >= options.most_names:
@@ -104,46 +112,37 @@ def _placed(learned: Learned, blocks: Floats, name: int, options: Options) -> tu
 def _learn_rows(learned: Learned, place: int, values: Floats) -> None:
     names = [f"regimes.{name}" for name in ("counts", "means", "variances", "correlations")]
     counts, means, variances = moments(values)
-    scaled = np.nan_to_num(values - means) / np.sqrt(np.where(variances > 0, variances * counts, 1))
+    scaled = np.where(np.isnan(values), 0, values - means) / np.sqrt(
+        np.where(variances > 0, variances * counts, 1)
+    )
     correlations = (scaled.T @ scaled)[np.tril_indices(len(means), -1)][: learned[names[-1]].shape[1]]
     added = zip(names, (counts, means, variances, correlations), strict=True)
-    both = [np.stack([learned[name][place], more]) for name, more in added]
+    both = [np.array([learned[name][place], more]) for name, more in added]
     pooled = (both[0].sum(axis=0), *parts.pooled(*both[:3]), parts.pooled_correlations(*both))
     for name, value in zip(names, pooled, strict=True):
         learned[name][place] = value
 
 
-def _learn_blocks(learned: Learned, place: int, blocks: Floats) -> None:
-    counts, means, variances = moments(blocks)
+def _learn_blocks(learned: Learned, place: int, own: Moments, count: int) -> None:
     known = learned["regimes.blocks"][place] * learned["regimes.has_summaries"][place]
-    width, before = len(learned["channels.count"]), np.zeros(len(means))
+    width, before = len(learned["channels.count"]), np.zeros(len(known))
     before[:width] = learned["regimes.level_variances"][place]
-    mean, variance = parts.pooled(
-        np.stack([known, counts]),
-        np.stack([learned["regimes.summaries"][place], means]),
-        np.stack([before, variances]),
-    )
+    _, mean, variance = _pooled(Moments(known, learned["regimes.summaries"][place], before), own)
     learned["regimes.summaries"][place], learned["regimes.level_variances"][place] = mean, variance[:width]
-    learned["regimes.has_summaries"][place] |= counts > 0
-    learned["regimes.blocks"][place] += len(blocks)
+    learned["regimes.has_summaries"][place] |= own.counts > 0
+    learned["regimes.blocks"][place] += count
 
 
-def _learn_noise(learned: Learned, place: int, blocks: Floats) -> None:
+def _learn_noise(learned: Learned, place: int, own: Moments, blocks: Floats) -> None:
     """The kernel takes noise from steps, as it cannot trust residuals. With labels they can be trusted."""
-    (counts, means, variances), known = moments(blocks), learned["summaries.count"]
-    learned["summaries.mean"], learned["summaries.variance"] = parts.pooled(
-        np.stack([known, counts]),
-        np.stack([learned["summaries.mean"], means]),
-        np.stack([learned["summaries.variance"], variances]),
-    )
-    learned["summaries.count"], size = known + counts, learned["regimes.blocks"][place]
+    whole, size = _pooled(_of_stream(learned), own), learned["regimes.blocks"][place]
+    learned.update(zip(_OF_STREAM, whole, strict=True))
     if size > 1:  # A lone block is its own mean.
-        _, errors, _ = moments(np.abs(blocks - learned["regimes.summaries"][place]))
-        _learn_steps(
-            learned, _STEP * errors * (size / (size - 1)) ** 0.5, counts / np.maximum(known + counts, 1)
-        )
+        errors = moments(np.abs(blocks - learned["regimes.summaries"][place])).means
+        steps = _STEP * errors * (size / (size - 1)) ** 0.5
+        _learn_steps(learned, steps, own.counts / np.maximum(whole.counts, 1))
     # Levels that differ between labels are regimes, however smoothly the rows may pass between them.
-    spreads = learned["summaries.variance"][: len(learned["levels.jump"])]
+    spreads = whole.variances[: len(learned["levels.jump"])]
     learned["levels.jump"] = np.maximum(learned["levels.jump"], _STEP**2 * spreads)
 
 
@@ -155,14 +154,26 @@ def _learn_steps(learned: Learned, steps: Floats, shares: Floats) -> None:
         learned[name] = learned[name] + shares[:length] * (values[:length] - learned[name])
 
 
-def taught(learned: Learned, example: Example, blocks: Floats, options: Options) -> tuple[Learned, int]:
+def _lesson(learned: Learned, example: Example, blocks: Floats, options: Options) -> tuple[Learned, int]:
     """A durable tier that has learned the example's rows and blocks, and the id of the regime that did."""
     blocks = tamed(blocks)
-    learned, place = _placed(learned, blocks, example.name, options)
+    own = moments(blocks)
+    learned, place = _placed(learned, own, example.name, options)
     learned = {name: each.copy() if name.startswith("regimes.") else each for name, each in learned.items()}
     id = int(learned["regimes.id"][place])
     learned["regimes.name"][learned["regimes.id"] == id] = example.name
     _learn_rows(learned, place, tamed(example.values))
-    _learn_blocks(learned, place, blocks)
-    _learn_noise(learned, place, blocks)
+    _learn_blocks(learned, place, own, len(blocks))
+    _learn_noise(learned, place, own, blocks)
     return learned, id
+
+
+def taught(
+    learned: Learned, given: Sequence[Example], shape: Shape, index: int
+) -> tuple[Learned, dict[int, int]]:
+    """The same of several, at the scale with this index. For each name, the id that learned its last."""
+    ids = {}
+    for example in given:
+        if len(blocks := blocks_of(shape, index, example.values, learned["channels.rounding"])):
+            learned, ids[example.name] = _lesson(learned, example, blocks, shape.options)
+    return learned, ids

@@ -29,13 +29,8 @@ _PLAIN = 12.0
 def learned_at(shape: Shape, index: int, learned: Learned, given: Sequence[Example]) -> Learned:
     """A durable tier whose regimes are those of the examples alone. Ids go by the order of the names."""
     learned = lessons.without_regimes(learned | summaries.of_stream(State(shape), index))
-    size = scales_of(shape)[index].size
-    first_seen = {name: at for at, name in enumerate(dict.fromkeys(each.name for each in given))}
-    for example in sorted(given, key=lambda each: first_seen[each.name]):
-        if len(example.values) >= size:
-            blocks = examples.blocks(shape, index, example.values, learned["channels.rounding"])
-            learned, _ = lessons.taught(learned, example, blocks, shape.options)
-    return learned
+    names = list(dict.fromkeys(each.name for each in given))
+    return lessons.taught(learned, sorted(given, key=lambda each: names.index(each.name)), shape, index)[0]
 
 
 def fewest_blocks(given: Sequence[Example], size: int) -> tuple[int, int]:
@@ -106,8 +101,8 @@ def best_for_stream(state: State, given: Sequence[Example]) -> int:
 
 
 def _contrast(state: State, index: int, stream: Learned, example: Example) -> float:
-    blocks = examples.blocks(state.shape, index, example.values, stream["channels.rounding"])
+    blocks = examples.blocks_of(state.shape, index, example.values, stream["channels.rounding"])
     if not len(blocks):
         return 0.0
-    squares = lessons.gaps(stream, examples.tamed(blocks))
+    squares = lessons.gaps(stream, examples.moments(examples.tamed(blocks)))
     return 0.0 if lessons.are_alike(stream, squares)[0] else float(squares.sum())

@@ -10,7 +10,6 @@ import numpy as np
 
 from seenbefore.base.errors import InputError
 from seenbefore.feeding import Batch
-from seenbefore.state.durable import Learned
 from seenbefore.state.memory import State, summaries
 from seenbefore.teaching import examples, lessons, scales, templates
 from seenbefore.teaching.examples import Example
@@ -37,7 +36,7 @@ def taught(state: State, given: Sequence[Example], names: Sequence[str]) -> tupl
     if not state.scales[index].size:
         index = scales.best_for_stream(state, given)
         learned |= summaries.of_stream(state, index)
-    learned, ids = _added(state, index, learned, given)
+    learned, ids = lessons.taught(learned, given, state.shape, index)
     if not state.rows:
         return templates.opened(state.shape, learned), ids
     found = State(state.shape)
@@ -52,17 +51,6 @@ def _require_blocks(given: Sequence[Example], size: int, names: Sequence[str]) -
         raise InputError(
             f"an example of {names[name]!r} needs {LEAST_BLOCKS * size:,} rows with values{reason}"
         )
-
-
-def _added(
-    state: State, index: int, learned: Learned, given: Sequence[Example]
-) -> tuple[Learned, dict[int, int]]:
-    ids = {}
-    for example in given:
-        blocks = examples.blocks(state.shape, index, example.values, learned["channels.rounding"])
-        if len(blocks):
-            learned, ids[example.name] = lessons.taught(learned, example, blocks, state.shape.options)
-    return learned, ids
 
 
 def _rehearsed(state: State, given: Sequence[Example]) -> State:
@@ -88,14 +76,12 @@ def _before_any_row(state: State, given: Sequence[Example], names: Sequence[str]
         name: each for name, each in state.learned().items() if name.startswith(_OF_LABELS)
     }
     if _milestone(every) == _milestone(earlier):
-        learned, _ = _added(
-            state, state.shown, learned, [examples.unexplained(rehearsed, each) for each in given]
-        )
+        seen = [examples.unexplained(rehearsed, each) for each in given]
+        learned, _ = lessons.taught(learned, seen, state.shape, state.shown)
     else:
         seen = [examples.unexplained(rehearsed, each) for each in every]
-        learned = scales.learned_at(
-            state.shape, scales.best_for_names(state.shape, learned, seen), learned, seen
-        )
+        index = scales.best_for_names(state.shape, learned, seen)
+        learned = scales.learned_at(state.shape, index, learned, seen)
     found = templates.opened(state.shape, learned)
     if sum(each.values.size for each in every) <= _MOST_KEPT_CELLS:
         found.examples = examples.packed(every)

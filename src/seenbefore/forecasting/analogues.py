@@ -20,10 +20,8 @@ _LONGER_CYCLES = 3.0  # The same, in cycles of a longer season.
 # Shares of a cycle: what counts as "about then", and as "just now".
 _ABOUT, _JUST_NOW = 1 / 8, 1 / 6
 _UNLIKE = 0.05  # The weight left to a cycle that is usually unlike, since it may be like today.
-_ROUNDS, _DOUBTFUL = (
-    3,
-    2.0,
-)  # An analogue this many mean distances from the rest keeps a quarter of its weight.
+# An analogue this many mean distances from the rest keeps a quarter of its weight.
+_DOUBTFUL, _ROUNDS = 2.0, 3
 _TINY = 1e-9  # Values are in units of the stream's spread.
 
 
@@ -56,7 +54,14 @@ class Table:
         return _mean(self.values, weights * self.is_known, np.nan)
 
     def doubting(self, weights: Floats) -> Floats:
-        return _doubting(self.values, weights * self.is_known, _ROUNDS)
+        """The weights, less for each analogue that is far from the others, as an odd day is."""
+        weights = weights * self.is_known
+        trusted: Floats = weights
+        for _ in range(_ROUNDS):
+            distances = np.abs(self.values - _mean(self.values, trusted))
+            distances /= _DOUBTFUL * _mean(distances, trusted) + _TINY
+            trusted = weights / (1 + distances * distances) ** 2
+        return trusted
 
 
 def _mean(table: Floats, weights: Floats, otherwise: Floats | float = 0.0) -> Floats:
@@ -64,16 +69,6 @@ def _mean(table: Floats, weights: Floats, otherwise: Floats | float = 0.0) -> Fl
     return np.where(
         total > 0, np.einsum("ac,ac->c", weights, table) / np.where(total > 0, total, 1), otherwise
     )
-
-
-def _doubting(table: Floats, weights: Floats, rounds: int) -> Floats:
-    """The weights, less for each analogue that is far from the others, as an odd day is."""
-    trusted = weights
-    for _ in range(rounds):
-        distances = np.abs(table - _mean(table, trusted))
-        distances /= _DOUBTFUL * _mean(distances, trusted) + _TINY
-        trusted = weights / (1 + distances * distances) ** 2
-    return trusted
 
 
 def by_phase(values: Floats, period: int) -> Floats:
@@ -137,7 +132,7 @@ class Guides:
         """With each known cell as the origin: the guides' values `ahead` of it, and its departures."""
         targets = slice(ahead, ahead + self._known)
         table, values = self._table.values[:, targets], [mean[targets] for mean in self._means]
-        weights = _doubting(table, self._matches * self._alike[:, targets], rounds=1)
+        weights = self._matches * self._alike[:, targets]
         departures = [_mean(misses, weights) for misses in self._misses]
         return np.stack([*values, _mean(table, weights, values[0])]), [*self._departures, *departures]
 

@@ -74,11 +74,8 @@ class Chain(NamedTuple):
         groups = parts.visited_as(learned["regimes.id"], learned["regimes.name"])
         found, ids = parts.grouped(learned, groups), np.unique(groups).tolist()
         resumed, start = state.resumed, int(learned["visit.start"])
-        fields, grain, elapsed = (
-            ("typical_rows", "typical_rows_variance"),
-            1.0,
-            state.rows - max(start, resumed) - 1.0,
-        )
+        fields = ("typical_rows", "typical_rows_variance")
+        grain, elapsed = 1.0, state.rows - max(start, resumed) - 1.0
         if in_time:
             fields = ("typical_time", "typical_time_variance")
             grain, elapsed = float(learned["timing.pace"]) or 1.0, float(learned["visit.time"])
@@ -105,17 +102,12 @@ class Chain(NamedTuple):
         edges = cell * np.arange(min(math.ceil(ahead.max() / cell), _MOST_CELLS) + 1)
         rest = own.rest(self.elapsed, self.is_cut)
         lasting = np.stack([each.survival(edges + cell / 2) for each in self.lengths], axis=1)
-        moves = (
-            self.transitions * is_timed + 1e-9 * is_timed
-        )  # A state that was never left may lead anywhere.
-        later = _renewed(
-            np.interp(edges, *rest), lasting, moves / moves.sum(axis=1, keepdims=True), self.current
-        )
-        staying, later = (
-            np.interp(ahead, *rest),
-            np.stack([np.interp(ahead, edges, each) for each in later.T], 1),
-        )
-        later = later + 1e-12 * is_timed
+        moves = (self.transitions + 1e-9) * is_timed  # A state that was never left may lead anywhere.
+        moves /= moves.sum(axis=1, keepdims=True)
+        by_cell = _renewed(np.interp(edges, *rest), lasting, moves, self.current)
+        staying = np.interp(ahead, *rest)
+        later = np.stack([np.interp(ahead, edges, each) for each in by_cell.T], axis=1)
+        later += 1e-12 * is_timed
         return staying, later * ((1 - staying) / later.sum(axis=1))[:, None]
 
 

@@ -18,11 +18,11 @@ _LEAST_CASES = 12
 # Cases at about the same point in the cycle count most: those within this share of it.
 _NEAR, _FAR_WEIGHT = 1 / 12, 0.2
 _GROUP_CYCLES = 2  # Cases that are held out together, since neighbours share their errors.
-_SETTLING_CYCLES = 7  # The first cases have too few analogues to be like the latest.
+# The first cases have too few analogues to be like the latest. They go once there are enough without them.
+_SETTLING_CYCLES, _ENOUGH_CYCLES = 7, 28
 _ERROR_CYCLES = (0.5, 7.0)  # Spans over which recent errors foretell the next.
-_DOUBT_CYCLES = (
-    3.0  # Few cycles show too little of what can happen, so the band widens as a Student-t's does.
-)
+# Few cycles show too little of what can happen, so the band widens as a Student-t's does.
+_DOUBT_CYCLES = 3.0
 _LEAST_SCALE = 0.05  # Of the mean error.
 _TINY = 1e-9
 
@@ -91,7 +91,8 @@ def _signs_of_error(
 def _outcomes(past: Past, values: Floats, features: Floats, ahead: int, cycle: int) -> Outcomes | None:
     known, is_there = len(past.means), ~np.isnan(past.means)
     origins = np.flatnonzero(is_there[: max(known - ahead, 0)] & is_there[ahead:])
-    origins = origins[origins >= is_there.argmax() + min(_SETTLING_CYCLES * cycle, is_there.sum() // 4)]
+    if is_there.sum() >= _ENOUGH_CYCLES * cycle:
+        origins = origins[origins >= is_there.argmax() + _SETTLING_CYCLES * cycle]
     if len(origins) < _LEAST_CASES:
         return None
     ages = known - 1 - origins
@@ -102,10 +103,9 @@ def _outcomes(past: Past, values: Floats, features: Floats, ahead: int, cycle: i
     coefficients, errors = regression.fit(cases, weights, groups)
     errors += (past.samples - past.means)[origins + ahead]
 
-    centres, sizes = guided + features @ coefficients, np.abs(errors)
+    centres = guided + features @ coefficients
     discord = np.vstack([values, centres]).std(axis=0)
-    signs = np.column_stack([*_signs_of_error(sizes, origins, ahead, known, cycle), discord])
-    scales = signs @ regression.mixing(signs[origins], sizes, weights)
+    scales = discord + sum(_signs_of_error(np.abs(errors), origins, ahead, known, cycle))
     doubt = 1 + _DOUBT_CYCLES * cycle / len(origins)
     return Outcomes(centres[-1] + doubt * scales[-1] * errors / scales[origins], weights)
 

@@ -33,8 +33,9 @@ def foreseen(state: State, rows: Floats, step: float) -> Future:
     # Predicting leaves working figures in the memory, which would show in the saved bytes.
     state = state.copy()
     effects = prediction.foresee(state, rows)
-    visits = visiting.of(state, step) if len(rows) > 1 else None
-    return Future(rows, step, effects.T, prediction.prospect(state), visits)
+    goes_on = len(rows) > 1
+    visits = visiting.of(state, step) if goes_on else None
+    return Future(rows, step, effects.T, prediction.prospect(state, goes_on=goes_on), visits)
 
 
 def _seasonal_times(state: State, future: Future) -> tuple[Floats, float]:

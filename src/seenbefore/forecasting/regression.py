@@ -1,4 +1,4 @@
-"""A robust ridge regression, and the spread of its errors."""
+"""A robust ridge regression, and the quantiles of its errors."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,22 +11,22 @@ _RIDGE_SHARE, _RIDGE_CASES = 0.06, 20.0
 _ORDINARY = 0.95  # The share of errors that set their usual size. The rest may be an odd day's.
 _FOLDS = 6
 _TINY = 1e-9
-_SCALE_ROUNDS = 8
 
 
 def _reweighted(weights: Floats, errors: Floats, reach: float) -> tuple[Floats, float]:
     """Huber's weights, which fall past `reach` mean errors, and the ridge that goes with them."""
-    sizes = np.abs(errors)
-    size = np.average(np.minimum(sizes, np.quantile(sizes, _ORDINARY)), weights=weights) + _TINY
+    sizes, rank = np.abs(errors), int(_ORDINARY * (len(errors) - 1))
+    size = weights @ np.minimum(sizes, np.partition(sizes, rank)[rank]) / weights.sum() + _TINY
     weights = weights / np.maximum(sizes / size, reach)
     return weights, size * size * (_RIDGE_SHARE * weights.sum() + _RIDGE_CASES * weights.mean())
 
 
-def _solved(scatter: Floats, ridge: float) -> Floats:
-    """The coefficients, from the scatter of the features and then the target."""
-    features = scatter[:-1, :-1]
-    ridge += _TINY * features.trace()  # For a stream with no noise, whose guides all agree.
-    return np.asarray(np.linalg.solve(features + ridge * np.eye(len(features)), scatter[:-1, -1]))
+def _solved(scatters: Floats, ridge: float) -> Floats:
+    """The coefficients, from one scatter or several of the features and then the target."""
+    features = scatters[..., :-1, :-1]
+    # The trace is for a stream with no noise, whose guides all agree.
+    ridges = ridge + _TINY * np.trace(features, axis1=-2, axis2=-1)[..., None, None]
+    return np.linalg.solve(features + ridges * np.eye(features.shape[-1]), scatters[..., :-1, -1:])[..., 0]
 
 
 def fit(cases: Floats, weights: Floats, groups: NDArray[np.intp]) -> tuple[Floats, Floats]:
@@ -37,23 +37,11 @@ def fit(cases: Floats, weights: Floats, groups: NDArray[np.intp]) -> tuple[Float
     features, targets = cases[:, :-1], cases[:, -1]
     first, ridge = _reweighted(weights, targets, 2.0)
     weights, ridge = _reweighted(weights, targets - features @ _solved((cases.T * first) @ cases, ridge), 0.5)
-    folds = [np.flatnonzero(groups % _FOLDS == fold) for fold in range(_FOLDS)]
-    scatters = [(cases[fold].T * weights[fold]) @ cases[fold] for fold in folds]
-    whole, errors = np.sum(scatters, axis=0), np.empty(len(cases))
-    for fold, scatter in zip(folds, scatters, strict=True):
-        errors[fold] = targets[fold] - features[fold] @ _solved(whole - scatter, ridge)
-    return _solved(whole, ridge), errors
-
-
-def mixing(signs: Floats, sizes: Floats, weights: Floats) -> Floats:
-    """The positive mix of the columns of `signs` that is the likeliest Laplace scale of the `sizes`."""
-    mix = np.full(signs.shape[1], 1 / signs.shape[1])
-    for _ in range(_SCALE_ROUNDS):
-        scales = signs @ mix
-        mix *= (
-            ((weights * sizes / scales**2) @ signs + _TINY) / ((weights / scales) @ signs + _TINY)
-        ) ** 0.75
-    return mix
+    folds, weighted = groups % _FOLDS, cases * np.sqrt(weights)[:, None]
+    scatters = np.array([own.T @ own for own in (weighted[folds == fold] for fold in range(_FOLDS))])
+    whole = scatters.sum(axis=0)
+    held_out = features @ _solved(whole - scatters, ridge).T
+    return _solved(whole, ridge), targets - held_out[np.arange(len(cases)), folds]
 
 
 def quantiles(values: Floats, weights: Floats, levels: Floats) -> Floats:

@@ -67,7 +67,8 @@ def blank_mixtures(block: Block) -> Records:
     return np.zeros((block.width, len(block[f"{BANKS}.weight"])), COMPONENTS)
 
 
-def prospect(block: Block) -> Prospect:
+def prospect(block: Block, *, goes_on: bool) -> Prospect:
+    """Unless it `goes_on` past the next row, it leaves the autoregressions out."""
     mixtures = blank_mixtures(block)
     mixture.predict_at(block.address, mixtures)
     entries, outlier_rate = block[f"{BANKS}.entries"].ravel(), block["density.outlier_rate"]
@@ -83,7 +84,7 @@ def prospect(block: Block) -> Prospect:
     matrices = factors.covariances(scales, pivots, slopes)
     components = Components(weights[:, 0], degrees[:, 0], locations, matrices, is_joint[:, 0] > 0)
     rate = float(block["density.switch_rate"])
-    return Prospect(components, arrivals[chosen], rate, _autoregressions(block, chosen))
+    return Prospect(components, arrivals[chosen], rate, _autoregressions(block, chosen) if goes_on else None)
 
 
 def _autoregressions(block: Block, hypotheses: NDArray[np.intp]) -> Autoregressions | None:

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 # Each call to a key's tracker has a fixed cost, so a fleet's blocks are joined until that is small.
 _ROWS_A_KEY = 1000
-_MOST_JOINED_CELLS = 12_000_000
+_MOST_JOINED_CELLS = 24_000_000
 _CELLS_BESIDE_CHANNELS = 7  # A row's time, key and results.
 # A block leaves many small objects for each key, which hold no cycles and mostly go with the next block.
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000

@@ -180,3 +180,9 @@ def test_a_tracker_rebuilt_from_what_it_learned_scores_alike():
     rebuilt = sb.Tracker.from_bytes(saving.pack(header | {"model": "another"}, body))
     exact, found = (copy.copy(one).update_many(later, learn=False).anomaly for one in (tracker, rebuilt))
     assert np.mean(np.abs(found - exact)[200:] < 0.1) > 0.95
+
+
+@pytest.mark.parametrize("width", [2, 7, 11])
+def test_channels_that_never_move_are_never_odd(width):
+    scores = sb.Tracker().update_many(np.ones((6000, width))).anomaly
+    assert (scores < 0.01).all()

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import seenbefore as sb
-from seenbefore.kernel.density import gaussians
+from seenbefore.kernel.density import births, gaussians
 from seenbefore.kernel.simd.lanes import lanes, total
 from seenbefore.kernel.simd.memory import record_at, view
 from seenbefore.kernel.step import STATE
@@ -29,7 +29,7 @@ def score_and_learn(address, rows):
         row.gaps = row.width < len(channels)
         if at == 0:
             for lane in range(8):
-                gaussians.start_lane(posterior, lane, row, PRIOR_DEGREES)
+                births.start_lane(posterior, lane, row, PRIOR_DEGREES)
             continue
         scores[at] = total(gaussians.score(posterior, row)) / 8
         gaussians.learn(posterior, row, lanes(1.0), lanes(1e12))

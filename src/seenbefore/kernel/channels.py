@@ -3,6 +3,7 @@
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
+from seenbefore.kernel.simd.elementary import within
 from seenbefore.kernel.simd.lanes import Lanes, Mask, absolute, at_least, at_most, is_number, sqrt, where
 from seenbefore.kernel.simd.memory import ABREAST, Record, array_of, record
 
@@ -36,11 +37,6 @@ CHANNELS = array_of("channels", CHANNEL)
 
 
 @inlined
-def clip(value: float, centre: float, reach: float) -> float:
-    return min(max(value, centre - reach), centre + reach)
-
-
-@inlined
 def breadth(channel: Record) -> float:
     """The variance of the whole stream, or the best stand-in while too little has been seen."""
     return float(max(channel.spread, channel.noise, 12 * channel.rounding))
@@ -55,11 +51,6 @@ def typical_noise(channel: Record) -> float:
 @inlined
 def is_wild(channel: Record) -> bool:
     return bool((channel.value - channel.centre) ** 2 > _WILD**2 * breadth(channel))
-
-
-@inlined
-def within(values: Lanes, centre: Lanes, reach: Lanes) -> Lanes:
-    return at_most(at_least(values, centre - reach), centre + reach)
 
 
 @inlined

@@ -10,8 +10,9 @@ import numpy as np
 from seenbefore.base.checks import Floats
 from seenbefore.base.compiling import inlined, outlined
 from seenbefore.base.limits import MAX_VALUE
-from seenbefore.kernel.channels import typical_noise, within
+from seenbefore.kernel.channels import typical_noise
 from seenbefore.kernel.simd import factor
+from seenbefore.kernel.simd.elementary import within
 from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, at_most, is_number, lanes, sqrt, store, where
 from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, record, view
 from seenbefore.kernel.simd.spans import abreast
@@ -87,7 +88,7 @@ def _set_effects(inputs: Record, channels: Records) -> None:
 @inlined
 def unexplained(value: Lanes, effect: Lanes) -> Lanes:
     """Kept within the limit that the filters rely on."""
-    return where(is_number(value), within(value - effect, lanes(0.0), lanes(MAX_VALUE)), value)
+    return where(is_number(value), within(value - effect, 0.0, MAX_VALUE), value)
 
 
 @outlined
@@ -190,7 +191,7 @@ def _adapt_haste(response: Record, error: Lanes) -> None:
 @inlined
 def _follow(response: Record, regressors: Records, learning: bool) -> None:
     terms, value, mean = view(response.terms), lanes(response.value), lanes(response.mean)
-    is_there, age, noise = value > -np.inf, lanes(response.age), lanes(response.noise)
+    is_there, age, noise = is_number(value), lanes(response.age), lanes(response.noise)
     predicted, leverage = _predict(response, regressors)
     error = where(is_there, where(age > 0.0, _bounded(value - mean - predicted), 0.0), 0.0)
     reach = _REACH * sqrt(noise) * (1.0 + _REACH_GROWTH * leverage)

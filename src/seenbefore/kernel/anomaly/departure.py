@@ -7,6 +7,7 @@ against the first, and a departure that lasts against the others, which move alo
 import math
 
 from seenbefore.base.compiling import inlined
+from seenbefore.kernel.simd.elementary import within
 from seenbefore.kernel.simd.lanes import (
     Lanes,
     absolute,
@@ -92,7 +93,7 @@ def _follow(level: Record, value: Lanes, change: Lanes, rate: Lanes) -> Lanes:
     """Move a level with the season and then towards the value. Returns its error."""
     expected, reach = lanes(level.value) + change, _PULL * lanes(level.unit)
     error = value - expected
-    store(level.value, expected + rate * at_most(at_least(error, 0.0 - reach), reach))
+    store(level.value, expected + rate * within(error, 0.0, reach))
     return error
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.anomaly.departure import TRACE
-from seenbefore.kernel.channels import clip
+from seenbefore.kernel.simd.elementary import clip
 from seenbefore.kernel.simd.lanes import (
     WIDTH,
     Lanes,
@@ -145,7 +145,7 @@ def of_mean(ranges: Record, lane: int, learning: bool) -> float:
         return 0.0
     if highest > lowest:
         # Held within reach, the mean is soon back after a wild value or a fault.
-        mean = ranges.mean[lane] = clip(mean, 0.5 * (lowest + highest), 1.5 * (highest - lowest))
+        mean = ranges.mean[lane] = clip(mean, 2 * lowest - highest, 2 * highest - lowest)
         reach = max(0.5 * (highest - lowest), _CHANCE_MEAN * ranges.noise[lane])
         excess = max(abs(mean - 0.5 * (lowest + highest)) - reach, 0.0) / (2 * reach)
     if not learning:

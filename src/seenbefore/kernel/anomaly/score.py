@@ -12,7 +12,8 @@ from seenbefore.kernel.anomaly.bank import BANK, OPENING, WATCH
 from seenbefore.kernel.anomaly.notes import NOTES, ODD, STUCK
 from seenbefore.kernel.anomaly.novelty import CROWD
 from seenbefore.kernel.anomaly.spells import NO_FAULT, ROUND
-from seenbefore.kernel.simd.lanes import WIDTH, any_lane, lane_numbers, lanes, largest, where
+from seenbefore.kernel.simd import beam
+from seenbefore.kernel.simd.lanes import WIDTH, any_lane, lane_numbers, largest, where
 from seenbefore.kernel.simd.memory import Record, array_of, record, view
 from seenbefore.kernel.simd.spans import part
 
@@ -44,9 +45,8 @@ def _end_round(anomaly: Record, row: Record) -> None:
     for index in range(len(channels)):
         departures, lane, habits = banks[index // WIDTH].departure, index % WIDTH, watches[index].spells
         departures.rounding[lane] = channels[index].rounding
-        if (departures.travel[lane] == 0 or spells.are_under_way(habits)) and departures.count[
-            lane
-        ] >= OPENING:
+        is_suspect = departures.travel[lane] == 0 or spells.are_under_way(habits)
+        if is_suspect and departures.count[lane] >= OPENING:
             fault = spells.look(habits, departures, lane, row.learning != 0)
             if fault != NO_FAULT and (fault != STUCK or channels[index].rounding > 0):
                 _note(anomaly, row, fault, index)
@@ -59,25 +59,20 @@ def _end_round(anomaly: Record, row: Record) -> None:
 def _rarest(anomaly: Record, row: Record) -> tuple[float, int]:
     """The frequency of rows as odd as this in the oddest channel, and that channel."""
     banks, watches, channels = view(anomaly.banks), view(anomaly.watches), view(row.channels)
-    rarest, culprit, most, firsts = 1.0, 0, lanes(-1.0), lanes(0.0)
+    rarest, culprit, most, at = 1.0, 0, -1.0, 0
     for index in range(len(banks)):
         first = index * WIDTH
         its_watches = part(watches, first, min(len(channels) - first, WIDTH))
         notability = bank.step(banks[index], its_watches, part(channels, first, len(its_watches)), row)
+        notability = where(lane_numbers() < len(its_watches), notability, -1.0)
         if any_lane(notability > 1.0):
             frequency, lane = bank.judge_each(banks[index], its_watches, anomaly.crowd, row)
             rarest, culprit = min(rarest, frequency), first + lane if frequency < rarest else culprit
         else:
-            is_higher = (notability > most) & (lane_numbers() < len(its_watches))
-            most, firsts = where(is_higher, notability, most), where(is_higher, first, firsts)
-    if any_lane(
-        most > -1.0
-    ):  # Where nothing is notable or counted, the likeliest to be rarest speaks for all.
-        at = (
-            0
-            if len(channels) == 1
-            else int(largest(where(most < largest(most), 0.0, firsts + lane_numbers())))
-        )
+            highest, lane = largest(notability), beam.leading(notability)
+            most, at = max(most, highest), first + lane if highest > most else at
+    # Where nothing is notable and nothing is counted, the likeliest to be rarest speaks for all.
+    if most >= 0:
         frequency = bank.frequency_of(banks[at // WIDTH], at % WIDTH, watches[at])
         rarest, culprit = min(rarest, frequency), at if frequency < rarest else culprit
     return rarest, culprit

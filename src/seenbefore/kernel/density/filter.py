@@ -12,7 +12,7 @@ import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.channels import breadth, typical_noise
-from seenbefore.kernel.density import gaussians
+from seenbefore.kernel.density import births, gaussians
 from seenbefore.kernel.density.gaussians import GAUSSIANS
 from seenbefore.kernel.row import is_sampled
 from seenbefore.kernel.simd import beam
@@ -88,8 +88,8 @@ def _refresh_prior(density: Record, row: Record) -> None:
         channel = channels[index]
         if channel.rounding > 0:
             spread = breadth(channel)
-            gaussians.start_level(prior, PRIOR % WIDTH, index, channel.centre, spread)
-            gaussians.start_noise(prior, PRIOR % WIDTH, index, spread)
+            births.start_level(prior, PRIOR % WIDTH, index, channel.centre, spread)
+            births.start_noise(prior, PRIOR % WIDTH, index, spread)
 
 
 @outlined
@@ -97,7 +97,7 @@ def start_channel(density: Record, row: Record, index: int) -> None:
     """Bring in a channel that has just varied for the first time."""
     banks = view(density.banks)
     for at in range(len(banks) * WIDTH):
-        gaussians.start_channel(banks[at // WIDTH].gaussians, at % WIDTH, index, view(row.channels)[index])
+        births.start_channel(banks[at // WIDTH].gaussians, at % WIDTH, index, view(row.channels)[index])
     _refresh_prior(density, row)
 
 
@@ -118,12 +118,12 @@ def _give_birth(density: Record, row: Record, weight: float, fresh: bool) -> Non
     lane = beam.weakest(young.weight, young.rows)
     horizon = LONG_HORIZON
     if fresh:
-        gaussians.start_lane(young.gaussians, lane, row, PRIOR_DEGREES)
+        births.start_lane(young.gaussians, lane, row, PRIOR_DEGREES)
         _refresh_prior(density, row)
     else:
         leader = _leader(density)
         bank, source = banks[leader // WIDTH], leader % WIDTH
-        gaussians.copy_lane(bank.gaussians, source, young.gaussians, lane)
+        births.copy_lane(bank.gaussians, source, young.gaussians, lane)
         horizon = _SHORT_HORIZON if bank.horizon[source] == LONG_HORIZON else LONG_HORIZON
     # The floor lets even a switch rate of zero yield to overwhelming evidence.
     young.weight[lane], young.rows[lane], young.horizon[lane] = max(weight, 2 * _LEAST_WEIGHT), 1.0, horizon
@@ -148,7 +148,7 @@ def _promote(density: Record) -> None:
         place = unused
         density.stored += 1
     bank, lane = banks[place // WIDTH], place % WIDTH
-    gaussians.copy_lane(young.gaussians, best, bank.gaussians, lane)
+    births.copy_lane(young.gaussians, best, bank.gaussians, lane)
     bank.horizon[lane], bank.rows[lane], bank.entries[lane] = young.horizon[best], young.rows[best], 1.0
     bank.weight[lane] = total(lanes(young.weight))
     store(young.weight, 0.0)
@@ -274,7 +274,7 @@ def exchange_cue(density: Record, row: Record, index: int) -> None:
     """A channel's cue is taking the place of its oldest lag, or giving it back."""
     banks = view(density.banks)
     for at in range(len(banks)):
-        gaussians.restart_oldest_lag(banks[at].gaussians, index, typical_noise(view(row.channels)[index]))
+        births.restart_oldest_lag(banks[at].gaussians, index, typical_noise(view(row.channels)[index]))
 
 
 @inlined

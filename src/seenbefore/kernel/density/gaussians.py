@@ -11,7 +11,7 @@ import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
 from seenbefore.base.limits import MAX_VALUE
-from seenbefore.kernel.channels import breadth, is_wild, typical_noise
+from seenbefore.kernel.channels import breadth, is_wild
 from seenbefore.kernel.density import autoregression
 from seenbefore.kernel.density.autoregression import Pace
 from seenbefore.kernel.simd import factor
@@ -44,8 +44,6 @@ DIAGONAL, FULL, AUTO = 0, 1, 2
 SHORT_ORDER, LONG_ORDER = 3, 8
 # Scatter that a lag must explain, in units of what a useless one does on average.
 LAG_BAR = 5.0
-# The prior holds each lag's slope at zero with the weight of this many rows.
-_RIDGE_ROWS = 4.0
 # An autoregression fed its own predictions may explode, so they stay within this many of the stream's
 # standard deviations from its mean.
 _STAND_IN_REACH = 100.0
@@ -69,8 +67,9 @@ GAUSSIANS = record(
     volume=LANES,  # A `Product` of the channels' scatters, and its logarithm with their normalisers.
     volume_power=LANES,
     log_volume=LANES,
+    joint_log_volume=LANES,  # The same with the correlations.
     is_settled=FLAG,  # No posterior has changed since the last score.
-    is_measured=FLAG,  # The predictions and the volume serve for any row that has every channel.
+    is_measured=FLAG,  # The predictions and the volumes serve for any row that has every channel.
     noise=NOISES,
     noise_slopes=factor.SLOPES,
     lags=autoregression.LAGS,
@@ -82,7 +81,7 @@ GAUSSIANS = record(
 
 
 @inlined
-def _regression(gaussians: Record, channel: int) -> tuple[Records, Records]:
+def regression(gaussians: Record, channel: int) -> tuple[Records, Records]:
     """One channel's lags, and their slopes."""
     order, pairs = gaussians.order, factor.row_start(gaussians.order + 1)
     lags, slopes = view(gaussians.lags), view(gaussians.lag_slopes)
@@ -96,7 +95,7 @@ def predict(gaussians: Record) -> None:
     inflation, bar = 1.0 + 1.0 / lanes(gaussians.count), LAG_BAR / lanes(gaussians.degrees)
     for index in range(len(noise)):
         term = noise[index]
-        lags, slopes = _regression(gaussians, index)
+        lags, slopes = regression(gaussians, index)
         shift, leverage = autoregression.predict(lags, slopes, bar * lanes(term.scatter))
         store(term.location, lanes(term.mean) + shift)
         store(term.inflation, inflation + leverage)
@@ -132,7 +131,6 @@ def _measure(gaussians: Record, row: Record) -> None:
         store(gaussians.volume, volume[0])
         store(gaussians.volume_power, volume[1])
         store(gaussians.log_volume, log_product(volume) + row.width * lanes(gaussians.log_normaliser))
-    gaussians.is_measured = gaussians.order == 0 and row.width == len(view(row.channels))
 
 
 @inlined
@@ -144,22 +142,32 @@ def _independent_score(gaussians: Record, channels: Records) -> Lanes:
 
 
 @inlined
-def _joint_score(gaussians: Record, row: Record) -> Lanes:
-    """A multivariate Student-t density."""
+def _joint_log_volume(gaussians: Record, row: Record) -> Lanes:
     channels, noise, degrees = view(row.channels), view(gaussians.noise), lanes(gaussians.degrees)
-    _load_innovations(noise, channels)
-    factor.substitute(noise, view(gaussians.noise_slopes))
-    distance, volume, gammas = lanes(1.0), empty_product(), empty_product()
+    volume, gammas = empty_product(), empty_product()
     for index in range(len(noise)):
         if channels[index].present:
-            residual, pivot = lanes(noise[index].residual), lanes(noise[index].pivot)
-            distance += residual * residual / pivot
-            volume = times(volume, math.pi * pivot * lanes(noise[index].inflation))
+            volume = times(volume, math.pi * lanes(noise[index].pivot) * lanes(noise[index].inflation))
     for pair in range(row.width // 2):
         half = 0.5 * (degrees + row.width) - (1.0 + pair)
         gammas = times(gammas, half * half)
     odd = (row.width % 2) * (lanes(gaussians.log_normaliser) - math.log(math.pi))
-    return -0.5 * (log_product(over(volume, gammas)) + odd + (degrees + row.width) * log(distance))
+    return log_product(over(volume, gammas)) + odd
+
+
+@inlined
+def _joint_score(gaussians: Record, row: Record) -> Lanes:
+    """A multivariate Student-t density."""
+    channels, noise, distance = view(row.channels), view(gaussians.noise), lanes(1.0)
+    if not gaussians.is_measured:
+        store(gaussians.joint_log_volume, _joint_log_volume(gaussians, row))
+    _load_innovations(noise, channels)
+    factor.substitute(noise, view(gaussians.noise_slopes))
+    for index in range(len(noise)):
+        if channels[index].present:
+            residual = lanes(noise[index].residual)
+            distance += residual * residual / lanes(noise[index].pivot)
+    return -0.5 * (lanes(gaussians.joint_log_volume) + (lanes(gaussians.degrees) + row.width) * log(distance))
 
 
 @outlined
@@ -198,13 +206,15 @@ def score(gaussians: Record, row: Record) -> Lanes:
     if not gaussians.is_settled:
         store(gaussians.log_normaliser, log(math.pi * squared_gamma_ratio(lanes(gaussians.degrees))))
         store(gaussians.correlated, correlated(gaussians))
-    if not (gaussians.is_settled and gaussians.is_measured and row.width == len(view(row.channels))):
+    is_whole = row.width == len(view(row.channels))
+    gaussians.is_measured &= gaussians.is_settled & is_whole
+    if not gaussians.is_measured:
         _measure(gaussians, row)
-    gaussians.is_settled = True
-    if gaussians.form == FULL:
-        return _marginal_score(gaussians, row)
-    result, chosen = _independent_score(gaussians, view(row.channels)), lanes(gaussians.correlated) > 0.0
-    return where(chosen, _marginal_score(gaussians, row), result) if any_lane(chosen) else result
+    result = lanes(0.0) if gaussians.form == FULL else _independent_score(gaussians, view(row.channels))
+    if any_lane(lanes(gaussians.correlated) > 0.0):
+        result = where(lanes(gaussians.correlated) > 0.0, _marginal_score(gaussians, row), result)
+    gaussians.is_settled, gaussians.is_measured = True, is_whole and gaussians.order == 0
+    return result
 
 
 @inlined
@@ -254,7 +264,7 @@ def _learn_levels(gaussians: Record, channels: Records, pace: Pace) -> None:
         if channels[index].present:
             distance = channels[index].value - lanes(noise[index].mean)
             store(noise[index].mean, lanes(noise[index].mean) + pace.share * distance)
-            lags, slopes = _regression(gaussians, index)
+            lags, slopes = regression(gaussians, index)
             autoregression.learn(lags, slopes, distance, pace, channels[index].rounding)
 
 
@@ -286,7 +296,7 @@ def shift_lags(gaussians: Record, row: Record, trusted: bool) -> None:
     for index in range(len(channels)):
         usable = trusted and channels[index].present != 0 and not is_wild(channels[index])
         value = lanes(channels[index].value) if usable else _stand_in(noise[index], channels[index])
-        autoregression.shift(_regression(gaussians, index)[0], value)
+        autoregression.shift(regression(gaussians, index)[0], value)
 
 
 @inlined
@@ -296,79 +306,3 @@ def take_cues(gaussians: Record, channels: Records) -> None:
     for index in range(len(channels)):
         if channels[index].cue == channels[index].cue:
             store(lags[(index + 1) * gaussians.order - 1].value, channels[index].cue)
-
-
-@inlined
-def restart_oldest_lag(gaussians: Record, index: int, variance: float) -> None:
-    """It is about to mean something else, and starts as a twin of the latest lag that adds nothing."""
-    oldest = gaussians.order - 1
-    if oldest > 0:
-        lags, slopes = _regression(gaussians, index)
-        store(lags[oldest].mean, lanes(lags[0].mean))
-        store(lags[oldest].pivot, _RIDGE_ROWS * variance)
-        for lag in range(oldest):
-            store(slopes[factor.row_start(oldest) + lag].value, 1.0 if lag == 0 else 0.0)
-        store(slopes[factor.row_start(oldest + 1) + oldest].value, 0.0)
-
-
-@inlined
-def start_level(gaussians: Record, lane: int, index: int, mean: float, variance: float) -> None:
-    """Give one channel of one lane a mean, and lags that explain nothing yet."""
-    gaussians.is_settled = False
-    view(gaussians.noise)[index].mean[lane] = mean
-    lags, slopes = _regression(gaussians, index)
-    for lag in range(len(lags)):
-        lags[lag].mean[lane] = lags[lag].value[lane] = mean
-        lags[lag].pivot[lane] = _RIDGE_ROWS * variance
-    for slope in range(len(slopes)):
-        slopes[slope].value[lane] = 0.0
-
-
-@inlined
-def start_noise(gaussians: Record, lane: int, index: int, variance: float) -> None:
-    """Give one channel of one lane a variance, and no correlation with earlier channels."""
-    noise = view(gaussians.noise)[index]
-    noise.scatter[lane] = noise.pivot[lane] = variance * gaussians.degrees[lane]
-    if gaussians.form != DIAGONAL:
-        slopes = part(view(gaussians.noise_slopes), factor.row_start(index), index)
-        for slope in range(index):
-            slopes[slope].value[lane] = 0.0
-
-
-@outlined
-def start_channel(gaussians: Record, lane: int, index: int, channel: Record) -> None:
-    noise = typical_noise(channel)
-    start_level(
-        gaussians, lane, index, channel.value if channel.value == channel.value else channel.latest, noise
-    )
-    if not gaussians.known:
-        start_noise(gaussians, lane, index, noise)
-
-
-@outlined
-def start_lane(gaussians: Record, lane: int, row: Record, degrees: float) -> None:
-    """Begin a posterior at the current row, with the stream's typical noise as its prior."""
-    channels = view(row.channels)
-    gaussians.count[lane] = 1.0
-    if not gaussians.known:
-        gaussians.degrees[lane] = degrees
-    for index in range(len(channels)):
-        start_channel(gaussians, lane, index, channels[index])
-
-
-@outlined
-def copy_lane(source: Record, source_lane: int, target: Record, lane: int) -> None:
-    target.count[lane], target.degrees[lane] = source.count[source_lane], source.degrees[source_lane]
-    target.is_settled = False
-    old, new = view(source.noise), view(target.noise)
-    for index in range(len(old)):
-        new[index].mean[lane] = old[index].mean[source_lane]
-        new[index].scatter[lane] = old[index].scatter[source_lane]
-        new[index].pivot[lane] = old[index].pivot[source_lane]
-    old_lags, new_lags = view(source.lags), view(target.lags)
-    for index in range(len(old_lags)):
-        new_lags[index].mean[lane] = old_lags[index].mean[source_lane]
-        new_lags[index].value[lane] = old_lags[index].value[source_lane]
-        new_lags[index].pivot[lane] = old_lags[index].pivot[source_lane]
-    factor.copy_slopes(view(source.noise_slopes), source_lane, view(target.noise_slopes), lane)
-    factor.copy_slopes(view(source.lag_slopes), source_lane, view(target.lag_slopes), lane)

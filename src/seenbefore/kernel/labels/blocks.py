@@ -7,7 +7,7 @@ import numpy as np
 from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.labels import history, redundancy, summaries
 from seenbefore.kernel.labels.records import are_inside, bank_of, summaries_of, textures_of
-from seenbefore.kernel.labels.summaries import BEND, CONCORDANCE, RISE, ROUGHNESS
+from seenbefore.kernel.labels.summaries import CONCORDANCE, PERSISTENCE, RISE, ROUGHNESS
 from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, at_most, is_number, largest, where
 from seenbefore.kernel.simd.memory import Record, Records, view
 from seenbefore.kernel.simd.spans import abreast, part
@@ -68,14 +68,9 @@ def _texture_value(summary: Record, texture: Record, smallest_step: float) -> fl
     if summary.kind == ROUGHNESS:
         roughness = texture.roughness[lane] / texture.count[lane]
         return math.log(roughness + _ROUNDING * smallest_step) if roughness > 0 else np.nan
-    sums = (
-        texture.rise
-        if summary.kind == RISE
-        else texture.bend
-        if summary.kind == BEND
-        else texture.persistence
-    )
-    return float(sums[lane] / texture.count[lane])
+    if summary.kind == PERSISTENCE:
+        return float(texture.persistence[lane] / texture.count[lane])
+    return float((texture.rise if summary.kind == RISE else texture.bend)[lane] / texture.count[lane])
 
 
 @outlined
@@ -155,12 +150,10 @@ def tune(labels: Record, scale: Record, row: Record) -> None:
     for index in range(len(motions)):
         summary, motion, sample = found[index], motions[index], view(labels.witnesses.samples)[index]
         motion.low, motion.high = sample.low, sample.high
-        low, high = _limits(sample, view(labels.histories)[index])
+        past = view(labels.histories)[index]
+        low, high = _limits(sample, past)
         summaries.confine(summary, motion, largest(low), largest(high))
-        grain, known_noise = (
-            view(labels.histories)[index].smallest_step,
-            view(row.channels)[index].known_variance,
-        )
+        grain, known_noise = past.smallest_step, view(row.channels)[index].known_variance
         summaries.tune_level(summary, motion, grain, scale.size, known_noise)
         if summary.weight and not scale.texture_count:
             scale.untidiness += summaries.untidiness(summary, motion)

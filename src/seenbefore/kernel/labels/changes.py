@@ -174,12 +174,8 @@ def fold(labels: Record, scale: Record) -> None:
 def merge(labels: Record, index: int, row: Record) -> None:
     """Merge the current regime with the one most like it, if they are alike enough."""
     scale = view(labels.scales)[index]
-    banks, book, held, slot = (
-        view(scale.banks),
-        scale.ledger,
-        view(scale.ledger.regimes),
-        scale.ledger.current,
-    )
+    banks, book = view(scale.banks), scale.ledger
+    held, slot = view(book.regimes), book.current
     other, difference = _most_alike(labels, scale, WIDTH + slot)
     if not difference < _ALIKE:
         return

@@ -111,7 +111,7 @@ def _steps(history: Record, first: int, lag: int) -> Lanes:
 @inlined
 def _counted(values: Lanes, rows: int) -> Lanes:
     """One in those of the first `rows` lanes that hold a number."""
-    return where(lane_numbers() < rows, where(values > -np.inf, 1.0, 0.0), 0.0)
+    return where((lane_numbers() < rows) & is_number(values), 1.0, 0.0)
 
 
 @inlined

@@ -11,7 +11,7 @@ from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.labels.records import summaries_of
 from seenbefore.kernel.labels.summaries import CONCORDANCE
 from seenbefore.kernel.simd.beam import only
-from seenbefore.kernel.simd.elementary import empty_product, log, log_product, times_moderate
+from seenbefore.kernel.simd.elementary import empty_product, log, log_product, times_moderate, within
 from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, at_most, is_number, lanes, store, where
 from seenbefore.kernel.simd.memory import Record, view
 
@@ -32,11 +32,6 @@ _VARIANCE_COST = 2.0
 # One level can tell two regimes apart, however many summaries agree, if it has this many nats to spare.
 _LONE_COST = 4.0
 FARTHEST = 1e30
-
-
-@inlined
-def _within(values: Lanes, reach: Lanes) -> Lanes:
-    return at_most(at_least(values, 0.0 - reach), reach)
 
 
 @inlined
@@ -72,7 +67,7 @@ def score(labels: Record, scale: Record, bank_index: int) -> Lanes:
             motion, own = motions[index], lanes(view(bank.moments)[index].level_variance)
             variance = _level_variance(summary, motion, own, counts) + _far_noise(motion, mean)
         shrink = variance / (variance + count * summary.prior_variance)
-        pull = _within(shrink * (summary.centre - mean), lanes(_PULL * summary.deviation))
+        pull = within(shrink * (summary.centre - mean), 0.0, _PULL * summary.deviation)
         error, variance = summary.value - mean - pull, variance + shrink * summary.prior_variance
         # A weight scales what is inside each logarithm, so that one logarithm serves all the summaries.
         widening = at_most(variance * (1 / summary.variance), FARTHEST) - 1.0
@@ -99,11 +94,11 @@ def learn(labels: Record, scale: Record, bank_index: int, weight: Lanes) -> None
         share = at_most(at_least(rate, weight * (1 / max(summary.count, 1.0))), 1.0)
         error, deviation = summary.value - mean, lanes(summary.deviation if summary.weight else np.inf)
         if index < len(motions):
-            error = _within(error, _CLIP * at_least(deviation, _far_deviation(motions[index], mean)))
+            error = within(error, 0.0, _CLIP * at_least(deviation, _far_deviation(motions[index], mean)))
             own = view(bank.moments)[index].level_variance
             store(own, where(weight > 0.0, (1.0 - share) * (lanes(own) + share * error * error), lanes(own)))
         else:
-            error = _within(error, _CLIP * deviation)
+            error = within(error, 0.0, _CLIP * deviation)
         store(means, where(weight > 0.0, mean + share * error, mean))
 
 

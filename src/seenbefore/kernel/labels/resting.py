@@ -39,7 +39,7 @@ def _nearest_gap(labels: Record, scale: Record) -> float:
         squares = lanes(0.0)
         for at in range(len(summaries)):
             gap = lanes(view(summaries[at].means)[index].value) - summaries[at].expected
-            squares += where(gap > -np.inf, at_most(gap * gap, 1e270) * summaries[at].precision, 0.0)
+            squares += where(is_number(gap), at_most(gap * gap, 1e270) * summaries[at].precision, 0.0)
         squares = where(only(slot % WIDTH if index == bank_of(slot) else -1), np.inf, squares)
         nearest = min(nearest, smallest(where(lanes(banks[index].weight) > 0.0, squares, np.inf)))
     return nearest
@@ -66,9 +66,8 @@ def consider(labels: Record, scale: Record, is_tuned: bool) -> None:
     """After a block taken in full: may the next be skipped?"""
     slot = scale.ledger.current
     is_sure = probability(scale) > _SURE and view(scale.banks)[bank_of(slot)].count[slot % WIDTH] > _MATURE
-    is_sure &= scale.blocks > _MATURE * ledger.changes(
-        scale.ledger
-    )  # Short visits are dated badly from rest.
+    # Short visits are dated badly from rest.
+    is_sure &= scale.blocks > _MATURE * ledger.changes(scale.ledger)
     scale.awake = max(scale.awake - 1, 0)
     was_resting, scale.is_resting = scale.is_resting, is_sure and scale.awake == 0
     if scale.is_resting and (is_tuned or not was_resting):

@@ -8,7 +8,8 @@ from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.labels import ledger, merits, regimes, witnesses
 from seenbefore.kernel.labels.ledger import NONE
 from seenbefore.kernel.labels.records import summaries_of
-from seenbefore.kernel.labels.summaries import clip, noise_of
+from seenbefore.kernel.labels.summaries import noise_of
+from seenbefore.kernel.simd.elementary import clip
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.kernel.simd.memory import Record, Records, view
 

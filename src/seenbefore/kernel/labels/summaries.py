@@ -10,6 +10,7 @@ import numpy as np
 
 from seenbefore.base.compiling import inlined
 from seenbefore.kernel.labels.history import CHUNK
+from seenbefore.kernel.simd.elementary import clip
 from seenbefore.kernel.simd.memory import ABREAST, LANES, Record, array_of, record
 
 LEVEL, ROUGHNESS, RISE, BEND, PERSISTENCE, CONCORDANCE = range(6)
@@ -77,11 +78,6 @@ MOTION = record(
     before=np.float64,  # The mean and standard deviation of the rows of the regime that last ended.
     spread_before=np.float64,
 )
-
-
-@inlined
-def clip(value: float, low: float, high: float) -> float:
-    return min(max(value, low), high)
 
 
 @inlined

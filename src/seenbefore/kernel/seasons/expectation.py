@@ -11,11 +11,12 @@ import numpy as np
 
 from seenbefore.base.checks import Floats
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.channels import breadth, clip, is_wild
+from seenbefore.kernel.channels import breadth, is_wild
 from seenbefore.kernel.density import filter as density
 from seenbefore.kernel.seasons import diary, profiles
 from seenbefore.kernel.seasons.diary import DIARY
 from seenbefore.kernel.seasons.profiles import CELLS, LEAD, PROFILE
+from seenbefore.kernel.simd.elementary import clip
 from seenbefore.kernel.simd.memory import FLAG, Record, array_of, record, view
 
 MOST_STRIDE = 32  # Every stride up to this divides a season's slots.
@@ -100,7 +101,7 @@ def _move(running: Record, value: float, reach: float, is_first: bool) -> float:
     """How far a value is from a record's recent mean, which then follows it."""
     move = 0.0 if is_first else value - running.recent
     running.recent = value - (1 - _RECENT_RATE) * move
-    return clip(move, 0.0, reach)
+    return clip(move, -reach, reach)
 
 
 @inlined

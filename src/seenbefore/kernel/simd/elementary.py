@@ -1,4 +1,4 @@
-"""Logarithm, exponential and gamma ratio on lanes, as the C library's take one number at a time."""
+"""Clipping, and the logarithm, exponential and gamma ratio on lanes, which the C library lacks."""
 
 import math
 
@@ -6,6 +6,7 @@ from seenbefore.base.compiling import inlined
 from seenbefore.kernel.simd.lanes import (
     Lanes,
     at_least,
+    at_most,
     exponent_to_low_bits,
     lanes,
     low_bits_to_exponent,
@@ -21,6 +22,17 @@ _SMALLEST_POWER = -250.0
 
 # A product of many positive factors as (mantissa, power of two), which cannot overflow.
 Product = tuple[Lanes, Lanes]
+
+
+@inlined
+def clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+@inlined
+def within(values: Lanes, centre: Lanes, reach: Lanes) -> Lanes:
+    """As `clip`, about a centre."""
+    return at_most(at_least(values, centre - reach), centre + reach)
 
 
 @inlined

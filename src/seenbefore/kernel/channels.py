@@ -3,7 +3,7 @@
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.simd.elementary import within
+from seenbefore.kernel.simd.elementary import clip_lanes
 from seenbefore.kernel.simd.lanes import Lanes, Mask, absolute, at_least, at_most, is_number, sqrt, where
 from seenbefore.kernel.simd.memory import ABREAST, Record, array_of, record
 
@@ -55,7 +55,7 @@ def is_wild(channel: Record) -> bool:
 
 @inlined
 def median(before: Lanes, middle: Lanes, after: Lanes) -> Lanes:
-    return at_most(at_least(after, at_most(before, middle)), at_least(before, middle))
+    return clip_lanes(after, at_most(before, middle), at_least(before, middle))
 
 
 @inlined
@@ -81,9 +81,9 @@ def observe(eight: Record, chosen: Mask) -> None:
     least = at_most(step * step * (1 / 12), where(eight.rounding > 0.0, eight.rounding, np.inf))
     eight.rounding = where(has_moved, least, eight.rounding)
     eight.centre = where(chosen & (rows < 1.0), after, eight.centre)
-    reach = 4.0 * sqrt(eight.spread)
-    value = within(middle, median(before, middle, after), reach)
-    value = where(reach > 0.0, within(value, eight.centre, 5.0 * reach), value)
+    likely, reach = median(before, middle, after), 4.0 * sqrt(eight.spread)
+    value, far = clip_lanes(middle, likely - reach, likely + reach), where(reach > 0.0, 5.0 * reach, np.inf)
+    value = clip_lanes(value, eight.centre - far, eight.centre + far)
     # A stuck sensor must not wear the scales away.
     _learn_scales(eight, value, rows, chosen & (rows > 0.0) & (eight.repeats < _HORIZON + 1))
 

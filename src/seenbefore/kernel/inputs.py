@@ -88,7 +88,7 @@ def _set_effects(inputs: Record, channels: Records) -> None:
 @inlined
 def unexplained(value: Lanes, effect: Lanes) -> Lanes:
     """Kept within the limit that the filters rely on."""
-    return where(is_number(value), within(value - effect, 0.0, MAX_VALUE), value)
+    return where(is_number(value), within(value - effect, MAX_VALUE), value)
 
 
 @outlined

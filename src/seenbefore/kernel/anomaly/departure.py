@@ -93,7 +93,7 @@ def _follow(level: Record, value: Lanes, change: Lanes, rate: Lanes) -> Lanes:
     """Move a level with the season and then towards the value. Returns its error."""
     expected, reach = lanes(level.value) + change, _PULL * lanes(level.unit)
     error = value - expected
-    store(level.value, expected + rate * within(error, 0.0, reach))
+    store(level.value, expected + rate * within(error, reach))
     return error
 
 

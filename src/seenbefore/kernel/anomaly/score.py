@@ -73,7 +73,7 @@ def _rarest(anomaly: Record, row: Record) -> tuple[float, int]:
             most, at = max(most, highest), first + lane if highest > most else at
     # Where nothing is notable and nothing is counted, the likeliest to be rarest speaks for all.
     if most >= 0:
-        frequency = bank.frequency_of(banks[at // WIDTH], at % WIDTH, watches[at])
+        frequency = bank.frequency_of(banks[beam.bank_number(at)], at % WIDTH, watches[at])
         rarest, culprit = min(rarest, frequency), at if frequency < rarest else culprit
     return rarest, culprit
 

@@ -73,7 +73,7 @@ DENSITY = record(
 
 @inlined
 def banks_in_use(density: Record) -> Records:
-    return part(view(density.banks), 0, 1 + (PRIOR + density.stored) // WIDTH)
+    return part(view(density.banks), 0, 1 + beam.bank_number(PRIOR + density.stored))
 
 
 @inlined

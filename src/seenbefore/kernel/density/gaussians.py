@@ -200,7 +200,7 @@ def correlated(gaussians: Record) -> Lanes:
     return lanes(gaussians.form == FULL)
 
 
-@outlined
+@inlined
 def score(gaussians: Record, row: Record) -> Lanes:
     """ln of each lane's predictive density at the channels that are present."""
     if not gaussians.is_settled:

@@ -8,7 +8,8 @@ from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.labels import history, redundancy, summaries
 from seenbefore.kernel.labels.records import are_inside, bank_of, summaries_of, textures_of
 from seenbefore.kernel.labels.summaries import CONCORDANCE, PERSISTENCE, RISE, ROUGHNESS
-from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, at_most, is_number, largest, where
+from seenbefore.kernel.simd.elementary import clip_lanes
+from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, is_number, largest, where
 from seenbefore.kernel.simd.memory import Record, Records, view
 from seenbefore.kernel.simd.spans import abreast, part
 
@@ -96,7 +97,7 @@ def summarise(labels: Record, scale: Record, row: Record) -> None:
         low, high = _limits(
             abreast(view(labels.witnesses.samples), first), abreast(view(labels.histories), first)
         )
-        eight.tamed = where(is_level, at_most(at_least(eight.value, low), high), eight.tamed)
+        eight.tamed = where(is_level, clip_lanes(eight.value, low, high), eight.tamed)
     if scale.texture_count:
         _summarise_textures(labels, scale)
 

@@ -8,6 +8,7 @@ from seenbefore.kernel.labels.ledger import LEDGER
 from seenbefore.kernel.labels.redundancy import REDUNDANCY
 from seenbefore.kernel.labels.summaries import MOTION, SUMMARY
 from seenbefore.kernel.labels.witnesses import PARTITION, WITNESSES
+from seenbefore.kernel.simd.beam import bank_number
 from seenbefore.kernel.simd.lanes import WIDTH, Mask, lane_numbers
 from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, record, view
 from seenbefore.kernel.simd.spans import part
@@ -140,7 +141,7 @@ def in_use(scale: Record) -> Records:
 @inlined
 def bank_of(slot: int) -> int:
     """The bank that holds a slot of the ledger, in lane `slot % WIDTH`."""
-    return 1 + slot // WIDTH
+    return 1 + bank_number(slot)
 
 
 @inlined

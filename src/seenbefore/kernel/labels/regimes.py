@@ -67,7 +67,7 @@ def score(labels: Record, scale: Record, bank_index: int) -> Lanes:
             motion, own = motions[index], lanes(view(bank.moments)[index].level_variance)
             variance = _level_variance(summary, motion, own, counts) + _far_noise(motion, mean)
         shrink = variance / (variance + count * summary.prior_variance)
-        pull = within(shrink * (summary.centre - mean), 0.0, _PULL * summary.deviation)
+        pull = within(shrink * (summary.centre - mean), _PULL * summary.deviation)
         error, variance = summary.value - mean - pull, variance + shrink * summary.prior_variance
         # A weight scales what is inside each logarithm, so that one logarithm serves all the summaries.
         widening = at_most(variance * (1 / summary.variance), FARTHEST) - 1.0
@@ -94,11 +94,11 @@ def learn(labels: Record, scale: Record, bank_index: int, weight: Lanes) -> None
         share = at_most(at_least(rate, weight * (1 / max(summary.count, 1.0))), 1.0)
         error, deviation = summary.value - mean, lanes(summary.deviation if summary.weight else np.inf)
         if index < len(motions):
-            error = within(error, 0.0, _CLIP * at_least(deviation, _far_deviation(motions[index], mean)))
+            error = within(error, _CLIP * at_least(deviation, _far_deviation(motions[index], mean)))
             own = view(bank.moments)[index].level_variance
             store(own, where(weight > 0.0, (1.0 - share) * (lanes(own) + share * error * error), lanes(own)))
         else:
-            error = within(error, 0.0, _CLIP * deviation)
+            error = within(error, _CLIP * deviation)
         store(means, where(weight > 0.0, mean + share * error, mean))
 
 

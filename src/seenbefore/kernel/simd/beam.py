@@ -19,6 +19,13 @@ from seenbefore.kernel.simd.memory import Records
 
 # How much lighter the heaviest candidate of its age may be than one that is not, and still outlive it.
 _PROTECTION = 1e10
+_WIDTH_BITS = WIDTH.bit_length() - 1
+
+
+@inlined
+def bank_number(hypothesis: int) -> int:
+    """As `// WIDTH`, which compiles to six more instructions."""
+    return hypothesis >> _WIDTH_BITS
 
 
 @inlined

@@ -11,6 +11,7 @@ from seenbefore.kernel.simd.lanes import (
     lanes,
     low_bits_to_exponent,
     mantissa,
+    polynomial,
     where,
 )
 
@@ -19,6 +20,8 @@ _ROOT_TWO = math.sqrt(2)
 _EXPONENT_OFFSET = 2.0**52 + 1023
 # Smaller powers count as zero, which keeps products clear of slow subnormal numbers.
 _SMALLEST_POWER = -250.0
+_artanh_series = polynomial(*(2 / (2 * power + 1) for power in range(8)))
+_exp_series = polynomial(*(1 / math.factorial(power) for power in range(12)))
 
 # A product of many positive factors as (mantissa, power of two), which cannot overflow.
 Product = tuple[Lanes, Lanes]
@@ -30,9 +33,13 @@ def clip(value: float, low: float, high: float) -> float:
 
 
 @inlined
-def within(values: Lanes, centre: Lanes, reach: Lanes) -> Lanes:
-    """As `clip`, about a centre."""
-    return at_most(at_least(values, centre - reach), centre + reach)
+def clip_lanes(values: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    return at_most(at_least(values, low), high)
+
+
+@inlined
+def within(values: Lanes, reach: Lanes) -> Lanes:
+    return clip_lanes(values, 0.0 - reach, reach)
 
 
 @inlined
@@ -63,11 +70,7 @@ def log_product(product: Product) -> Lanes:
     """By the series of 2 artanh(s), after centring the mantissa on one."""
     value, power = times(product, lanes(_ROOT_TWO))
     s = (value - _ROOT_TWO) / (value + _ROOT_TWO)
-    s2 = s * s
-    s4 = s2 * s2
-    low = (2.0 + s2 * (2 / 3)) + s4 * (2 / 5 + s2 * (2 / 7))
-    high = (2 / 9 + s2 * (2 / 11)) + s4 * (2 / 13 + s2 * (2 / 15))
-    return power * _LOG_TWO + s * (low + s4 * s4 * high)
+    return power * _LOG_TWO + s * _artanh_series(s * s)
 
 
 @inlined
@@ -81,12 +84,7 @@ def exp(x: Lanes) -> Lanes:
     bounded = at_least(x, _SMALLEST_POWER)
     shifted = bounded * (1 / _LOG_TWO) + _EXPONENT_OFFSET
     r = bounded - (shifted - _EXPONENT_OFFSET) * _LOG_TWO
-    r2 = r * r
-    r4 = r2 * r2
-    low = (1.0 + r) + r2 * (1 / 2 + r * (1 / 6))
-    middle = (1 / 24 + r * (1 / 120)) + r2 * (1 / 720 + r * (1 / 5040))
-    high = (1 / 40320 + r * (1 / 362880)) + r2 * (1 / 3628800 + r * (1 / 39916800))
-    return where(x > _SMALLEST_POWER, (low + r4 * (middle + r4 * high)) * low_bits_to_exponent(shifted), 0.0)
+    return where(x > _SMALLEST_POWER, _exp_series(r) * low_bits_to_exponent(shifted), 0.0)
 
 
 @inlined

@@ -169,6 +169,32 @@ def _on_bits(*steps: tuple[str, int]) -> Callable[..., Any]:
     return emit
 
 
+def _opaque_global(builder: Any, value: Any) -> Any:
+    """One whose value the compiler must load, and cannot copy into the code."""
+    found = ir.GlobalVariable(builder.module, value.type, builder.module.get_unique_name("table"))
+    found.initializer, found.linkage = value, "private externally_initialized"
+    return found
+
+
+def polynomial(*coefficients: float) -> Any:
+    """A function of lanes, from the constant term up. Estrin's scheme keeps the chain of steps short."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        # Read from a table, a coefficient costs no instruction of its own. A plain constant costs several.
+        values = ir.Constant.literal_array([_DOUBLES([float(value)] * WIDTH) for value in coefficients])
+        table = builder.load(_opaque_global(builder, _opaque_global(builder, values)))
+        terms = [builder.load(builder.gep(table, [_INDEX(0), _INDEX(at)])) for at in range(len(coefficients))]
+        add, multiply = _arithmetic("fadd"), _arithmetic("fmul")
+        while len(terms) > 1:
+            pairs = zip(terms[::2], terms[1::2], strict=False)
+            odd_one = terms[-1:] if len(terms) % 2 else []
+            terms = [add(builder, low, multiply(builder, x, high)) for low, high in pairs] + odd_one
+            x = multiply(builder, x, x)
+        return terms[0]
+
+    return _unary(LANES_TYPE, emit)
+
+
 lanes = _unary(LANES_TYPE, lambda builder, x: x)  # From an array of eight, or from one number.
 lane_numbers = intrinsic(lambda _: (LANES_TYPE(), _lowering(lambda builder: _DOUBLES(list(range(WIDTH))))))
 sqrt = _unary(LANES_TYPE, partial(_call, "sqrt"))

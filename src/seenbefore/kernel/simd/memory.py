@@ -17,7 +17,7 @@ import numpy as np
 from numba.extending import intrinsic
 
 from seenbefore.kernel.simd.lanes import WIDTH
-from seenbefore.kernel.simd.spans import ALIGNMENT, SpanType, span
+from seenbefore.kernel.simd.spans import SpanType, span
 
 # A record, whose fields compiled code reads as attributes, and an array of them.
 Record: TypeAlias = Any
@@ -26,6 +26,7 @@ Memory: TypeAlias = np.ndarray[Any, np.dtype[np.uint8]]
 
 LANES = np.dtype((np.float64, WIDTH))
 FLAG = np.int64  # Every field is made of eight-byte words, which saving relies on.
+_ALIGNMENT = LANES.itemsize
 # A number that is kept abreast of the other records' (see `spans`). It takes no room in its record.
 ABREAST = np.dtype("V0")
 _TARGETS: dict[str, np.dtype[Any]] = {}
@@ -39,13 +40,17 @@ def record(**fields: Any) -> np.dtype[Any]:
 
 
 def array_of(name: str, kind: np.dtype[Any]) -> np.dtype[Any]:
-    """A field that holds an array's distance from it in bytes, and its length under a unique name."""
+    """A field that holds an array's distance from it in bytes, and its length under a unique name.
+
+    If some fields are kept abreast, it also holds the distance to the first and from each to the next.
+    """
     _TARGETS[name] = kind
-    return record(distance=np.int64, **{name: np.int64})
+    more = {"abreast": np.int64, "stride": np.int64} if _abreast(kind) else {}
+    return record(distance=np.int64, **{name: np.int64}, **more)
 
 
 def _round_up(size: int) -> int:
-    return -(-size // ALIGNMENT) * ALIGNMENT
+    return -(-size // _ALIGNMENT) * _ALIGNMENT
 
 
 def _abreast(kind: np.dtype[Any]) -> tuple[str, ...]:
@@ -92,7 +97,7 @@ class Layout:
         self._links: list[tuple[str, str, int]] = []
         self.size = 0
         self._place("", root, ())
-        self.size += ALIGNMENT  # The last lanes of a part may reach past its array.
+        self.size += _ALIGNMENT  # The last lanes of a part may reach past its array.
 
     def _place(self, path: str, kind: np.dtype[Any], shape: tuple[int, ...]) -> None:
         self._sections[path] = Section(kind, shape, self.size)
@@ -104,8 +109,8 @@ class Layout:
 
     def allocate(self, contents: Memory | None = None) -> Memory:
         """Aligned memory: a copy of `contents`, or zeros."""
-        padded = np.empty(self.size + ALIGNMENT, np.uint8)
-        memory = padded[-padded.ctypes.data % ALIGNMENT :][: self.size]
+        padded = np.empty(self.size + _ALIGNMENT, np.uint8)
+        memory = padded[-padded.ctypes.data % _ALIGNMENT :][: self.size]
         memory[:] = self._blank if contents is None else contents
         return memory
 
@@ -127,6 +132,9 @@ class Layout:
             target = child.offset + index * child.shape[-1] * child.kind.itemsize
             words = memory.view(np.int64)
             words[field // 8], words[field // 8 + 1] = target - field, child.shape[-1]
+            if _abreast(child.kind):  # Such an array lies in no other.
+                words[field // 8 + 2] = child.start_of(0) - field
+                words[field // 8 + 3] = child.start_of(1) - child.start_of(0)
         return memory
 
     def records(self, memory: Memory, path: str = "") -> Records:

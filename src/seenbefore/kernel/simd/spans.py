@@ -14,10 +14,9 @@ from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from seenbefore.kernel.simd.lanes import LANES_TYPE, WIDTH, emit_store
+from seenbefore.kernel.simd.lanes import LANES_TYPE, emit_store
 
 WORD, _BYTES = ir.IntType(64), ir.IntType(8).as_pointer()
-ALIGNMENT = 8 * WIDTH
 
 
 class _Place(NamedTuple):
@@ -71,19 +70,15 @@ def _moved(builder: Any, pointer: Any, count: Any, size: int) -> Any:
     return builder.gep(pointer, [builder.mul(count, WORD(size))], inbounds=True)
 
 
-def _aligned(builder: Any, count: Any, size: int) -> Any:
-    return builder.and_(builder.add(builder.mul(count, WORD(size)), WORD(ALIGNMENT - 1)), WORD(-ALIGNMENT))
-
-
 def span(builder: Any, kind: SpanType, field: Any) -> Any:
     """The array that a field of `array_of` leads to."""
-    words = builder.bitcast(field, WORD.as_pointer())
-    distance, length = builder.load(words), builder.load(builder.gep(words, [WORD(1)]))
-    start = builder.gep(builder.bitcast(words, _BYTES), [distance])
-    if not kind.abreast:
-        return _packed(builder, _Place(start, length, None, None))
-    after = builder.gep(start, [_aligned(builder, length, kind.kind.size)])
-    return _packed(builder, _Place(start, length, after, _aligned(builder, length, 8)))
+    words, start = builder.bitcast(field, WORD.as_pointer()), builder.bitcast(field, _BYTES)
+    link = [builder.load(builder.gep(words, [WORD(index)])) for index in range(4 if kind.abreast else 2)]
+    for word in link:  # Then the compiler need neither load it again after a store, nor allow for its sign.
+        word.set_metadata("invariant.load", builder.module.add_metadata([]))
+        word.set_metadata("range", builder.module.add_metadata([WORD(0), WORD(2**40)]))
+    after, stride = (builder.gep(start, [link[2]]), link[3]) if kind.abreast else (None, None)
+    return _packed(builder, _Place(builder.gep(start, [link[0]]), link[1], after, stride))
 
 
 def _from(builder: Any, kind: SpanType, packed: Any, first: Any) -> Any:

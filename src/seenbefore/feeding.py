@@ -48,11 +48,12 @@ class Slot:
             self._flat[...] = row
             return True
         if kind is dict and channels.are_named:
-            if channels is not self._channels:
-                self._channels, self._keys = channels, _known_keys(channels)
-            if not self._keys.issuperset(row):
+            if tuple(row) == channels.names:
+                row = row.values()
+            elif self._knows(row, channels):
+                row = [*map(row.get, channels.names)]
+            else:
                 return False
-            row = (*map(row.get, channels.names),)
         elif kind is int:
             row = (row,)
         elif kind is not list and kind is not tuple:
@@ -66,11 +67,12 @@ class Slot:
                 return False
         return True
 
-
-def _known_keys(channels: Channels) -> frozenset[str]:
-    """Those of a dict that need no judging. A time such as `hour`, which is only to be shown, does."""
-    times = () if channels.time is None or names_calendar_field(channels.time) else (channels.time,)
-    return frozenset((*channels.names, *channels.left_out, *times))
+    def _knows(self, row: dict[Any, Any], channels: Channels) -> bool:
+        """Whether no key needs judging. A time such as `hour`, which is only to be shown, does."""
+        if channels is not self._channels:
+            times = () if channels.time is None or names_calendar_field(channels.time) else (channels.time,)
+            self._channels, self._keys = channels, frozenset((*channels.names, *channels.left_out, *times))
+        return self._keys.issuperset(row)
 
 
 class Batch:

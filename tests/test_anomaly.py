@@ -2,12 +2,12 @@
 
 import copy
 
+import envelopes
 import numpy as np
 import pytest
 from streams import autoregressive, noise, rate, visiting
 
 import seenbefore as sb
-from seenbefore.state import saving
 
 
 def track(rows):
@@ -176,8 +176,8 @@ def test_without_learning_healthy_rows_stay_ordinary():
 def test_a_tracker_rebuilt_from_what_it_learned_scores_alike():
     tracker, later = sb.Tracker(), np.exp(noise(3000, 10, seed=1))
     tracker.update_many(np.exp(noise(5000, 10)))
-    header, body = saving.unpack(tracker.to_bytes())
-    rebuilt = sb.Tracker.from_bytes(saving.pack(header | {"model": "another"}, body))
+    header, body = envelopes.unpack(tracker.to_bytes())
+    rebuilt = sb.Tracker.from_bytes(envelopes.pack(header | {"model": "another"}, body))
     exact, found = (copy.copy(one).update_many(later, learn=False).anomaly for one in (tracker, rebuilt))
     assert np.mean(np.abs(found - exact)[200:] < 0.1) > 0.95
 

@@ -1,5 +1,6 @@
 import pickle
 
+import envelopes
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,7 +10,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import seenbefore as sb
-from seenbefore.state import saving
 
 NAN = np.nan
 
@@ -125,6 +125,6 @@ def test_columns_must_be_named(columns):
 def test_a_damaged_state_is_refused(meter, change):
     rates = sb.Rates("total")
     rates.update(meter)
-    header, body = saving.unpack(rates.to_bytes())
+    header, body = envelopes.unpack(rates.to_bytes())
     with pytest.raises(sb.InputError, match="the state"):
-        sb.Rates.from_bytes(saving.pack(header | change, body))
+        sb.Rates.from_bytes(envelopes.pack(header | change, body))

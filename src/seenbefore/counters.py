@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
 
@@ -184,14 +184,13 @@ class Rates(saving.Saveable):
             return np.where(given == tracked, given, np.nan)
         return np.arange(stream.rows - len(given), stream.rows, dtype=float)
 
-    def to_bytes(self) -> bytes:
+    def write_to(self, file: BinaryIO, added: saving.Header) -> None:
         header = {"holds": "rates", "columns": self.columns, "per": self.per, "reading": self._reading}
         streams = {key: stream.to_json() for key, stream in self._streams.items()}
-        return saving.pack(header | self._channels.to_json() | {"streams": streams}, b"")
+        saving.write(file, header | self._channels.to_json() | {"streams": streams} | added, [])
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        header, _ = saving.unpack(data)
+    def read_from(cls, header: saving.Header, body: saving.Body) -> Self:
         if header.get("holds") != "rates":
             raise InputError(f"the state holds a {header.get('holds')}, not rates")
         with saving.refusing_damage():

@@ -68,7 +68,7 @@ class FleetRun:
         return columns | {"probability": self.probability, "anomaly": self.anomaly} | self.predictions
 
 
-class Fleet(Mapping[str, Tracker], saving.Streamed):
+class Fleet(Mapping[str, Tracker], saving.Saveable):
     """A tracker for each key, made when the key first appears. Keys are told apart as text.
 
     Args:

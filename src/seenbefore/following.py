@@ -151,7 +151,7 @@ class Follower:
             channels: Names for an array's columns, or which columns of a frame or of dicts to track.
             learn: False scores the rows against what was learned, and learns nothing.
             quantiles: Levels at which to predict each channel, into `Run.predictions`.
-            probabilities: Whether to fill `Run.probabilities`, which takes several times as long.
+            probabilities: Whether to fill `Run.probabilities`, which takes up to twice as long.
         """
         read = inputs.read_rows(rows, time, channels, self._channels)
         levels = checked_levels(quantiles)

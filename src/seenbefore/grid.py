@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -102,19 +102,19 @@ class Grid(saving.Saveable):
         points = first[causes] + (np.arange(len(causes)) - (counts.cumsum() - counts)[causes])
         return causes, points, points >= on_or_after[causes]
 
-    def to_bytes(self) -> bytes:
+    def write_to(self, file: BinaryIO, added: saving.Header) -> None:
         places = {
             key: [time, np.where(np.isnan(values), np.array(None), values).tolist()]
             for key, (time, values) in self._places.items()
         }
-        return saving.pack({"holds": "grid", "every": self.every, "places": places}, self.scouts.to_bytes())
+        header = {"holds": "grid", "every": self.every, "places": places, **added}
+        saving.write(file, header, [self.scouts.to_bytes()])
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        header, body = saving.unpack(data)
+    def read_from(cls, header: saving.Header, body: saving.Body) -> Self:
         with saving.refusing_damage():
             grid = cls(header["every"])
-            grid.scouts = Fleet.from_bytes(body)
+            grid.scouts = Fleet.from_bytes(body.read(body.left))
             for key, (time, saved) in header["places"].items():
                 values = np.array(saved, float).reshape(len(grid.scouts.channels))
                 if not math.isfinite(time) or (np.abs(values) > MAX_VALUE).any():

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from seenbefore.outlook import Outlook
 
 
-class Tracker(Follower, saving.Streamed):
+class Tracker(Follower, saving.Saveable):
     """Follows a stream whose regimes come back, a row at a time and in bounded memory.
 
     Args:

@@ -2,6 +2,7 @@ import io
 import json
 from pathlib import Path
 
+import envelopes
 import numpy as np
 import polars as pl
 import pytest
@@ -9,7 +10,6 @@ from polars.testing import assert_frame_equal
 from rescaling import rescaled
 
 import seenbefore as sb
-from seenbefore.state import saving
 
 
 def contents():
@@ -129,8 +129,8 @@ def test_the_summary_puts_a_rhythm_and_a_rescale_in_words(command):
     "damage", [{"alerts": 3}, {"alerts": [[[], {}]]}, {"journal": ["x", 1]}, {"journal": []}]
 )
 def test_a_damaged_header_is_refused(command, damage):
-    header, body = saving.unpack(sb.Tracker().to_bytes())
-    Path("state").write_bytes(saving.pack(header | damage, body))
+    header, body = envelopes.unpack(sb.Tracker().to_bytes())
+    Path("state").write_bytes(envelopes.pack(header | damage, body))
     assert "state: the state is damaged" in command("regimes state", status=1).stderr
 
 

@@ -144,3 +144,14 @@ def test_bad_inputs_to_come_are_refused(given, words):
 def test_bad_names_are_refused(inputs, words):
     with pytest.raises(sb.InputError, match=words):
         sb.Tracker(inputs=inputs).update_many(heated(0, 80), channels=["heat", "load"])
+
+
+@pytest.mark.parametrize("fault", ["stuck", "missing"])
+def test_a_fault_shows_while_the_inputs_move_on(fault):
+    random = np.random.default_rng(0)
+    load = 50 + 20 * np.sin(np.arange(3400) / 40) + random.normal(size=3400)
+    heat = 30 + 2 * load + random.normal(size=3400)
+    heat[3000:] = heat[2999] if fault == "stuck" else np.nan
+    run = sb.Tracker(inputs=["load"]).update_many(np.c_[load, heat], channels=["load", "heat"])
+    found = [(one.channel, one.value) for one in run.explanations if one.kind == fault]
+    assert found == [("heat", heat[2999])]

@@ -2,12 +2,12 @@
 
 import copy
 
+import envelopes
 import numpy as np
 import pytest
 from seasonal import band, clock, course, office, unseasonal
 
 import seenbefore as sb
-from seenbefore.state import saving
 
 FIELDS = ("log_density", "regime", "probability", "anomaly")
 
@@ -29,8 +29,8 @@ def with_everything(step=3600):
 
 
 def rebuilt(tracker):
-    header, body = saving.unpack(tracker.to_bytes())
-    return sb.Tracker.from_bytes(saving.pack(header | {"model": "another"}, body))
+    header, body = envelopes.unpack(tracker.to_bytes())
+    return sb.Tracker.from_bytes(envelopes.pack(header | {"model": "another"}, body))
 
 
 def test_the_day_and_the_week_help_unasked():

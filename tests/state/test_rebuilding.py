@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import envelopes
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -17,7 +18,7 @@ from streams import autoregressive, changes, noise, rhythms, visiting
 
 import seenbefore as sb
 from seenbefore.kernel.density import gaussians
-from seenbefore.state import durable, saving
+from seenbefore.state import durable
 from seenbefore.state.memory import state
 
 OPTIONS = [
@@ -31,12 +32,12 @@ OPTIONS = [
 
 
 def rebuilt(tracker):
-    header, body = saving.unpack(tracker.to_bytes())
-    return sb.Tracker.from_bytes(saving.pack(header | {"model": "another"}, body))
+    header, body = envelopes.unpack(tracker.to_bytes())
+    return sb.Tracker.from_bytes(envelopes.pack(header | {"model": "another"}, body))
 
 
 def durable_tier(tracker):
-    header, body = saving.unpack(tracker.to_bytes())
+    header, body = envelopes.unpack(tracker.to_bytes())
     return durable.decode(header["arrays"], body)[0]
 
 
@@ -109,8 +110,8 @@ def test_summaries_that_the_saving_model_lacked_found_no_second_copy_of_a_regime
         learned = durable_tier(tracker)
         of_each = [name for name in learned if "summaries" in name]
         listed, body = durable.encode(learned | {name: learned[name][..., :1] for name in of_each})
-        header = saving.unpack(tracker.to_bytes())[0] | {"arrays": listed, "model": "another"}
-        opened = sb.Tracker.from_bytes(saving.pack(header, body))
+        header = envelopes.unpack(tracker.to_bytes())[0] | {"arrays": listed, "model": "another"}
+        opened = sb.Tracker.from_bytes(envelopes.pack(header, body))
         run = opened.update_many(visiting([0, 9] * 2, 800, seed=seed + 99))
         successes += [event.kind for event in changes(run)] == 4 * ["return"]
     assert successes >= 17

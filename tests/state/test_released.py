@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import envelopes
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +17,6 @@ from streams import changes, interrupted
 import seenbefore as sb
 from seenbefore.base.limits import MAX_FLEET_BYTES
 from seenbefore.cli.saved import Saved
-from seenbefore.state import saving
 
 STATES = Path(make.__file__).parent
 FIRST = STATES / "0.1.0"
@@ -104,13 +104,13 @@ def test_the_commands_alerts_go_on_from_where_they_were():
     (alert,) = saved.alerts[None].update(saved.model.update_many(spikes))
     assert alert.row == 1320
     saved.write_to(file := io.BytesIO())
-    assert saving.unpack(file.getvalue())[0]["alerts"][0][1]["last_alert"] == 1320
+    assert envelopes.unpack(file.getvalue())[0]["alerts"][0][1]["last_alert"] == 1320
 
 
 def test_a_header_can_be_added_to_in_either_format():
-    header, body = saving.unpack((FIRST / "one_channel.state").read_bytes())
-    data = saving.pack(header | {"note": 1}, body)
-    assert saving.unpack(data)[0]["note"] == 1
+    header, body = envelopes.unpack((FIRST / "one_channel.state").read_bytes())
+    data = envelopes.pack(header | {"note": 1}, body)
+    assert envelopes.unpack(data)[0]["note"] == 1
     assert sb.Tracker.from_bytes(data).rows == 1200
 
 

@@ -1,7 +1,7 @@
+import envelopes
 import pytest
 
 import seenbefore as sb
-from seenbefore.state import saving
 
 
 @pytest.fixture(params=["working", "durable"])
@@ -9,9 +9,9 @@ def reopened(request):
     """Save a tracker and load it, as the same model does and as a later one would."""
 
     def reopen(tracker):
-        header, body = saving.unpack(tracker.to_bytes())
+        header, body = envelopes.unpack(tracker.to_bytes())
         if request.param == "durable":
             header["model"] = "another"
-        return sb.Tracker.from_bytes(saving.pack(header, body))
+        return sb.Tracker.from_bytes(envelopes.pack(header, body))
 
     return reopen

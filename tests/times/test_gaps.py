@@ -2,6 +2,7 @@
 
 import datetime
 
+import envelopes
 import numpy as np
 import polars as pl
 import pytest
@@ -9,7 +10,6 @@ from streams import live, noise, rate, visiting
 from timed import START, duty, every, fridge, of_kind, on_change
 
 import seenbefore as sb
-from seenbefore.state import saving
 
 MINUTE = datetime.timedelta(minutes=1)
 
@@ -173,8 +173,8 @@ def test_a_tracker_that_gains_times_converts_what_it_knew():
 def test_a_rebuilt_tracker_keeps_its_times_and_its_habit():
     watts, times = fridge()
     tracker, _ = tracked(watts[:5000], times[:5000])
-    header, body = saving.unpack(tracker.to_bytes())
-    rebuilt = sb.Tracker.from_bytes(saving.pack(header | {"model": "another"}, body))
+    header, body = envelopes.unpack(tracker.to_bytes())
+    rebuilt = sb.Tracker.from_bytes(envelopes.pack(header | {"model": "another"}, body))
     assert [(one.share, one.usual_time) for one in rebuilt.regimes] == [
         (one.share, one.usual_time) for one in tracker.regimes
     ]

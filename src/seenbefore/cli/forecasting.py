@@ -20,7 +20,6 @@ from seenbefore.cli.rating import open_with_totals
 from seenbefore.cli.request import Request, require_place
 from seenbefore.cli.saved import Key, Saved, runs_of
 from seenbefore.cli.terminal import warn
-from seenbefore.fleet import Fleet
 from seenbefore.forecast import checked_levels
 from seenbefore.rows.keys import group, key_columns
 from seenbefore.run import Run
@@ -72,7 +71,7 @@ def run(request: Request, wish: Wish) -> None:
     wish.check(request)
     if wish.plot is not None:
         _require_matplotlib()
-    keyed = bool(request.by) if request.files else isinstance(Saved.load(str(request.state)).model, Fleet)
+    keyed = bool(request.by) if request.files else _holds_fleet(str(request.state))
     state = Saved.open(request.state, request.options, keyed=keyed, every=request.every, rate=request.rate)
     pasts: dict[Key, Floats] = {}
     for key, found in _runs(request, state):
@@ -88,6 +87,11 @@ def run(request: Request, wish: Wish) -> None:
         writer.write(_joined(paths, request.by or ["key"]))
         if wish.plot is not None:
             _draw(wish, state.trackers, pasts, paths)
+
+
+def _holds_fleet(path: str) -> bool:
+    with saving.opened(path) as file:
+        return saving.read(file)[0].get("holds") == "fleet"
 
 
 def _require_matplotlib() -> None:

@@ -15,7 +15,8 @@ SMALLEST_STEP = 1e-130
 
 CHANNEL = record(
     column=np.int64,  # Where it stands in a row.
-    value=ABREAST,  # The current row's, less the effect. NaN when missing.
+    given=ABREAST,  # The current row's. NaN when missing.
+    value=ABREAST,  # The same, less the effect.
     effect=ABREAST,  # What the known inputs add to it.
     seasonal=ABREAST,  # What the seasons expect of the value. NaN unless they help.
     cue=np.float64,  # The same, in the light of the row before.

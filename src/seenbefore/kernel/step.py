@@ -69,11 +69,11 @@ def _take(state: Record, rows: Floats, position: int) -> int:
             return REFUSED
     take_context(state, rows, position)
     for index in range(len(channels) if state.inputs.count else 0):
-        channels[index].value = cells[channels[index].column]
+        channels[index].given = cells[channels[index].column]
     values = width = varied = 0
     for first in range(0, len(channels), WIDTH):
         eight = abreast(channels, first)
-        value = eight.value if state.inputs.count else lanes_from(cells, first)
+        value = eight.given = eight.given if state.inputs.count else lanes_from(cells, first)
         if row.learning:
             eight.is_signed = where(value < 0.0, 1.0, eight.is_signed)
         eight.value = inputs.unexplained(value, eight.effect) if state.inputs.count else value

@@ -38,31 +38,7 @@ class Body:
 
 
 class Saveable(ABC):
-    """Files and pickles, for whatever can be turned into bytes and back."""
-
-    @abstractmethod
-    def to_bytes(self) -> bytes: ...
-
-    @classmethod
-    @abstractmethod
-    def from_bytes(cls, data: bytes) -> Self: ...
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the state. A crash leaves the old file or the new one, never a mixture."""
-        with replacing(path) as file:
-            file.write(self.to_bytes())
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        with opened(path) as file:
-            return cls.from_bytes(file.read())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).from_bytes, (self.to_bytes(),)
-
-
-class Streamed(Saveable):
-    """What may be too large to hold twice, and so goes to a file and comes from one in pieces."""
+    """Files, bytes and pickles. A state may be too large to hold twice, so it goes and comes in pieces."""
 
     @abstractmethod
     def write_to(self, file: BinaryIO, added: Header) -> None:
@@ -90,6 +66,9 @@ class Streamed(Saveable):
     def load(cls, path: str | os.PathLike[str]) -> Self:
         with opened(path) as file:
             return cls.read_from(*read(file))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_bytes, (self.to_bytes(),)
 
 
 @contextmanager
@@ -164,13 +143,3 @@ def _checked_size(file: BinaryIO) -> int:
 def _as_file(data: bytes) -> BinaryIO:
     """What is not bytes is refused like an empty file."""
     return io.BytesIO(data if isinstance(data, bytes | bytearray | memoryview) else b"")
-
-
-def pack(header: Header, body: bytes) -> bytes:
-    write(file := io.BytesIO(), header, [body])
-    return file.getvalue()
-
-
-def unpack(data: bytes) -> tuple[Header, bytes]:
-    header, body = read(_as_file(data))
-    return header, body.read(body.left)

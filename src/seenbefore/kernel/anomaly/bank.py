@@ -60,7 +60,7 @@ def _admit(bank: Record, lane: int, watch: Record, channel: Record, row: Record)
     count, last_row = bank.departure.count[lane], max(watch.last_row, bank.plain_row)
     if count < OPENING:
         if row.learning:
-            bank.departure.count[lane] += 1
+            bank.departure.count[lane], bank.departure.given[lane] = count + 1, channel.given
             departure.start(bank.departure, lane, channel.centre, math.sqrt(channel.noise))
             novelty.start(watch.novelty, bank.ranges, lane, channel.centre, math.sqrt(channel.spread))
         return False
@@ -94,6 +94,7 @@ def _read(bank: Record, watches: Records, channels: Records, row: Record) -> Non
     readings, eight = bank.readings, abreast(channels, 0)
     store(readings.value, where(lane_numbers() < len(channels), eight.value, 0.0))
     store(readings.seasonal, eight.seasonal)
+    store(readings.given, eight.given)
     goes_on = bank.plain_row == row.index - 1 and row.timing.resumed != row.index
     if goes_on and novelty.are_in_their_spans(bank.ranges, lanes(readings.value)):
         bank.plain_row = row.index

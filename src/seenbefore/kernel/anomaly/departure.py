@@ -35,7 +35,8 @@ TRACE = 1e-140
 
 # The current row of eight channels.
 READINGS = record(
-    value=LANES,
+    given=LANES,
+    value=LANES,  # Less the inputs' effect.
     seasonal=LANES,  # What the season expects. NaN without one.
     is_judged=LANES,  # One, or zero for a value that is missing or among a channel's first.
     is_trusted=LANES,  # Also zero for a value that is not known and is not being learned.
@@ -50,6 +51,7 @@ EXPECTATION = record(
 DEPARTURE = record(
     oddness=LANES,  # About one for an ordinary row.
     seasonal=LANES,  # At the row before.
+    given=LANES,  # The last value that was judged, as it came. It is this that a stuck sensor repeats.
     most=LANES,  # An error is learned as at most this many usual ones.
     count=LANES,  # The values that have been learned.
     # Since the units were last tuned: the values that were judged, those trusted, and the sum of their steps.
@@ -117,7 +119,9 @@ def step(departure: Record, readings: Record, learning: bool) -> None:
     store(departure.seasonal, lanes(readings.seasonal))
     store(departure.judged, lanes(departure.judged) + is_judged)
     store(departure.trusted, lanes(departure.trusted) + trust)
-    store(departure.travel, lanes(departure.travel) + is_judged * absolute(value - last))
+    given = where(is_judged > 0.0, lanes(readings.given), lanes(departure.given))
+    store(departure.travel, lanes(departure.travel) + absolute(given - lanes(departure.given)))
+    store(departure.given, given)
 
 
 @inlined
@@ -141,15 +145,10 @@ def tune(departure: Record, learning: bool) -> None:
 
 
 @inlined
-def _without_trace(value: float) -> float:
-    return value if abs(value) > 1e6 * TRACE else 0.0
-
-
-@inlined
-def explain(departure: Record, lane: int) -> tuple[float, float, float]:
-    """The last value, the level that it was further from in usual errors, and the deviation about that."""
+def explain(departure: Record, lane: int) -> tuple[float, float]:
+    """The level that the last value was further from in usual errors, and the deviation about that."""
     quick, slow, value = departure.quick, departure.slow, departure.last.value[lane]
     level, unit = quick.value[lane], quick.unit[lane]
     if abs(value - slow.value[lane]) / slow.unit[lane] > abs(value - level) / unit:
         level, unit = slow.value[lane], slow.unit[lane]
-    return _without_trace(value), _without_trace(level), unit * math.sqrt(math.pi / 2)
+    return level if abs(level) > 1e6 * TRACE else 0.0, unit * math.sqrt(math.pi / 2)

@@ -33,9 +33,10 @@ def is_full(anomaly: Record) -> bool:
 
 @outlined
 def _note(anomaly: Record, row: Record, kind: int, index: int) -> None:
-    value, expected, spread = departure.explain(view(anomaly.banks)[index // WIDTH].departure, index % WIDTH)
-    effect = view(row.channels)[index].effect
-    notes.add(anomaly.notes, row.index, kind, index, (value + effect, expected + effect, spread))
+    departures, lane = view(anomaly.banks)[index // WIDTH].departure, index % WIDTH
+    level, spread = departure.explain(departures, lane)
+    expected = level + view(row.channels)[index].effect
+    notes.add(anomaly.notes, row.index, kind, index, (departures.given[lane], expected, spread))
 
 
 @outlined

@@ -72,5 +72,5 @@ def look(spells: Record, departure: Record, lane: int, learning: bool) -> int:
     if departure.travel[lane] > 0:
         _end_stillness(spells, departure.count[lane], learning)
         return NO_FAULT
-    spells.still_value = departure.last.value[lane]
+    spells.still_value = departure.given[lane]
     return STUCK if _go_on(spells.still) and not _is_resting(spells, departure.count[lane]) else NO_FAULT

@@ -25,6 +25,7 @@ from seenbefore.state.memory.block import Block, Shape
 _BANKS, _WATCHES = "anomaly.banks", "anomaly.watches"
 _EXPECTATIONS = [f"{_BANKS}.departure.{name}" for name in ("last", "quick", "slow")]
 _MEANS = [f"{_BANKS}.ranges.{name}" for name in ("mean", "lowest_mean", "highest_mean")]
+_GIVEN = f"{_BANKS}.departure.given"
 _LAST_ROWS = (f"{_BANKS}.plain_row", f"{_WATCHES}.last_row")
 NOTES, WAITING = "anomaly.notes.queue", "anomaly.notes.waiting"
 # Each collection is a return to Python, so this many wait beside the room kept for one row's.
@@ -59,7 +60,7 @@ BOUNDS: dict[str, Bounds] = {
     },
     **{f"{_BANKS}.departure.{name}": COUNT for name in ("oddness", "most", "count", "judged", "trusted")},
     **{f"{_BANKS}.readings.{name}": FLAG for name in ("is_judged", "is_trusted")},
-    **dict.fromkeys((*_MEANS, f"{_WATCHES}.novelty.lows", f"{_WATCHES}.novelty.highs"), VALUE),
+    **dict.fromkeys((*_MEANS, _GIVEN, f"{_WATCHES}.novelty.lows", f"{_WATCHES}.novelty.highs"), VALUE),
     **{f"{_WATCHES}.novelty.{name}": VARIANCE for name in ("breadth", "recent")},
     **{f"{_SPELLS}.{name}_value": VALUE for name in ("still", "resting")},
     **{f"{_SPELLS}.{name}": COUNT for name in ("missing.longest", "still.longest", "resting_rows")},
@@ -117,6 +118,7 @@ def rebuild(block: Block, learned: Learned) -> None:
     """As after a restart, the next value sets the quick expectations, and the counts are tabulated."""
     for name, path in _IN_LANES.items():
         _set_channels(block, path, learned[name])
+    _set_channels(block, _GIVEN, learned["channels.latest"])
     _set_channels(block, _MEANS[0], (learned["anomaly.lowest_mean"] + learned["anomaly.highest_mean"]) / 2)
     for path, errors in zip(_EXPECTATIONS, learned["anomaly.errors"].T, strict=True):
         _set_channels(block, f"{path}.long_run_error", errors)

@@ -94,11 +94,6 @@ def probability_among_remembered(block: Block) -> float:
     return min(float(weights[at(WIDTH + slots)].sum() / weights[1:].sum()), 1.0)
 
 
-def live_weights(block: Block) -> tuple[memoryview, NDArray[np.int64], NDArray[np.float64]]:
-    """Views of which scale is shown, and of each scale's ids by slot and weights by bank and lane."""
-    return block[ledger.SHOWN].reshape(1).data, block[ledger.IDS], block[_WEIGHTS][:, 1:]
-
-
 def rebuild(block: Block, learned: Learned) -> None:
     """Begin sure of the current visit. Other scales know nothing of the regimes, so several pin this one."""
     shown, scales, odds = ledger.shown(block), scales_of(block.shape), _TOKEN_WEIGHT * _is_held(block)

@@ -11,7 +11,7 @@ from seenbefore.state.memory.block import Block, Shape
 ROWS = "row.index"
 # Even a row that is refused, or only foreseen, sets these.
 INPUT = (
-    *(f"row.channels.{name}" for name in ("value", "present", "effect", "seasonal", "cue")),
+    *(f"row.channels.{name}" for name in ("given", "value", "present", "effect", "seasonal", "cue")),
     "row.learning",
 )
 IS_SIGNED = "row.channels.is_signed"

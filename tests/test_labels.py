@@ -340,3 +340,12 @@ def test_restart_keeps_the_memory_and_forgets_the_place():
         )
 
     assert rate(holds) >= 0.8
+
+
+def test_one_level_tells_regimes_apart_among_many_textures():
+    truth, scores = np.repeat(np.arange(8) % 2, 400), []
+    for seed in range(10):
+        rows = np.random.default_rng(seed).normal(size=(len(truth), 30))
+        rows[:, 0] += 3 * truth
+        scores.append(adjusted_rand_score(truth, sb.Tracker(timescale=32).update_many(rows).hindsight))
+    assert np.mean(scores) > 0.5

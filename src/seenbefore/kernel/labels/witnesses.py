@@ -96,8 +96,12 @@ def agreement(witnesses: Record, one: Records, other: Records) -> float:
     """The adjusted Rand index of two partitions. Zero if either has one label."""
     count = min(witnesses.offered, COUNT)
     both = first = second = -count
-    for witness in range(count):
-        both += count_bits(one[witness] & other[witness])
-        first, second = first + count_bits(one[witness]), second + count_bits(other[witness])
+    left = -1 if count == COUNT else (1 << count) - 1
+    while left:  # The witnesses that share both labels are counted together.
+        witness = count_bits(~left & (left - 1))
+        alike = left & (one[witness] & other[witness] | 1 << witness)
+        size, left = count_bits(alike), left & ~alike
+        both += size * size
+        first, second = first + size * count_bits(one[witness]), second + size * count_bits(other[witness])
     chance = first * second / max(count * (count - 1), 1)
     return float((both - chance) / max(0.5 * (first + second) - chance, 1e-9))

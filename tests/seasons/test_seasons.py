@@ -69,7 +69,7 @@ def test_other_seasons(season, times):
 @pytest.mark.parametrize("odd", [0.0, 35.0, 100.0, 1e9])
 def test_one_odd_day_does_not_spoil_next_week(odd):
     losses, misses = [], []
-    for seed in range(5):
+    for seed in range(20):
         (values, times), day = office(seed, 50), slice(42 * 24, 43 * 24)
         spoiled, trackers = values.copy(), (sb.Tracker(), sb.Tracker())
         spoiled[day] = odd
@@ -79,7 +79,7 @@ def test_one_odd_day_does_not_spoil_next_week(odd):
         runs = [tracker.update_many(values[-24:], time=times[-24:]) for tracker in trackers]
         losses.append(np.mean(runs[0].log_density - runs[1].log_density))
     assert np.mean(losses) < 0.15
-    assert np.mean(misses) < 1.5  # Repeating last week would miss by 20 or more.
+    assert np.mean(misses) < 1.2  # Repeating last week would miss by 20 or more.
 
 
 def test_labels_describe_the_stream_and_not_its_departures():

@@ -54,14 +54,7 @@ class Table:
         return _mean(self.values, weights * self.is_known, np.nan)
 
     def doubting(self, weights: Floats) -> Floats:
-        """The weights, less for each analogue that is far from the others, as an odd day is."""
-        weights = weights * self.is_known
-        trusted: Floats = weights
-        for _ in range(_ROUNDS):
-            distances = np.abs(self.values - _mean(self.values, trusted))
-            distances /= _DOUBTFUL * _mean(distances, trusted) + _TINY
-            trusted = weights / (1 + distances * distances) ** 2
-        return trusted
+        return _doubting(self.values, weights * self.is_known, _ROUNDS)
 
 
 def _mean(table: Floats, weights: Floats, otherwise: Floats | float = 0.0) -> Floats:
@@ -69,6 +62,16 @@ def _mean(table: Floats, weights: Floats, otherwise: Floats | float = 0.0) -> Fl
     return np.where(
         total > 0, np.einsum("ac,ac->c", weights, table) / np.where(total > 0, total, 1), otherwise
     )
+
+
+def _doubting(table: Floats, weights: Floats, rounds: int) -> Floats:
+    """The weights, less for each analogue that is far from the others, as an odd day is."""
+    trusted = weights
+    for _ in range(rounds):
+        distances = np.abs(table - _mean(table, trusted))
+        distances /= _DOUBTFUL * _mean(distances, trusted) + _TINY
+        trusted = weights / (1 + distances * distances) ** 2
+    return trusted
 
 
 def by_phase(values: Floats, period: int) -> Floats:
@@ -132,7 +135,7 @@ class Guides:
         """With each known cell as the origin: the guides' values `ahead` of it, and its departures."""
         targets = slice(ahead, ahead + self._known)
         table, values = self._table.values[:, targets], [mean[targets] for mean in self._means]
-        weights = self._matches * self._alike[:, targets]
+        weights = _doubting(table, self._matches * self._alike[:, targets], rounds=1)
         departures = [_mean(misses, weights) for misses in self._misses]
         return np.stack([*values, _mean(table, weights, values[0])]), [*self._departures, *departures]
 

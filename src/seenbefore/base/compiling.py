@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import Linkage
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
@@ -45,11 +46,28 @@ class _Piece(JITCodeLibrary):  # type: ignore[misc]
             if not function.is_declaration:
                 function.add_function_attribute("optsize")
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+    def _needs(self, found: dict[Any, None]) -> dict[Any, None]:
+        """Add the libraries that it calls, directly or through other pieces."""
+        for library in self._linking_libraries:
+            if library not in found:
+                found[library] = None
+                if isinstance(library, _Piece):
+                    library._needs(found)
+        return found
+
+    def _get_module_for_linking(self) -> Any:
+        """Only an entry point asks for this, so a piece is not copied into each caller on the way there."""
+        module = self._final_module.clone()
+        for library in self._needs({}):
+            code = library._final_module if isinstance(library, _Piece) else library._get_module_for_linking()
+            module.link_in(code, preserve=True)
+        for function in module.functions:
+            if not function.is_declaration and function.linkage == Linkage.external:
+                function.linkage = Linkage.linkonce_odr  # Another piece may bring it too.
+        return module
 
 
 class _PieceCompiler(Compiler):  # type: ignore[misc]

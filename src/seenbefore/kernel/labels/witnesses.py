@@ -54,21 +54,21 @@ def draw(witnesses: Record) -> int:
 
 @outlined
 def replace(sample: Record, witness: int, value: float) -> None:
-    ordered, kept, old = sample.ordered, 0, sample.values[witness]
-    for place in range(sample.count):
-        if ordered[place] == old:
-            old = np.nan
-        else:
-            ordered[kept] = ordered[place]
-            kept += 1
-    place = kept = min(kept, COUNT - 1)
-    while place and ordered[place - 1] > value:
+    ordered, old, place = sample.ordered, sample.values[witness], 0
+    for index in range(sample.count):  # A witness that had no value takes a new place, at the end.
+        place += not ordered[index] >= old
+    place = min(place, COUNT - 1)
+    last = max(sample.count - 1, place)
+    while place > 0 and ordered[place - 1] > value:
         ordered[place] = ordered[place - 1]
         place -= 1
+    while place < last and ordered[place + 1] < value:
+        ordered[place] = ordered[place + 1]
+        place += 1
     sample.values[witness] = ordered[place] = value
-    sample.count = kept + 1
+    sample.count = last + 1
     tail = int(TAIL * sample.count)
-    sample.low, sample.high = ordered[tail], ordered[kept - tail]
+    sample.low, sample.high = ordered[tail], ordered[last - tail]
 
 
 @inlined

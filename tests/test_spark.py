@@ -200,6 +200,30 @@ def test_bad_input_is_refused_before_any_job_runs(spark, schema, options, messag
         track(spark.createDataFrame([], schema), by="k", time="t", **options)
 
 
+@pytest.mark.parametrize(("column", "options"), [("sensor_id", {}), ("probe", {"channels": ["watts"]})])
+def test_series_of_one_key_are_not_blended(spark, column, options):
+    from pyspark.errors import PythonException
+
+    from seenbefore.spark import track
+
+    label = "id % 2" if column == "sensor_id" else "IF(id % 2 = 0, 'inlet', 'outlet')"
+    cells = "0 AS machine", "id DIV 2 AS at", "100 * (id % 2) + randn(0) AS watts", f"{label} AS {column}"
+    long = spark.range(400).selectExpr(*cells)
+    with pytest.raises(PythonException, match=f"column '{column}' separates several series"):
+        track(long, by="machine", time="at", **options).collect()
+    assert len(track(long, by=["machine", column], time="at", **options).collect()) == 400
+
+
+def test_a_label_that_is_left_out_changes_nothing(spark):
+    from seenbefore.spark import track
+
+    label = "CASE WHEN id % 50 = 0 THEN NULL WHEN id DIV 100 % 2 = 0 THEN 'off' ELSE 'on' END AS mode"
+    watts = "100 * (id DIV 100 % 2) + randn(0) AS watts"
+    rows = spark.range(400).selectExpr("0 AS machine", "id AS at", watts, label, "id DIV 90 AS batch_id")
+    labelled = track(rows, by="machine", time="at", channels=["watts"])
+    assert labelled.collect() == track(rows.drop("mode", "batch_id"), by="machine", time="at").collect()
+
+
 def test_the_manuals_spark_examples_run(spark, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ran = 0

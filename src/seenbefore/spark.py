@@ -3,16 +3,20 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from seenbefore.base.cells import Kind
+from seenbefore.base.checks import Floats
+from seenbefore.base.column_names import names_identifier
 from seenbefore.base.column_roles import Sample
 from seenbefore.base.errors import InputError
 from seenbefore.base.extras import needing
 from seenbefore.base.limits import MAX_VALUE
 from seenbefore.dealing import starting_from
+from seenbefore.rows.blends import Suspects, require_unblended
 from seenbefore.rows.channels import Channels, choose
 from seenbefore.run import Run
 from seenbefore.times.stamps import Stamps
@@ -98,11 +102,13 @@ def _tracked(
     chosen = _channels(df, keys, time, channels, Channels(inputs=start.options["inputs"] or ()))
     if start.columns:  # Refuse other channels now, and not in a task.
         copy(start).update_many(np.empty((0, len(chosen))), channels=chosen)
+    left_out = [name for name in df.columns if name not in (*keys, time, *chosen)]
     # A checkpoint's trackers keep their channels, even those that would not be chosen today.
-    spare = [name for name in df.columns if name not in (*keys, time, *chosen) and _holds_numbers(df, name)]
+    spare = [name for name in left_out if _holds_numbers(df, name)]
     columns = (*chosen, *spare) if df.isStreaming and channels is None else chosen
     clock, aliases = _clock(time, df.schema[time].dataType), tuple(f"key{at}" for at in range(len(keys)))
-    job = _Job(start, chosen, columns, aliases, clock.kind, clock.unit, wants_events)
+    watch = _Watch.of(df, keys, left_out)
+    job = _Job(start, chosen, columns, aliases, watch, clock.kind, clock.unit, wants_events)
     fields = _EVENTS if wants_events else {"time": _TIME} | _RESULTS
 
     # Our own names, as Spark reads dots and backticks in the user's.
@@ -110,6 +116,7 @@ def _tracked(
     groups = df.select(
         *(_column(key).alias(alias) for key, alias in zip(keys, job.keys, strict=True)),
         *(_column(name).cast("double").alias(job.alias(name)) for name in columns),
+        *(_column(name).cast("string").alias(alias) for name, alias in watch.aliases.items()),
         number.alias("time"),
         # Grouped apart, since one null would make pandas round a column of long integers.
         number.isNull().alias("timeless"),
@@ -209,6 +216,32 @@ def _clock(name: str, kind: Any) -> _Clock:
     )
 
 
+class _Watch(NamedTuple):
+    """The columns that are left out, and might tell several series of one key apart."""
+
+    texts: list[str]
+    identifiers: list[str]
+    by: list[str]
+
+    @classmethod
+    def of(cls, df: DataFrame, by: list[str], left_out: list[str]) -> Self:
+        texts = [name for name in left_out if isinstance(df.schema[name].dataType, types.StringType)]
+        return cls(texts, [name for name in left_out if name not in texts and names_identifier(name)], by)
+
+    @property
+    def aliases(self) -> dict[str, str]:
+        return {name: f"label{at}" for at, name in enumerate(self.texts + self.identifiers)}
+
+    def check(self, rows: pd.DataFrame, values: Floats) -> None:
+        if self.aliases and len(rows) > 1:
+            cells = {
+                name: rows[alias].to_numpy(object, na_value=None) for name, alias in self.aliases.items()
+            }
+            parts = ({name: cells[name].tolist() for name in part} for part in (self.texts, self.identifiers))
+            times = partial(rows["time"].to_numpy, float)
+            require_unblended(Suspects(*parts), np.zeros(len(rows), np.intp), times, values, self.by)
+
+
 @dataclass(frozen=True)
 class _Job:
     """What runs on the executors."""
@@ -219,6 +252,7 @@ class _Job:
     columns: tuple[str, ...]
     """The channels, then any other columns that a saved tracker might follow."""
     keys: tuple[str, ...]
+    watch: _Watch
     time_kind: str
     time_unit: str | None
     wants_events: bool
@@ -246,15 +280,15 @@ class _Job:
         skipped[rows["timeless"].to_numpy(bool)] = "no time"
 
         usable = pd.isna(skipped)
+        self.watch.check(rows[usable], values[usable])
         times = rows["time"][usable].to_numpy()
         run = tracker.update_many(values[usable], time=self._stamps(times, tracker), channels=channels)
         latest = times[-1].item() if len(times) else latest
         if self.wants_events:
             return self._events(rows, run), latest
         fields = pd.DataFrame({field: getattr(run, field) for field in _FIELDS}, index=rows.index[usable])
-        return rows[[*self.keys, "time"]].join(fields.astype({"regime": "Int64"})).assign(
-            skipped=skipped
-        ), latest
+        results = rows[[*self.keys, "time"]].join(fields.astype({"regime": "Int64"}))
+        return results.assign(skipped=skipped), latest
 
     def _stamps(self, numbers: Any, tracker: Tracker) -> Stamps:
         """Events then give their times as the numbers, which Spark turns back."""

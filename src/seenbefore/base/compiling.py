@@ -97,9 +97,8 @@ def compiled(function: Function, allocates: bool = True, signature: Any = None) 
     options = {"nogil": True, "error_model": "numpy", "_nrt": allocates, "no_cfunc_wrapper": True}
     dispatcher = numba.njit(**options)(function)
     with suppress(RuntimeError):  # Numba found no writable cache folder.
-        dispatcher._cache = _DispensableCache(
-            function, allocates
-        )  # As `cache=True` does, which takes no class.
+        # As `cache=True` does, which takes no class.
+        dispatcher._cache = _DispensableCache(function, allocates)
     if signature is not None:
         dispatcher.compile(signature)
         dispatcher.disable_compile()

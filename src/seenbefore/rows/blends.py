@@ -1,8 +1,8 @@
 """Refusing long rows whose series would be tracked as one. The command uses the same rule."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,13 @@ from seenbefore.base.series import BlendError, Codes, labels, separating
 from seenbefore.rows.channels import Choice, Columns
 from seenbefore.times.columns import read_column
 from seenbefore.times.reading import Reading
+
+
+class Suspects(NamedTuple):
+    """The cells of the columns that are left out, and might tell series apart. None is missing."""
+
+    texts: dict[str, list[Any]]
+    identifiers: dict[str, list[Any]]
 
 
 def require_one_series(
@@ -36,6 +43,13 @@ def require_one_series(
     times = columns.times(choice.time)[0] if times is None else times
     seconds = partial(_seconds, times) if isinstance(times, Sized) and len(times) == columns.length else None
     values = columns.numbers([name for name in choice.channels if name not in worded])
+    require_unblended(Suspects(texts, identifiers), owners, seconds, values, by)
+
+
+def require_unblended(
+    suspects: Suspects, owners: Codes, seconds: Callable[[], Floats] | None, values: Floats, by: Sequence[str]
+) -> None:
+    texts, identifiers = suspects
     text_codes, identifier_codes = ({n: _labels(part[n]) for n in part} for part in (texts, identifiers))
     if names := separating(text_codes, identifier_codes, owners, seconds, values):
         examples = dict.fromkeys(str(cell) for cell in (texts | identifiers)[names[0]] if cell is not None)

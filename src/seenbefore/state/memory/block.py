@@ -88,9 +88,8 @@ class _Place(NamedTuple):
 def _places(layout: Layout) -> dict[str, _Place]:
     memory, places = np.empty(layout.size, np.uint8), {}
     for path, field in layout.numbers(memory).items():
-        has_lanes = (
-            path.startswith(("density.banks.", "inputs.responses.")) and field.dtype.kind == "f"
-        )  # Flags serve all lanes.
+        # Flags serve all lanes.
+        has_lanes = path.startswith(("density.banks.", "inputs.responses.")) and field.dtype.kind == "f"
         field = np.moveaxis(field, -1, 1) if has_lanes else field
         offset = field.ctypes.data - memory.ctypes.data if field.size else 0
         places[path] = _Place(field.shape, field.dtype, offset, field.strides)

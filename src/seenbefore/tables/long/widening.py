@@ -49,9 +49,8 @@ def widened(
         firsts = chosen[np.diff(row, prepend=-1) != 0]
         sources = np.full((len(columns), len(firsts)), -1)
         sources[places[chosen], row] = chosen
-        cells = readings["cell"].gather(
-            pl.Series(sources.ravel()).cast(pl.UInt32, strict=False)
-        )  # -1 is null.
+        picks = pl.Series(sources.ravel()).cast(pl.UInt32, strict=False)  # -1 becomes null.
+        cells = readings["cell"].gather(picks)
         wide = {name: readings[str(place)].gather(firsts) for place, name in enumerate(given)}
         wide |= {name: cells.slice(n * len(firsts), len(firsts)) for n, name in enumerate(columns)}
         cell_lines = dict(zip(columns, lines[sources], strict=True))

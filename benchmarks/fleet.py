@@ -65,7 +65,8 @@ def call(name):
 
 def spawn(*arguments, ticks=()):
     """Gives what it printed, its CPU seconds and its peak memory in MB. Each tick is answered first."""
-    child = subprocess.Popen([sys.executable, *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    child = subprocess.Popen([sys.executable, *arguments], **pipes)
     with child.stdin, ThreadPoolExecutor(1) as writer:
         for lines in ticks:
             writer.submit(child.stdin.write, b"".join(lines))

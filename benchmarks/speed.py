@@ -78,7 +78,7 @@ def main():
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART", help=", ".join(parts))
     parser.add_argument("--against", metavar="PYTHON", help="an interpreter that has another version")
     parser.add_argument("--real", nargs="*", type=Path, default=[], help="recordings to time as well")
-    parser.add_argument("--rows", type=int, default=500_000, help="the large inputs are sized from this")
+    parser.add_argument("--rows", type=int, default=1_000_000, help="the large inputs are sized from this")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()}")

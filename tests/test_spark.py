@@ -220,7 +220,8 @@ def test_a_label_that_is_left_out_changes_nothing(spark):
     label = "CASE WHEN id % 50 = 0 THEN NULL WHEN id DIV 100 % 2 = 0 THEN 'off' ELSE 'on' END AS mode"
     watts = "100 * (id DIV 100 % 2) + randn(0) AS watts"
     rows = spark.range(400).selectExpr("0 AS machine", "id AS at", watts, label, "id DIV 90 AS batch_id")
-    labelled = track(rows, by="machine", time="at", channels=["watts"])
+    joined = rows.selectExpr("*", "'a' AS note", "'b' AS Note")
+    labelled = track(joined, by="machine", time="at", channels=["watts"])
     assert labelled.collect() == track(rows.drop("mode", "batch_id"), by="machine", time="at").collect()
 
 

@@ -225,6 +225,8 @@ class _Watch(NamedTuple):
 
     @classmethod
     def of(cls, df: DataFrame, by: list[str], left_out: list[str]) -> Self:
+        names = [name.lower() for name in df.columns]  # A join can repeat one, which then cannot be selected.
+        left_out = [name for name in left_out if names.count(name.lower()) == 1]
         texts = [name for name in left_out if isinstance(df.schema[name].dataType, types.StringType)]
         return cls(texts, [name for name in left_out if name not in texts and names_identifier(name)], by)
 

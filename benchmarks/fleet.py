@@ -65,7 +65,8 @@ def call(name):
 
 def spawn(*arguments, ticks=()):
     """Gives what it printed, its CPU seconds and its peak memory in MB. Each tick is answered first."""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    summary = subprocess.DEVNULL if ticks else None  # A feed prints its own to standard error.
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": summary}
     child = subprocess.Popen([sys.executable, *arguments], **pipes)
     with child.stdin, ThreadPoolExecutor(1) as writer:
         for lines in ticks:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from seenbefore.base.cells import Kind
 from seenbefore.base.checks import Floats
@@ -234,14 +235,16 @@ class _Watch(NamedTuple):
     def aliases(self) -> dict[str, str]:
         return {name: f"label{at}" for at, name in enumerate(self.texts + self.identifiers)}
 
-    def check(self, rows: pd.DataFrame, values: Floats) -> None:
-        if self.aliases and len(rows) > 1:
-            cells = {
-                name: rows[alias].to_numpy(object, na_value=None) for name, alias in self.aliases.items()
-            }
-            parts = ({name: cells[name].tolist() for name in part} for part in (self.texts, self.identifiers))
-            times = partial(rows["time"].to_numpy, float)
-            require_unblended(Suspects(*parts), np.zeros(len(rows), np.intp), times, values, self.by)
+    def check(self, rows: pd.DataFrame, values: Floats, usable: NDArray[np.bool_]) -> None:
+        if not (aliases := self.aliases) or np.count_nonzero(usable) < 2:
+            return
+        rows = rows[usable]
+        texts, identifiers = (
+            {name: rows[aliases[name]].to_numpy(object, na_value=None).tolist() for name in names}
+            for names in (self.texts, self.identifiers)
+        )
+        owners, times = np.zeros(len(rows), np.intp), partial(rows["time"].to_numpy, float)
+        require_unblended(Suspects(texts, identifiers), owners, times, values[usable], self.by)
 
 
 @dataclass(frozen=True)
@@ -282,7 +285,7 @@ class _Job:
         skipped[rows["timeless"].to_numpy(bool)] = "no time"
 
         usable = pd.isna(skipped)
-        self.watch.check(rows[usable], values[usable])
+        self.watch.check(rows, values, usable)
         times = rows["time"][usable].to_numpy()
         run = tracker.update_many(values[usable], time=self._stamps(times, tracker), channels=channels)
         latest = times[-1].item() if len(times) else latest

@@ -110,6 +110,105 @@ def run_command(state):
     return sb.Tracker.load(state)
 
 
+def hourly(days, first=0):
+    """A load that follows the day, with its times."""
+    hours = np.arange(24 * first, 24 * (first + days))
+    load = 50 + 20 * np.sin(2 * np.pi * hours / 24) + np.random.default_rng(first).normal(size=len(hours))
+    return load, START + 3600 * hours
+
+
+def meters(start, end):
+    """Lines of two meters, which are read every ten seconds and rise by 5 and 7 a second."""
+    return "time,meter,total\n" + "".join(
+        f"{START + 10 * row},{key},{1000 + 10 * rate * row}\n"
+        for row in range(start, end)
+        for key, rate in (("a", 5), ("b", 7))
+    )
+
+
+def with_seasons():
+    tracker, (load, times) = sb.Tracker(remember=2, lags=1), hourly(21)
+    tracker.update_many(load, time=times, channels=["load"])
+    return tracker
+
+
+def with_inputs():
+    tracker, load = sb.Tracker(remember=2, lags=1, inputs=["load"]), rows(LEVELS)[:, 0]
+    tracker.update_many(np.c_[load, 2 * load + rows([0] * 8, seed=1)[:, 0]], channels=["load", "heat"])
+    return tracker
+
+
+def taught():
+    tracker = sb.Tracker(remember=4, lags=1)
+    for level, name in ((0, "idle"), (12, "busy")):
+        tracker.teach(rows([level], seed=level), name)
+    return tracker
+
+
+def merged():
+    tracker = fed(1, remember=4, lags=1)
+    tracker.merge([1, 2])
+    return tracker
+
+
+def young():
+    """It has seen one change, which says little about its scale."""
+    tracker = sb.Tracker(remember=4, lags=1)
+    tracker.update_many(rows([0, 12]))
+    return tracker
+
+
+def from_template():
+    found = sb.Fleet(template=fleet()["south"])
+    found.update_many(rows([0, 12]), by=["east"] * 300, time=START + np.arange(300), channels=["flow"])
+    return found
+
+
+def command(state, *flags):
+    return [sys.executable, "-m", "seenbefore", "track", "--remember", "2", "--state", str(state), *flags]
+
+
+def run_meters(state, *flags):
+    arguments = command(state, "-", "--by", "meter", "--rate", "total", *flags)
+    subprocess.run(arguments, input=meters(0, 200), text=True, check=True)
+
+
+def kill_feed(state):
+    """Leaves a state, and a journal that holds the last of its 60 rows."""
+    arguments = command(state, "-", "--output", "-")
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as feed:
+        for lines in (range(50), range(50, 55), range(55, 60)):
+            header = "" if lines.start else "time,flow\n"
+            feed.stdin.write(header + "".join(f"{START + row},{row * 7 % 5}.5\n" for row in lines))
+            feed.stdin.flush()
+            for _ in range(len(lines) + bool(header)):
+                feed.stdout.readline()
+        feed.kill()
+    state.with_name(f".{state.name}.lock").unlink()
+
+
+def results():
+    """What a user may have pickled beside a tracker."""
+    import polars as pl
+
+    tracker, alerts, rates, values = (
+        sb.Tracker(remember=4, lags=1),
+        sb.Alerts(),
+        sb.Rates("total"),
+        rows(LEVELS),
+    )
+    values[-20] = 90
+    run = tracker.update_many(values, time=START + np.arange(len(values)), channels=["flow"])
+    rates.update(pl.read_csv(meters(0, 50).encode()), by="meter")
+    found = {"alert": alerts.update(run)[-1], "alerts": alerts, "rates": rates, "event": run.events[0]}
+    found |= {"segment": run.segments()[0], "explanation": run.explanations[-1], "regime": tracker.regimes[0]}
+    return found | {
+        "forecast": tracker.forecast(),
+        "outlook": tracker.outlook(),
+        "step": tracker.update(12.0),
+    }
+
+
 def main(folder):
     folder.mkdir()
     states = {
@@ -119,6 +218,7 @@ def main(folder):
         "calendar_channel": with_calendar_channel(),
         "no_rows": sb.Tracker(remember=3, timescale=2),
         "fleet": fleet(),
+        **{one.__name__: one() for one in (with_seasons, with_inputs, taught, merged, young, from_template)},
     }
     pickles = {"tracker": fed(1, remember=4, lags=0), "fleet": fleet(), **adapters()}
     saved = {"command.state": run_command(folder / "command.state")}
@@ -130,6 +230,10 @@ def main(folder):
         saved[f"{name}.pickle"] = model
     for trait in ("spread", "correlation"):
         of_two_regimes(trait).save(folder / f"{trait}.state")
+    run_meters(folder / "rates.state")
+    run_meters(folder / "grid.state", "--every", "20s")
+    kill_feed(folder / "killed.state")
+    (folder / "results.pickle").write_bytes(pickle.dumps(results()))
     lines = [
         json.dumps({"file": name, "key": key, **described(tracker)})
         for name, model in saved.items()

@@ -1,70 +1,55 @@
 """The times of rows on their way in: which rows have been seen already, and what kind of clock they keep."""
 
-import operator
+import logging
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from seenbefore.base.checks import Floats
 from seenbefore.feeding import Slot
 from seenbefore.rows.clock import plain
 from seenbefore.rows.inputs import Rows
 from seenbefore.state.memory import State
+from seenbefore.times.admission import LEARNS, SKIPPED, SKIPS
 from seenbefore.times.cells import read_cell
-from seenbefore.times.order import Order
 from seenbefore.times.reading import Kind, Reading
-from seenbefore.times.stamps import Stamps
-from seenbefore.times.timeline import Timeline, warn_of_skipping, warn_of_unread
+from seenbefore.times.timeline import UNFOLLOWED, Admission, Timeline, warn_of_skipping, warn_of_unread
 from seenbefore.wording import counted
 
-_FEW_ROWS = 16
-_TIME_OF_DAY = Kind.TIME_OF_DAY  # Looking it up takes as long as a tenth of a row.
+_LOG = logging.getLogger("seenbefore")
 
 
 def admit_one(timeline: Timeline, slot: Slot, time: Any, learn: bool) -> bool:
-    """Put a row's time in the slot, beside its values. False if the row has been seen already."""
-    cells, order = slot.cells, timeline.order
-    seconds, cells[-1], timeline.reading = read_cell(time, timeline.reading)
-    if learn and seconds == seconds and (kind := timeline.reading.kind) is not _TIME_OF_DAY:
-        was_skipping = order.ties_ahead
-        if (taken := order.take(seconds, slot.values, kind)) is None:
+    """Put a row's time in the slot, beside its values. False if the row has been tracked already."""
+    seconds, offset, timeline.reading = read_cell(time, timeline.reading)
+    if timeline.reading.kind not in UNFOLLOWED:
+        slot.put_time(seconds)
+        timeline.take(slot.stamp, slot.row, LEARNS | SKIPS if learn else 0)
+        _, _, seconds, shift, outcome = slot.stamp.item()
+        was_skipping, slot.is_skipping = slot.is_skipping, outcome == SKIPPED
+        if slot.is_skipping:
             if not was_skipping:
                 warn_of_skipping("rows")
             return False
-        seconds = taken
-    cells[-2] = seconds
+        if outcome:
+            _LOG.warning("seenbefore: %s", set_back_notice([time]))
+        if shift:
+            seconds, offset = seconds + shift, offset - shift * timeline.tells_season(seconds)
+    slot.cells[-2], slot.cells[-1] = seconds, offset
     return True
 
 
-def admit(timeline: Timeline, rows: Rows, learn: bool) -> tuple[Rows, NDArray[np.bool_] | None]:
-    """The rows that have not been seen, stamped as they are to be tracked, and a mask unless they are all."""
-    stamps, kept = rows.stamps, None
-    if stamps is None:
+def admit(timeline: Timeline, rows: Rows, learn: bool) -> tuple[Rows, Admission | None]:
+    """The rows that have not been tracked, and their times."""
+    if rows.stamps is None:
         return rows, None
-    if learn and not _takes_few(timeline.order, stamps, rows.values):
-        found = stamps.admitted(timeline.order, rows.values)
-        timeline.order = found.order
-        if found.times is not stamps.seconds:
-            stamps = stamps._replace(seconds=found.times)
-        if found.seen is not None:
-            kept = ~found.seen
-            rows = rows.only(np.flatnonzero(kept))
-            stamps = stamps.at(kept, rows.times)
-    timeline.reading = stamps.reading
-    return rows if stamps is rows.stamps else rows._replace(stamps=stamps), kept
+    found = timeline.admit(rows.stamps, rows.values, learn)
+    if found.kept is not None:
+        rows = rows.only(found.kept.nonzero()[0])
+    return rows._replace(stamps=found.stamps._replace(given=rows.times)), found
 
 
-def _takes_few(order: Order, stamps: Stamps, values: Floats) -> bool:
-    """The short way for a feed's row or two, if each is later than all before it."""
-    if len(values) > _FEW_ROWS or (kind := stamps.reading.kind) is _TIME_OF_DAY:
-        return False
-    times = stamps.seconds.tolist()
-    if not all(map(operator.lt, [order.latest, *times], times)):
-        return False
-    for row, time in enumerate(times):
-        order.take(time, values[row], kind)
-    return True
+def set_back_notice(times: Sequence[Any]) -> str:
+    often = f" {len(times):,} times, first" if len(times) > 1 else ""
+    return f"the clock was set back{often} just before {plain(times[0])!s:.60}; the rows keep their order"
 
 
 def on_clock(state: State, reading: Reading) -> State:
@@ -75,11 +60,13 @@ def on_clock(state: State, reading: Reading) -> State:
     return state
 
 
-def warn(rows: Rows, skipped: int, *, are_first: bool) -> None:
+def warn(rows: Rows, skipped: int, set_back: Sequence[int], *, are_first: bool) -> None:
     """Say what became of a caller's times. The command, which gives its rows in parts, has its own words."""
     if rows.stamps is None or rows.stamps.extent != "whole":
         return
     if skipped:
         warn_of_skipping(counted(skipped, "row"))
+    if set_back:
+        _LOG.warning("seenbefore: %s", set_back_notice([rows.times[row] for row in set_back]))
     if are_first and rows.stamps.is_unread and not rows.is_dated_in_part:
         warn_of_unread(plain(rows.times[0]))

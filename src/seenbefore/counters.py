@@ -16,10 +16,9 @@ from seenbefore.rows.keyed import keyed_frame, read_by_columns
 from seenbefore.rows.keys import Positions
 from seenbefore.state import saving
 from seenbefore.tables.names import find
-from seenbefore.times.order import Admission, Order
 from seenbefore.times.reading import Kind, Reading
 from seenbefore.times.stamps import Stamps
-from seenbefore.times.timeline import Timeline, warn_of_skipping
+from seenbefore.times.timeline import Admission, Timeline, warn_of_skipping
 from seenbefore.wording import counted
 
 _SECOND, _ROW = "second", "row"
@@ -40,19 +39,19 @@ class _Stream:
 
     latest: Floats
     """For each counter: its last total but one, its last total, and the moment of that."""
-    order: Order = field(default_factory=Order)
+    timeline: Timeline = field(default_factory=Timeline)
     rows: int = 0
 
     def to_json(self) -> dict[str, Any]:
         latest = np.where(np.isnan(self.latest), np.array(None), self.latest).tolist()
-        return {"latest": latest, "rows": self.rows} | Timeline(order=self.order).to_json()
+        return {"latest": latest, "rows": self.rows} | self.timeline.to_json()
 
     @classmethod
     def from_json(cls, saved: dict[str, Any], counters: int) -> Self:
         latest, rows = np.array(saved["latest"], float).reshape(counters, 3), int(saved["rows"])
         if (np.abs(latest) > MAX_VALUE).any() or not 0 <= rows < 2**53:
             raise ValueError("its totals are impossible")
-        return cls(latest, Timeline.from_json(saved).order, rows)
+        return cls(latest, Timeline.from_json(saved), rows)
 
 
 class Rates(saving.Saveable):
@@ -106,17 +105,19 @@ class Rates(saving.Saveable):
             result = result.filter(rated.kept.tolist())
         return result.to_native()
 
-    def restart(self) -> None:
+    def restart(self, *, skip_seen: bool = False) -> None:
         """Begin a new recording, whose totals owe nothing to the last one's."""
         self._reading = Reading(self._reading.kind)
-        self._streams.clear()
+        for stream in self._streams.values():
+            stream.latest[:], stream.rows = np.nan, 0
+            stream.timeline.restart(skip_seen)
 
     def forget(self, keys: Iterable[str]) -> None:
         for key in keys:
             self._streams.pop(key, None)
 
     def timeline(self, key: str) -> Timeline | None:
-        return Timeline(self._reading, self._streams[key].order) if key in self._streams else None
+        return self._streams[key].timeline if key in self._streams else None
 
     def follow(
         self,
@@ -146,10 +147,11 @@ class Rates(saving.Saveable):
         rated = Rated(values.copy(), np.ones(len(values), bool), given.copy())
         for key, rows in positions.items():
             stream = self._streams.setdefault(key, _Stream(np.full((len(places), 3), np.nan)))
-            if (admission := admissions.get(key)) is not None:
-                stream.order, rated.seconds[rows] = admission.order, admission.times
-                rated.kept[rows] = True if admission.seen is None else ~admission.seen
+            if key in admissions:
+                stream.timeline, admission = admissions[key]
+                rated.kept[rows] = True if admission.kept is None else admission.kept
                 rows = rows[rated.kept[rows]]
+                rated.seconds[rows] = admission.stamps.seconds
             moments = self._moments(stream, given[rows], rated.seconds[rows])
             for place, latest in zip(places, stream.latest, strict=True):
                 rated.values[rows, place] = _rates(values[rows, place], moments, latest, self._goes_round)
@@ -163,16 +165,16 @@ class Rates(saving.Saveable):
 
     def _admit(
         self, values: Floats, positions: Mapping[str, Positions], stamps: Stamps | None, learn: bool
-    ) -> dict[str, Admission]:
+    ) -> dict[str, tuple[Timeline, Admission]]:
         if stamps is None or not positions:
             return {}
         keys = np.arange(len(positions)).repeat([len(rows) for rows in positions.values()])
         stamps.require_order(learn, np.concatenate(list(positions.values())), keys)
         admissions = {}
-        for key, rows in positions.items() if learn else ():
-            order = self._streams[key].order if key in self._streams else Order()
+        for key, rows in positions.items():
+            timeline = self._streams[key].timeline.copy() if key in self._streams else Timeline()
             try:
-                admissions[key] = stamps.at(rows, None).admitted(order, np.ascontiguousarray(values[rows]))
+                admissions[key] = timeline, timeline.admit(stamps.at(rows, None), values[rows], learn)
             except InputError as error:
                 raise InputError(f"key {key!r}: {error}" if key else str(error)) from None
         return admissions

@@ -23,6 +23,8 @@ from seenbefore.rows.inputs import Rows
 from seenbefore.rows.keys import Positions
 from seenbefore.run import UNTRACKED
 from seenbefore.state.memory import RESULTS, State
+from seenbefore.times.history import RECENT_ROWS
+from seenbefore.times.timeline import Timeline
 from seenbefore.tracker import Tracker
 
 # A hand is the keys whose rows are gathered, tracked and put back together. Its cells should stay in cache.
@@ -39,6 +41,7 @@ class Played(NamedTuple):
     predictions: Mapping[str, Floats]
     kept: NDArray[np.bool_] | None
     """None if no row was skipped."""
+    set_back: list[int]
     names: Mapping[int, str]
 
 
@@ -48,6 +51,7 @@ class Dealt(NamedTuple):
     results: Floats
     predictions: dict[str, Floats]
     kept: NDArray[np.bool_]
+    set_back: list[int]
     positions: dict[str, Positions]
     names: dict[str, Mapping[int, str]]
     """Those of each key that has any."""
@@ -72,14 +76,15 @@ class Deal:
         self.levels = checked_levels(quantiles)
 
     def require_sequel(self, trackers: Mapping[str, Tracker]) -> None:
-        """Refuse rows that look seen, but are another recording than their key's."""
+        """Refuse what any key's tracker would, before one has changed."""
         if (stamps := self._stamps) is None or stamps.extent == "unchecked" or not self._learn:
             return
         for key, rows in self._positions.items():
             tracker = trackers.get(key)
-            if tracker is not None and stamps.seconds.item(rows.item(0)) <= tracker.timeline.order.latest:
+            if len(rows) + (0 if tracker is None else tracker.rows) > RECENT_ROWS and len(rows) > 1:
+                timeline = Timeline() if tracker is None else tracker.timeline.copy()
                 try:
-                    stamps.at(rows, None).admitted(tracker.timeline.order, self.values[rows])
+                    timeline.admit(stamps.at(rows, None), self.values[rows], True)
                 except InputError as error:
                     raise InputError(f"key {key!r}: {error}") from None
 
@@ -95,7 +100,7 @@ class Deal:
         results = np.full((RESULTS, length), np.nan)
         results[REGIME] = UNTRACKED
         predictions = {name: np.full(length, np.nan) for name in self._predicted()}
-        dealt = Dealt(results, predictions, np.ones(length, bool), dict(self._positions), {})
+        dealt = Dealt(results, predictions, np.ones(length, bool), [], dict(self._positions), {})
 
         def play_hand(hand: Sequence[str]) -> None:
             played = ((key, track(key, rows)) for key, rows in zip(hand, self._rows(hand), strict=True))
@@ -148,7 +153,9 @@ class Deal:
 
 
 def _put_back(played: Mapping[str, Played], dealt: Dealt) -> None:
-    for key, (_, _, kept, names) in played.items():
+    for key, (_, _, kept, set_back, names) in played.items():
+        if set_back:
+            dealt.set_back.extend(dealt.positions[key][set_back].tolist())
         if kept is not None:
             dealt.kept[dealt.positions[key]], dealt.positions[key] = kept, dealt.positions[key][kept]
         if names:

@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -14,7 +15,8 @@ from seenbefore.kernel.simd.memory import Records
 from seenbefore.kernel.step import advance
 from seenbefore.rows.channels import Channels
 from seenbefore.state.memory import RESULTS, State
-from seenbefore.times.stamps import Stamps
+from seenbefore.times.admission import ROW
+from seenbefore.times.timeline import Admission
 
 Advance = Callable[[int, Floats, Floats, int, bool], int]
 
@@ -38,6 +40,9 @@ class Slot:
         self._pack = struct.Struct(f"{width}d").pack_into
         self._channels: Channels | None = None
         self._keys = _NO_KEYS
+        self.stamp, self.is_skipping = np.zeros(1, ROW), False
+        """For the timeline."""
+        self.put_time = partial(self.stamp["time"].data.__setitem__, 0)
 
     def takes(self, row: Any, channels: Channels) -> bool:
         """The short way in, which works for a row of the right width that holds plain numbers or None."""
@@ -82,7 +87,7 @@ class Batch:
         self,
         state: State,
         values: Floats,
-        stamps: Stamps | None,
+        times: Admission | None,
         learn: bool,
         collect: Callable[[], EventBatch] | None = None,
     ) -> None:
@@ -92,9 +97,9 @@ class Batch:
         self.steps: list[Records] = []
         self.notes: list[Records] = []
         self.state, self.rows, self._learn, self._collect = state, values, learn, collect
-        if stamps is not None:
+        if times is not None:
             self.rows = np.empty((len(values), state.shape.columns + 2))
-            self.rows[:, :-2], self.rows[:, -2], self.rows[:, -1] = values, stamps.seconds, stamps.offsets
+            self.rows[:, :-2], self.rows[:, -2], self.rows[:, -1] = values, times.seconds, times.offsets
 
     def _track(self, start: int, end: int, step: Advance = advance) -> None:
         state = self.state

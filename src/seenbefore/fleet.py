@@ -41,6 +41,8 @@ class FleetRun:
         """Where the rows of each key's run stand in the input."""
         self.kept = dealt.kept
         """False for each row that was skipped."""
+        self.set_back = sorted(dealt.set_back)
+        """The rows at which a key's clock proved to have been set back."""
         self.log_density: Floats = dealt.results[step.LOG_DENSITY]
         self.regime: NDArray[np.int64] = dealt.results[step.REGIME].astype(np.int64)
         self.probability: Floats = dealt.results[step.PROBABILITY]
@@ -162,7 +164,7 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
                 self._channels = deal.channels
                 self.reading = self.reading if read.stamps is None else read.stamps.reading
             result = self._track(deal, learn)
-        admitting.warn(read, result.skipped, are_first=are_first)
+        admitting.warn(read, result.skipped, result.set_back, are_first=are_first)
         return result
 
     def _track(self, deal: Deal, learn: bool) -> FleetRun:
@@ -174,7 +176,9 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
             if (tracker := self._trackers.get(key)) is None:
                 return None
             run = runs[key] = tracker._track(rows, channels, learn, deal.levels, False)
-            return Played(run.results, run.predictions, run.kept if run.skipped else None, run.names)
+            return Played(
+                run.results, run.predictions, run.kept if run.skipped else None, run.set_back, run.names
+            )
 
         dealt = deal.play(track_key, self._threads)
         return FleetRun(dealt, {key: runs[key] for key in dealt.positions if key in runs})
@@ -187,11 +191,11 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
                 f"{MAX_FLEET_BYTES >> 20:,} MB; split the fleet or lower remember"
             )
 
-    def restart(self) -> None:
-        """Begin a new recording for every key."""
+    def restart(self, *, skip_seen: bool = False) -> None:
+        """Begin a new recording for every key, as `Tracker.restart` does."""
         with self._lock:
             for tracker in self._trackers.values():
-                tracker.restart()
+                tracker.restart(skip_seen=skip_seen)
             self.reading = Reading(self.reading.kind)
 
     def write_to(self, file: BinaryIO, added: saving.Header) -> None:

@@ -164,7 +164,7 @@ class Follower:
             read, accepted = self._accepted(read._replace(stamps=stamps), learn)
             are_first = not self.rows
             run = self._track(read, accepted, learn, levels, probabilities)
-        admitting.warn(read, run.skipped, are_first=are_first)
+        admitting.warn(read, run.skipped, run.set_back, are_first=are_first)
         return run
 
     def _track(
@@ -173,7 +173,7 @@ class Follower:
         """`update_many` past its checks, which a fleet makes once for all its keys."""
         with self._lock:
             timeline, earlier = self.timeline, self.timeline.reading
-            rows, kept = admitting.admit(timeline, rows, learn)
+            rows, admitted = admitting.admit(timeline, rows, learn)
             state = self._open(channels, has_seasons=timeline.reading.has_clock)
             if timeline.reading != earlier:
                 state = self._state = admitting.on_clock(state, timeline.reading)
@@ -181,14 +181,22 @@ class Follower:
                 self._refresh_names(state)
             first, opening, openings = state.rows, state.regime, state.serials()
             time_of = self._clock.reader(first, rows.times)
-            batch = Batch(state, rows.values, rows.stamps, learn, partial(self._collect, state))
+            batch = Batch(state, rows.values, admitted, learn, partial(self._collect, state))
             described = describing.track(batch, channels.tracked, levels, probabilities)
             if rows.times is not None:
                 self._clock.add(first, rows.times, state.rows_in_play)
             shown, has_inputs = state.shown, bool(state.shape.inputs)
             trail = Trail(openings, batch.steps, shown, state.ids(), state.scales[shown].size or None)
             context = Context(
-                first, opening, self._name_of, time_of, trail, timeline.origin, kept, batch.notes, has_inputs
+                first,
+                opening,
+                self._name_of,
+                time_of,
+                trail,
+                timeline.origin,
+                admitted,
+                batch.notes,
+                has_inputs,
             )
             if has_inputs:
                 rows = rows._replace(values=rows.values[:, state.shape.channel_columns])

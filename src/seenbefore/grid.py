@@ -51,8 +51,8 @@ class Grid(saving.Saveable):
         """They see the rows as they come, to skip those seen before and to find the outages."""
         self._places: dict[str, _Place] = {}
 
-    def restart(self) -> None:
-        self.scouts.restart()
+    def restart(self, *, skip_seen: bool = False) -> None:
+        self.scouts.restart(skip_seen=skip_seen)
         self._places.clear()
 
     def update(self, rows: Any, **how: Any) -> Gridded:

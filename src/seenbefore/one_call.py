@@ -59,12 +59,12 @@ def track(
         _require_times(stamps, time)
         if not _are_in_order(stamps.seconds):
             positions = {key: _in_time_order(stamps, at) for key, at in positions.items()}
-        stamps = stamps._replace(extent="unchecked")
+        stamps = stamps._replace(extent="unchecked", are_new=True)  # Each row is to get a result.
     # No events come back, so there is no use for the times as they were given.
     rows = rows._replace(stamps=stamps and stamps._replace(given=None))
     deal = Deal(rows, positions, start._channels, True, quantiles)
     result = FleetRun(deal.play(_tracking(start, deal), threads), {})
-    admitting.warn(rows, result.skipped, are_first=not start.channels)
+    admitting.warn(rows, result.skipped, result.set_back, are_first=not start.channels)
     times = [rows.time_name] if rows.times is not None and rows.time_name in source.columns else []
     return frames.beside(result.columns(), source, [*times, *names]).to_native()
 
@@ -77,12 +77,12 @@ def _tracking(start: Tracker, deal: Deal) -> Callable[[str, Rows], Played]:
         if not hasattr(own, "state"):
             own.opening = deal.opening_state(start)
             own.state = own.opening.copy()
-        own.state.memory[:], kept = own.opening.memory, None
-        if rows.stamps is not None and not _are_in_order(rows.stamps.seconds):
-            rows, kept = admitting.admit(Timeline(), rows, True)
-        batch = Batch(own.state, rows.values, rows.stamps, True)
+        own.state.memory[:] = own.opening.memory
+        rows, admitted = admitting.admit(Timeline(), rows, True)
+        batch = Batch(own.state, rows.values, admitted, True)
         predictions = describing.track(batch, deal.channels.tracked, deal.levels, False)[0]
-        return Played(batch.results, predictions, kept, start._name_of)
+        kept, set_back = (None, []) if admitted is None else (admitted.kept, admitted.set_back)
+        return Played(batch.results, predictions, kept, set_back, start._name_of)
 
     return track_key
 

@@ -14,6 +14,7 @@ from seenbefore.events import Event, EventBatch, Segment
 from seenbefore.explanations import Explanation
 from seenbefore.kernel import step
 from seenbefore.rows.inputs import Rows
+from seenbefore.times.timeline import Admission
 from seenbefore.trail import Trail
 from seenbefore.visits import Gap, Itinerary, Path, Span, gaps_among
 
@@ -61,7 +62,7 @@ class Context(NamedTuple):
     trail: Trail
     origin: float | None = None
     """The time of the recording's first row."""
-    kept: NDArray[np.bool_] | None = None
+    admitted: Admission | None = None
     notes: Sequence[Any] = ()
     has_inputs: bool = False
 
@@ -98,8 +99,11 @@ class Run:
         self.names = dict(context.names)
         """The name of each named id. Merges and moves between scales give no id another name."""
         self.trail, self.time_of = context.trail, context.time_of
-        self.skipped = 0 if context.kept is None else len(context.kept) - len(self.regime)
+        self._kept = context.admitted and context.admitted.kept
+        self.skipped = 0 if self._kept is None else len(self._kept) - len(self.regime)
         """How many rows were not tracked, because the tracker had already seen them."""
+        self.set_back = [] if context.admitted is None else context.admitted.set_back
+        """The places, among the rows given, at which the clock proved to have been set back."""
         self.stamps, self.origin, self.has_inputs = rows.stamps, context.origin, context.has_inputs
         self._rows, self._batches, self._context = rows, batches, context
         # Most runs of a live feed have neither, and a cached property is slow the first time.
@@ -116,7 +120,7 @@ class Run:
     @property
     def kept(self) -> NDArray[np.bool_]:
         """For each row that was given, whether it was tracked."""
-        return np.broadcast_to(True, len(self)) if self._context.kept is None else self._context.kept
+        return np.broadcast_to(True, len(self)) if self._kept is None else self._kept
 
     @cached_property
     def events(self) -> list[Event]:

@@ -298,7 +298,9 @@ class _Job:
     def _stamps(self, numbers: Any, tracker: Tracker) -> Stamps:
         """Events then give their times as the numbers, which Spark turns back."""
         times = numbers if self.time_unit is None else numbers.astype(np.int64).astype(self.time_unit)
-        return Stamps.read(times, tracker.timeline.reading)._replace(given=numbers, extent="unchecked")
+        return Stamps.read(times, tracker.timeline.reading)._replace(
+            given=numbers, extent="unchecked", are_new=True
+        )
 
     def _events(self, rows: pd.DataFrame, run: Run) -> pd.DataFrame:
         found = rows[list(self.keys)].iloc[[0] * len(run.events)].reset_index(drop=True)

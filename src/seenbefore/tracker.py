@@ -164,12 +164,15 @@ class Tracker(Follower, saving.Saveable):
         with self._lock:
             return outlook.outlook(self._state, self._name_of, self.timeline.reading.kind, coverage)
 
-    def restart(self) -> None:
-        """Begin a new recording: keep the memory, and assume nothing about where the stream now is."""
+    def restart(self, *, skip_seen: bool = False) -> None:
+        """Begin a new recording: keep the memory, and assume nothing about where the stream now is.
+
+        Earlier rows may then be tracked again, unless `skip_seen` is true.
+        """
         with self._lock:
             if self._state is not None:
                 self._state.restart()
-                self.timeline.restart()
+                self.timeline.restart(skip_seen)
                 self._edits += 1
 
     def forecast(self, steps: int = 1, inputs: Any = None) -> "Forecast":

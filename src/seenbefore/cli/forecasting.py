@@ -105,7 +105,7 @@ def _runs(request: Request, state: Saved) -> Iterator[tuple[Key, Run]]:
     for index, path in enumerate(request.files):
         with open_with_totals(path, state.rates, on_malformed=warn, **request.reading) as table:
             passage = Passage(request, state, table, index)
-            for block in table.blocks():
+            for block in passage.held_back(table.blocks()):
                 yield from runs_of(passage.track(block).result).items()
         for line in passage.finish():
             warn(line)

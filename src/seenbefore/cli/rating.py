@@ -6,23 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
 from seenbefore.counters import Rates
 from seenbefore.rows.keys import group
 from seenbefore.tables import Block, Table, open_table
 from seenbefore.tables.names import find, listed, matching
-from seenbefore.times.order import Admission, Order
 from seenbefore.times.stamps import Stamps
-
-
-class _Admitted(Stamps):
-    """The times of rows that are known to be new. Their rates cannot show it: every first one is missing."""
-
-    __slots__ = ()
-
-    def admitted(self, order: Order, values: Floats) -> Admission:
-        return Admission(super().admitted(order, values).order, self.seconds, None)
 
 
 def rated(
@@ -30,10 +19,10 @@ def rated(
 ) -> tuple[Block, Stamps | None]:
     """Less the rows that were seen before."""
     positions = {"": np.arange(len(block))} if block.keys is None else group(block.keys)
-    values, kept, seconds = rates.follow(block.values, channels, positions, stamps, learn=learn)
+    values, kept, _ = rates.follow(block.values, channels, positions, stamps, learn=learn)
     times, keys = (None if part is None else part.filter(kept) for part in (block.times, block.keys))
     if stamps is not None:
-        stamps = _Admitted(*stamps._replace(seconds=seconds, extent="unchecked").at(kept, times))
+        stamps = stamps._replace(extent="unchecked", are_new=True).at(kept, times)
     return Block(values[kept], times, keys), stamps
 
 

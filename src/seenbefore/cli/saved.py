@@ -12,6 +12,7 @@ import numpy as np
 
 from seenbefore.alerts import Alert, Alerts
 from seenbefore.base.atomic import replacing
+from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
 from seenbefore.base.lengths import seconds_in
 from seenbefore.cli import rating
@@ -65,6 +66,11 @@ class Saved:
         trackers = [*self.trackers.values(), *([] if template is None else [template])]
         return {name for tracker in trackers for name in tracker._name_of.values()}
 
+    @property
+    def latest_times(self) -> dict[Key, float]:
+        """NaN for a key that has had no time."""
+        return {key: float(tracker.timeline.clock["latest"]) for key, tracker in self.trackers.items()}
+
     def timeline(self, key: str) -> Timeline | None:
         """That of whatever a key's rows reach first."""
         if self.grid is None and self.rates is not None:
@@ -73,20 +79,32 @@ class Saved:
         tracker = front.get(key) if isinstance(front, Fleet) else front
         return None if tracker is None else tracker.timeline
 
-    def stamps(self, block: Block, *, is_timed: bool) -> Stamps | None:
+    def as_compared(self, values: Floats, channels: Sequence[str]) -> Floats:
+        """A block's values, with their columns as that timeline has them."""
+        known: Sequence[str] = sorted(channels)
+        if self.grid is not None or self.rates is None:
+            known = self.model.columns if self.grid is None else self.grid.scouts.columns
+        if set(known).isdisjoint(channels):
+            return values
+        columns = dict(zip(channels, values.T, strict=True))
+        return np.column_stack(
+            [columns.pop(name, np.full(len(values), np.nan)) for name in known] + [*columns.values()]
+        )
+
+    def stamps(self, block: Block, *, is_timed: bool, opens: bool) -> Stamps | None:
         """A block's times, which nothing may refuse unless the caller says otherwise."""
         if block.times is None:
             return None
         front = self.model if self.grid is None else self.grid.scouts
         reading = front.reading if isinstance(front, Fleet) else front.timeline.reading
         return (Stamps.read if is_timed else Stamps.as_labels)(block.times, reading)._replace(
-            extent="unchecked"
+            extent="unchecked", opens=opens
         )
 
-    def restart(self) -> None:
+    def restart(self, *, skip_seen: bool) -> None:
         for part in (self.model, self.grid, self.rates):
             if part is not None:
-                part.restart()
+                part.restart(skip_seen=skip_seen)
 
     def track(
         self,
@@ -102,7 +120,7 @@ class Saved:
             keys = np.full(len(block), ONLY_KEY) if block.keys is None else block.keys
             points = self.grid.update(block.values, by=keys, time=stamps, channels=channels, learn=learn)
             block = Block(points.values, points.times, None if block.keys is None else points.keys)
-            stamps = Stamps.read(block.times, Reading(unit=PLAIN))._replace(extent="unchecked")
+            stamps = Stamps.read(block.times, Reading(unit=PLAIN))._replace(extent="unchecked", are_new=True)
             skipped, channels = points.source.skipped, self.grid.scouts.channels
         if self.rates is not None:
             given = len(block)
@@ -151,7 +169,7 @@ class Saved:
         last = journal.read(position.moved(-1))
         while (entry := journal.read(position)) is not None:
             self.set_alerts(entry.alert_settings)
-            stamps = self.stamps(entry.block, is_timed=entry.is_timed)
+            stamps = self.stamps(entry.block, is_timed=entry.is_timed, opens=False)
             result = self.track(entry.block, stamps, channels=entry.channels, learn=entry.learn).result
             for key, run in runs_of(result).items():
                 self.find_alerts(key, run)

@@ -1,16 +1,14 @@
 """`seenbefore track`: tables in, through the tracker, to the outputs."""
 
 import gc
+import math
 import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, suppress
-from typing import TYPE_CHECKING, Any, NoReturn
-
-import numpy as np
-import polars as pl
+from typing import TYPE_CHECKING, NoReturn
 
 from seenbefore.base.atomic import replacing
 from seenbefore.base.errors import InputError
@@ -43,6 +41,10 @@ _CELLS_BESIDE_CHANNELS = 7  # A row's time, key and results.
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
 _MOST_WARNINGS = 20
 _CLOSED_PIPE_STATUS = 141  # What a shell reports for a program that SIGPIPE ended.
+
+
+class _NothingNewError(Exception):
+    """Unwinds a run, so that the files which it has open keep what they held."""
 
 
 def run(request: Request) -> None:
@@ -103,7 +105,7 @@ class _Job:
 
     def follow_feed(self) -> Outputs:
         """Answer each block before reading the next. However the feed ends, what was answered is kept."""
-        with ExitStack() as stack:
+        with suppress(_NothingNewError), ExitStack() as stack:
             metrics = self._serve_metrics(stack)  # First, as the first line may be long in coming.
             table = self._open_feed(stack)
             self._require_same_channels(table, 0)
@@ -114,7 +116,7 @@ class _Job:
             checkpoints = stack.enter_context(Checkpoints(self._request.state, self._state))
             passage = Passage(self._request, self._state, table, 0)
             with suppress(Stopped):
-                for block in table.blocks():
+                for block in passage.held_back(table.blocks()):
                     with self._signals.held(), checkpoints.changing():
                         outputs.prepare(self._track(0, passage, block))
                         checkpoints.record(self._entry(table, passage, block, outputs))
@@ -124,6 +126,8 @@ class _Job:
                 self._signals.hold()
             for line in passage.finish():
                 warn(line)
+            if 0 < passage.rows == passage.skipped:
+                raise _NothingNewError
             if checkpoints.whole:  # A second signal may have cut a block short.
                 outputs.finish_tables()
             outputs.write_report()
@@ -164,17 +168,19 @@ class _Job:
 
     def read_files(self) -> Outputs:
         """Read the next block and write the last while this one is tracked. Files appear only on success."""
-        request, notes = self._request, []
-        with ExitStack() as stack:
-            # Opened first, so that it takes its place last, after every output has.
-            state_file = None if request.state is None else stack.enter_context(replacing(request.state))
+        request, notes, passages = self._request, [], []
+        reached = self._state.latest_times if request.no_learn else {}
+        with suppress(_NothingNewError), ExitStack() as keeping, ExitStack() as stack:
+            # It takes its place last, after every output has.
+            state_file = None if request.state is None else keeping.enter_context(replacing(request.state))
             show = stack.enter_context(progress_bar(not (request.piped and sys.stdout.isatty())))
             for index, path in enumerate(request.files):
                 with self._open(index) as table, ThreadPoolExecutor(2) as pool:
                     self._require_same_channels(table, index)
                     if not index:
                         outputs = Outputs(request, self._state, table, stack)
-                    blocks, passage = self._joined(table), Passage(request, self._state, table, index)
+                    passage = Passage(request, self._state, table, index)
+                    blocks = passage.held_back(self._joined(table))
                     reading = pool.submit(next, blocks, None)
                     writing: Future[None] = pool.submit(lambda: None)
                     while (block := reading.result()) is not None and not outputs.pipe_closed:
@@ -190,13 +196,22 @@ class _Job:
                 taken = summary.columns_taken(table, self._state.model.options["inputs"])
                 notes += [f"{path}: {line}" for line in taken if line not in notes] if index else taken
                 notes += passage.finish()
+                passages.append(passage)
             self._signals.hold()
+            if 0 < sum(one.rows for one in passages) == sum(one.skipped for one in passages):
+                notes.append("There is no new row, so no file was changed.")
+                raise _NothingNewError
             outputs.finish_tables()
             self._require_open_pipe(outputs)
             if state_file is not None:
                 self._state.write_to(state_file)
                 state_file.flush()  # A full disk must show before any output takes its place.
             outputs.write_report()  # Last, as it takes its place at once.
+            stack.close()
+            if reached and all(
+                time <= reached.get(key, -math.inf) for key, time in self._state.latest_times.items()
+            ):
+                raise _NothingNewError  # Only the past was scored, so the stream stays where it was.
         for line in notes:
             self.screen.say(line)
         return outputs
@@ -249,10 +264,10 @@ class _Job:
             waiting.append(block)
             keys = max(keys, 0 if block.keys is None else block.keys.n_unique())
             if sum(map(len, waiting)) >= min(most, _ROWS_A_KEY * keys):
-                yield _join(waiting)
+                yield Block.joined(waiting)
                 waiting = []
         if waiting:
-            yield _join(waiting)
+            yield Block.joined(waiting)
 
     def _track(self, index: int, passage: Passage, block: Block) -> Tracked:
         block, result, _ = passage.track(block)
@@ -266,11 +281,3 @@ class _Job:
             if len(self._unknown_keys) < _MOST_WARNINGS:
                 self._unknown_keys.add(key)
                 warn(f"nothing has been learned for the key {key!r}, so --no-learn leaves its rows unscored")
-
-
-def _join(blocks: list[Block]) -> Block:
-    def column(parts: list[Any]) -> pl.Series | None:
-        return None if parts[0] is None else pl.concat(parts, how="vertical", rechunk=True)
-
-    values = np.concatenate([block.values for block in blocks])
-    return Block(values, column([block.times for block in blocks]), column([block.keys for block in blocks]))

@@ -1,10 +1,10 @@
 """An open table, read in blocks of numbers."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -44,6 +44,16 @@ class Block:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @classmethod
+    def joined(cls, blocks: Sequence[Self]) -> Self:
+        def column(parts: list[Any]) -> pl.Series | None:
+            return None if parts[0] is None else pl.concat(parts, how="vertical", rechunk=True)
+
+        if len(blocks) == 1:
+            return blocks[0]
+        values = np.concatenate([block.values for block in blocks])
+        return cls(values, column([one.times for one in blocks]), column([one.keys for one in blocks]))
 
     def reversed(self) -> Self:
         times, keys = (None if part is None else part.reverse() for part in (self.times, self.keys))

@@ -1,5 +1,6 @@
 """The times of the rows to come, which go on at the stream's usual step."""
 
+import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from seenbefore.base.checks import Floats
 from seenbefore.base.lengths import DAY
+from seenbefore.base.limits import FAR_LEAP_SECONDS, FAR_LEAP_STEPS
 from seenbefore.times.cells import read_cell
 from seenbefore.times.reading import Kind
 from seenbefore.times.timeline import Timeline
@@ -25,17 +27,22 @@ class Schedule(NamedTuple):
 
 
 def schedule(timeline: Timeline, steps: int, latest: Any) -> Schedule:
-    """`latest` is the last row's time as it was given. The order knows only of rows that were learned."""
-    times, has_clock = np.unique([time for time, _ in timeline.order.recent]), timeline.reading.has_clock
-    if len(times) < 2:
+    """`latest` is the last row's time as it was given, which has the zone's offset."""
+    clock, times, has_clock = timeline.clock, timeline.recent_times, timeline.reading.has_clock
+    last, step = float(clock["latest"]), float(np.median(np.diff(times)) if len(times) > 1 else clock["step"])
+    if timeline.reading.kind is Kind.TIME_OF_DAY or math.isnan(step):
         return Schedule(np.full(steps, np.nan), 0.0, np.nan)
-    seconds, offset, _ = read_cell(latest, timeline.reading)
-    last, step, ahead = np.fmax(times[-1], seconds), float(np.median(np.diff(times))), np.arange(1, steps + 1)
+    offset, ahead = read_cell(latest, timeline.reading)[1], np.arange(1, steps + 1)
+    is_far = last - clock["before_leap"] > max(FAR_LEAP_SECONDS, FAR_LEAP_STEPS * step)
+    if is_far and not clock["since_leap"] and timeline.tells_season(clock["before_leap"]):
+        last = clock["before_leap"] + step  # No second row has borne the leap out.
+    if not timeline.tells_season(last):
+        offset += clock["shift"]
     # Clock times are to the microsecond, and the difference of two has lost its last digits.
     step = (round(step, 6) or step) if has_clock else step
     months = round(step / _MONTH)
     if has_clock and months and abs(step - months * _MONTH) < 2 * DAY:
-        last_two = np.array([times[times < last][-1], last]) + offset
+        last_two = np.append(times[times < last][-1:], last) + offset
         return Schedule(_by_months(last_two, months * ahead) - offset, offset, step)
     return Schedule(last + step * ahead, offset, step)
 
@@ -49,8 +56,8 @@ def _by_months(last_two: Floats, months: Any) -> Floats:
 
     from_end = last_two - in_seconds(starts + 1)
     if (from_end >= -DAY).all():
-        return np.asarray(in_seconds(starts[1] + months + 1) + from_end[1])
-    return np.asarray(in_seconds(starts[1] + months) + last_two[1] - in_seconds(starts[1]))
+        return np.asarray(in_seconds(starts[-1] + months + 1) + from_end[-1])
+    return np.asarray(in_seconds(starts[-1] + months) + last_two[-1] - in_seconds(starts[-1]))
 
 
 def as_times(seconds: NDArray[Any], kind: Kind) -> "pl.Series":

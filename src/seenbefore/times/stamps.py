@@ -8,10 +8,7 @@ from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
 from seenbefore.times.columns import read_column
 from seenbefore.times.disorder import disorder
-from seenbefore.times.order import Admission, Order
 from seenbefore.times.reading import Kind, Reading, unread
-
-_TELLING_ROWS = 8  # A few revised values do not make an export another recording.
 
 
 class Stamps(NamedTuple):
@@ -22,7 +19,10 @@ class Stamps(NamedTuple):
     reading: Reading
     extent: Literal["whole", "part", "unchecked"] = "whole"
     """Whether these are all the caller's rows, a block of a file, or rows that nothing may refuse."""
-    opens_file: bool = False
+    opens: bool = True
+    """Whether they begin a call, a file or a feed."""
+    are_new: bool = False
+    """Whether the rows already tracked have been taken out."""
 
     @classmethod
     def read(cls, given: Any, reading: Reading) -> Self:
@@ -51,23 +51,3 @@ class Stamps(NamedTuple):
             raise InputError(f"the times run newest first; {remedy}")
         if fault == "shuffled" and learn and self.reading.kind is not Kind.TIME_OF_DAY:
             raise InputError("the rows are shuffled: their times are in no order; sort them by time first")
-
-    def admitted(self, order: Order, values: Floats) -> Admission:
-        """Rows that look seen but cannot have been are refused, as skipping would lose them."""
-        if self.reading.kind is Kind.TIME_OF_DAY:  # Without a date, any time may be the next.
-            return Admission(order, self.seconds, None)
-        found = order.admit(self.seconds, values, self.reading.kind, opens_file=self.opens_file)
-        if self.extent == "unchecked" or found.seen is None or not found.seen[0] or order.first is None:
-            return found
-        remedy = "give --restart" if self.extent == "part" else "call restart() first"
-        if found.compared >= _TELLING_ROWS and not found.matched:
-            raise InputError(
-                f"the rows have the times of rows already tracked, but other values; {remedy} "
-                "if they are another recording"
-            )
-        is_older = found.seen.all() and found.order.ties_ahead and self.seconds[0] <= order.first[0]
-        if self.extent == "whole" and is_older and len(values) > 1:
-            raise InputError(
-                f"the rows are all older than the last one tracked; {remedy} if they are another recording"
-            )
-        return found

@@ -1,7 +1,7 @@
 """Many streams in one table, with a tracker for each key."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from typing import Any, BinaryIO, Self
 
@@ -30,8 +30,8 @@ _SIZE_BYTES = 8  # Before each key's saved state.
 class FleetRun:
     """The fields of `Run` for the rows of many keys, in the input's order.
 
-    Rows that their tracker had already seen have NaN scores and the regime -1. With `learn=False`, so have
-    those of a key that has no tracker, unless the fleet has a template.
+    Rows that were already tracked have NaN scores and the regime -1. So have those of a key that has no
+    tracker, because it has sent no value yet or, without a template, because of `learn=False`.
     """
 
     def __init__(self, dealt: Dealt, runs: dict[str, Run]) -> None:
@@ -155,7 +155,9 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
             read = read._replace(stamps=read.stamped(self.reading))
             deal = Deal(read, positions, self._channels, learn, quantiles)
             deal.require_sequel(self._trackers)
-            new = [key for key in positions if key not in self._trackers]
+            # A message with no value, such as a status line, founds no key.
+            unknown = (key for key in positions if key not in self._trackers)
+            new = [key for key in unknown if not np.isnan(deal.values[positions[key]]).all()]
             if new and (learn or self.has_template):
                 self._require_room(len(self) + len(new), deal)
                 self._trackers.update((key, copy(self._start)) for key in new)
@@ -190,6 +192,16 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
                 f"there are {keys:,} keys, and {most:,} trackers like these fill the limit of "
                 f"{MAX_FLEET_BYTES >> 20:,} MB; split the fleet or lower remember"
             )
+
+    def forget(self, keys: Any) -> None:
+        """Drop the trackers of a key, or of a list or set of keys. One that comes back starts afresh."""
+        is_one = isinstance(keys, str | tuple) or not isinstance(keys, Iterable)
+        with self._lock:
+            texts = [key_text(key) for key in ([keys] if is_one else keys)]
+            if isinstance(keys, tuple) and texts[0] not in self._trackers:  # So it is several keys.
+                texts = list(map(key_text, keys))
+            for text in texts:
+                self._trackers.pop(text, None)
 
     def restart(self, *, skip_seen: bool = False) -> None:
         """Begin a new recording for every key, as `Tracker.restart` does."""

@@ -55,6 +55,9 @@ class Grid(saving.Saveable):
         self.scouts.restart(skip_seen=skip_seen)
         self._places.clear()
 
+    def forget(self, keys: Sequence[str]) -> None:
+        self.scouts.forget(keys)
+
     def update(self, rows: Any, **how: Any) -> Gridded:
         """`how` is as for `Fleet.update_many`."""
         source = self.scouts.update_many(rows, **how)

@@ -48,18 +48,51 @@ def test_overlapping_fleets_give_their_union(command, plant, small_blocks, flags
     assert Path("a.jsonl").read_text() + Path("b.jsonl").read_text() == Path("plant.jsonl").read_text()
 
 
-def test_an_older_file_is_refused_scored_or_a_new_recording(command, pump, small_blocks):
+def test_an_older_file_is_tracked_once_unless_restarted(command, pump, small_blocks):
     pump[:1000].write_csv("old.csv")
     pump[2000:].write_csv("new.csv")
     command("track new.csv --state s")
-    before = Path("s").read_bytes()
-    assert "--restart" in command("track old.csv --state s -o rows.csv", status=1).output
+    output = command("track old.csv --state s").output
+    assert "Tracked 1,000 rows" in output and output.count("the clock was set back") == 1
     assert "skipped 1,000 rows" in command("track new.csv --state s").output
-    assert Path("s").read_bytes() == before and not Path("rows.csv").exists()
-    command("track old.csv --state s --no-learn -o rows.csv")
-    assert pl.read_csv("rows.csv")["anomaly"].count() == 1000
     assert "Tracked 1,000 rows" in command("track old.csv --state s --restart").output
-    assert "Tracked 2,000 rows" in command("track new.csv old.csv").output
+    assert "Tracked 2,000 rows" in command("track new.csv old.csv new.csv").output
+
+
+@pytest.mark.parametrize("flags", ["", "--by machine", "--every 30s", "--rate flow"])
+@pytest.mark.parametrize("files", ["plant.csv", "a.csv b.csv", "-"])
+def test_a_retry_changes_no_file(command, plant, folder, small_blocks, flags, files):
+    plant = plant if "--by" in flags else plant.drop("machine")
+    for name, rows in {"plant": plant, "a": plant[:1700], "b": plant[1700:]}.items():
+        rows.write_csv(f"{name}.csv")
+    line = f"track {files} {flags} --state s -o rows.csv --events e.csv --segments v.csv --report p.html"
+    command(line, feed=plant.write_csv())
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    assert "Tracked 0 rows" in command(line, feed=plant.write_csv()).output
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize("source", ["old.csv", "-"])
+def test_scoring_an_old_file_leaves_the_stream_where_it_was(command, pump, source):
+    old = pump[:500].with_columns(pl.col("time").str.replace("2024-03", "2023-01"))
+    for name, rows in {"old": old, "a": pump[:2000], "b": pump[2000:]}.items():
+        rows.write_csv(f"{name}.csv")
+    command("track a.csv --state s")
+    before = Path("s").read_bytes()
+    command(f"track {source} --state s --no-learn -o rows.csv", feed=old.write_csv())
+    assert pl.read_csv("rows.csv")["anomaly"].count() == 500
+    assert source == "-" or Path("s").read_bytes() == before
+    assert "set back" not in command("track b.csv --state s --events events.csv").output
+    assert "gap" not in pl.read_csv("events.csv")["kind"]
+
+
+def test_trials_whose_elapsed_times_interleave_are_two_recordings(command, pump):
+    for name, first in (("a", 0.01), ("b", 0.03)):
+        times = (first + 0.02 * np.arange(1500)).round(2)
+        pump[1500 * (name == "b") :][:1500].with_columns(time=times).write_csv(f"{name}.csv")
+    output = command("track a.csv b.csv -o rows.csv --segments visits.csv").output
+    assert len(pl.read_csv("rows.csv")) == 3000 and "set back" not in output
+    assert 1500 in pl.read_csv("visits.csv")["start"]
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -110,8 +110,6 @@ def test_a_fleet_skips_by_key_and_answers_every_row():
     [
         (FRAME.reverse(), "newest first"),
         (FRAME.sample(fraction=1, shuffle=True, seed=0), "shuffled"),
-        (FRAME[:300], r"all older .* restart\(\)"),
-        (FRAME[600:].with_columns(x=noise(400)), r"other values; call restart\(\)"),
     ],
 )
 @pytest.mark.parametrize("is_fleet", [False, True])

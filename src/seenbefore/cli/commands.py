@@ -26,6 +26,10 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except InputError as error:
             raise click.ClickException(printable(error)) from None
+        except MemoryError:
+            raise click.ClickException(
+                "there is not enough memory; split a fleet's keys among several runs, or lower --remember"
+            ) from None
         except BrokenPipeError:
             raise  # Click ends quietly.
         except OSError as error:
@@ -68,6 +72,7 @@ def main() -> None:
 @names("--ignore", "C,D", "Columns to leave out.")
 @click.option("--time", metavar="COLUMN", help="The column of times, if it is not found unasked.")
 @names("--by", "K,L", "Keep a tracker for each key in these columns.")
+@setting("--forget-after", "LENGTH", "Drop the tracker of a key that is silent for this long, such as 7d.")
 @names("--pivot", "TAG", "Make a channel of each value in this column.")
 @click.option("--reverse", is_flag=True, help="Read a file that runs newest first from its end.")
 @setting("--every", "LENGTH", "Put the rows on a grid, such as 10s.")

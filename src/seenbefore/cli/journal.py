@@ -9,6 +9,7 @@ import json
 import os
 import stat
 import zipfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -43,15 +44,16 @@ class Entry(NamedTuple):
     additions: list[Addition]
     is_timed: bool = True
     """False if the times are only to be shown."""
+    forgotten: Sequence[str] = ()
+    """The keys that were dropped after it."""
 
     def to_bytes(self) -> bytes:
         """A zip archive, in which a torn or damaged entry shows."""
         places = [(addition.path, addition.offset) for addition in self.additions]
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
-            archive.writestr(
-                "about", json.dumps([self.channels, self.learn, self.alert_settings, places, self.is_timed])
-            )
+            about = [self.channels, self.learn, self.alert_settings, places, self.is_timed, self.forgotten]
+            archive.writestr("about", json.dumps(about))
             archive.writestr("block", self.block.to_bytes())
             for index, addition in enumerate(self.additions):
                 archive.writestr(str(index), addition.data)
@@ -60,13 +62,13 @@ class Entry(NamedTuple):
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            channels, learn, alert_settings, places, *is_timed = json.loads(archive.read("about"))
+            channels, learn, alert_settings, places, *more = json.loads(archive.read("about"))
             additions = [
                 Addition(path, offset, archive.read(str(index)))
                 for index, (path, offset) in enumerate(places)
             ]
             return cls(
-                Block.from_bytes(archive.read("block")), channels, learn, alert_settings, additions, *is_timed
+                Block.from_bytes(archive.read("block")), channels, learn, alert_settings, additions, *more
             )
 
 

@@ -61,6 +61,10 @@ class Metrics:
                 counts = status.alerts | {alert.reason: status.alerts[alert.reason] + 1}
                 self._statuses[key] = replace(status, alerts=counts)
 
+    def forget(self, key: Key) -> None:
+        with self._lock:
+            self._statuses.pop(key, None)
+
     def collect(self) -> Iterable[Metric]:
         with self._lock:
             statuses = list(self._statuses.items())

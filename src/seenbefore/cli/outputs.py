@@ -26,6 +26,7 @@ from seenbefore.run import UNTRACKED, Run
 from seenbefore.tables import Block, Table, Writer, open_writer
 from seenbefore.tables.appending import Addition
 from seenbefore.tables.writing import output_format
+from seenbefore.tracker import Tracker
 from seenbefore.visits import Wholes
 
 if TYPE_CHECKING:
@@ -159,6 +160,14 @@ class Outputs:
             for key, run in tracked.runs.items():
                 self._report.add(run, key=key)
 
+    def forget(self, keys: Sequence[str]) -> None:
+        """Let go of keys that the fleet has dropped."""
+        for key in keys:
+            self.standings.pop(key, None)
+            for part in (self._metrics, self._report, self._segmenter):
+                if part is not None and not isinstance(part, HindsightSegmenter):
+                    part.forget(key)
+
     def deliver(self) -> None:
         # Pipes first: if the process dies in between, only a file can be completed later.
         for writer in sorted(self._writers.values(), key=lambda writer: writer.addition is not None):
@@ -174,14 +183,14 @@ class Outputs:
         for writer in self._writers.values():
             writer.finish()
 
-    def write_report(self) -> None:
+    def write_report(self, trackers: Mapping[Any, Tracker]) -> None:
         if self._report is not None and self._request.report is not None and self.rows:
-            self._report.write(self._request.report, self._state.trackers)
+            self._report.write(self._request.report, trackers)
 
     def _row_columns(self, tracked: Tracked) -> Columns:
         block, results = tracked.block, tracked.result.columns()
         regime = pl.Series(results.pop("regime"))
-        if isinstance(tracked.result, FleetRun) and self._request.no_learn:
+        if isinstance(tracked.result, FleetRun):
             regime = regime.replace(UNTRACKED, None)
         names = results.pop("name", None)
         columns = {"log_density": results.pop("log_density"), "regime": regime}

@@ -34,6 +34,7 @@ class Request(Reading):
     alerts: str | None = None
     report: str | None = None
     template: str | None = None
+    forget_after: Any = None
     no_learn: bool = False
     quantiles: Sequence[float] = ()
     alert_on: Sequence[str] = ()
@@ -89,6 +90,8 @@ class Request(Reading):
             raise InputError(f"only one of {' and '.join(self.piped)} can go to standard output")
         if self.piped in (["--state"], ["--report"]):
             raise InputError(f"{self.piped[0]} needs the name of a file")
+        if self.forget_after is not None and not self.by:
+            raise InputError("--forget-after drops a fleet's keys, so give --by too")
         if self.quantiles and self.output is None:
             raise InputError("--quantiles adds columns to --output, so give that too")
         if self.quantiles:

@@ -135,6 +135,13 @@ class Saved:
             result = self.model.update_many(block.values, **how)
         return Answer(block, result, skipped + result.skipped)
 
+    def forget(self, keys: Sequence[str]) -> None:
+        for part in (self.model, self.grid, self.rates):
+            if isinstance(part, Fleet | Grid | Rates):
+                part.forget(keys)
+        for key in keys:
+            self.alerts.pop(key, None)
+
     def set_alerts(self, settings: dict[str, Any] | None) -> None:
         """Go on with these settings from where each key's alerts left off."""
         if settings is not None and settings != self.alert_settings:
@@ -173,6 +180,7 @@ class Saved:
             result = self.track(entry.block, stamps, channels=entry.channels, learn=entry.learn).result
             for key, run in runs_of(result).items():
                 self.find_alerts(key, run)
+            self.forget(entry.forgotten)
             last, position = entry, position.moved(1)
         self.position, self.interrupted = position, () if last is None else last.additions
 

@@ -27,16 +27,23 @@ class LiveSegmenter:
 
     def __init__(self) -> None:
         self._open: dict[Owner, Itinerary] = {}
+        self._ended: Visits = []
 
     def add(self, file: int, runs: Mapping[Any, Run], times_at: TimesAt) -> Visits:
-        return [
+        ended, self._ended = self._ended, []
+        return ended + [
             ((file, key), visit)
             for key, run in runs.items()
             for visit in _reaching(self._open, (file, key), run.span, run.names).follow(run.events)
         ]
 
+    def forget(self, key: Key) -> None:
+        """Its last visit goes out with the next block."""
+        if (itinerary := self._open.pop((0, key), None)) is not None:
+            self._ended.append(((0, key), itinerary.close()))
+
     def finish(self) -> Iterator[Visits]:
-        yield _closed(self._open)
+        yield self._ended + _closed(self._open)
 
 
 class _Logged(NamedTuple):

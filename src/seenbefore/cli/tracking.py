@@ -20,10 +20,11 @@ from seenbefore.cli.journal import Entry
 from seenbefore.cli.outputs import Outputs, Tracked
 from seenbefore.cli.passage import Passage
 from seenbefore.cli.request import Request
+from seenbefore.cli.retention import Retention
 from seenbefore.cli.saved import Saved
 from seenbefore.cli.stopping import Signals, Stopped
 from seenbefore.cli.terminal import Screen, progress_bar, warn
-from seenbefore.fleet import FleetRun
+from seenbefore.fleet import Fleet, FleetRun
 from seenbefore.policy.reasons import ENTER
 from seenbefore.rows.inputs import default_names
 from seenbefore.tables import Block, Table
@@ -97,6 +98,7 @@ class _Job:
         self._request, self._state, self._signals = request, state, signals
         self.screen = Screen(stderr=bool(request.piped))
         self.climbing = Climbing()
+        self._retention = None if request.forget_after is None else Retention(request.forget_after)
         self._unknown_keys: set[str] = set()
         channels = state.model.columns
         # A tracker that was given arrays has no names to match.
@@ -119,7 +121,9 @@ class _Job:
                 for block in passage.held_back(table.blocks()):
                     with self._signals.held(), checkpoints.changing():
                         outputs.prepare(self._track(0, passage, block))
-                        checkpoints.record(self._entry(table, passage, block, outputs))
+                        entry = self._entry(table, passage, block, outputs)
+                        outputs.forget(forgotten := self._forget())
+                        checkpoints.record(entry._replace(forgotten=forgotten))
                         outputs.deliver()
                     if outputs.pipe_closed:
                         break
@@ -130,7 +134,7 @@ class _Job:
                 raise _NothingNewError
             if checkpoints.whole:  # A second signal may have cut a block short.
                 outputs.finish_tables()
-            outputs.write_report()
+            outputs.write_report(self._state.trackers)
         if outputs.pipe_closed:
             abandon_standard_output()
         return outputs
@@ -203,10 +207,14 @@ class _Job:
                 raise _NothingNewError
             outputs.finish_tables()
             self._require_open_pipe(outputs)
+            trackers = dict(self._state.trackers)
+            if forgotten := self._forget():
+                notes.append(f"Forgot {counted(len(forgotten), 'silent key')}: {listed(forgotten)}")
             if state_file is not None:
                 self._state.write_to(state_file)
                 state_file.flush()  # A full disk must show before any output takes its place.
-            outputs.write_report()  # Last, as it takes its place at once.
+            outputs.write_report(trackers)  # Last, as it takes its place at once.
+            outputs.forget(forgotten)
             stack.close()
             if reached and all(
                 time <= reached.get(key, -math.inf) for key, time in self._state.latest_times.items()
@@ -272,9 +280,18 @@ class _Job:
     def _track(self, index: int, passage: Passage, block: Block) -> Tracked:
         block, result, _ = passage.track(block)
         if isinstance(result, FleetRun):
-            self._warn_of_unknown_keys(result)
+            if self._request.no_learn:
+                self._warn_of_unknown_keys(result)
+            if self._retention is not None:
+                self._retention.watch(result)
         self.climbing.watch(saved.runs_of(result))
         return Tracked(index, block, result)
+
+    def _forget(self) -> list[str]:
+        if self._retention is None or not isinstance(self._state.model, Fleet):
+            return []
+        self._state.forget(keys := self._retention.expired(self._state.model))
+        return keys
 
     def _warn_of_unknown_keys(self, result: FleetRun) -> None:
         for key in result.positions.keys() - result.runs.keys() - self._unknown_keys:

@@ -63,6 +63,7 @@ class Chronicle:
             found = [Outage(self.last, opening)] * (opening.time > self.last.time) + found
         elif run.origin is None and len(run) > _MOST_LATE_ROWS:  # Rows that are not learned keep no order.
             self.goes_back |= bool(times[-1] < self.last.time)
+        self.goes_back |= bool(run.set_back)
         self.outage_count += len(found)
         self.outages += found
         self.fit(most_outages)

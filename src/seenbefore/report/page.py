@@ -52,6 +52,9 @@ class Report:
             self._admit(key, run)
         self._recordings[key].add(run)
 
+    def forget(self, key: Hashable) -> None:
+        self._recordings.pop(key, None)
+
     def _admit(self, key: Hashable, run: RunLike) -> None:
         keys = len(self._recordings)
         each = room.in_memory(keys + 1)

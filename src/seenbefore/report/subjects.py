@@ -20,6 +20,7 @@ class RunLike(Protocol):
     first_row: int
     values: Floats
     stamps: Stamps | None
+    set_back: list[int]
     origin: float | None
     predictions: dict[str, Floats]
     regime: NDArray[np.int64]

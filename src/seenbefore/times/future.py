@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from seenbefore.base.checks import Floats
 from seenbefore.base.lengths import DAY
-from seenbefore.base.limits import FAR_LEAP_SECONDS, FAR_LEAP_STEPS
 from seenbefore.times.cells import read_cell
 from seenbefore.times.reading import Kind
 from seenbefore.times.timeline import Timeline
@@ -28,20 +27,17 @@ class Schedule(NamedTuple):
 
 def schedule(timeline: Timeline, steps: int, latest: Any) -> Schedule:
     """`latest` is the last row's time as it was given, which has the zone's offset."""
-    clock, times, has_clock = timeline.clock, timeline.recent_times, timeline.reading.has_clock
-    last, step = float(clock["latest"]), float(np.median(np.diff(times)) if len(times) > 1 else clock["step"])
+    last, step, has_clock = timeline.settled_time, timeline.step, timeline.reading.has_clock
     if timeline.reading.kind is Kind.TIME_OF_DAY or math.isnan(step):
         return Schedule(np.full(steps, np.nan), 0.0, np.nan)
     offset, ahead = read_cell(latest, timeline.reading)[1], np.arange(1, steps + 1)
-    is_far = last - clock["before_leap"] > max(FAR_LEAP_SECONDS, FAR_LEAP_STEPS * step)
-    if is_far and not clock["since_leap"] and timeline.tells_season(clock["before_leap"]):
-        last = clock["before_leap"] + step  # No second row has borne the leap out.
     if not timeline.tells_season(last):
-        offset += clock["shift"]
+        offset += timeline.clock["shift"]
     # Clock times are to the microsecond, and the difference of two has lost its last digits.
     step = (round(step, 6) or step) if has_clock else step
     months = round(step / _MONTH)
     if has_clock and months and abs(step - months * _MONTH) < 2 * DAY:
+        times = timeline.recent_times
         last_two = np.append(times[times < last][-1:], last) + offset
         return Schedule(_by_months(last_two, months * ahead) - offset, offset, step)
     return Schedule(last + step * ahead, offset, step)

@@ -233,7 +233,8 @@ def _holds(history: Any, entries: Any, rows: Any, arrival: Arrival, replay: Repl
     if replay.changes >= (1 if are_unique else _TELLING):
         return True
     # With less evidence, the rows must be all that the clock went back for.
-    repeats_last = time == arrival.latest and len(entries) > 1 and not history.times_repeat
+    is_telling = len(entries) >= (_TELLING if history.values_repeat else 2)
+    repeats_last = time == arrival.latest and is_telling and not history.times_repeat
     goes_back = time < arrival.latest or repeats_last or history.expected > 0
     catches_up = is_complete or replay.end == len(rows) or rows[replay.end].time >= arrival.latest
     return bool(

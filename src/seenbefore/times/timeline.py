@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
+from seenbefore.base.limits import FAR_LEAP_SECONDS, FAR_LEAP_STEPS
 from seenbefore.times import admission, clock
 from seenbefore.times.admission import LEARNS, MAY_REFUSE, OPENS, ROW, SET_BACK, SKIPPED, SKIPS, STATE
 from seenbefore.times.history import ENTRY, RECENT_ROWS
@@ -70,6 +71,21 @@ class Timeline:
         """The time of the recording's first row."""
         origin = float(self.clock["origin"])
         return origin if origin == origin else None
+
+    @property
+    def settled_time(self) -> float:
+        """The latest time, unless the last row alone has leapt far from the one before. NaN for none."""
+        clock = self.clock
+        before, latest = float(clock["before_leap"]), float(clock["latest"])
+        if clock["since_leap"] or not (latest - before > FAR_LEAP_SECONDS and self.tells_season(before)):
+            return latest
+        return before + self.step if latest - before > FAR_LEAP_STEPS * self.step else latest
+
+    @property
+    def step(self) -> float:
+        """The usual one of late. NaN until there have been two different times."""
+        times = self.recent_times
+        return float(np.median(np.diff(times)) if len(times) > 1 else self.clock["step"])
 
     @property
     def recent_times(self) -> Floats:

@@ -160,7 +160,7 @@ def test_late_and_repeated_rows_fare_as_they_do_one_by_one(monkeypatch, spelled,
         np.testing.assert_array_equal(np.concatenate([getattr(run, field) for run in runs]), expected)
         np.testing.assert_array_equal(whole[field], expected)
     for key, tracker in alone.items():
-        assert fleet[key].timeline == tracker.timeline
+        assert fleet[key].timeline.to_json() == tracker.timeline.to_json()
         times = [[regime.last_seen_time for regime in one.regimes] for one in (fleet[key], tracker)]
         assert times[0] == times[1]
 

@@ -202,6 +202,6 @@ def test_dicts_in_any_order_and_with_gaps_equal_the_same_dicts_at_once(time):
         tracker.update_many(dicts[:50], channels=["flow", "heat"])
     run, steps = together.update_many(dicts[50:]), [apart.update(row) for row in dicts[50:]]
     np.testing.assert_array_equal([step.log_density for step in steps], run.log_density)
-    assert apart.timeline == together.timeline
+    assert apart.timeline.to_json() == together.timeline.to_json()
     times = [event.detected_time for step in steps for event in step.events]
     assert times and times == [event.detected_time for event in run.events]

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import seenbefore as sb
+from seenbefore.times.reading import Reading
+from seenbefore.times.stamps import Stamps
 
 NAN = np.nan
 
@@ -40,8 +42,88 @@ def test_each_kind_of_reading(totals, times, expected):
     assert_array_equal(rates_of(totals, times), expected)
 
 
+METER, SECONDS = 1_100_000 + 50.0 * np.arange(200), 10 * np.arange(200)
+
+
+@pytest.mark.parametrize(
+    "misread",
+    [
+        [0, 0],
+        [0] * 8,
+        [110, 115, 120],
+        [1_104_000, 1_104_050],
+        [500_000, 0, 700_000],
+        [9_000_000],
+        [9_000_000, 9_000_050, 9_000_100],
+        [2**32 - 1] * 8,
+        [9_000_000, 2_000_000, 5_000_000],
+        [9_000_000, 0],
+        [0, 9_000_000],
+        [0, 0, 9_000_000, 0],
+    ],
+)
+@pytest.mark.parametrize("row", [3, 100])
+def test_misreadings_give_no_wild_rate(misread, row):
+    totals = METER.copy()
+    totals[row : row + len(misread)] = np.array(misread) - 5000 * (row < 100 and misread[0] == 1_104_000)
+    found = rates_of(totals, SECONDS)
+    assert np.nanmax(found) == 5 and (found[row + len(misread) + 1 :] == 5).all()
+    assert np.nanmin(found) == 5 or misread[0] == 110  # That is as a reset would be.
+
+
+@pytest.mark.parametrize("totals", [METER % 1024, np.where(SECONDS < 50, METER, METER - METER[5])])
+def test_a_rollover_or_reset_costs_one_rate(totals):
+    assert_array_equal(rates_of(totals, SECONDS), np.where(np.diff(totals, prepend=np.inf) < 0, NAN, 5))
+
+
+def test_bursts_and_lasting_rises_are_believed():
+    def found(*changes):
+        rises = np.full(200, 50.0)
+        for rows, rate in changes:
+            rises[rows] = 10 * rate
+        return rates_of(rises.cumsum(), SECONDS)[99:]
+
+    assert_array_equal(found((100, 450))[:3], [5, 450, 5])
+    assert_array_equal(found((slice(100, None), 5000))[:6], [5, NAN, NAN, NAN, 5000, 5000])
+    twice = found(([100, 150], 40_005))
+    assert_array_equal(twice[:6], [5, NAN, NAN, NAN, 10_005, 5])
+    assert twice[51] == 40_005
+    assert_array_equal(found((100, 9000), (slice(101, None), 0))[8:11], [NAN, 1000, 0])
+
+
+@pytest.mark.parametrize("row", [1, 5, 100])
+@pytest.mark.parametrize(
+    ("length", "shift"),
+    [(200, -25), (200, -45), (200, -7200), (200, -1.7e9), (1, -1.7e9), (5, -1.7e9), (1, 2e9), (200, 2e9)],
+)
+def test_a_jump_of_the_clock_gives_no_wrong_rate(row, length, shift):
+    seconds = 1_700_000_000 + SECONDS
+    seconds[row : row + length] += int(shift)
+    found = rates_of(METER, (1000 * seconds).astype("M8[ms]"))
+    assert set(found[~np.isnan(found)]) == {5} and np.isnan(found).sum() <= 7
+
+
+def test_channels_may_join_leave_and_change_places():
+    rates, rows = sb.Rates(["b", "c"]), {"time": [0, 1, 2, 3], "b": [0, 1, 2, 3], "c": [0, 2, 4, 6]}
+    frame = pl.DataFrame(rows)
+    rates.update(frame[:2])
+    assert rates.update(frame[2].drop("b")).rows() == [(2, 2)]
+    assert rates.update(frame[3].select("c", "time", "b")).rows() == [(2, 3, 1)]
+
+    def follow(values, channels, times):
+        stamps = Stamps.read(np.array(times), Reading())
+        return rates.follow(np.array(values, float), channels, {"": np.arange(len(times))}, stamps)
+
+    rates = sb.Rates("c")
+    follow([[0, 7], [2, 8]], ["c", "b"], [0, 1])
+    rates = pickle.loads(pickle.dumps(rates))
+    found = follow([[NAN, 8, 2], [1, 9, 4]], ["a", "b", "c"], [1, 2])
+    assert found.kept.tolist() == [False, True] and found.values[1].tolist() == [1, 9, 2]
+    assert follow([[5]], ["a"], [3]).values.tolist() == [[5]]
+
+
 ROWS = st.lists(
-    st.tuples(st.sampled_from("ab"), st.integers(0, 3), st.none() | st.integers(0, 9)),
+    st.tuples(st.sampled_from("ab"), st.integers(0, 3), st.none() | st.integers(0, 9) | st.just(9999)),
     min_size=1,
     max_size=40,
 )
@@ -71,8 +153,8 @@ def test_rows_given_again_are_left_out_until_a_restart(meter):
     rates = sb.Rates("total")
     rates.update(meter[:60])
     assert rates.update(meter[40:]).equals(meter[60:].with_columns(total=3.0))
-    with pytest.raises(sb.InputError, match="restart"):
-        rates.update(meter[:50])
+    rates.restart(skip_seen=True)
+    assert rates.update(meter[:50]).is_empty()
     rates.restart()
     assert_array_equal(rates.update(meter[:2])["total"], [NAN, 3])
 

@@ -1,7 +1,7 @@
 """Running totals as rates."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
@@ -9,16 +9,19 @@ import numpy as np
 from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
 from seenbefore.base.lengths import DAY
-from seenbefore.base.limits import MAX_VALUE
+from seenbefore.kernel import counting
+from seenbefore.kernel.simd.memory import Records
 from seenbefore.rows import inputs
 from seenbefore.rows.channels import Channels
 from seenbefore.rows.keyed import keyed_frame, read_by_columns
 from seenbefore.rows.keys import Positions
 from seenbefore.state import saving
-from seenbefore.tables.names import find
+from seenbefore.state.memory import records
+from seenbefore.tables.names import find, matching
+from seenbefore.times.keyed import Admitted, admit_by_key
 from seenbefore.times.reading import Kind, Reading
 from seenbefore.times.stamps import Stamps
-from seenbefore.times.timeline import Admission, Timeline, warn_of_skipping
+from seenbefore.times.timeline import Timeline, warn_of_skipping
 from seenbefore.wording import counted
 
 _SECOND, _ROW = "second", "row"
@@ -29,36 +32,37 @@ class Rated(NamedTuple):
     """Every row that was given, with rates in place of totals."""
     kept: Any
     """False for each row that had been seen before."""
-    seconds: Floats
-    """At which to track each row."""
 
 
 @dataclass
 class _Stream:
     """Where a key has got to."""
 
-    latest: Floats
-    """For each counter: its last total but one, its last total, and the moment of that."""
-    timeline: Timeline = field(default_factory=Timeline)
+    counters: Records
+    timeline: Timeline
     rows: int = 0
 
     def to_json(self) -> dict[str, Any]:
-        latest = np.where(np.isnan(self.latest), np.array(None), self.latest).tolist()
-        return {"latest": latest, "rows": self.rows} | self.timeline.to_json()
+        counters = records.to_json(self.counters, records.counters(len(self.counters)))
+        return {"counters": counters, "rows": self.rows} | self.timeline.to_json()
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any], counters: int) -> Self:
-        latest, rows = np.array(saved["latest"], float).reshape(counters, 3), int(saved["rows"])
-        if (np.abs(latest) > MAX_VALUE).any() or not 0 <= rows < 2**53:
+    def from_json(cls, saved: dict[str, Any], count: int) -> Self:
+        if "latest" in saved:
+            counters = records.counters_from(saved["latest"], count)
+        else:
+            counters = records.from_json(saved["counters"], records.counters(count))
+        if not 0 <= (rows := int(saved["rows"])) < 2**53:
             raise ValueError("its totals are impossible")
-        return cls(latest, Timeline.from_json(saved), rows)
+        return cls(counters, Timeline.from_json(saved), rows)
 
 
 class Rates(saving.Saveable):
     """Turns running totals into rates: per second where rows have times, and otherwise per row.
 
-    A rate is the rise since the last reading, over the time between. It is missing at a first reading, and
-    where the total has been reset. How the stream is split into calls makes no difference.
+    A rate is the rise since the last reading, over the time between. It is missing at a first reading,
+    where the total has been reset or misread, and where the clock has jumped. How the stream is split into
+    calls makes no difference.
 
     Args:
         columns: The column or columns that hold running totals.
@@ -78,6 +82,7 @@ class Rates(saving.Saveable):
         self.per: str | None = None
         """"second" or "row". Once settled it stays, since a change of unit would pass for a new regime."""
         self._reading, self._channels = Reading(), Channels()
+        self._order: tuple[str, ...] = ()
         self._streams: dict[str, _Stream] = {}
 
     def __repr__(self) -> str:
@@ -94,12 +99,16 @@ class Rates(saving.Saveable):
             raise InputError(f"rates are taken of a data frame, and this is a {type(frame).__name__}")
         names: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
         source = keyed_frame(frame, names, time)
-        rows, positions = read_by_columns(source, names, time, self.columns, self._channels)
+        # Once the totals have been found, one that is absent is missing. A frame with none is a mistake.
+        present = [name for name in self._channels.names if name in source.columns] or self.columns
+        rows, positions = read_by_columns(source, names, time, present, self._channels)
         positions = positions if names else {"": np.arange(len(source))}  # Errors then name no key.
-        totals, channels = inputs.accepted(rows, self._channels)
+        totals, channels = inputs.accepted(rows._replace(partial=True), self._channels)
         rated = self.follow(totals, self.columns, positions, rows.stamped(self._reading))
         self._channels = channels
-        result = frames.replaced(source, dict(zip(self.columns, rated.values.T, strict=True)))
+        result = frames.replaced(
+            source, {name: rated.values[:, self.columns.index(name)] for name in present}
+        )
         if skipped := int(np.count_nonzero(~rated.kept)):
             warn_of_skipping(counted(skipped, "row"))
             result = result.filter(rated.kept.tolist())
@@ -109,12 +118,17 @@ class Rates(saving.Saveable):
         """Begin a new recording, whose totals owe nothing to the last one's."""
         self._reading = Reading(self._reading.kind)
         for stream in self._streams.values():
-            stream.latest[:], stream.rows = np.nan, 0
+            stream.counters, stream.rows = records.counters(len(self.columns)), 0
             stream.timeline.restart(skip_seen)
 
     def forget(self, keys: Iterable[str]) -> None:
         for key in keys:
             self._streams.pop(key, None)
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether the totals have been found. One that is absent after that is missing, and no mistake."""
+        return bool(self._order or self._streams)
 
     def timeline(self, key: str) -> Timeline | None:
         return self._streams[key].timeline if key in self._streams else None
@@ -133,63 +147,50 @@ class Rates(saving.Saveable):
         Rows are known again by their totals, since a row that is given twice has a rate only once.
         """
         inputs.require_in_range(values, channels)
-        places = [list(channels).index(find(name, channels)) for name in self.columns]
+        present = [name for name in self.columns if matching(name, channels) or not self.has_begun]
+        places = [list(channels).index(find(name, channels)) for name in present]
+        counted_at = [self.columns.index(name) for name in present]
         has_times = stamps is not None and stamps.reading.kind is not Kind.NONE
         if self.per == _SECOND and not has_times and not np.isnan(values).all():
             raise InputError("the rates so far are per second, and these rows have no times that can be read")
-        # By name, since another file may have the same channels in another order.
-        admissions = self._admit(values[:, np.argsort(list(channels))], positions, stamps, learn)
+        order = self.compared(channels)
+        compared = np.full((len(values), len(order)), np.nan)
+        compared[:, list(map(order.index, channels))] = values
+        admitted = admit_by_key(self.timeline, positions, stamps, compared, learn)
         if has_times and self.per is None:
             self.per = _SECOND
-            self._streams.clear()  # Their moments were counted in rows.
-        self._reading = self._reading if stamps is None else stamps.reading
-        given = np.full(len(values), np.nan) if stamps is None else stamps.seconds
-        rated = Rated(values.copy(), np.ones(len(values), bool), given.copy())
-        for key, rows in positions.items():
-            stream = self._streams.setdefault(key, _Stream(np.full((len(places), 3), np.nan)))
-            if key in admissions:
-                stream.timeline, admission = admissions[key]
-                rated.kept[rows] = True if admission.kept is None else admission.kept
-                rows = rows[rated.kept[rows]]
-                rated.seconds[rows] = admission.stamps.seconds
-            moments = self._moments(stream, given[rows], rated.seconds[rows])
-            for place, latest in zip(places, stream.latest, strict=True):
-                rated.values[rows, place] = _rates(values[rows, place], moments, latest, self._goes_round)
+            self._streams.clear()  # Their times were counted in rows.
+        self._reading, self._order = self._reading if stamps is None else stamps.reading, order
+        rated = Rated(values.copy(), np.zeros(len(values), bool))
+        for key, own in admitted.items():
+            totals = np.full((len(own.rows), len(self.columns)), np.nan)
+            totals[:, counted_at] = values[np.ix_(own.rows, places)]
+            self._replace_totals(key, own, totals, own.times if stamps is None else stamps.seconds[own.rows])
+            rated.values[np.ix_(own.rows, places)], rated.kept[own.rows] = totals[:, counted_at], True
         if self.per is None and not np.isnan(rated.values[:, places]).all():
             self.per = _ROW
         return rated
 
-    @property
-    def _goes_round(self) -> bool:
-        return self.per == _SECOND and self._reading.kind is Kind.TIME_OF_DAY
+    def compared(self, channels: Sequence[str]) -> tuple[str, ...]:
+        """The order of a row's values for the timelines. It outlasts the channels' coming and going."""
+        return tuple(dict.fromkeys((*(self._order or sorted(channels)), *channels)))
 
-    def _admit(
-        self, values: Floats, positions: Mapping[str, Positions], stamps: Stamps | None, learn: bool
-    ) -> dict[str, tuple[Timeline, Admission]]:
-        if stamps is None or not positions:
-            return {}
-        keys = np.arange(len(positions)).repeat([len(rows) for rows in positions.values()])
-        stamps.require_order(learn, np.concatenate(list(positions.values())), keys)
-        admissions = {}
-        for key, rows in positions.items():
-            timeline = self._streams[key].timeline.copy() if key in self._streams else Timeline()
-            try:
-                admissions[key] = timeline, timeline.admit(stamps.at(rows, None), values[rows], learn)
-            except InputError as error:
-                raise InputError(f"key {key!r}: {error}" if key else str(error)) from None
-        return admissions
-
-    def _moments(self, stream: _Stream, given: Floats, tracked: Floats) -> Floats:
-        """When each total was read. A late one has no moment, since it would look like a reset."""
-        stream.rows += len(given)
-        if self.per == _SECOND:
-            return np.where(given == tracked, given, np.nan)
-        return np.arange(stream.rows - len(given), stream.rows, dtype=float)
+    def _replace_totals(self, key: str, own: Admitted, totals: Floats, given: Floats) -> None:
+        if key not in self._streams:
+            self._streams[key] = _Stream(records.counters(len(self.columns)), own.timeline)
+        stream, times, is_timed = self._streams[key], own.times, self.per == _SECOND
+        if not is_timed:
+            given = times = np.arange(stream.rows, stream.rows + len(totals), dtype=float)
+        stream.timeline, stream.rows = own.timeline, stream.rows + len(totals)
+        period = float(DAY * (is_timed and self._reading.kind is Kind.TIME_OF_DAY))
+        counting.follow(stream.counters, totals, given, times, period, is_timed and self._reading.has_clock)
 
     def write_to(self, file: BinaryIO, added: saving.Header) -> None:
         header = {"holds": "rates", "columns": self.columns, "per": self.per, "reading": self._reading}
         streams = {key: stream.to_json() for key, stream in self._streams.items()}
-        saving.write(file, header | self._channels.to_json() | {"streams": streams} | added, [])
+        saving.write(
+            file, header | self._channels.to_json() | {"order": self._order, "streams": streams} | added, []
+        )
 
     @classmethod
     def read_from(cls, header: saving.Header, body: saving.Body) -> Self:
@@ -201,21 +202,7 @@ class Rates(saving.Saveable):
                 raise ValueError("its rates have an unknown unit")
             rates.per, rates._reading = header["per"], Reading.from_json(header["reading"])
             rates._channels = Channels.from_json(header, None)
+            rates._order = tuple(dict.fromkeys(map(str, header.get("order", ()))))
             for key, saved in header["streams"].items():
                 rates._streams[key] = _Stream.from_json(saved, len(rates.columns))
         return rates
-
-
-def _rates(totals: Floats, moments: Floats, latest: Floats, goes_round: bool) -> Floats:
-    """One counter's rates. It goes on from `latest`, and leaves there where it has got to."""
-    rows = np.flatnonzero(~np.isnan(totals) & ~np.isnan(moments))
-    rows = rows[np.diff(moments[rows], prepend=latest[2]) != 0]  # A repeated stamp's rise goes to the next.
-    readings, times = np.append(latest[:2], totals[rows]), np.append(latest[2], moments[rows])
-    latest[:] = *readings[-2:], times[-1]
-    earlier, last, now = readings[:-2], readings[1:-1], readings[2:]
-    steps = np.diff(times) % DAY if goes_round else np.diff(times)
-    # A total that falls and at once regains its height was more likely misread than reset.
-    is_sure = (now >= last) & ~((last < earlier) & (now >= earlier)) & (now - last < MAX_VALUE * steps)
-    rates = np.full(len(totals), np.nan)
-    rates[rows[is_sure]] = (now - last)[is_sure] / steps[is_sure]
-    return rates

@@ -1,136 +1,204 @@
 """Uneven streams at even steps, as a logger on a timer would have written them."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
+from seenbefore import admitting
 from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
 from seenbefore.base.lengths import seconds_in
 from seenbefore.base.limits import MAX_GRID_CELLS, MAX_VALUE
-from seenbefore.fleet import Fleet, FleetRun
+from seenbefore.fleet import Fleet
+from seenbefore.kernel import gridding
+from seenbefore.kernel.simd.memory import Records
+from seenbefore.rows import inputs
+from seenbefore.rows.channels import Channels
+from seenbefore.rows.keyed import read_keyed
 from seenbefore.rows.keys import key_columns
-from seenbefore.run import Run
 from seenbefore.state import saving
+from seenbefore.state.memory import records
+from seenbefore.state.options import checked_max_gap
 from seenbefore.times.future import as_times
-from seenbefore.times.reading import Kind
+from seenbefore.times.keyed import Admitted, admit_by_key
+from seenbefore.times.reading import Kind, Reading
+from seenbefore.times.timeline import Timeline
 
-# It is there for what it makes of the times. Blocks of 15 rows are the longest that keep no textures, and
-# so the cheapest.
-_SCOUT: dict[str, Any] = {"remember": 0, "covariance": "diag", "lags": 0, "timescale": 15, "season": None}
-_ROUNDING = 1e-6  # Of a step, so that 0.3 is on a grid of 0.1.
+_RUNS = 3  # Of points, that a row can bring about.
 
 
 class Gridded(NamedTuple):
     values: Floats
+    """With a column for each of the grid's `columns`."""
     times: pl.Series
     keys: pl.Series
-    source: FleetRun
-    """The rows as they came."""
+    skipped: int
+    """The rows given that had been seen before."""
 
 
-class _Place(NamedTuple):
-    """Where a key's stream has got to."""
+class _Stream(NamedTuple):
+    """Where a key has got to."""
 
-    time: float
-    values: Floats
+    timeline: Timeline
+    record: Records
+    held: Floats
+    """Each channel's latest reading. Channels that have joined since are left off the end."""
+
+    def widened(self, width: int) -> Floats:
+        return np.append(self.held, np.full(width - len(self.held), np.nan))
 
 
 class Grid(saving.Saveable):
     """At each multiple of `every`, each channel's latest reading. Outages stay empty.
 
-    A point is given once a row at or after it has come, so no split makes a difference.
+    A point is given once a row at or after it has come. Once a key has repeated a stamp, it takes a row after
+    it, or `finish`. So a split makes no difference, unless it parts the first rows that share a stamp.
     """
 
     def __init__(self, every: Any, max_gap: Any = "auto") -> None:
-        self.every = seconds_in("every", every)
-        self.scouts = Fleet(max_gap=max_gap, **_SCOUT)
-        """They see the rows as they come, to skip those seen before and to find the outages."""
-        self._places: dict[str, _Place] = {}
+        self.every, self.max_gap = seconds_in("every", every), checked_max_gap(max_gap)
+        self.reading, self.channels = Reading(), Channels()
+        self._blank = records.grid_stream(self.max_gap)
+        self._streams: dict[str, _Stream] = {}
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.channels.names
+
+    def timeline(self, key: str) -> Timeline | None:
+        return self._streams[key].timeline if key in self._streams else None
 
     def restart(self, *, skip_seen: bool = False) -> None:
-        self.scouts.restart(skip_seen=skip_seen)
-        self._places.clear()
+        self.reading = Reading(self.reading.kind)
+        for key, (timeline, _, _) in self._streams.items():
+            timeline.restart(skip_seen)
+            self._streams[key] = _Stream(timeline, self._blank.copy(), np.empty(0))
 
-    def forget(self, keys: Sequence[str]) -> None:
-        self.scouts.forget(keys)
+    def forget(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self._streams.pop(key, None)
 
-    def update(self, rows: Any, **how: Any) -> Gridded:
-        """`how` is as for `Fleet.update_many`."""
-        source = self.scouts.update_many(rows, **how)
-        reading = self.scouts.reading
-        if reading.kind is Kind.NONE and not all(np.isnan(run.values).all() for run in source.runs.values()):
+    def update(
+        self,
+        rows: Any,
+        *,
+        by: Any,
+        time: Any = None,
+        channels: Sequence[str] | None = None,
+        learn: bool = True,
+    ) -> Gridded:
+        """The arguments are as for `Fleet.update_many`. A refusal changes nothing."""
+        read, positions = read_keyed(rows, by, time, channels, self.channels)
+        read = read._replace(stamps=(stamps := read.stamped(self.reading)), partial=True)
+        values, known = inputs.accepted(read, self._joined_by(read))
+        reading = self.reading if stamps is None else stamps.reading
+        is_empty = np.asarray(np.isnan(values).all(axis=1))
+        if (stamps is None or reading.kind is Kind.NONE) and not is_empty.all():
             raise InputError("a grid needs times that can be read, and these rows have none")
-        parts = {key: self._follow(key, run) for key, run in source.runs.items()}
-        empty = np.empty((0, 2 + len(self.scouts.channels)))
-        table = np.concatenate([empty, *parts.values()])
-        keys = pl.Series(list(parts), dtype=pl.String).gather(
-            np.arange(len(parts)).repeat(list(map(len, parts.values())))
-        )
-        if len(parts) > 1:  # In the order of the rows that brought the points about.
-            causes = [source.positions[key][part[:, 0].astype(np.intp)] for key, part in parts.items()]
-            order = np.concatenate(causes).argsort(kind="stable")
-            table, keys = table[order], keys.gather(order)
-        return Gridded(table[:, 2:].copy(), as_times(table[:, 1], reading.kind), keys, source)
+        positions = {
+            key: at for key, at in positions.items() if key in self._streams or not is_empty[at].all()
+        }
+        admitted = admit_by_key(self.timeline, positions, stamps, values, learn)
+        given = np.full(len(values), np.nan) if stamps is None else stamps.seconds
+        streams, parts, room = {}, {}, MAX_GRID_CELLS // (values.shape[1] + 2)
+        for key, own in admitted.items():
+            streams[key], parts[key] = self._follow(key, own, given[own.rows], values[own.rows], room)
+            room -= len(parts[key])
+        are_first = not self.columns
+        self._streams |= streams
+        if len(values):
+            self.reading, self.channels = reading, known
+        skipped = sum(len(positions[key]) - len(own.rows) for key, own in admitted.items())
+        set_back = sorted(row for own in admitted.values() for row in own.set_back)
+        admitting.warn(read, skipped, set_back, are_first=are_first)
+        return self._gathered(parts, skipped)
 
-    def _follow(self, key: str, run: Run) -> Floats:
-        """For each point: the row that brought it about, its time, and its values."""
-        seconds = np.full(len(run), np.nan) if run.stamps is None else run.stamps.seconds
-        rows = np.flatnonzero(~np.isnan(seconds) & ~np.isnan(run.values).all(axis=1))
-        if not len(rows):
-            return np.empty((0, 2 + run.values.shape[1]))
-        place = self._places.get(key, _Place(math.inf, np.full(run.values.shape[1], np.nan)))
-        times = np.append(place.time, seconds[rows])
-        # No value holds through an outage, or after the clock is set back.
-        breaks = (np.diff(times) < 0) | np.isin(rows + run.first_row, [gap.after for gap in run.gaps])
-        held = _held(np.vstack([place.values, run.values[rows]]), np.append(True, breaks))
-        self._places[key] = _Place(times.item(-1), held[-1].copy())
-        causes, points, is_reached = self._points(times, breaks, held.shape[1])
-        return np.column_stack([rows[causes], points * self.every, held[causes + is_reached]])
+    def finish(self) -> Gridded:
+        """The points that wait for more rows at their stamp, when the input has ended."""
+        parts = {}
+        for key, stream in self._streams.items():
+            if not np.isnan(point := records.take_waiting(stream.record)):
+                parts[key] = np.append([0, point], stream.widened(len(self.columns)))[None]
+        return self._gathered(parts, 0)
 
-    def _points(self, times: Floats, breaks: Any, width: int) -> tuple[Any, Floats, Any]:
-        """The points after each time and up to the next: which step, their numbers, and if they end it."""
-        places = times / self.every
-        slack = np.maximum(_ROUNDING, 4 * np.spacing(np.abs(places[1:])))
-        last, on_or_after = np.floor(places[1:] + slack), np.ceil(places[1:] - slack)
-        before = np.append(np.floor(places[0] + slack[0]), last[:-1])
-        first = np.where(breaks, on_or_after, before + 1)
-        counts = np.maximum(last - first + 1, 0)
-        if counts.sum() * (width + 2) > MAX_GRID_CELLS:
+    def _joined_by(self, read: inputs.Rows) -> Channels:
+        """A new channel comes after those that are known."""
+        if not self.columns:
+            return self.channels
+        if read.channels is not None and not self.channels.are_named:
+            return self.channels
+        names = read.channels or inputs.default_names(read.values.shape[1])[len(self.columns) :]
+        return self.channels._replace(names=tuple(dict.fromkeys((*self.columns, *names))))
+
+    def _follow(
+        self, key: str, own: Admitted, given: Floats, values: Floats, room: int
+    ) -> tuple[_Stream, Floats]:
+        """The key's new stream, and for each point the row that brought it about, its place and values."""
+        stream = self._streams.get(key, _Stream(own.timeline, self._blank, np.empty(0)))
+        record, held = stream.record.copy(), np.vstack([stream.widened(values.shape[1]), values])
+        records.set_clock(record, own.timeline.reading.has_clock)
+        firsts, counts = np.zeros((2, len(values), _RUNS))
+        gridding.follow(record, self.every, given, own.times, held, firsts, counts)
+        if not counts.sum() <= room:
             raise InputError(f"the grid would have {counts.sum():,.0f} rows at once; give it a longer step")
-        causes = np.arange(len(counts)).repeat(counts.astype(np.intp))
-        points = first[causes] + (np.arange(len(causes)) - (counts.cumsum() - counts)[causes])
-        return causes, points, points >= on_or_after[causes]
+        lengths = counts.ravel().astype(np.intp)
+        runs = np.arange(len(lengths)).repeat(lengths)
+        points = firsts.ravel()[runs] + (np.arange(len(runs)) - (lengths.cumsum() - lengths)[runs])
+        rows, kinds = np.divmod(runs, _RUNS)
+        table = np.column_stack([own.rows[rows], points, held[rows + (kinds == gridding.OWN)]])
+        return _Stream(own.timeline, record, held[-1].copy()), table
+
+    def _gathered(self, parts: dict[str, Floats], skipped: int) -> Gridded:
+        """In the order of the rows that brought the points about."""
+        table = np.concatenate([np.empty((0, 2 + len(self.columns))), *parts.values()])
+        order = table[:, 0].argsort(kind="stable")
+        owners = np.arange(len(parts)).repeat(list(map(len, parts.values())))[order]
+        times = as_times(table[order, 1] * self.every, self.reading.kind)
+        return Gridded(
+            table[order, 2:], times, pl.Series(list(parts), dtype=pl.String).gather(owners), skipped
+        )
 
     def write_to(self, file: BinaryIO, added: saving.Header) -> None:
-        places = {
-            key: [time, np.where(np.isnan(values), np.array(None), values).tolist()]
-            for key, (time, values) in self._places.items()
+        streams = {
+            key: {"record": records.to_json(record, self._blank), "held": records.listed(held)}
+            | timeline.to_json()
+            for key, (timeline, record, held) in self._streams.items()
         }
-        header = {"holds": "grid", "every": self.every, "places": places, **added}
-        saving.write(file, header, [self.scouts.to_bytes()])
+        header = {"holds": "grid", "every": self.every, "max_gap": self.max_gap, "reading": self.reading}
+        saving.write(file, header | self.channels.to_json() | {"streams": streams} | added, [])
 
     @classmethod
     def read_from(cls, header: saving.Header, body: saving.Body) -> Self:
         with saving.refusing_damage():
-            grid = cls(header["every"])
-            grid.scouts = Fleet.from_bytes(body.read(body.left))
-            for key, (time, saved) in header["places"].items():
-                values = np.array(saved, float).reshape(len(grid.scouts.channels))
-                if not math.isfinite(time) or (np.abs(values) > MAX_VALUE).any():
+            if "places" in header:
+                grid = cls._migrated(
+                    header["every"], header["places"], Fleet.from_bytes(body.read(body.left))
+                )
+            else:
+                grid = cls(header["every"], header["max_gap"])
+                grid.reading = Reading.from_json(header["reading"])
+                grid.channels = Channels.from_json(header, None)
+                for key, saved in header["streams"].items():
+                    record, held = records.from_json(saved["record"], grid._blank), saved["held"]
+                    grid._streams[key] = _Stream(Timeline.from_json(saved), record, np.array(held, float))
+            for stream in grid._streams.values():
+                if stream.held.ndim != 1 or (np.abs(stream.widened(len(grid.columns))) > MAX_VALUE).any():
                     raise ValueError("its grid is impossible")
-                grid._places[key] = _Place(float(time), values)
         return grid
 
-
-def _held(values: Floats, breaks: Any) -> Floats:
-    """Each missing value is replaced by the one before, but never across a break."""
-    is_known = ~np.isnan(values) | breaks[:, None]
-    latest = np.maximum.accumulate(np.where(is_known, np.arange(len(values))[:, None], 0))
-    return np.take_along_axis(values, latest, 0)
+    @classmethod
+    def _migrated(cls, every: float, places: dict[str, Any], scouts: Fleet) -> Self:
+        """0.2.0 saved each key's last time and values, and a fleet that had followed the rows."""
+        grid = cls(every, scouts.options["max_gap"])
+        grid.reading, grid.channels = scouts.reading, scouts._channels
+        for key, scout in scouts.items():
+            if key in places and scout._state is not None:
+                time, held = places[key]
+                record = records.grid_stream_from(scout._state, grid._blank, time, grid.every)
+                grid._streams[key] = _Stream(scout.timeline, record, np.array(held, float))
+        return grid
 
 
 def on_grid(
@@ -157,11 +225,10 @@ def on_grid(
     if (source := frames.as_frame(frame)) is None:
         raise InputError(f"on_grid takes a data frame, and this is a {type(frame).__name__}")
     grid, keys = Grid(every, max_gap), np.zeros(len(source), np.int8) if by is None else by
-    found = grid.update(source.to_native(), by=keys, time=time, channels=channels)
+    found, last = grid.update(source.to_native(), by=keys, time=time, channels=channels), grid.finish()
     names = [] if by is None else [by] if isinstance(by, str) else by
-    columns = {
-        name: part.to_numpy() for name, part in zip(names, key_columns(found.keys, len(names)), strict=True)
-    }
-    columns |= dict(zip(grid.scouts.channels, found.values.T, strict=True))
-    times = found.times.alias(grid.scouts.time_column or "time")
+    parts = key_columns(found.keys.append(last.keys), len(names))
+    columns = {name: part.to_numpy() for name, part in zip(names, parts, strict=True)}
+    columns |= dict(zip(grid.columns, np.vstack([found.values, last.values]).T, strict=True))
+    times = found.times.append(last.times).alias(grid.channels.time or "time")
     return frames.with_times(times, columns, source.implementation.value).to_native()

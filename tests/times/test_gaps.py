@@ -4,7 +4,6 @@ import datetime
 
 import envelopes
 import numpy as np
-import polars as pl
 import pytest
 from streams import live, noise, rate, visiting
 from timed import START, duty, every, fridge, of_kind, on_change
@@ -195,21 +194,42 @@ def test_alerts_count_time():
         sb.Alerts(quiet="15m").update(sb.Tracker().update_many(values))
 
 
-def test_a_grid_holds_values_and_leaves_outages_empty():
-    watts, times = fridge()
-    logged, stamps = on_change(watts, times)
-    grid = sb.on_grid(pl.DataFrame({"at": stamps.astype("M8[ms]"), "watts": logged}), "10s")
-    np.testing.assert_array_equal(grid["at"], times[: len(grid)])
-    assert np.abs(grid["watts"].to_numpy() - watts[: len(grid)]).max() < 3
+@pytest.mark.parametrize("is_plain", [False, True])
+@pytest.mark.parametrize("rows", [1, 2, 5, 40])
+def test_rows_from_1970_at_boot_end_in_an_outage(rows, is_plain):
+    seconds = 60 * np.arange(3000) + START.astype(int) * (np.arange(3000) >= rows)
+    tracker, run = tracked(visiting([0, 9] * 15), seconds if is_plain else seconds.astype("M8[s]"))
+    assert [event.detected for event in of_kind(run.events, "gap")] == [rows]
+    assert [regime.share for regime in tracker.regimes] == pytest.approx([0.5, 0.5], abs=0.01)
 
-    steps = np.where(np.arange(100) == 50, 1000, 3)
-    frame = pl.DataFrame({"time": steps.cumsum(), "x": noise(100)})
-    assert sb.on_grid(frame, 2)["time"].to_list() == [*range(4, 151, 2), *range(1150, 1298, 2)]
-    both = sb.on_grid(
-        pl.concat([frame.with_columns(key=pl.lit(key)) for key in "ab"]).to_pandas(), 2, by="key"
-    )
-    assert both[both.key == "b"].x.tolist() == sb.on_grid(frame, 2)["x"].to_list()
-    with pytest.raises(sb.InputError, match="a longer step"):
-        sb.on_grid(frame, 1e-6)
-    with pytest.raises(sb.InputError, match="needs times"):
-        sb.on_grid(frame.drop("time"), 2)
+
+@pytest.mark.parametrize("rows", [[1], [3], [20, 24, 28, 150], [20, 21, 150]])
+def test_wild_stamps_never_become_the_habit(rows):
+    times = every(60, 3000)
+    times[rows] += 365 * 86_400
+    tracker, _ = tracked(visiting([0, 9] * 15), times)
+    assert [regime.share for regime in tracker.regimes] == pytest.approx([0.5, 0.5], abs=0.01)
+
+
+def test_a_leap_is_an_outage_in_a_stream_logged_on_change():
+    watts, times = on_change(*fridge())
+    row = np.flatnonzero(np.abs(np.diff(watts)) > 50)[-4] + 2  # The row before it has jumped.
+    tracker, run = tracked(watts, times + 365 * 86_400 * (np.arange(len(times)) >= row))
+    assert [event.detected for event in of_kind(run.events, "gap")] == [row]
+    assert duty(tracker) == pytest.approx(0.25, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("times", "gaps"),
+    [
+        pytest.param((np.datetime64("2000-01") + np.arange(60)).astype("M8[s]"), 0, id="months"),
+        pytest.param((np.datetime64("1960") + np.arange(60)).astype("M8[s]"), 0, id="years"),
+        pytest.param((np.datetime64("1790") + 10 * np.arange(24)).astype("M8[s]"), 0, id="decades"),
+        pytest.param((np.datetime64("1700") + 20 * np.arange(16)).astype("M8[s]"), 2, id="scores of years"),
+        pytest.param(np.r_[START - 60, every(31 * 86_400, 59)], 2, id="months after a minute"),
+        pytest.param(10**9 * np.arange(60), 0, id="nanoseconds"),
+        pytest.param(np.where(np.arange(60) % 10 == 9, 10**8, 10**5).cumsum() + 10**7, 0, id="microseconds"),
+    ],
+)
+def test_long_steps_that_a_stream_makes_by_itself_are_ordinary(times, gaps):
+    assert len(of_kind(tracked(noise(len(times)), times)[1].events, "gap")) == gaps

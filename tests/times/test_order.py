@@ -12,7 +12,6 @@ from streams import live, noise, rate, visiting
 from timed import START, awkward, every, of_kind
 
 import seenbefore as sb
-from seenbefore.grid import Grid
 
 VALUES, TIMES = visiting([0, 9] * 5), every(60, 1000)
 FRAME = pl.DataFrame({"time": TIMES.astype("M8[ms]"), "x": VALUES[:, 0]})
@@ -54,19 +53,6 @@ def test_later_rows_change_no_earlier_output(seed, length):
     whole, part = (sb.Tracker().update_many(values[:end], time=times[:end]) for end in (None, length))
     np.testing.assert_array_equal(live(whole)[: len(part)], live(part))
     assert details(event for event in whole.events if event.detected < len(part)) == details(part.events)
-
-
-@given(st.integers(0, 999), st.integers(1, 1100))
-def test_a_split_or_resumed_grid_gives_the_same(seed, cut):
-    values, times = awkward(seed)
-
-    def points(grid, rows):
-        found = grid.update(values[rows], by=np.zeros(len(values[rows])), time=times[rows])
-        return np.c_[found.values, found.times.dt.epoch()]
-
-    first = points(grid := Grid("70s"), slice(cut))
-    second = points(Grid.from_bytes(grid.to_bytes()), slice(cut, None))
-    np.testing.assert_array_equal(np.r_[first, second], points(Grid("70s"), slice(None)))
 
 
 @given(st.integers(100, 900), st.integers(1, 100), st.sampled_from([1, 3, 50]))

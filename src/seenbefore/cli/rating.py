@@ -19,7 +19,7 @@ def rated(
 ) -> tuple[Block, Stamps | None]:
     """Less the rows that were seen before."""
     positions = {"": np.arange(len(block))} if block.keys is None else group(block.keys)
-    values, kept, _ = rates.follow(block.values, channels, positions, stamps, learn=learn)
+    values, kept = rates.follow(block.values, channels, positions, stamps, learn=learn)
     times, keys = (None if part is None else part.filter(kept) for part in (block.times, block.keys))
     if stamps is not None:
         stamps = stamps._replace(extent="unchecked", are_new=True).at(kept, times)
@@ -38,11 +38,12 @@ def open_with_totals(path: str, rates: Rates | None, **options: Any) -> Iterator
     if may_add and (asked := options["columns"]):
         options["columns"] = [*asked, *_absent(rates, asked)]
     with open_table(path, **options) as table:
-        if not (absent := _absent(rates, table.channels)):
+        columns = [*table.channels, *table.skipped, *filter(None, [table.time]), *table.key_columns]
+        missing = _absent(rates, columns) if rates is not None and rates.has_begun else []
+        if not (absent := [name for name in _absent(rates, table.channels) if name not in missing]):
             yield table
             return
         if table.live or not may_add:
-            columns = [*table.channels, *table.skipped, *filter(None, [table.time]), *table.key_columns]
             raise InputError(
                 f"--rate needs a channel, and {find(absent[0], columns)!r} was not taken for one; "
                 "name the channels with --columns"

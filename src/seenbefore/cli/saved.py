@@ -19,7 +19,8 @@ from seenbefore.cli import rating
 from seenbefore.cli.journal import Journal, Position
 from seenbefore.counters import Rates
 from seenbefore.fleet import Fleet, FleetRun
-from seenbefore.grid import Grid
+from seenbefore.grid import Grid, Gridded
+from seenbefore.rows.keys import group
 from seenbefore.run import Run
 from seenbefore.state import saving
 from seenbefore.tables import Block
@@ -73,17 +74,16 @@ class Saved:
 
     def timeline(self, key: str) -> Timeline | None:
         """That of whatever a key's rows reach first."""
-        if self.grid is None and self.rates is not None:
-            return self.rates.timeline(key)
-        front = self.model if self.grid is None else self.grid.scouts
-        tracker = front.get(key) if isinstance(front, Fleet) else front
+        if (front := self.grid or self.rates) is not None:
+            return front.timeline(key)
+        tracker = self.model.get(key) if isinstance(self.model, Fleet) else self.model
         return None if tracker is None else tracker.timeline
 
     def as_compared(self, values: Floats, channels: Sequence[str]) -> Floats:
         """A block's values, with their columns as that timeline has them."""
-        known: Sequence[str] = sorted(channels)
-        if self.grid is not None or self.rates is None:
-            known = self.model.columns if self.grid is None else self.grid.scouts.columns
+        known = self.model.columns if self.grid is None else self.grid.columns
+        if self.grid is None and self.rates is not None:
+            known = self.rates.compared(channels)
         if set(known).isdisjoint(channels):
             return values
         columns = dict(zip(channels, values.T, strict=True))
@@ -95,8 +95,8 @@ class Saved:
         """A block's times, which nothing may refuse unless the caller says otherwise."""
         if block.times is None:
             return None
-        front = self.model if self.grid is None else self.grid.scouts
-        reading = front.reading if isinstance(front, Fleet) else front.timeline.reading
+        front = self.model if self.grid is None else self.grid
+        reading = front.timeline.reading if isinstance(front, Tracker) else front.reading
         return (Stamps.read if is_timed else Stamps.as_labels)(block.times, reading)._replace(
             extent="unchecked", opens=opens
         )
@@ -115,13 +115,30 @@ class Saved:
         learn: bool,
         quantiles: Any = None,
     ) -> Answer:
+        if self.grid is None:
+            return self._track_rows(block, stamps, channels, learn, quantiles)
+        keys = np.full(len(block), ONLY_KEY) if block.keys is None else block.keys
+        points = self.grid.update(block.values, by=keys, time=stamps, channels=channels, learn=learn)
+        answer = self._track_points(points, self.grid.columns, learn, quantiles)
+        if isinstance(self.model, Fleet) and not learn and not self.model.has_template:
+            self.grid.forget(key for key in group(keys) if key not in self.model)
+        return answer
+
+    def finish_grid(self, *, learn: bool, quantiles: Any) -> Answer | None:
+        """Track the grid's points that wait for more rows at their stamp, if there are any."""
+        if self.grid is None or not len((points := self.grid.finish()).values):
+            return None
+        return self._track_points(points, self.grid.columns, learn, quantiles)
+
+    def _track_points(self, points: Gridded, channels: Sequence[str], learn: bool, quantiles: Any) -> Answer:
+        block = Block(points.values, points.times, points.keys if isinstance(self.model, Fleet) else None)
+        stamps = Stamps.read(block.times, Reading(unit=PLAIN))._replace(extent="unchecked", are_new=True)
+        return self._track_rows(block, stamps, channels, learn, quantiles)._replace(skipped=points.skipped)
+
+    def _track_rows(
+        self, block: Block, stamps: Stamps | None, channels: Sequence[str], learn: bool, quantiles: Any
+    ) -> Answer:
         skipped = 0
-        if self.grid is not None:
-            keys = np.full(len(block), ONLY_KEY) if block.keys is None else block.keys
-            points = self.grid.update(block.values, by=keys, time=stamps, channels=channels, learn=learn)
-            block = Block(points.values, points.times, None if block.keys is None else points.keys)
-            stamps = Stamps.read(block.times, Reading(unit=PLAIN))._replace(extent="unchecked", are_new=True)
-            skipped, channels = points.source.skipped, self.grid.scouts.channels
         if self.rates is not None:
             given = len(block)
             block, stamps = rating.rated(self.rates, block, stamps, channels, learn=learn)

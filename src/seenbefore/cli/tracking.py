@@ -133,6 +133,8 @@ class _Job:
             if 0 < passage.rows == passage.skipped:
                 raise _NothingNewError
             if checkpoints.whole:  # A second signal may have cut a block short.
+                if self._request.state is None and not outputs.pipe_closed:  # Else the next feed goes on.
+                    self._finish_grid(0, outputs)
                 outputs.finish_tables()
             outputs.write_report(self._state.trackers)
         if outputs.pipe_closed:
@@ -195,6 +197,7 @@ class _Job:
                         writing = pool.submit(outputs.add, tracked)
                         show(done)
                     writing.result()
+                    self._finish_grid(index, outputs)
                 self._require_open_pipe(outputs)
                 # Only now, as the encoding may show far down.
                 taken = summary.columns_taken(table, self._state.model.options["inputs"])
@@ -286,6 +289,13 @@ class _Job:
                 self._retention.watch(result)
         self.climbing.watch(saved.runs_of(result))
         return Tracked(index, block, result)
+
+    def _finish_grid(self, index: int, outputs: Outputs) -> None:
+        last = self._state.finish_grid(
+            learn=not self._request.no_learn, quantiles=self._request.quantiles or None
+        )
+        if last is not None:
+            outputs.add(Tracked(index, last.block, last.result))
 
     def _forget(self) -> list[str]:
         if self._retention is None or not isinstance(self._state.model, Fleet):

@@ -9,6 +9,7 @@ from seenbefore.base.checks import Floats
 from seenbefore.forecasting import carrying, seasonal, visiting
 from seenbefore.forecasting.horizons import Past
 from seenbefore.forecasting.seasonal import Layout
+from seenbefore.forecasting.splicing import spliced
 from seenbefore.forecasting.visiting import Visiting
 from seenbefore.kernel.step import OFFSET, TIME
 from seenbefore.state.memory import State, inputs, prediction, seasons
@@ -52,8 +53,14 @@ def _by_seasons(state: State, future: Future, levels: Sequence[float]) -> tuple[
     if not len(helped := seasons.helped(state)):
         return {}, np.zeros(len(times))
     diary, causes, found = seasons.diary(state), list(shape.inputs), {}
-    if (layout := Layout.of(shape.seasons, diary.times[-1], step)) is None:
+    if (layout := Layout.of(shape.seasons, step)) is None:
         return {}, np.zeros(len(times))
+    columns = [shape.channel_columns[channel] for channel in helped]
+    levels_so_far = np.vstack([diary.means[:, columns], np.full(len(columns), np.nan)])
+    course = spliced(np.append(diary.times, times[0]), levels_so_far, shape.seasons, layout.length, step)[:-1]
+    if np.isnan(course).all():
+        return {}, np.zeros(len(times))
+    diary, layout = diary._replace(times=course), layout.ending_at(course[~np.isnan(course)][-1], step)
     places, slopes = layout.places(times), inputs.slopes(state)
     given = [
         np.append(layout.past(diary.times, diary.means[:, at]), layout.future(places, future.rows[:, at]))
@@ -63,8 +70,7 @@ def _by_seasons(state: State, future: Future, levels: Sequence[float]) -> tuple[
     strays = np.nan_to_num(diary.samples[:, causes] - diary.means[:, causes]) @ slopes.T
     coming = [future.rows[:, at] - layout.at(cells, places) for at, cells in zip(causes, given, strict=True)]
     effects = slopes @ np.nan_to_num(np.reshape(coming, (len(causes), len(times))))
-    for channel in helped:
-        column = shape.channel_columns[channel]
+    for channel, column in zip(helped, columns, strict=True):
         means, samples = diary.means[:, column], diary.samples[:, column] - strays[:, channel]
         past = Past(layout.past(diary.times, means), layout.past(diary.times, samples), given)
         if (path := seasonal.path(past, layout.grid, places, levels)) is not None:

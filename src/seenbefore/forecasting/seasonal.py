@@ -28,14 +28,17 @@ class Layout(NamedTuple):
     grid: Grid
 
     @classmethod
-    def of(cls, seasons: Sequence[float], latest: float, step: float) -> Self | None:
+    def of(cls, seasons: Sequence[float], step: float) -> Self | None:
         """None if no season holds two steps."""
         if not (usable := [length for length in seasons if length > 1.9 * step]):
             return None
         cycle = round(usable[0] / max(step, seasons[0] / SLOTS))
         length = usable[0] / cycle
-        origin = round(latest / length) * length if step < 0.9 * length else latest
-        return cls(origin, length, Grid(cycle, tuple(longer / length for longer in usable[1:])))
+        return cls(0.0, length, Grid(cycle, tuple(longer / length for longer in usable[1:])))
+
+    def ending_at(self, latest: float, step: float) -> Self:
+        is_dense = step < 0.9 * self.length
+        return self._replace(origin=round(latest / self.length) * self.length if is_dense else latest)
 
     def places(self, times: Floats) -> Floats:
         return (times - self.origin) / self.length

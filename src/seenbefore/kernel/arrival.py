@@ -14,17 +14,7 @@ def _start_clock(state: Record, step: float) -> None:
     timing.is_running, timing.pace = True, step / (row.index - habit.first_row)
     timing.first_row, timing.first_clock = row.index, row.index * timing.pace
     timing.clock, timing.resumed_clock = timing.first_clock, timing.resumed * timing.pace
-    habit.longest = 0.0  # It was in rows.
     gaps.start_timing(state.labels, row, step)
-
-
-@outlined
-def _resume(state: Record, silence: float) -> None:
-    row, habit = state.row, state.silences
-    missed = silences.missed_rows(row, silence)
-    density.resume(state.density, max(missed - (row.index - habit.last_row), 0.0))
-    silences.note_outage(habit, row, silence)
-    gaps.resume(state.labels, row, silence, missed)
 
 
 @inlined
@@ -34,33 +24,39 @@ def _tick(row: Record, step: float) -> None:
 
 
 @outlined
+def _resume(state: Record, silence: float, rows: int) -> None:
+    row, missed = state.row, silences.missed_rows(state.row, silence)
+    density.resume(state.density, max(missed - rows, 0.0))
+    gaps.resume(state.labels, row, silence, missed)
+    _tick(row, row.timing.pace)
+    row.timing.resumed_clock = row.timing.clock
+
+
+@inlined
+def _note_move(habit: Record, row: Record) -> None:
+    """Compare the current row with the last, before the channels have moved on."""
+    channels, moved, move = view(row.channels), 0, 0.0
+    for index in range(len(channels)):
+        step = abs(channels[index].value - channels[index].latest)
+        if channels[index].seen and step > 0:
+            moved, move = moved + 1, step
+    silences.note_move(habit, moved, move)
+
+
+@outlined
 def arrive(state: Record) -> None:
     """The current row has a value."""
-    row, habit, timing = state.row, state.silences, state.row.timing
-    silence, is_measured = silences.length(habit, row), row.time >= habit.last_time
-    if is_measured and not timing.is_running and not silence > habit.max_gap:
-        if silence > 0:
-            _start_clock(state, silence)
-            silences.note_step(habit, row, silence)
-    elif (is_measured or not timing.is_running) and silences.is_outage(habit, row, silence):
-        _resume(state, silence)
-        _tick(row, timing.pace)
-        timing.resumed_clock, habit.first_row = timing.clock, row.index
-    elif timing.is_running:
+    row, habit = state.row, state.silences
+    silence, rows = silences.length(habit, row), row.index - habit.last_row
+    verdict = silences.judge(habit, row, silence)
+    if verdict == silences.FIRST_STEP:
+        _start_clock(state, silence)
+    elif verdict == silences.ORDINARY and row.timing.is_running:
         _tick(row, silence)
-        if is_measured:
-            silences.note_step(habit, row, silence)
-    elif habit.last_row >= 0:
-        silences.note_empty_rows(habit, row, silence)
-    if row.time == row.time:
-        if habit.last_time == habit.last_time:
-            silences.note_move(habit, row)
-        else:
-            habit.first_row = row.index
-        habit.last_time = row.time
-    else:
-        habit.last_time += timing.pace
-    habit.last_row = row.index
+    if silences.note(habit, row, silence, verdict):
+        _note_move(habit, row)
+    if verdict == silences.OUTAGE:
+        _resume(state, silence, rows)
 
 
 @outlined

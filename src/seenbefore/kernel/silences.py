@@ -1,6 +1,7 @@
 """What the silence between two rows with values was: an ordinary step, a value that held, or an outage.
 
 A stream without times is measured in rows, so that its silences are its runs of empty rows.
+A grid judges its rows here too, so a `row` need have only the fields of `gridding.ROW`.
 """
 
 import math
@@ -8,12 +9,19 @@ import math
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.simd.memory import FLAG, Record, record, view
+from seenbefore.base.lengths import DAY
+from seenbefore.base.limits import FAR_LEAP_SECONDS, FAR_LEAP_STEPS
+from seenbefore.kernel.simd.memory import FLAG, Record, record
+
+ORDINARY, FIRST_STEP, OUTAGE = range(3)
 
 _HORIZON = 500.0
 # An outage is this many times the longest ordinary silence of late, once there have been this many steps.
 # Uneven steps take longer to show how long they can be.
 _FAR, _TELLING_STEPS, _TELLING_UNEVEN_STEPS = 10.0, 16, 100
+# With no step to go by, a leap is longer than from one census to the next, or in plain numbers from 1970 to
+# today.
+_FIRST_LEAP, _FIRST_PLAIN_LEAP = 11 * 365.0 * DAY, 50 * 365.0 * DAY
 # A logger that writes on change moves one channel at each row, unless it has been restarted.
 _RARE_MISFITS = 0.02
 _TELLING_MOVES = 4
@@ -36,7 +44,7 @@ SILENCES = record(
     longest_row=np.int64,
     shortest=np.float64,
     log_step=np.float64,  # The mean logarithm of the steps above zero.
-    outage=np.float64,  # The length of the last one.
+    outage=np.float64,  # The length of the last one, or zero if the clock has gone back since.
     # How the values move from row to row.
     moves=np.int64,
     misfits=np.float64,  # The share of rows in which no channel moved, or several did.
@@ -56,6 +64,8 @@ def length(silences: Record, row: Record) -> float:
     step = row.time - silences.last_time
     if step >= 0:
         return float(step)
+    if step < 0 and silences.steps == 1:  # The only step so far was to a wild stamp.
+        return 0.0
     return float(row.timing.pace if row.timing.is_running else row.index - silences.last_row)
 
 
@@ -96,14 +106,51 @@ def _knows_habit(silences: Record, row: Record) -> bool:
 
 
 @inlined
+def is_leap(start: float, step: float, usual: float, has_clock: bool) -> bool:
+    """Whether a step is one that no clock makes by itself. `usual` is zero if there has been no other."""
+    if not step > FAR_LEAP_SECONDS:
+        return False
+    if has_clock:
+        return step > (FAR_LEAP_STEPS * usual if usual else _FIRST_LEAP)
+    # Plain numbers may be microseconds, so the step must also dwarf all that they have counted.
+    return step > FAR_LEAP_STEPS * max(usual, abs(start)) and (usual > 0 or step > _FIRST_PLAIN_LEAP)
+
+
+@inlined
+def longest_step(silences: Record, row: Record) -> float:
+    """Zero for none. Until the clock runs, the longest silence is in rows, unless leaps are the habit."""
+    return float(silences.longest if row.timing.is_running or silences.longest > FAR_LEAP_SECONDS else 0.0)
+
+
+@inlined
+def _has_leapt(silences: Record, row: Record) -> bool:
+    step = row.time - silences.last_time
+    return is_leap(silences.last_time, step, longest_step(silences, row), row.has_clock != 0)
+
+
+@inlined
 def is_outage(silences: Record, row: Record, silence: float) -> bool:
     is_timed = row.timing.is_running or row.time >= silences.last_time
     if silences.last_row < 0 or (not is_timed and silences.last_row == row.index - 1):
         return False
     if silences.max_gap == silences.max_gap:
         return bool(silence > silences.max_gap)
+    if _has_leapt(silences, row):
+        return True
     is_far = 0 < _FAR * _longest_of_late(silences, row) < silence
     return bool(is_far and _knows_habit(silences, row) and not _has_held(silences, row, silence))
+
+
+@inlined
+def judge(silences: Record, row: Record, silence: float) -> int:
+    """What the silence before a row with a value was."""
+    is_measured, is_running = row.time >= silences.last_time, row.timing.is_running != 0
+    if is_measured and not is_running:
+        is_auto = silences.max_gap != silences.max_gap
+        if silence > silences.max_gap or (is_auto and _has_leapt(silences, row)):
+            return OUTAGE
+        return FIRST_STEP if silence > 0 else ORDINARY
+    return OUTAGE if (is_measured or not is_running) and is_outage(silences, row, silence) else ORDINARY
 
 
 @inlined
@@ -112,22 +159,22 @@ def missed_rows(row: Record, silence: float) -> float:
 
 
 @outlined
-def note_outage(silences: Record, row: Record, silence: float) -> None:
-    """Outages that follow close on each other are the stream's new habit."""
-    timing = row.timing
-    if timing.resumed >= 0 and silences.last_row - timing.resumed < _TELLING_STEPS:
-        silences.longest, silences.longest_row = min(silence, silences.outage), row.index
-    silences.outage = silence
+def _note_outage(silences: Record, row: Record, silence: float) -> None:
+    """Outages that follow close on each other are the stream's new habit. Leaps must be alike and in turn."""
+    timing, shorter = row.timing, min(silence, silences.outage)
+    rows_between = silences.last_row - timing.resumed
+    if _has_leapt(silences, row):
+        is_habit = rows_between == 0 and 2 * shorter > max(silence, silences.outage)
+    else:
+        is_habit = rows_between < _TELLING_STEPS and shorter > 0
+    if is_habit:
+        silences.longest, silences.longest_row = shorter, row.index
+    silences.outage, silences.first_row = silence, row.index
     timing.interrupted, timing.resumed = silences.last_row, row.index
 
 
 @inlined
-def note_empty_rows(silences: Record, row: Record, silence: float) -> None:
-    silences.longest, silences.longest_row = max(silence, _longest_of_late(silences, row)), row.index
-
-
-@inlined
-def note_step(silences: Record, row: Record, step: float) -> None:
+def _note_step(silences: Record, row: Record, step: float) -> None:
     """Learn the habit from an ordinary step in time."""
     timing = row.timing
     if silences.steps and step >= _LEAST_HELD * silences.shortest and _has_held(silences, row, step):
@@ -146,13 +193,35 @@ def note_step(silences: Record, row: Record, step: float) -> None:
 
 
 @inlined
-def note_move(silences: Record, row: Record) -> None:
-    """Compare the current row with the last, before the channels have moved on."""
-    channels, moved, move = view(row.channels), 0, 0.0
-    for index in range(len(channels)):
-        step = abs(channels[index].value - channels[index].latest)
-        if channels[index].seen and step > 0:
-            moved, move = moved + 1, step
+def note(silences: Record, row: Record, silence: float, verdict: int) -> bool:
+    """Learn from a silence as it was judged. True if the rows on both sides have times, for `note_move`."""
+    timing, had_time = row.timing, silences.last_time == silences.last_time
+    if verdict == FIRST_STEP:
+        timing.is_running, silences.longest = True, 0.0  # It was in rows.
+    if verdict == OUTAGE:
+        _note_outage(silences, row, silence)
+    elif row.time >= silences.last_time:
+        if timing.is_running:
+            _note_step(silences, row, silence)
+    elif not timing.is_running and silences.last_row >= 0:
+        silences.longest, silences.longest_row = max(silence, _longest_of_late(silences, row)), row.index
+    if row.time < silences.last_time:
+        silences.outage = 0.0
+        if silences.steps == 1:
+            silences.steps, silences.longest = 0, 0.0
+    silences.last_row = row.index
+    if row.time != row.time:
+        silences.last_time += timing.pace
+        return False
+    silences.last_time = row.time
+    if not had_time:
+        silences.first_row = row.index
+    return bool(had_time)
+
+
+@inlined
+def note_move(silences: Record, moved: int, move: float) -> None:
+    """So many channels differ from the last row's, one of them by `move`."""
     silences.moves += 1
     rate, silences.has_jumped = 1 / min(silences.moves, _HORIZON), False
     silences.misfits += rate * ((moved != 1) - silences.misfits)

@@ -47,7 +47,7 @@ class Options:
 
 
 def checked(given: Options) -> Options:
-    remember, lags, max_gap = given.remember, given.lags, given.max_gap
+    remember, lags = given.remember, given.lags
     timescale: Any = given.timescale
     switch_rate: Any = given.switch_rate
     if not _is_whole(remember, MAX_REGIMES):
@@ -64,10 +64,14 @@ def checked(given: Options) -> Options:
         "auto" if _is_auto(lags) else int(lags),
         "auto" if _is_auto(timescale) else float(timescale),
         "auto" if _is_auto(switch_rate) else float(switch_rate),
-        max_gap if max_gap is None or _is_auto(max_gap) else seconds_in("max_gap", max_gap),
+        checked_max_gap(given.max_gap),
         _checked_season(given.season),
         _checked_inputs(given.inputs),
     )
+
+
+def checked_max_gap(max_gap: Any) -> Any:
+    return max_gap if max_gap is None or _is_auto(max_gap) else seconds_in("max_gap", max_gap)
 
 
 def _is_auto(value: object) -> bool:

@@ -41,9 +41,12 @@ def lengths(shape: Shape) -> dict[str, int]:
     return {}
 
 
+def as_field(max_gap: Any) -> float:
+    return np.nan if max_gap == "auto" else float(max_gap or np.inf)
+
+
 def settings(shape: Shape) -> dict[str, Any]:
-    max_gap = shape.options.max_gap
-    return {f"{_SILENCES}.max_gap": np.nan if max_gap == "auto" else max_gap or np.inf}
+    return {f"{_SILENCES}.max_gap": as_field(shape.options.max_gap)}
 
 
 def start(block: Block) -> None:

@@ -13,8 +13,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score
 from states import make
-from streams import autoregressive, changes, noise, rhythms, visiting
+from streams import autoregressive, changes, noise, rate, rhythms, visiting
 
 import seenbefore as sb
 from seenbefore.kernel.density import gaussians
@@ -130,6 +131,96 @@ def test_a_lone_regime_leaves_the_scale_free():
     assert quiet >= 15 and found >= 15
 
 
+def pulses(periods, seed):
+    """Visits of 1,000 rows to square waves. At first, single rows take their two levels for regimes."""
+    phases = np.cumsum(2 * np.pi / np.repeat(periods, 1000))
+    return np.sign(np.sin(phases)) + 0.1 * noise(len(phases), seed=seed)
+
+
+def misled(seed=0):
+    tracker, rows = sb.Tracker(), pulses([24, 8] * 4, seed)
+    tracker.update_many(rows[:60])
+    assert (tracker.timescale, len(tracker.regimes)) == (1, 2)
+    return tracker, rows[60:]
+
+
+@pytest.mark.parametrize("rebuilds", [1, 2])
+def test_a_young_tracker_is_free_to_leave_a_wrong_scale(rebuilds):
+    def finds_the_rhythms(seed):
+        tracker, rows = misled(seed)
+        for _ in range(rebuilds):
+            tracker = rebuilt(tracker)
+        return adjusted_rand_score(np.arange(60, 8000) // 1000 % 2, tracker.update_many(rows).hindsight) > 0.9
+
+    assert rate(finds_the_rhythms) >= 0.9
+
+
+def named():
+    tracker, _ = misled()
+    tracker.name(0, "high")
+    return tracker
+
+
+def merged():
+    tracker, _ = misled()
+    tracker.merge([0, 1])
+    return tracker
+
+
+def from_a_template():
+    tracker = misled()[0].as_template()
+    tracker.update_many(pulses([24], 1)[:60])
+    return tracker
+
+
+def settled():
+    tracker = sb.Tracker()
+    tracker.update_many(0.1 * visiting([-10, 10] * 60, 300))
+    return tracker
+
+
+@pytest.mark.parametrize(
+    "pinned", [named, merged, from_a_template, settled, make.taught, lambda: make.fed(1, timescale=4)]
+)
+def test_a_pinned_tracker_stays_so(pinned):
+    saved = pinned()
+    tracker = rebuilt(saved)
+    assert tracker._state["labels.is_pinned"]
+    run = tracker.update_many(pulses([24, 8] * 4, 2))
+    assert tracker.timescale == saved.timescale and "rescale" not in {event.kind for event in run.events}
+
+
+STREAMS = {
+    "levels": lambda visits, seed: visiting(np.multiply(visits, 6), 400, seed=seed),
+    "spreads": lambda visits, seed: (
+        noise(600 * len(visits), seed=seed) * np.repeat(visits, 600).choose([1, 4])
+    ),
+    "rhythms": lambda visits, seed: rhythms(np.choose(visits, [31, 9]), 1000, seed),
+}
+
+
+@pytest.mark.parametrize("later", [[1] * 30, [0, 1] * 6], ids=["staying", "changing"])
+@pytest.mark.parametrize("kind", STREAMS)
+def test_the_loss_of_its_evidence_moves_no_tracker(kind, later):
+    def keeps_its_regimes(seed):
+        tracker = sb.Tracker()
+        tracker.update_many(STREAMS[kind]([0, 1] * 3, seed))
+        tracker, before = rebuilt(tracker), {regime.id for regime in tracker.regimes}
+        run = tracker.update_many(STREAMS[kind](later, seed + 99))
+        has_moved = any(event.kind == "rescale" for event in run.events)
+        return len(before) > 1 and before <= {regime.id for regime in tracker.regimes} and not has_moved
+
+    assert rate(keeps_its_regimes) >= 0.9
+
+
+@pytest.mark.parametrize("part", ["version", "layout"])
+def test_only_the_same_version_and_layout_restore_a_working_tier(part):
+    tracker = make.fed(1)
+    header, body = envelopes.unpack(data := tracker.to_bytes())
+    other = envelopes.pack(header | {"model": header["model"] | {part: 0}}, body)
+    assert sb.Tracker.from_bytes(other).to_bytes() == rebuilt(tracker).to_bytes() != data
+
+
 @st.composite
 def awkward_rows(draw):
     """Channels at the ends of the allowed scales, with copies, constants, wild values and gaps."""
@@ -197,7 +288,7 @@ def test_the_number_of_lags_can_change(order, monkeypatch, request):
 
 
 def test_a_state_opens_after_a_kernel_constant_and_a_field_have_changed(tmp_path):
-    """A copy of the package is edited and compiled, as a later release would be."""
+    """A copy of the package is edited and compiled. Its version is not raised, so the layout must tell."""
     package = tmp_path / "seenbefore"
     shutil.copytree(Path(sb.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
     source = package / "kernel" / "density" / "gaussians.py"

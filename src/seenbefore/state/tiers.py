@@ -14,7 +14,7 @@ _LOG = logging.getLogger("seenbefore")
 
 def write(state: State) -> tuple[Header, bytes]:
     listed, body = durable.encode(state.learned())
-    return {"arrays": listed, "model": state.fingerprint}, body + state.dump()
+    return {"arrays": listed, "model": state.model}, body + state.dump()
 
 
 def has_seasons(header: Header) -> bool:
@@ -26,7 +26,7 @@ def read(state: State, header: Header, body: bytes, names: int) -> None:
     learned, end = durable.decode(header["arrays"], body)
     durable.check(learned, state.shape.options, state.width, names)
     state.examples = {name: learned[name].copy() for name in durable.EXAMPLE_ARRAYS if name in learned}
-    if header.get("model") == state.fingerprint and _restores(state, body[end:], learned):
+    if header.get("model") == state.model and _restores(state, body[end:], learned):
         return
     with np.errstate(all="ignore"):  # Damage shows when the result is checked.
         state.rebuild(learned)

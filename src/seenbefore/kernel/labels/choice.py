@@ -1,7 +1,7 @@
 """Which scale to show. Each scores its merit less the objections to it, and "nothing here" scores 0."""
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.labels import announcing, ledger, signs, witnesses
+from seenbefore.kernel.labels import announcing, ledger, merits, signs, witnesses
 from seenbefore.kernel.labels.signs import SIGN_COUNT, has_regimes
 from seenbefore.kernel.simd.memory import Record, Records, view
 from seenbefore.kernel.simd.spans import part
@@ -18,7 +18,9 @@ _LONGEST_WAIT = 1024
 _SAME, _CALMER = 0.85, 1.5
 _USUAL_DELAY = 3  # Blocks from a change to its confirmation.
 # The choice is final once the coarsest scale has had 64 blocks, and the one shown this many changes.
-_SETTLING_ROWS, SETTLING_CHANGES = 32_768, 100
+SETTLING_ROWS, SETTLING_CHANGES = 32_768, 100
+# A rebuilt scale's score says little until it has had this many changes, or as many as it had before.
+_TELLING_CHANGES = 8
 
 
 @inlined
@@ -59,7 +61,7 @@ def _is_behind(labels: Record, scale: Record, row: Record) -> bool:
 def _says_the_same(labels: Record, scale: Record) -> bool:
     """Whether a coarser scale labels the rows as the one shown does, with about as many changes."""
     shown = view(labels.scales)[labels.shown]
-    is_calmer = ledger.changes(shown.ledger) > _CALMER * ledger.changes(scale.ledger) + 1
+    is_calmer = merits.changes(shown) > _CALMER * merits.changes(scale) + 1
     agreement = witnesses.agreement(labels.witnesses, shown.partition, scale.partition)
     return bool(scale.size > shown.size and not is_calmer and agreement > _SAME)
 
@@ -79,6 +81,17 @@ def _best(labels: Record, row: Record) -> tuple[int, float, float]:
     return best, highest, current
 
 
+@inlined
+def _score_to_beat(shown: Record, score: float) -> float:
+    """The evidence that a rebuild lost was for the scale shown, so it widens the margin until outgrown."""
+    if not has_regimes(shown):  # They have all merged, so it shows no more than nothing does.
+        return score
+    if merits.changes(shown) < min(shown.merits.missed_changes, _TELLING_CHANGES):
+        score = max(score, 0.0)
+    lost = shown.merits.missed_blocks / max(shown.blocks - shown.merits.missed_blocks, 1)
+    return float(score + MARGIN * (1 + lost) ** 2)
+
+
 @outlined
 def choose(labels: Record, row: Record) -> None:
     scales, soonest = view(labels.scales), 1 + row.index // 8
@@ -91,12 +104,11 @@ def choose(labels: Record, row: Record) -> None:
         announcing.show(labels, row, SINGLE_ROWS)
     elif not (is_sure or is_held):
         best, highest, current = _best(labels, row)
-        # A scale whose regimes have all merged shows no more than nothing does.
-        is_beaten = highest > current + (MARGIN if has_regimes(shown) else 0.0)
+        is_beaten = highest > _score_to_beat(shown, current)
         if is_beaten and not (_is_behind(labels, scales[best], row) or _says_the_same(labels, scales[best])):
             announcing.show(labels, row, best)
         is_sure = current > MARGIN and not is_beaten
-    is_old = row.index >= _SETTLING_ROWS and ledger.changes(shown.ledger) >= SETTLING_CHANGES
+    is_old = row.index >= SETTLING_ROWS and ledger.changes(shown.ledger) >= SETTLING_CHANGES
     if is_held or (is_sure and is_old):
         # The finer scales go on, to date its changes.
         labels.is_pinned, labels.running = True, labels.shown + 1

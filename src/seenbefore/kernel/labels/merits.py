@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.labels import regimes
+from seenbefore.kernel.labels import ledger, regimes
 from seenbefore.kernel.labels.records import probability, summaries_of
 from seenbefore.kernel.labels.regimes import DEGREES
 from seenbefore.kernel.labels.summaries import LEVEL
@@ -51,6 +51,12 @@ def note_change(labels: Record, scale: Record) -> None:
         if summary.weight and gap == gap:
             squares += summary.weight * min(gap * gap / summary.variance, _FARTHEST)
     scale.merits.contrast += math.log(squares)
+
+
+@inlined
+def changes(scale: Record) -> int:
+    """Those that the merits are added over."""
+    return int(ledger.changes(scale.ledger) - scale.merits.missed_changes)
 
 
 @inlined

@@ -37,6 +37,8 @@ MERITS = record(
     weight=np.float64,  # The summaries' weights, added over the blocks.
     doubt=np.float64,  # The probability of not being in the current regime, likewise.
     contrast=np.float64,  # Added over the changes: see `merits.note_change`.
+    missed_blocks=np.int64,  # These came before a rebuild, so they are in none of the sums.
+    missed_changes=np.int64,
 )
 SCALE = record(
     merits=MERITS,

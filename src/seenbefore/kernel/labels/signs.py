@@ -35,7 +35,7 @@ def has_regimes(scale: Record) -> bool:
 @inlined
 def _of_prediction(scale: Record) -> tuple[float, ...]:
     loss, constant, best = merits.losses(scale)
-    changes = ledger.changes(scale.ledger)
+    changes = merits.changes(scale)
     return (
         math.asinh((constant - loss) / 4),
         math.asinh((best - loss) / 4),
@@ -111,7 +111,7 @@ def _of_scale(scale: Record) -> tuple[float, ...]:
     return (
         math.log2(scale.size),
         1.0 if scale.size == 1 else 0.0,
-        math.log(scale.merits.weight / max(scale.blocks, 1) + 0.1),
+        math.log(scale.merits.weight / max(scale.blocks - scale.merits.missed_blocks, 1) + 0.1),
         math.log(scale.redundancy.discount or 1.0),
     )
 

@@ -106,6 +106,9 @@ class Block:
     def paths(self) -> list[str]:
         return list(self._places)
 
+    def place(self, path: str) -> _Place:
+        return self._places[path]
+
     def __getitem__(self, path: str) -> NDArray[Any]:
         """A view of a field. The first two axes of a field of lanes are the bank and the lane."""
         shape, kind, offset, strides = self._places[path]

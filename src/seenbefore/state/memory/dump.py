@@ -1,28 +1,18 @@
 """The working tier: the kernel's memory word for word, which only the same model can read."""
 
 import hashlib
+import json
 from collections.abc import Collection, Mapping
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore import kernel
-from seenbefore.base import limits
 from seenbefore.state.durable import INDEX, Bounds
 from seenbefore.state.memory.block import Block
 
+# Raise this when the kernel's behaviour or its memory changes. tests/state/test_model_version.py notices.
+MODEL_VERSION = 1
 _UNSAVED = -1
-
-
-@cache
-def _sources() -> bytes:
-    """A digest of the code that gives the words their meaning. Line endings make no difference."""
-    folders = (Path(kernel.__file__).parent, Path(__file__).parent)
-    paths = [path for folder in folders for path in sorted(folder.rglob("*.py"), key=Path.as_posix)]
-    texts = (path.read_text("utf-8") for path in (*paths, Path(limits.__file__)))
-    return hashlib.sha256("".join(texts).encode()).digest()
 
 
 def _words(block: Block) -> NDArray[np.int64]:
@@ -52,8 +42,10 @@ class Dump:
         self._is_whole, self._is_free = np.isin(self._paths, whole), ~np.isin(self._paths, list(bounds))
         self._lowest, self._highest = np.array([bounds.get(path, (0, 0)) for path in self._paths], float).T
 
-        fields = [(path, blank[path].dtype.name, blank[path].shape) for path in self._paths]
-        self.fingerprint = hashlib.sha256(_sources() + repr(fields).encode()).hexdigest()[:32]
+        places = [blank.place(path) for path in self._paths if blank[path].size]
+        fields = sorted((each.offset, each.kind.name, each.shape, each.strides) for each in places)
+        self.layout = hashlib.sha256(json.dumps([blank.layout.size, fields]).encode()).hexdigest()[:32]
+        """A digest of where the saved fields lie, whatever they are called."""
 
     def _is_changed(self, block: Block) -> NDArray[np.bool_]:
         return np.asarray((_words(block) != self._blank) & self._is_saved)

@@ -83,8 +83,10 @@ def rebuild(block: Block, learned: Learned) -> None:
         target = block[f"{_SAMPLES}.{name}"]
         target[has_values] = np.broadcast_to(field, target.shape)[has_values]
     block["labels.witnesses.offered"] = max(int(learned["rows"]), witnesses.COUNT)
-    # Only the choice of scale reads their labels, and it is free only if there is one regime.
-    block[f"{SCALES}.partition"] = block[f"{ledger.REGIMES}.witnesses"][:, 0] = _ALL_WITNESSES
+    if len(learned["regimes.id"]) == 1:
+        block[f"{SCALES}.partition"] = block[f"{ledger.REGIMES}.witnesses"][:, 0] = _ALL_WITNESSES
+    else:  # How the other scales labelled them is lost, so each stands alone until a row takes its place.
+        block[f"{SCALES}.partition"] = 1 << np.arange(witnesses.COUNT, dtype=np.int64)
 
 
 def is_consistent(block: Block) -> bool:

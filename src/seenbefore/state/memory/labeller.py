@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seenbefore.kernel.labels import fitted
+from seenbefore.kernel.labels.choice import SETTLING_CHANGES, SETTLING_ROWS
 from seenbefore.kernel.labels.ledger import NONE
 from seenbefore.kernel.labels.signs import SIGN_COUNT
 from seenbefore.kernel.simd.lanes import WIDTH
-from seenbefore.state.durable import COUNT, FINITE, FLAG, PROBABILITY, VARIANCE, Bounds, Learned
+from seenbefore.state.durable import COUNT, FINITE, FLAG, PROBABILITY, VARIANCE, Bounds, Learned, are_parts
 from seenbefore.state.memory import ledger, stream
 from seenbefore.state.memory.block import Block, Shape, at, banks_for
 from seenbefore.state.memory.scales import BANKS, SCALES, scales_of
@@ -17,6 +18,7 @@ from seenbefore.state.memory.scales import BANKS, SCALES, scales_of
 _WEIGHTS, _BEST_PATHS, _STARTS = (f"{BANKS}.{name}" for name in ("weight", "best_path", "start"))
 _LEADER, _BANKS_IN_USE, _BLOCKS = (f"{SCALES}.{name}" for name in ("leader", "banks_in_use", "blocks"))
 _IS_PINNED, _RUNNING, _IS_RESTING = "labels.is_pinned", "labels.running", f"{SCALES}.is_resting"
+_MISSED_BLOCKS, _MISSED_CHANGES = (f"{SCALES}.merits.missed_{name}" for name in ("blocks", "changes"))
 # A remembered regime needs some weight, as none marks an empty lane.
 _TOKEN_WEIGHT = 1e-12
 # A scale's weights add up to one, less those of a regime that has just been forgotten.
@@ -28,7 +30,9 @@ BOUNDS: dict[str, Bounds] = {
     **{f"{SCALES}.merits.{name}": VARIANCE for name in ("weight", "contrast", "doubt")},
     **{f"{SCALES}.redundancy.{name}": VARIANCE for name in ("latest", "earlier", "imbalance", "blocks")},
     f"{SCALES}.redundancy.discount": PROBABILITY,
-    **dict.fromkeys((_BLOCKS, _LEADER, _STARTS, "labels.held_visits"), COUNT),
+    **dict.fromkeys(
+        (_BLOCKS, _LEADER, _STARTS, "labels.held_visits", _MISSED_BLOCKS, _MISSED_CHANGES), COUNT
+    ),
     _WEIGHTS: PROBABILITY,
     _BEST_PATHS: VARIANCE,
 }
@@ -94,8 +98,16 @@ def probability_among_remembered(block: Block) -> float:
     return min(float(weights[at(WIDTH + slots)].sum() / weights[1:].sum()), 1.0)
 
 
+def _was_pinned(learned: Learned, changes: int) -> bool:
+    """The durable tier does not say, but it shows the causes."""
+    is_kept = (learned["regimes.name"] != NONE) | are_parts(learned["regimes.id"])
+    is_from_template = learned["channels.count"].max() > learned["rows"]
+    is_settled = learned["rows"] >= SETTLING_ROWS and changes >= SETTLING_CHANGES
+    return bool(is_kept.any() or is_from_template or is_settled)
+
+
 def rebuild(block: Block, learned: Learned) -> None:
-    """Begin sure of the current visit. Other scales know nothing of the regimes, so several pin this one."""
+    """Begin sure of the current visit, and as free to leave the scale as before."""
     shown, scales, odds = ledger.shown(block), scales_of(block.shape), _TOKEN_WEIGHT * _is_held(block)
     current = (np.arange(len(scales)), *at(WIDTH + block[ledger.CURRENT]))
     odds[current] = 1
@@ -103,8 +115,13 @@ def rebuild(block: Block, learned: Learned) -> None:
     block[_STARTS][current] = learned["visit.start"]
     block[_BANKS_IN_USE][shown] = banks_for(len(learned["regimes.id"]))
     if scales[shown].size:
-        block.fill({_IS_PINNED: True, _RUNNING: shown + 1})
-        block[_BLOCKS][shown] = learned["rows"] // scales[shown].size  # The switch rate is changes over this.
+        # The switch rate is the changes over the blocks.
+        blocks, changes = learned["rows"] // scales[shown].size, ledger.changes(learned)
+        block.fill({_BLOCKS: blocks, _MISSED_BLOCKS: blocks, _MISSED_CHANGES: changes}, shown)
+        if _was_pinned(learned, changes):
+            block.fill({_IS_PINNED: True, _RUNNING: shown + 1})
+        elif learned["timescale"] == scales[shown].size:  # Its regimes are not estimates, so they may merge.
+            block[f"{ledger.LEDGERS}.inherited"][shown] = 0
 
 
 def is_consistent(block: Block) -> bool:

@@ -124,6 +124,11 @@ def _scale_for(block: Block, learned: Learned) -> int:
     return int(np.argmin([abs(scale.size - wanted) for scale in scales]))
 
 
+def changes(learned: Learned) -> int:
+    """The fewest that explain the regimes and their visits."""
+    return max(int(sum(learned["regimes.visits"].tolist())), len(learned["regimes.id"])) - 1
+
+
 def rebuild(block: Block, learned: Learned) -> None:
     """The shown scale has every regime, and the others have the current one."""
     ids, scale = learned["regimes.id"], _scale_for(block, learned)
@@ -135,12 +140,11 @@ def rebuild(block: Block, learned: Learned) -> None:
     block[SERIALS][scale, : len(ids)] = np.arange(len(ids))
     block[IS_PART][scale, : len(ids)] = are_parts(ids)
     set_transitions(block, scale, np.arange(len(ids)), learned["regimes.transitions"])
-    returns = max(sum(learned["regimes.visits"].tolist()) - len(ids), 0)
     counts = {
         "current": slot,
         "held": len(ids),
         "founded": len(ids),
-        "returns": returns,
+        "returns": changes(learned) + 1 - len(ids),
         "inherited": len(ids),
     }
     block.fill({f"{LEDGERS}.{name}": count for name, count in counts.items()}, scale)

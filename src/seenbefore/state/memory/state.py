@@ -27,7 +27,7 @@ from seenbefore.state.memory import (
     timing,
 )
 from seenbefore.state.memory.block import Block, Shape
-from seenbefore.state.memory.dump import Dump
+from seenbefore.state.memory.dump import MODEL_VERSION, Dump
 from seenbefore.state.memory.scales import scales_of
 
 RESULTS = 4  # The step gives this many numbers for each row.
@@ -210,8 +210,9 @@ class State(Block):
             part.rebuild(self, learned)
 
     @property
-    def fingerprint(self) -> str:
-        return _dump(self.shape).fingerprint
+    def model(self) -> dict[str, int | str]:
+        """What a working tier must have been saved with, to be restored here."""
+        return {"version": MODEL_VERSION, "layout": _dump(self.shape).layout}
 
     def dump(self) -> bytes:
         return _dump(self.shape).write(self)

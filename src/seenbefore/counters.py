@@ -108,7 +108,7 @@ class Rates(saving.Saveable):
 
     def restart(self) -> None:
         """Begin a new recording, whose totals owe nothing to the last one's."""
-        self._reading = Reading(self._reading.kind)
+        self._reading = self._reading.restarted()
         self._streams.clear()
 
     def forget(self, keys: Iterable[str]) -> None:

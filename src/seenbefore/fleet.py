@@ -91,7 +91,7 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         self._threads = checked_threads(threads)
         self._start = starting_from(template, options)
         self.options, self._channels = self._start.options, self._start._channels
-        self.reading = Reading()
+        self.reading = self._start.timeline.reading
         """How the times are read, which every key shares."""
         self._trackers: dict[str, Tracker] = {}
         self._lock = threading.RLock()
@@ -192,7 +192,7 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         with self._lock:
             for tracker in self._trackers.values():
                 tracker.restart()
-            self.reading = Reading(self.reading.kind)
+            self.reading = self.reading.restarted()
 
     def write_to(self, file: BinaryIO, added: saving.Header) -> None:
         with self._lock:

@@ -25,6 +25,7 @@ from seenbefore.state.memory.block import Shape
 from seenbefore.state.memory.scales import scales_of
 from seenbefore.state.options import Options
 from seenbefore.times.cells import Label
+from seenbefore.times.reading import Reading
 from seenbefore.times.timeline import Timeline
 from seenbefore.trail import Trail
 
@@ -42,7 +43,7 @@ class Follower:
         self._names: list[str] = []
         self._name_of: dict[int, str] = {}
         self._clock = Clock()
-        self.timeline = Timeline()
+        self.timeline = Timeline(Reading.of_unit(options.time_unit))
         # The compiled step lets go of Python's own lock.
         self._lock = threading.RLock()
         self._slot = _NO_SLOT

@@ -16,6 +16,7 @@ from seenbefore.rows.keys import key_columns
 from seenbefore.run import Run
 from seenbefore.state import saving
 from seenbefore.times.future import as_times
+from seenbefore.times.numbers import require_unit_for_grid
 from seenbefore.times.reading import Kind
 
 # It is there for what it makes of the times. Blocks of 15 rows are the longest that keep no textures, and
@@ -45,9 +46,9 @@ class Grid(saving.Saveable):
     A point is given once a row at or after it has come, so no split makes a difference.
     """
 
-    def __init__(self, every: Any, max_gap: Any = "auto") -> None:
+    def __init__(self, every: Any, max_gap: Any = "auto", time_unit: str = "auto") -> None:
         self.every = seconds_in("every", every)
-        self.scouts = Fleet(max_gap=max_gap, **_SCOUT)
+        self.scouts = Fleet(max_gap=max_gap, time_unit=time_unit, **_SCOUT)
         """They see the rows as they come, to skip those seen before and to find the outages."""
         self._places: dict[str, _Place] = {}
 
@@ -81,6 +82,7 @@ class Grid(saving.Saveable):
             return np.empty((0, 2 + run.values.shape[1]))
         place = self._places.get(key, _Place(math.inf, np.full(run.values.shape[1], np.nan)))
         times = np.append(place.time, seconds[rows])
+        require_unit_for_grid(times, self.scouts.reading, self.every)
         # No value holds through an outage, or after the clock is set back.
         breaks = (np.diff(times) < 0) | np.isin(rows + run.first_row, [gap.after for gap in run.gaps])
         held = _held(np.vstack([place.values, run.values[rows]]), np.append(True, breaks))
@@ -138,6 +140,7 @@ def on_grid(
     time: str | None = None,
     channels: Sequence[str] | None = None,
     max_gap: Any = "auto",
+    time_unit: str = "auto",
 ) -> Any:
     """A frame of the same kind, with each channel's latest reading at every multiple of `every`.
 
@@ -153,7 +156,7 @@ def on_grid(
 
     if (source := frames.as_frame(frame)) is None:
         raise InputError(f"on_grid takes a data frame, and this is a {type(frame).__name__}")
-    grid, keys = Grid(every, max_gap), np.zeros(len(source), np.int8) if by is None else by
+    grid, keys = Grid(every, max_gap, time_unit), np.zeros(len(source), np.int8) if by is None else by
     found = grid.update(source.to_native(), by=keys, time=time, channels=channels)
     names = [] if by is None else [by] if isinstance(by, str) else by
     columns = {

@@ -18,7 +18,7 @@ from seenbefore.rows import frames
 from seenbefore.rows.inputs import Rows
 from seenbefore.rows.keyed import keyed_frame, read_by_columns
 from seenbefore.rows.keys import Positions, key_text
-from seenbefore.times.reading import Kind, Reading
+from seenbefore.times.reading import Kind
 from seenbefore.times.stamps import Stamps
 from seenbefore.times.summer import unfolded
 from seenbefore.times.timeline import Timeline
@@ -54,7 +54,7 @@ def track(
     source, threads = keyed_frame(frame, names, time), checked_threads(threads)
     start = starting_from(options.pop("template", None), options)
     rows, positions = read_by_columns(source, names, time, channels, start._channels)
-    stamps = rows.stamped(Reading())
+    stamps = rows.stamped(start.timeline.reading)
     if time is not None and stamps is not None and positions:
         _require_times(stamps, time)
         if not _are_in_order(stamps.seconds):

@@ -111,7 +111,8 @@ class _Frame(Source):
 
 def _in_polars(column: nw.Series[Any]) -> pl.Series:
     if not column.implementation.is_pandas_like():
-        return column.to_polars()
+        is_zoned = getattr(column.dtype, "time_zone", None)  # Polars knows no zone like Arrow's +05:30.
+        return (column.dt.convert_time_zone("UTC") if is_zoned else column).to_polars()
     if column.dtype.is_numeric() or column.dtype in (nw.Datetime, nw.Duration):  # Arrow may not be installed.
         return pl.Series(column.to_numpy(), nan_to_null=True)
     return pl.Series(

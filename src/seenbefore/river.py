@@ -23,6 +23,7 @@ class _WithOptions:
     max_gap: Any = "auto"
     season: Any = "auto"
     inputs: Any = None
+    time_unit: str = "auto"
 
     def __init__(
         self,
@@ -34,11 +35,12 @@ class _WithOptions:
         max_gap: Any = "auto",
         season: Any = "auto",
         inputs: Any = None,
+        time_unit: str = "auto",
     ) -> None:
         super().__init__()
         self.remember, self.covariance, self.lags = remember, covariance, lags
         self.timescale, self.switch_rate, self.max_gap = timescale, switch_rate, max_gap
-        self.season, self.inputs = season, inputs
+        self.season, self.inputs, self.time_unit = season, inputs, time_unit
         self.tracker = Tracker(
             remember=remember,
             covariance=covariance,
@@ -48,6 +50,7 @@ class _WithOptions:
             max_gap=max_gap,
             season=season,
             inputs=inputs,
+            time_unit=time_unit,
         )
 
 

@@ -181,7 +181,10 @@ class Run:
                 return frames.beside(self.columns(), source, [time]).to_native()
             if self.times is None or self.times is getattr(source.to_native(), "index", None):
                 return frames.beside(self.columns(), source, []).to_native()
-        times = self.times if self.times is None or isinstance(self.times, np.ndarray) else list(self.times)
+        if not ((times := self.times) is None or isinstance(times, np.ndarray)):
+            times = [
+                None if type(one).__name__ == "NaTType" else one for one in times
+            ]  # Only pandas knows it.
         return frames.build(
             ({} if times is None else {time: times}) | self.columns(), source, backend
         ).to_native()

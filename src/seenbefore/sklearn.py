@@ -39,6 +39,7 @@ class RegimeEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
     max_gap: Any = "auto"
     season: Any = "auto"
     inputs: Any = None
+    time_unit: str = "auto"
 
     def __init__(
         self,
@@ -51,6 +52,7 @@ class RegimeEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         max_gap: Any = "auto",
         season: Any = "auto",
         inputs: Any = None,
+        time_unit: str = "auto",
     ) -> None:
         self.remember = remember
         self.covariance = covariance
@@ -60,6 +62,7 @@ class RegimeEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.max_gap = max_gap
         self.season = season
         self.inputs = inputs
+        self.time_unit = time_unit
 
     def fit(self, X: Any, y: Any = None) -> Self:
         return self._learn(Tracker(**self.get_params()), X)

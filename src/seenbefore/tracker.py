@@ -20,6 +20,7 @@ from seenbefore.state import options, saving, tiers
 from seenbefore.state.memory import State
 from seenbefore.state.options import Auto, Options
 from seenbefore.times.future import schedule
+from seenbefore.times.reading import Reading
 from seenbefore.times.timeline import Timeline
 
 if TYPE_CHECKING:
@@ -49,6 +50,8 @@ class Tracker(Follower, saving.Saveable):
             plain numbers, a number is in their unit.
         inputs: The names of columns that explain the channels, such as a load. They are not scored, and the
             tracker follows what they leave unexplained.
+        time_unit: What times that are numbers stand for: Unix times in "s", "ms", "us" or "ns", "excel",
+            "yyyymmdd", "yyyymmddhhmm", "yyyymmddhhmmss", or "plain" for themselves. "auto" goes by the rows.
 
     Example:
         >>> import numpy as np, seenbefore as sb
@@ -71,10 +74,13 @@ class Tracker(Follower, saving.Saveable):
         max_gap: Any = "auto",
         season: Any = "auto",
         inputs: Any = None,
+        time_unit: str = "auto",
     ) -> None:
         super().__init__(
             options.checked(
-                Options(remember, covariance, lags, timescale, switch_rate, max_gap, season, inputs)
+                Options(
+                    remember, covariance, lags, timescale, switch_rate, max_gap, season, inputs, time_unit
+                )
             )
         )
 
@@ -146,7 +152,7 @@ class Tracker(Follower, saving.Saveable):
             twin = self.__copy__()
         if twin._state is None or twin._state.is_blank:
             raise InputError("a template must have learned something; give it rows or teach it first")
-        twin._clock, twin.timeline = Clock(), Timeline()
+        twin._clock, twin.timeline = Clock(), Timeline(Reading.of_unit(self._options.time_unit))
         twin._adopt(templates.of(twin._state))
         return twin
 

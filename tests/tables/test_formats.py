@@ -75,6 +75,14 @@ def test_parquet_keeps_its_types(read, tmp_path, monkeypatch):
         read(path.read_bytes()[:-20])
 
 
+def test_empty_cells_in_a_sheet_of_one_column_are_missing_rows(read, tmp_path):
+    book, values = openpyxl.Workbook(), [None, 1.5, None, None, 2.5]
+    for number, cell in enumerate(["watts", *values], 3):
+        book.active.cell(number, 1, cell)
+    book.save(tmp_path / "book.xlsx")
+    assert read(tmp_path / "book.xlsx").values == [[value] for value in values]
+
+
 def test_xlsx(read, tmp_path):
     path = tmp_path / "book.xlsx"
     book = openpyxl.Workbook()

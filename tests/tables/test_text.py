@@ -73,7 +73,7 @@ def test_each_form_gives_the_clean_result(read, form):
         ("watts\n1,5\n7\n7,25\n", ["watts"], [[1.5], [7], [7.25]]),
         ("sep=,\nwatts\n1\n7\n", ["watts"], [[1], [7]]),
         ("Fridge log\nwatts\n1\n7\n", ["watts"], [[1], [7]]),
-        ("Power (W)\n1.5\n\n7\nNA\n", ["Power (W)"], [[1.5], [7], [None]]),
+        ("Power (W)\n1.5\n\n7\nNA\n", ["Power (W)"], [[1.5], [None], [7], [None]]),
         ("Power, W\n1.5\n7\n8\n", ["Power, W"], [[1.5], [7], [8]]),
         ("1,5;2,5\n7,1;0,25\n", ["column_1", "column_2"], [[1.5, 2.5], [7.1, 0.25]]),
         ("1,5\t2,5\n7,1\t0,25\n", ["column_1", "column_2"], [[1.5, 2.5], [7.1, 0.25]]),
@@ -189,3 +189,18 @@ def test_what_the_csv_module_writes_comes_back_however_it_is_cut(
     with mock.patch.object(lines, "READ_BYTES", size):
         got = read(text.getvalue().encode(encoding), by="key", columns=["x"], reverse=reverse)
     assert list(zip(got.keys, (x for (x,) in got.values), strict=True)) == (rows[::-1] if reverse else rows)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\n"])
+@pytest.mark.parametrize("header", [["watts"], []])
+@pytest.mark.parametrize("piece", [97, 1 << 20])
+def test_empty_lines_in_one_column_are_missing_rows(read, monkeypatch, end, header, piece):
+    monkeypatch.setattr("seenbefore.tables.lines.READ_BYTES", piece)
+    lines = ["", "1.5", "2.5", '""', " ", "# a remark", "4", *[""] * 200, "5"] * 3
+    expected = [[None], [1.5], [2.5], [None], [None], [4], *[[None]] * 200, [5]] * 3
+    assert read(end.join([*header, *lines, *[""] * 150])).values == expected
+
+
+def test_a_feed_of_one_column_answers_an_empty_line_at_once(feed):
+    got = feed("watts\n1.5\n", "\n", "2\n", "\n")
+    assert (got.values, got.answered_after) == ([[1.5], [None], [2], [None]], [1, 2, 3, 4])

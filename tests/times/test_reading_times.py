@@ -12,6 +12,7 @@ import pytest
 from streams import noise
 
 import seenbefore as sb
+from seenbefore.base.cells import is_value
 from seenbefore.base.lengths import seconds_in
 from seenbefore.times.cells import read_cell
 from seenbefore.times.columns import read_column
@@ -78,6 +79,7 @@ def test_other_times(given, seconds, kind):
 
 AFTERNOON = 1706709900  # 2024-01-31 14:05 UTC
 MIDNIGHT = AFTERNOON - AFTERNOON % 86_400
+JULY = 1719792000  # Monday 2024-07-01
 SPELLED = {
     "2024-01-31 14:05": AFTERNOON,
     "2024-1-31 14:05:00": AFTERNOON,
@@ -95,6 +97,18 @@ SPELLED = {
     "31.01.2024 14:05:00": AFTERNOON,
     "Wed, 31 Jan 2024 14:05:00 GMT": AFTERNOON,
     "20240131T140500Z": AFTERNOON,
+    "31/Jan/2024:15:05:00 +0100": AFTERNOON,
+    "2024-01-31 14:05:00,125": AFTERNOON + 0.125,
+    "31.01.2024 14:05:00,5": AFTERNOON + 0.5,
+    "2024-01-31T15:05:00,25+01:00": AFTERNOON + 0.25,
+    "01:00:30,125": 3630.125,
+    "2024-01-31 14:05:00 +0000 UTC": AFTERNOON,
+    "2024-01-31 16:05:00.5 +0200 CEST": AFTERNOON + 0.5,
+    "2024-01-31 19:50:00 +0545 +0545": AFTERNOON,
+    "Wed Jan 31 2024 15:05:00 GMT+0100": AFTERNOON,
+    **dict.fromkeys(["2024Q3", "2024-Q3", "2024 q3", "Q3 2024", "Q3/2024", "2024H2", "2024-S2"], JULY),
+    **dict.fromkeys(["H2 2024", "2024M07", "2024m7", "2024-W27", "2024W27"], JULY),
+    "2025-W1": JULY + 182 * 86_400,
     "January 31, 2024": MIDNIGHT,
     "31-Jan-24": MIDNIGHT,
     "2024-02": MIDNIGHT + 86_400,
@@ -109,6 +123,18 @@ SPELLED = {
 def test_text_is_read_in_short_columns_and_long(cell, copies):
     seconds = read_column(pl.Series([cell, None, "NA"] * copies), Reading()).seconds
     np.testing.assert_array_equal(seconds, [SPELLED[cell], np.nan, np.nan] * copies)
+
+
+@pytest.mark.parametrize("cell", SPELLED)
+def test_each_spelling_is_read_alone_and_is_known_for_a_value(cell):
+    assert read_cell(cell, Reading())[0] == SPELLED[cell]
+    assert is_value(cell)
+
+
+@pytest.mark.parametrize("copies", [1, 20])
+def test_zones_with_names_of_two_lengths_mix(copies):
+    cells = ["2024-01-31 15:05:00 +0100 CET", "2024-01-31 16:05:00 +0200 CEST"] * copies
+    assert set(read_column(cells, Reading()).seconds) == {AFTERNOON}
 
 
 def test_times_that_many_rows_share_are_read_like_the_others():

@@ -28,13 +28,20 @@ def number_pattern(mark: str) -> str:
 
 
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# A half, quarter, month or week of a year, as in 2025Q1, 2025-W11 or Q1 2025.
+PERIOD = (
+    r"(?:1[5-9]|2[01])[0-9]{2}[- ]?(?:[hs][12]|q[1-4]|m(?:0?[1-9]|1[0-2])|w(?:0?[1-9]|[1-4][0-9]|5[0-3]))"
+    r"|(?:h[12]|q[1-4])[-/ ]?(?:1[5-9]|2[01])[0-9]{2}"
+)
 _DATE = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|\d{4}[-/]\d\d"
-    r"|\d{4}[- ]?q[1-4]|\d{8}t\d{6}z?"
+    rf"|{PERIOD}|\d{{8}}t\d{{6}}z?|\d\d?/{MONTH}/\d{{2,4}}"
     rf"|(?:[a-z]{{3,9}},? )?(?:(?:\d\d?[- ])?{MONTH}[- ]\d{{2,4}}|{MONTH} \d\d?,? \d{{4}})"
 )
-_CLOCK = r"-?\d+:\d\d(?::\d\d)?(?:\.\d+)?(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?))?"
-_TIME = re.compile(rf"(?:{_DATE})(?:(?:t|,? +){_CLOCK})?|{_CLOCK}", re.IGNORECASE)
+# Go writes the zone's name after its offset, or else the offset again.
+ZONE = r" ?(?:z|utc|gmt|(?:utc|gmt)?([-+])([01]\d|2[0-3])(?::?([0-5]\d))?(?: [a-z]{3,5}| [-+]\d{2,4})?)"
+_CLOCK = rf"-?\d+:\d\d(?::\d\d(?:[.,]\d+)?|\.\d+)?(?: ?[ap]m)?(?:{ZONE})?"
+_TIME = re.compile(rf"(?:{_DATE})(?:(?:[t:]|,? +){_CLOCK})?|{_CLOCK}", re.IGNORECASE)
 MIDNIGHT = r"[ T]00:00(?::00(?:\.0+)?)?$"  # What spreadsheets and pandas add to a date.
 DOTTED_CLOCK = r"^(\d\d?)\.(\d\d)\.(\d\d)$"
 _NUMBER = re.compile(rf"{number_pattern('.')}|{number_pattern(',')}|[-+]?inf(?:inity)?", re.IGNORECASE)

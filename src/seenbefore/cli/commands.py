@@ -13,7 +13,17 @@ from seenbefore.base.files import STANDARD_OUTPUT_NAME, abandon_standard_output
 from seenbefore.cli.escaping import printable
 from seenbefore.cli.flags import FILE, file, levels, names, season, separator, setting
 
-_TRACKER_FLAGS = ("remember", "covariance", "lags", "timescale", "switch_rate", "max_gap", "season", "inputs")
+_TRACKER_FLAGS = (
+    "remember",
+    "covariance",
+    "lags",
+    "timescale",
+    "switch_rate",
+    "max_gap",
+    "season",
+    "inputs",
+    "time_unit",
+)
 _TABLE_FLAGS = ("columns", "ignore", "time", "decimal", "separator", "skip", "encoding", "missing", "sheet")
 _STREAM_FLAGS = ("by", "pivot", "reverse", "every", "restart", "rate")
 _STATE = click.argument("state", type=FILE)
@@ -67,6 +77,9 @@ def main() -> None:
 @names("--columns", "A,B", "The channels to track.")
 @names("--ignore", "C,D", "Columns to leave out.")
 @click.option("--time", metavar="COLUMN", help="The column of times, if it is not found unasked.")
+@setting(
+    "--time-unit", "UNIT", "What times that are numbers stand for: s, ms, us, ns, excel, yyyymmdd or plain."
+)
 @names("--by", "K,L", "Keep a tracker for each key in these columns.")
 @names("--pivot", "TAG", "Make a channel of each value in this column.")
 @click.option("--reverse", is_flag=True, help="Read a file that runs newest first from its end.")

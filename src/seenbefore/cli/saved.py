@@ -102,7 +102,7 @@ class Saved:
             keys = np.full(len(block), ONLY_KEY) if block.keys is None else block.keys
             points = self.grid.update(block.values, by=keys, time=stamps, channels=channels, learn=learn)
             block = Block(points.values, points.times, None if block.keys is None else points.keys)
-            stamps = Stamps.read(block.times, Reading(unit=PLAIN))._replace(extent="unchecked")
+            stamps = Stamps.read(block.times, Reading.of_unit(PLAIN))._replace(extent="unchecked")
             skipped, channels = points.source.skipped, self.grid.scouts.channels
         if self.rates is not None:
             given = len(block)
@@ -192,7 +192,9 @@ class Saved:
             return cls._from_template(template, options, keyed=keyed, every=every, rate=rate)
         fresh = Fleet(**options) if keyed else Tracker(**options)
         if path is None or not os.path.exists(path):
-            grid = None if every is None else Grid(every, fresh.options["max_gap"])
+            grid = (
+                None if every is None else Grid(every, fresh.options["max_gap"], fresh.options["time_unit"])
+            )
             return cls(fresh, grid=grid, rates=Rates(rate) if rate else None)
         saved = cls.load(path)
         rating.require_same(path, saved.rates, rate)
@@ -223,7 +225,9 @@ class Saved:
         lent = cls.open(path, options, keyed=False, every=every, rate=rate)
         return cls(
             Fleet(template=model) if keyed else model.as_template(),
-            grid=None if lent.grid is None else Grid(lent.grid.every, model.options["max_gap"]),
+            grid=None
+            if lent.grid is None
+            else Grid(lent.grid.every, model.options["max_gap"], model.options["time_unit"]),
             rates=None if lent.rates is None else Rates(lent.rates.columns),
         )
 

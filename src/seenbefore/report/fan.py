@@ -16,6 +16,7 @@ with needing("plot"):
     from matplotlib.figure import Figure
 
 _LONGEST_TITLE = 80
+_CALENDAR = np.array(["0100", "9900"], "M8[D]")  # Matplotlib fails at a margin or a tick that has no date.
 _FORECAST = "#0072b2"
 
 
@@ -59,4 +60,5 @@ def _draw(axes: Axes, lane: Lane) -> None:
     axes.set_title(lane.title[:_LONGEST_TITLE], loc="left", fontsize=9, parse_math=False, usetex=False)
     axes.spines[["top", "right"]].set_visible(False)
     if np.issubdtype(lane.times.dtype, np.datetime64):
+        axes.set_xlim(*np.clip(np.array(axes.get_xlim()), *dates.date2num(_CALENDAR)))  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from seenbefore.times.columns import within_calendar
+from seenbefore.times.reading import in_seconds
+
 # Finding the rows in play is slow, so this many more times gather before the others are dropped.
 _SPARE_TIMES = 128
 # Polars is slow to give one item or a slice, so up to this many are quicker to list whole.
@@ -23,6 +26,11 @@ def plain(time: Any) -> Any:
         return time
     if isinstance(time, np.ndarray) and time.size == 1:
         time = time.flat[0]
+    is_unbounded = isinstance(time, np.datetime64 | np.timedelta64) or hasattr(
+        time, "asm8"
+    )  # As pandas' are.
+    if is_unbounded and np.isnan(in_seconds(np.array([getattr(time, "asm8", time)]))[0]):
+        return None
     if isinstance(time, np.datetime64 | np.timedelta64) and isinstance(time.item(), int):
         time = time.astype(f"{time.dtype.kind}8[us]")
     if isinstance(time, np.generic):
@@ -69,6 +77,7 @@ def copied(times: Any) -> Any:
     """A time for each row, indexed by position, that nothing the caller does can change."""
     if isinstance(times, Picked | range | tuple):
         return times
+    times = within_calendar(times)
     if isinstance(times, np.ndarray):
         return times.copy()
     if hasattr(times, "iloc"):  # A pandas Series indexes by label.

@@ -13,7 +13,7 @@ from seenbefore.base.column_roles import Sample
 from seenbefore.base.errors import InputError
 from seenbefore.rows.channels import Columns, sample_of
 from seenbefore.times.cells import read_cell
-from seenbefore.times.columns import read_column
+from seenbefore.times.columns import read_column, within_calendar
 from seenbefore.times.reading import Kind as TimeKind
 from seenbefore.times.reading import Reading
 
@@ -70,7 +70,7 @@ class FrameColumns(Columns):
             own = nw.from_native(native, eager_only=True)
         if name is not None:
             return _Times(own.get_column(name)), own
-        return nw.maybe_get_index(own) if self.is_timed else None, own
+        return within_calendar(nw.maybe_get_index(own)) if self.is_timed else None, own
 
     def times_of_day(self, used: Sequence[Any]) -> Floats | None:
         for name in self.names if self.length else ():
@@ -120,7 +120,7 @@ class _Times:
     """A column whose items are Python values in every library."""
 
     def __init__(self, column: nw.Series[Any]) -> None:
-        self._column = column
+        self._column = nw.from_native(within_calendar(column.to_native()), series_only=True)
 
     def __len__(self) -> int:
         return len(self._column)

@@ -10,6 +10,7 @@ from seenbefore.base.checks import as_finite, covariance_root, is_number
 from seenbefore.base.errors import InputError
 from seenbefore.base.lengths import seconds_in, spelled
 from seenbefore.base.limits import MAX_INPUTS, MAX_LAGS, MAX_REGIMES, MAX_SEASON_RATIO, MAX_SEASONS, MAX_TIME
+from seenbefore.times.reading import UNITS
 
 Auto: TypeAlias = Literal["auto"]
 
@@ -27,6 +28,7 @@ class Options:
     season: tuple[float, ...] | tuple[str, ...] | Auto | None = "auto"
     """Numbers, or lengths of time as text, shortest first."""
     inputs: tuple[str, ...] | None = None
+    time_unit: str = "auto"
 
     @property
     def needs_times(self) -> bool:
@@ -58,6 +60,8 @@ def checked(given: Options) -> Options:
         raise InputError(f"timescale must be 'auto' or a number of rows, 1 or more, not {timescale!r}")
     if not (_is_auto(switch_rate) or (is_number(switch_rate) and 0 <= switch_rate < 1)):
         raise InputError(f"switch_rate must be 'auto' or at least 0 and below 1, not {switch_rate!r}")
+    if not (isinstance(given.time_unit, str) and given.time_unit in ("auto", *UNITS)):
+        raise InputError(f"time_unit must be 'auto' or one of {', '.join(UNITS)}; not {given.time_unit!r}")
     return Options(
         int(remember),
         _checked_covariance(given.covariance),
@@ -67,6 +71,7 @@ def checked(given: Options) -> Options:
         max_gap if max_gap is None or _is_auto(max_gap) else seconds_in("max_gap", max_gap),
         _checked_season(given.season),
         _checked_inputs(given.inputs),
+        str(given.time_unit),
     )
 
 

@@ -11,7 +11,7 @@ from seenbefore.base.limits import MAX_LINE_BYTES
 from seenbefore.tables import dialect
 from seenbefore.tables.dialect import NO_SEPARATOR, OPEN_QUOTE, WHITESPACE, Record
 from seenbefore.tables.layout import find_layout
-from seenbefore.tables.lines import LONG_LINE, LONG_LINE_FAULT, Chunk, Lines, count
+from seenbefore.tables.lines import LONG_LINE, LONG_LINE_FAULT, Chunk, Lines, count, with_blanks_as_missing
 from seenbefore.tables.names import require_few_columns
 from seenbefore.tables.request import Request
 from seenbefore.tables.source import Rows, Source, TooLittleError
@@ -44,8 +44,8 @@ class Delimited(Source):
 
     def rows(self) -> Iterator[Rows]:
         unclosed = None  # The lines from a quoted cell that goes on in the next chunk.
-        for chunk in self._lines.chunks():
-            chunk = chunk.from_line(self._layout.first_line)
+        chunks = (chunk.from_line(self._layout.first_line) for chunk in self._lines.chunks())
+        for chunk in with_blanks_as_missing(chunks, live=self.live) if len(self.names) == 1 else chunks:
             if unclosed is not None:
                 chunk, unclosed = Chunk(unclosed.data + chunk.data, unclosed.first_line), None
             rows = None if self.live and chunk.is_short else self._in_bulk(chunk)

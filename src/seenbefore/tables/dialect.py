@@ -79,6 +79,7 @@ def _share_of_values(line: str, separator: str) -> float:
 def _is_spaced(line: str) -> bool:
     # Amid spaces, a comma can only be a decimal mark.
     is_clear = not re.search("[,;|]", line) or all(map(is_value, _cells(line, WHITESPACE)))
+    is_clear &= not re.search(r":\d\d,\S*\s*$", line)  # But `07:40:00,123` may be a time and its value.
     return is_clear and _share_of_values(line, WHITESPACE) > 0
 
 

@@ -84,9 +84,10 @@ def find_layout(records: Sequence[Record], request: Request, remark: Sequence[st
     passed = [str(row.line) for place, row in enumerate(rows[:start]) if place not in header]
     lines = f"{passed[0]} to {passed[-1]}" if len(passed) > 5 else ", ".join(passed)
     note = f"Left out above the data: line{'s' * (len(passed) > 1)} {lines}; --skip places the header."
+    is_lone = len(cells) == 1 and (bool(header) or not start)  # Its empty lines are rows.
     return Layout(
         names=unique_names(cells),
-        first_line=next(r.line for r in records if r.line > above and (r.fault or any(r.cells))),
+        first_line=next(r.line for r in records if r.line > above and (is_lone or r.fault or any(r.cells))),
         width=max(len(body[0]), len(cells)),
         has_header=bool(header),
         has_row_names=bool(header) and len(cells) > 1 and not cells[0],

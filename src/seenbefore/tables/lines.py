@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import os
+import re
 import select
 import zlib
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ _SHORT_BYTES = 1000
 _PATIENCE = 50  # Lines of a live feed that may pass before they must make a table.
 _PATIENCE_FOR_TAGS = 1000
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_BLANK = re.compile(rb'\n[ \t",;|]*(?=\n)')
 _ASSUMED = "Read as {}; if names look garbled, give the encoding with --encoding."
 
 
@@ -111,6 +113,18 @@ class Lines:
         return name
 
 
+def with_blanks_as_missing(chunks: Iterator[Chunk], *, live: bool) -> Iterator[Chunk]:
+    """In a table of one column, an empty line is a row. Those that close a file are taken for padding."""
+    held = 0
+    for data, line in chunks:
+        end = len(data) if live else len(data.rstrip()) and data.index(b"\n", len(data.rstrip())) + 1
+        if end:
+            for start in range(line - held, line, READ_BYTES):
+                yield Chunk(b"NA\n" * min(READ_BYTES, line - start), start)
+            yield Chunk(_BLANK.sub(b"\nNA", b"\n" + data[:end])[1:], line)
+        held = data.count(b"\n", end) + (0 if end else held)
+
+
 def count(data: bytes, character: str) -> int:
     """`bytes.count` for one character, several times faster."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
@@ -121,6 +135,8 @@ def _file_pieces(file: io.BufferedReader) -> Iterator[bytes]:
     stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
     try:
         while piece := stream.read(READ_BYTES):
+            for _ in range(2):  # No piece ends amid a line's ending.
+                piece += stream.read(1) if piece.endswith(b"\r") else b""
             yield piece
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"the gzip data is damaged or cut short ({error})") from None
@@ -155,7 +171,9 @@ def _with_line_feeds(pieces: Iterator[bytes]) -> Iterator[bytes]:
     for piece in filter(None, pieces):
         data = piece.removeprefix(b"\n") if after_return else piece
         after_return = piece.endswith(b"\r")
-        yield data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+        if b"\r" in data:  # Python's csv module doubles the return on Windows, and means no empty line by it.
+            data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        yield data
 
 
 def _whole_lines(pieces: Iterator[bytes], *, live: bool) -> Iterator[Chunk]:

@@ -1,17 +1,24 @@
 """Parquet, whose columns keep their own types."""
 
+import base64
+import binascii
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
 
+from seenbefore.base.cells import quoted
 from seenbefore.base.errors import InputError
 from seenbefore.tables.names import require_few_columns
-from seenbefore.tables.source import Rows, Source
+from seenbefore.tables.source import Rows, Source, column_of
+from seenbefore.times.columns import within_calendar
+from seenbefore.times.dates import offset_of
 
 _BATCH_CELLS = 500_000
+_PART_OF_AN_HOUR = re.compile(r"[-+][0-2]\d:?(?!00)[0-5]\d")
 
 
 class Parquet(Source):
@@ -22,6 +29,7 @@ class Parquet(Source):
         super().__init__()
         self._done = 0
         with _readable():
+            _allow_offsets(path)
             self._scan = pl.scan_parquet(os.path.abspath(path), glob=False, hive_partitioning=False)
             self.names = self._scan.collect_schema().names()
             self._height: int = self._scan.select(pl.len()).collect().item()
@@ -37,13 +45,41 @@ class Parquet(Source):
             with _readable():
                 cells = self._scan.slice(start, size).collect()
             self._done = start + cells.height
+            for place, (name, dtype) in enumerate(cells.schema.items()):
+                if dtype.is_temporal():
+                    times = column_of(cells, name)
+                    cells.replace_column(place, within_calendar(_with_offset_spelled(times)).alias(name))
+                    if cells[:, place].null_count() > times.null_count():
+                        self._note(f"Times in {quoted(name)} outside the years 1 to 9999 count as missing.")
             yield Rows(cells, np.arange(start + 1, self._done + 1))
+
+    def _note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+
+
+def _allow_offsets(path: str) -> None:
+    """Polars panics at a zone such as +05:30, and this variable is its one way to let that pass."""
+    with open(path, "rb") as file:
+        schema = pl.read_parquet_metadata(file).get("ARROW:schema", "")
+    if _PART_OF_AN_HOUR.search(base64.b64decode(schema).decode("latin-1")):
+        os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+
+
+def _with_offset_spelled(times: pl.Series) -> pl.Series:
+    """Polars can do nothing with times in such a zone. As text they keep both their moment and their hour."""
+    dtype = times.dtype
+    if not (isinstance(dtype, pl.Datetime) and _PART_OF_AN_HOUR.fullmatch(zone := dtype.time_zone or "")):
+        return times
+    universal = within_calendar(times.to_physical().cast(pl.Datetime(dtype.time_unit)))
+    text: pl.Series = universal.dt.offset_by(f"{offset_of(zone):.0f}s").dt.to_string("iso:strict") + zone
+    return text
 
 
 @contextmanager
 def _readable() -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, binascii.Error) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"the Parquet data is damaged or cut short ({reason})") from None

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from seenbefore.base.cells import MISSING
 from seenbefore.base.errors import InputError
 from seenbefore.base.series import Codes, paired
+from seenbefore.times.columns import within_calendar
 
 
 class TooLittleError(InputError):
@@ -97,7 +98,7 @@ def _numbered(text: pl.Series) -> Codes:
 
 def first_cells(column: pl.Series, most: int, missing: Sequence[str]) -> list[str]:
     """The first cells that are not missing, as text."""
-    first = column.drop_nulls().head(most)
+    first = within_calendar(column.drop_nulls().head(most)).drop_nulls()
     if column.dtype.is_temporal():  # A length is a time, but no time of day.
         return ["100:00"] * len(first) if column.dtype == pl.Duration else first.cast(pl.String).to_list()
     words = MISSING.union(map(str.lower, missing))

@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import dropwhile, groupby, islice
 from typing import BinaryIO
 
 import python_calamine as calamine
@@ -46,8 +46,7 @@ class Workbook(Source):
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             if best is None or sheet.height > best[0].height:
                 try:
-                    filled = (r for r in islice(_records(sheet), request.skip, None) if any(r.cells))
-                    best = sheet, find_layout(list(islice(filled, 200)), request)
+                    best = sheet, find_layout(_head(islice(_records(sheet), request.skip, None)), request)
                 except TooLittleError:
                     continue
         if best is None:
@@ -63,10 +62,20 @@ class Workbook(Source):
         return min(self._done / (self._sheet.total_height + 1), 1.0)
 
     def rows(self) -> Iterator[Rows]:
-        records = islice(_records(self._sheet), self._layout.first_line - 1, None)
+        records: Iterator[Record] = islice(_records(self._sheet), self._layout.first_line - 1, None)
+        if self._sheet.width == 1:  # An empty cell is then a missing value, as it would be beside others.
+            records = (row if any(row.cells) else Record(row.line, [*row.cells[1:], "NA"]) for row in records)
         while batch := list(islice(records, max(_BATCH_CELLS // self._layout.width, 1))):
             self._done = batch[-1].line
             yield self._layout.rows(batch)
+
+
+def _head(records: Iterator[Record]) -> list[Record]:
+    """The first rows with content, and the first of each run of empty ones below them."""
+    runs = groupby(dropwhile(lambda record: not any(record.cells), records), lambda record: any(record.cells))
+    return list(
+        islice((row for is_filled, run in runs for row in islice(run, None if is_filled else 1)), 200)
+    )
 
 
 def _records(sheet: calamine.CalamineSheet) -> Iterator[Record]:

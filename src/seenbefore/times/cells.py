@@ -11,16 +11,19 @@ import numpy as np
 
 from seenbefore.base.lengths import HOUR
 from seenbefore.base.limits import MAX_TIME
-from seenbefore.times.reading import Kind, Parsed, Reading, in_seconds, of_numbers, scaling
+from seenbefore.times.numbers import of_numbers, of_usual_number
+from seenbefore.times.reading import EARLIEST, LATEST, Kind, Parsed, Reading, in_seconds
 
 Cell = tuple[float, float, Reading]  # The fields of `Parsed`, for one time.
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 _UNIVERSAL_EPOCH = _EPOCH.replace(tzinfo=datetime.UTC)
-_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:?\d\d)?)?", re.ASCII)
-_DATED = re.compile(r"(.*\d),? (\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d{1,6})?))?(?: ?([ap])m)?", re.IGNORECASE)
+_ISO = re.compile(
+    r"[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[-+]\d\d:?\d\d)?)?", re.ASCII
+)
+_DATED = re.compile(r"(.*\d),? (\d\d?):([0-5]\d)(?::([0-5]\d(?:[.,]\d{1,6})?))?(?: ?([ap])m)?", re.IGNORECASE)
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d+)?", re.ASCII)
-_MAY_BE_TIME = re.compile(r"[^a-z]|[a-z]{3}", re.IGNORECASE)
+_MAY_BE_TIME = re.compile(r"[^a-z]|[a-z]{3}|[hq][1-4].?[0-9]{4}", re.IGNORECASE)
 
 
 class Label(NamedTuple):
@@ -49,15 +52,18 @@ def _first(parsed: Parsed) -> Cell:
 def _of_number(number: Any, reading: Reading) -> Cell:
     if not -MAX_TIME <= number <= MAX_TIME:
         return math.nan, 0.0, reading
-    if scaled := scaling(reading.unit):
-        return number / scaled[0], 0.0, reading.of_kind(scaled[1])
+    if usual := of_usual_number(number, reading):
+        return usual[0], 0.0, reading.of_kind(usual[1])
     return _first(of_numbers(np.array([float(number)]), reading))
 
 
 def _of_datetime(time: datetime.datetime, reading: Reading) -> Cell:
     if (offset := time.utcoffset()) is None:
-        return (time - _EPOCH).total_seconds(), 0.0, reading.of_kind(Kind.LOCAL)
-    return (time - _UNIVERSAL_EPOCH).total_seconds(), offset.total_seconds(), reading.of_kind(Kind.UNIVERSAL)
+        cell = (time - _EPOCH).total_seconds(), 0.0, reading.of_kind(Kind.LOCAL)
+    else:
+        seconds = (time - _UNIVERSAL_EPOCH).total_seconds()
+        cell = seconds, offset.total_seconds(), reading.of_kind(Kind.UNIVERSAL)
+    return cell if EARLIEST <= cell[0] < LATEST else (math.nan, 0.0, reading)
 
 
 def _of_other(time: Any, reading: Reading) -> Cell:
@@ -68,13 +74,16 @@ def _of_other(time: Any, reading: Reading) -> Cell:
     if isinstance(time, np.ndarray) and time.size == 1:
         return read_cell(None if np.ma.is_masked(time) else time.flat[0], reading)
     if hasattr(time, "to_pydatetime"):  # Of pandas, whose missing time is unequal to itself.
-        return (math.nan, 0.0, reading) if time != time else _of_datetime(time.to_pydatetime(False), reading)
+        is_time = time == time and datetime.MINYEAR <= time.year <= datetime.MAXYEAR
+        return _of_datetime(time.to_pydatetime(False), reading) if is_time else (math.nan, 0.0, reading)
     if isinstance(time, datetime.datetime):
         return _of_datetime(time, reading)
     if isinstance(time, datetime.date):
         return _of_datetime(datetime.datetime.combine(time, datetime.time()), reading)
+    if hasattr(time, "to_timedelta64"):  # Of pandas, which may be longer than any of Python's.
+        return _of_other(time.to_timedelta64(), reading)
     if isinstance(time, datetime.timedelta):
-        return datetime.timedelta.total_seconds(time), 0.0, reading.of_kind(Kind.LENGTH)
+        return time.total_seconds(), 0.0, reading.of_kind(Kind.LENGTH)
     if isinstance(time, datetime.time):
         moment = datetime.datetime.combine(_EPOCH, time, None)
         return (moment - _EPOCH).total_seconds(), 0.0, reading.of_kind(Kind.TIME_OF_DAY)
@@ -98,7 +107,9 @@ def _of_text(text: str, reading: Reading) -> Cell:
         date, hour, minute, second, half = dated.groups("0")
         midnight, _, reading = _by_polars(f"{date} 00:00", reading)
         hours = int(hour) if half == "0" else int(hour) % 12 + 12 * (half in "pP")
-        microseconds = (midnight + hours * HOUR + int(minute) * 60) * 1e6 + round(float(second) * 1e6)
+        microseconds = (midnight + hours * HOUR + int(minute) * 60) * 1e6 + round(
+            float(second.replace(",", ".")) * 1e6
+        )
         return microseconds / 1e6, 0.0, reading
     return _by_polars(text, reading) if _MAY_BE_TIME.match(text) else (math.nan, 0.0, reading)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from seenbefore.base.cells import MONTH
+from seenbefore.base.cells import MONTH, ZONE
 from seenbefore.base.checks import Floats
 from seenbefore.base.lengths import HOUR
 from seenbefore.times.reading import in_seconds
@@ -19,18 +19,18 @@ _DATES = [
     (r"\d\d?\.\d\d?\.\d\d", "%d.%m.%y"),
     (r"\d\d?([-/])\d\d?\1\d{4}", r"FIRST\1SECOND\1%Y"),
     (r"\d\d?([-/])\d\d?\1\d\d", r"FIRST\1SECOND\1%y"),
-    (rf"\d\d?([- ]){MONTH}\1\d{{4}}", r"%d\1%B\1%Y"),
-    (rf"\d\d?([- ]){MONTH}\1\d\d", r"%d\1%B\1%y"),
+    (rf"\d\d?([-/ ]){MONTH}\1\d{{4}}", r"%d\1%B\1%Y"),
+    (rf"\d\d?([-/ ]){MONTH}\1\d\d", r"%d\1%B\1%y"),
     (rf"{MONTH} \d\d?(,?) \d{{4}}", r"%B %d\1 %Y"),
     (r"\d{8}T\d{6}", "%Y%m%dT%H%M%S"),
     (r"\d{4}([-/])\d\d", r"%Y\1%m"),
     (rf"{MONTH}([- ])\d{{4}}", r"%B\1%Y"),
 ]
-_ZONE = re.compile(r" ?(?:Z|UTC|GMT|([-+])([01]\d|2[0-3])(?::?([0-5]\d))?)", re.IGNORECASE)
+_ZONE = re.compile(ZONE, re.IGNORECASE)
 _STAMP = re.compile(
     r"(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*(?P<comma>,?) )?(?P<date>.+?)"
-    r"(?:(?P<joint>T|,? +)\d\d?:\d\d(?P<seconds>:\d\d(?:\.(?P<fraction>\d+))?)?(?P<half> ?[ap]m)?)?"
-    rf"(?P<zone>(?(joint){_ZONE.pattern}|Z))?",
+    r"(?:(?P<joint>[T:]|,? +)\d\d?:\d\d(?P<seconds>:\d\d(?:\.(?P<fraction>\d+))?)?(?P<half> ?[ap]m)?)?"
+    rf"(?P<zone>(?(joint){ZONE}|Z))?",
     re.IGNORECASE,
 )
 _ANY_SECONDS = ":%S%.f"
@@ -55,14 +55,14 @@ class Shape(NamedTuple):
         form, offsets = self.form.replace("FIRST", first).replace("SECOND", second), np.zeros(len(text))
         if self.zone_length:
             text, zones = text.str.head(-self.zone_length), text.str.tail(self.zone_length).fill_null("")
-            offsets = zones.replace_strict({zone: _offset(zone) for zone in zones.unique()}).to_numpy()
+            offsets = zones.replace_strict({zone: offset_of(zone) for zone in zones.unique()}).to_numpy()
         times = text.str.to_datetime(form, time_unit="us", strict=False, cache=False).to_numpy()
         is_read = (times >= _EARLIEST) & ~np.isnan(offsets)
         offsets = np.where(is_read, offsets, 0.0)
         return np.where(is_read, in_seconds(times - offsets.astype(np.int64).view("m8[s]")), np.nan), offsets
 
 
-def _offset(zone: str) -> float:
+def offset_of(zone: str) -> float:
     if (found := _ZONE.fullmatch(zone)) is None:
         return math.nan
     sign, hours, minutes = found.groups("0")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from seenbefore.base.checks import Floats
 from seenbefore.base.lengths import DAY
 from seenbefore.times.cells import read_cell
-from seenbefore.times.reading import Kind
+from seenbefore.times.reading import EARLIEST, LATEST, Kind
 from seenbefore.times.timeline import Timeline
 
 if TYPE_CHECKING:
@@ -54,13 +54,15 @@ def _by_months(last_two: Floats, months: Any) -> Floats:
 
 
 def as_times(seconds: NDArray[Any], kind: Kind) -> "pl.Series":
+    """Times that are NaN or outside the calendar are null."""
     import polars as pl
 
     if kind in (Kind.NUMBER, Kind.NONE):
         return pl.Series(seconds)
-    microseconds = pl.Series(np.round(seconds * 1e6).astype(np.int64))
+    seconds = np.where((seconds >= EARLIEST) & (seconds < LATEST), seconds, np.nan)
+    microseconds = pl.Series(np.round(seconds * 1e6), nan_to_null=True).cast(pl.Int64)
     if kind in (Kind.LOCAL, Kind.UNIVERSAL):
         return microseconds.cast(pl.Datetime("us", "UTC" if kind is Kind.UNIVERSAL else None))
-    if kind is Kind.TIME_OF_DAY and seconds.min(initial=0) >= 0 and seconds.max(initial=0) < DAY:
+    if kind is Kind.TIME_OF_DAY and not ((seconds < 0) | (seconds >= DAY)).any():
         return (microseconds * 1000).cast(pl.Time)
     return microseconds.cast(pl.Duration("us"))

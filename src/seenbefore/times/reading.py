@@ -1,4 +1,4 @@
-"""How a stream spells its times, and the numbers among those spellings."""
+"""How a stream spells its times."""
 
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
@@ -6,15 +6,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from seenbefore.base.checks import Floats
-from seenbefore.base.lengths import DAY, HOUR
-from seenbefore.base.limits import MAX_TIME
 
-# From 1990 to 2100, in seconds. Smaller numbers are more often counts.
-_UNIX_RANGE = (6.3e8, 4.1e9)
-_UNIX_UNITS = {"unix s": 1.0, "unix ms": 1e3, "unix us": 1e6, "unix ns": 1e9}
+UNIX_UNITS = {"unix s": 1.0, "unix ms": 1e3, "unix us": 1e6, "unix ns": 1e9}
 # What makes a date in digits as long as 20240131140500. With hours alone it looks like a Unix time.
-_DIGIT_UNITS = {"yyyymmdd": 1e6, "yyyymmddhhmm": 1e2, "yyyymmddhhmmss": 1.0}
-PLAIN = "plain"
+DIGIT_UNITS = {"yyyymmdd": 1e6, "yyyymmddhhmm": 1e2, "yyyymmddhhmmss": 1.0}
+EXCEL, PLAIN = "excel", "plain"
+# The years 1 to 9999, less a day at each end for the zones. Python has no other datetimes.
+EARLIEST, LATEST = -62_135_510_400.0, 253_402_214_400.0
+# By the names that `time_unit` has for them.
+UNITS = {unit.removeprefix("unix "): unit for unit in (*UNIX_UNITS, EXCEL, *DIGIT_UNITS, PLAIN)}
 
 
 class Kind(StrEnum):
@@ -34,6 +34,13 @@ class Reading(NamedTuple):
     unit: str | None = None
     """Of times that are numbers."""
     day_first: bool | None = None
+    is_stated: bool = False
+    """Whether the user gave the unit. The other fields serve to check one that was guessed."""
+    first: float | None = None
+    reach: float | None = None
+    """No plain number has been above this. None where they are known to be no clock's."""
+    doubts: tuple[float, ...] = ()
+    """The latest numbers that speak against the unit, while they are too few to change it."""
 
     @property
     def has_clock(self) -> bool:
@@ -42,12 +49,22 @@ class Reading(NamedTuple):
     def of_kind(self, kind: Kind) -> Self:
         return self if kind is self.kind else self._replace(kind=kind)
 
+    def restarted(self) -> Self:
+        """For the next recording, which may spell its times in another way, unless the user has said how."""
+        return type(self)(self.kind, self.unit if self.is_stated else None, is_stated=self.is_stated)
+
+    @classmethod
+    def of_unit(cls, time_unit: str) -> Self:
+        """Before any row, under the option of that name."""
+        return cls() if time_unit == "auto" else cls(unit=UNITS[time_unit], is_stated=True)
+
     @classmethod
     def from_json(cls, saved: list[Any]) -> Self:
-        kind, unit, day_first = saved
-        if unit not in (None, PLAIN, *_UNIX_UNITS, *_DIGIT_UNITS) or day_first not in (None, True, False):
+        kind, unit, day_first, is_stated, first, reach, doubts = cls(*saved)
+        if unit not in (None, *UNITS.values()) or day_first not in (None, True, False):
             raise ValueError("its times are spelled in an unknown way")
-        return cls(Kind(kind), unit, day_first)
+        first, reach = (None if number is None else float(number) for number in (first, reach))
+        return cls(Kind(kind), unit, day_first, bool(is_stated), first, reach, tuple(map(float, doubts)))
 
 
 class Parsed(NamedTuple):
@@ -67,51 +84,14 @@ def settled(seconds: Floats, offsets: Floats | float, reading: Reading, kind: Ki
     return Parsed(seconds, offsets, reading if np.isnan(seconds).all() else reading.of_kind(kind))
 
 
-def of_numbers(numbers: Floats, reading: Reading) -> Parsed:
-    is_time = np.abs(numbers) <= MAX_TIME
-    if not is_time.any():
-        return unread(len(numbers), reading)
-    numbers = np.where(is_time, numbers, np.nan)
-    unit = reading.unit or _unit_of(numbers[is_time.argmax()])
-    reading = reading._replace(unit=unit)
-    if unit in _DIGIT_UNITS:
-        return Parsed(_of_digits(numbers * _DIGIT_UNITS[unit]), 0.0, reading.of_kind(Kind.LOCAL))
-    divisor, kind = scaling(unit) or (1.0, Kind.NUMBER)
-    return Parsed(numbers / divisor, 0.0, reading.of_kind(kind))
-
-
-def scaling(unit: str | None) -> tuple[float, Kind] | None:
-    """What to divide such numbers by, and what they then are. None where no division will do."""
-    if unit == PLAIN:
-        return 1.0, Kind.NUMBER
-    return (_UNIX_UNITS[unit], Kind.UNIVERSAL) if unit in _UNIX_UNITS else None
-
-
-def _unit_of(number: float) -> str:
-    for unit, divisor in _UNIX_UNITS.items():
-        if _UNIX_RANGE[0] <= number / divisor <= _UNIX_RANGE[1]:
-            return unit
-    for unit, factor in _DIGIT_UNITS.items():
-        if number % 1 == 0 and np.isfinite(_of_digits(np.array([number * factor]))[0]):
-            return unit
-    return PLAIN
-
-
-def _of_digits(digits: Floats) -> Floats:
-    whole = np.where((digits >= 1900e10) & (digits < 2101e10), digits, 0).astype(np.int64)
-    month, day, hour, minute, second = (whole // 100**place % 100 for place in range(4, -1, -1))
-    months = (12 * (whole // 10**10 - 1970) + month - 1).astype("M8[M]")
-    days = months.astype("M8[D]").astype(np.int64) + day - 1
-    is_date = (month >= 1) & (month <= 12) & (days.astype("M8[D]").astype("M8[M]") == months)
-    is_time = (hour <= 24) & (minute < 60) & (second <= 60)
-    return np.where(is_date & is_time, days * DAY + hour * HOUR + minute * 60 + second, np.nan)
-
-
 def in_seconds(times: Any) -> Floats:
-    """NumPy's datetimes or timedeltas, to the microsecond."""
+    """NumPy's datetimes or timedeltas, to the microsecond. Those that no calendar has room for are NaN."""
     kind, (unit, _) = times.dtype.kind, np.datetime_data(times.dtype)
     if kind == "m" and unit in ("Y", "M"):  # These have no one length.
         return np.full(times.shape, np.nan)
     seconds: Floats = times.astype(f"{kind}8[us]", copy=False).view(np.int64) / 1e6
-    seconds[np.isnat(times)] = np.nan
+    rough = (
+        seconds if unit in ("us", "ns") else times.astype(f"{kind}8[s]").view(np.int64)
+    )  # It cannot overflow.
+    seconds[np.isnat(times) | (rough < EARLIEST) | (rough >= LATEST)] = np.nan
     return seconds

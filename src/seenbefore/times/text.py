@@ -1,16 +1,21 @@
 """Columns of times that are spelled as text."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
+from seenbefore.base.cells import PERIOD
 from seenbefore.base.checks import Floats
 from seenbefore.base.lengths import DAY, HOUR
 from seenbefore.times.dates import read_dates, shapes_of
-from seenbefore.times.reading import Kind, Parsed, Reading, of_numbers, settled, unread
+from seenbefore.times.numbers import of_numbers
+from seenbefore.times.reading import Kind, Parsed, Reading, in_seconds, settled, unread
 
 _GLANCE = 64
+_PERIOD = re.compile(PERIOD, re.IGNORECASE)
+_MONTHS = {"h": 6, "s": 6, "q": 3, "m": 1}
 _TIME_OF_DAY = r"(?i)^(-?)([0-9]+):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))?(?: ?([ap])m)?$"
 
 
@@ -31,8 +36,12 @@ def read_text(cells: pl.Series | Sequence[str | None], reading: Reading) -> Pars
 
 def _read(text: pl.Series, reading: Reading) -> Parsed:
     text = text.str.strip_chars()
+    if text.str.contains(",", literal=True).any():
+        text = text.str.replace(r"(:[0-9]{2}:[0-9]{2}),", "${1}.")
     if (typical := _typical(text)) is None:
         return unread(len(text), reading)
+    if _PERIOD.fullmatch(typical):
+        return settled(_periods(text), 0.0, reading, Kind.LOCAL)
     if not (shapes := shapes_of(typical)):
         if ":" in typical:
             return settled(_times_of_day(text), 0.0, reading, Kind.TIME_OF_DAY)
@@ -53,7 +62,8 @@ def _typical(text: pl.Series) -> str | None:
     """A cell that shows the column's spelling. It is one of several tried, since any may be a stray."""
     present = text.filter(text.str.contains("[0-9]"))
     cells = [present[len(present) * part // 4] for part in (2, 1, 3)] if len(present) else []
-    return next(filter(shapes_of, cells), cells[0] if cells else None)
+    dates = (cell for cell in cells if shapes_of(cell) or _PERIOD.fullmatch(cell))
+    return next(dates, cells[0] if cells else None)
 
 
 def _is_day_first(day_first: Floats, month_first: Floats) -> bool | None:
@@ -66,6 +76,17 @@ def _is_day_first(day_first: Floats, month_first: Floats) -> bool | None:
 
     one, other = faults(day_first), faults(month_first)
     return None if one == other else one < other
+
+
+def _periods(text: pl.Series) -> Floats:
+    """The start of each. Weeks are ISO's."""
+    text = text.str.to_lowercase().str.extract(f"^({PERIOD})$")
+    text = text.str.replace("^([hq].).?([0-9]{4})$", "${2}${1}")
+    year, letter, number = text.str.extract_groups("^(.{4})[- ]?(.)(.+)").struct.unnest().get_columns()
+    months = (number.cast(pl.Int64) - 1) * letter.replace_strict(_MONTHS, default=None, return_dtype=pl.Int64)
+    starts = (year + "-" + (months + 1).cast(pl.String) + "-1").str.to_date("%Y-%m-%d", strict=False)
+    mondays = (year + letter + number + "-1").str.to_date("%Gw%V-%u", strict=False)
+    return in_seconds(starts.fill_null(mondays).to_numpy())
 
 
 def _times_of_day(text: pl.Series) -> Floats:

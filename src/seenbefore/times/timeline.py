@@ -21,7 +21,7 @@ class Timeline:
         return type(self)(self.reading, self.order.copy())
 
     def restart(self) -> None:
-        self.reading, self.order = Reading(self.reading.kind), Order()
+        self.reading, self.order = self.reading.restarted(), Order()
 
     @property
     def origin(self) -> float | None:

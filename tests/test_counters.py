@@ -134,6 +134,7 @@ ROWS = st.lists(
 def test_keys_splits_and_saving_make_no_difference(is_timed, rows, size):
     frame = pl.DataFrame(rows, {"key": pl.String, "time": pl.Int64, "total": pl.Float64}, orient="row")
     frame = frame.with_columns(pl.col("time").cum_sum()) if is_timed else frame.drop("time")
+    frame = frame.unique(maintain_order=True) if is_timed else frame  # A call's first row may be an overlap.
     rates, parts = sb.Rates("total"), []
     for block in frame.iter_slices(size):
         parts.append(rates.update(block, by="key"))

@@ -116,7 +116,7 @@ class Rates(saving.Saveable):
 
     def restart(self, *, skip_seen: bool = False) -> None:
         """Begin a new recording, whose totals owe nothing to the last one's."""
-        self._reading = Reading(self._reading.kind)
+        self._reading = self._reading.restarted()
         for stream in self._streams.values():
             stream.counters, stream.rows = records.counters(len(self.columns)), 0
             stream.timeline.restart(skip_seen)

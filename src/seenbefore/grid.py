@@ -20,9 +20,10 @@ from seenbefore.rows.keyed import read_keyed
 from seenbefore.rows.keys import key_columns
 from seenbefore.state import saving
 from seenbefore.state.memory import records
-from seenbefore.state.options import checked_max_gap
+from seenbefore.state.options import Options, checked
 from seenbefore.times.future import as_times
 from seenbefore.times.keyed import Admitted, admit_by_key
+from seenbefore.times.numbers import require_unit_for_grid
 from seenbefore.times.reading import Kind, Reading
 from seenbefore.times.timeline import Timeline
 
@@ -57,9 +58,10 @@ class Grid(saving.Saveable):
     it, or `finish`. So a split makes no difference, unless it parts the first rows that share a stamp.
     """
 
-    def __init__(self, every: Any, max_gap: Any = "auto") -> None:
-        self.every, self.max_gap = seconds_in("every", every), checked_max_gap(max_gap)
-        self.reading, self.channels = Reading(), Channels()
+    def __init__(self, every: Any, max_gap: Any = "auto", time_unit: str = "auto") -> None:
+        options = checked(Options(0, "auto", "auto", "auto", "auto", max_gap, time_unit=time_unit))
+        self.every, self.max_gap = seconds_in("every", every), options.max_gap
+        self.reading, self.channels = Reading.of_unit(options.time_unit), Channels()
         self._blank = records.grid_stream(self.max_gap)
         self._streams: dict[str, _Stream] = {}
 
@@ -71,7 +73,7 @@ class Grid(saving.Saveable):
         return self._streams[key].timeline if key in self._streams else None
 
     def restart(self, *, skip_seen: bool = False) -> None:
-        self.reading = Reading(self.reading.kind)
+        self.reading = self.reading.restarted()
         for key, (timeline, _, _) in self._streams.items():
             timeline.restart(skip_seen)
             self._streams[key] = _Stream(timeline, self._blank.copy(), np.empty(0))
@@ -138,6 +140,7 @@ class Grid(saving.Saveable):
         """The key's new stream, and for each point the row that brought it about, its place and values."""
         stream = self._streams.get(key, _Stream(own.timeline, self._blank, np.empty(0)))
         record, held = stream.record.copy(), np.vstack([stream.widened(values.shape[1]), values])
+        require_unit_for_grid(np.append(records.last_stamp(record), given), own.timeline.reading, self.every)
         records.set_clock(record, own.timeline.reading.has_clock)
         firsts, counts = np.zeros((2, len(values), _RUNS))
         gridding.follow(record, self.every, given, own.times, held, firsts, counts)
@@ -209,6 +212,7 @@ def on_grid(
     time: str | None = None,
     channels: Sequence[str] | None = None,
     max_gap: Any = "auto",
+    time_unit: str = "auto",
 ) -> Any:
     """A frame of the same kind, with each channel's latest reading at every multiple of `every`.
 
@@ -224,7 +228,7 @@ def on_grid(
 
     if (source := frames.as_frame(frame)) is None:
         raise InputError(f"on_grid takes a data frame, and this is a {type(frame).__name__}")
-    grid, keys = Grid(every, max_gap), np.zeros(len(source), np.int8) if by is None else by
+    grid, keys = Grid(every, max_gap, time_unit), np.zeros(len(source), np.int8) if by is None else by
     found, last = grid.update(source.to_native(), by=keys, time=time, channels=channels), grid.finish()
     names = [] if by is None else [by] if isinstance(by, str) else by
     parts = key_columns(found.keys.append(last.keys), len(names))

@@ -10,7 +10,7 @@ HOUR, DAY = 3600, 86_400
 
 
 def miss(step, since, length, shift, seeds=3):
-    """The next day's mean error, when `length` rows are stamped `shift` seconds off, from `since` rows ago."""
+    """The next day's error, when `length` rows are stamped `shift` seconds off, from `since` rows ago."""
     misses = []
     for seed in range(seeds):
         (values, times), ahead = office(seed, 32 + seed, step), DAY // step

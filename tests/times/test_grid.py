@@ -131,7 +131,7 @@ def test_a_feed_with_rows_from_1970_at_each_boot_goes_on(tmp_path):
 @given(st.integers(0, 999), st.integers(1, 1100))
 def test_a_split_or_resumed_grid_gives_the_same(seed, cut):
     values, times = awkward(seed)
-    cut += cut == np.flatnonzero(times[1:] == times[:-1])[0] + 1
+    cut += cut - 1 in np.flatnonzero(times[1:] == times[:-1])[:1]  # The one split that can show.
 
     def points(grid, rows):
         found = fed(grid, values[rows], times[rows])
@@ -194,6 +194,5 @@ def test_a_released_grid_or_rate_goes_on(name, step, start):
     answer = state.track(block, stamps, channels=["total"], learn=True)
     assert answer.skipped == 2 * max(200 - start, 0)
     for key, rate in {"a": 5, "b": 7}.items():  # After row 199, row 300 ends an outage.
-        assert answer.result.runs[key].values[:, 0].tolist() == [rate] * (
-            10 * (400 - max(start, 200)) // step
-        )
+        rows = 10 * (400 - max(start, 200)) // step
+        assert answer.result.runs[key].values[:, 0].tolist() == [rate] * rows

@@ -132,7 +132,7 @@ class Saved:
 
     def _track_points(self, points: Gridded, channels: Sequence[str], learn: bool, quantiles: Any) -> Answer:
         block = Block(points.values, points.times, points.keys if isinstance(self.model, Fleet) else None)
-        stamps = Stamps.read(block.times, Reading(unit=PLAIN))._replace(extent="unchecked", are_new=True)
+        stamps = Stamps.read(block.times, Reading.of_unit(PLAIN))._replace(extent="unchecked", are_new=True)
         return self._track_rows(block, stamps, channels, learn, quantiles)._replace(skipped=points.skipped)
 
     def _track_rows(
@@ -235,7 +235,9 @@ class Saved:
             return cls._from_template(template, options, keyed=keyed, every=every, rate=rate)
         fresh = Fleet(**options) if keyed else Tracker(**options)
         if path is None or not os.path.exists(path):
-            grid = None if every is None else Grid(every, fresh.options["max_gap"])
+            grid = (
+                None if every is None else Grid(every, fresh.options["max_gap"], fresh.options["time_unit"])
+            )
             return cls(fresh, grid=grid, rates=Rates(rate) if rate else None)
         saved = cls.load(path)
         rating.require_same(path, saved.rates, rate)
@@ -266,7 +268,9 @@ class Saved:
         lent = cls.open(path, options, keyed=False, every=every, rate=rate)
         return cls(
             Fleet(template=model) if keyed else model.as_template(),
-            grid=None if lent.grid is None else Grid(lent.grid.every, model.options["max_gap"]),
+            grid=None
+            if lent.grid is None
+            else Grid(lent.grid.every, model.options["max_gap"], model.options["time_unit"]),
             rates=None if lent.rates is None else Rates(lent.rates.columns),
         )
 

@@ -19,7 +19,7 @@ COUNTER = record(
     step=np.float64,
     rate=np.float64,  # It joins the `peak` only if the next reading bears it out.
     peak=np.float64,
-    height=np.float64,  # The total before the last fall, until it is regained. Otherwise NaN.
+    height=np.float64,  # The total before the last fall, until it is regained for sure. Otherwise NaN.
     has_fallen=FLAG,  # And has not risen since.
     doubted=np.float64,  # The last reading, if it is in doubt. Otherwise NaN.
     support=np.float64,  # What the readings since a doubt or a fall add up to. One is enough.
@@ -47,17 +47,19 @@ def _take(counter: Record, total: float, time: float, step: float, has_clock: bo
     is_back = total >= counter.height and (counter.has_fallen != 0 or is_bound)
     is_sure = is_timed and rise >= 0 and not is_back and rate < MAX_VALUE
     if is_sure and _is_doubted(counter, total, 0 < _FAR * peak < rate):
-        counter.doubted, counter.has_fallen = total, False
+        counter.doubted = total
         return np.nan
     if rise < 0:
-        counter.height = counter.height if counter.has_fallen else counter.total
+        is_unsettled = counter.has_fallen != 0 or counter.total >= counter.height
+        counter.height = counter.height if is_unsettled else counter.total
         counter.has_fallen, counter.support = True, 0.0
     elif rise == 0 and counter.has_fallen:
         counter.support += 1 / _TELLING_REPEATS
         counter.has_fallen = counter.peak > 0 and counter.support < 1
         is_sure = is_sure and not counter.has_fallen
     else:
-        counter.height, counter.has_fallen = np.nan if total >= counter.height else counter.height, False
+        counter.height = np.nan if total >= counter.height and not is_back else counter.height
+        counter.has_fallen = False
     if is_sure:
         counter.peak = peak * (1 - (rate > 0) / _HORIZON)
     counter.rate = rate if is_sure else 0.0

@@ -57,7 +57,7 @@ class Timeline:
         return twin
 
     def restart(self, skip_seen: bool = False) -> None:
-        self.reading = Reading(self.reading.kind)
+        self.reading = self.reading.restarted()
         if not skip_seen:
             self._state, self._has_crc = _BLANK.copy(), False
         clock.start(self._state)

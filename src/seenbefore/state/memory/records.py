@@ -77,6 +77,10 @@ def set_clock(stream: Records, has_clock: bool) -> None:
     stream["row"]["has_clock"] = has_clock
 
 
+def last_stamp(stream: Records) -> float:
+    return float(stream["stamp"][0])
+
+
 def take_waiting(stream: Records) -> float:
     """The point that waits for more rows at its stamp, or NaN. It then waits no longer."""
     point, stream["waiting"] = float(stream["waiting"][0]), np.nan

@@ -48,14 +48,14 @@ def test_a_resumed_run_is_the_unbroken_one(router, command, path, flags, overlap
     assert ("skipped 100 rows" in said) == bool(overlap)
 
 
-def test_overlapping_files_are_one_recording_and_older_ones_are_refused(router, command):
+def test_overlapping_files_are_one_recording_until_a_restart(router, command):
     frame = pl.read_csv("port.csv")
     frame[:400].write_csv("first.csv")
     frame[300:].write_csv("second.csv")
     command("track port.csv --rate bytes -o whole.csv")
     command("track first.csv second.csv --rate bytes -o both.csv --state state")
     assert_frame_equal(pl.read_csv("both.csv").drop("file"), pl.read_csv("whole.csv"))
-    assert "all older" in command("track first.csv --state state", status=1).stderr
+    assert "Tracked 0 rows" in command("track first.csv --state state").stdout
     assert "Tracked 0 rows" in command("track second.csv --state state").stdout
     assert "Tracked 400 rows" in command("track first.csv --state state --restart").stdout
 
@@ -77,7 +77,9 @@ def test_the_journal_brings_the_totals_up_to_date(router, command, small_blocks,
 def test_a_total_logged_on_change_has_the_rate_zero_while_it_holds():
     state = Saved.open(None, {}, keyed=False, every=10, rate=["litres"])
     block = Block(np.array([[0.0], [50], [100], [150]]), pl.Series([0, 10, 20, 50]), None)
-    answer = state.track(block, state.stamps(block, is_timed=True), channels=["litres"], learn=True)
+    answer = state.track(
+        block, state.stamps(block, is_timed=True, opens=True), channels=["litres"], learn=True
+    )
     np.testing.assert_array_equal(answer.result.values[:, 0], [np.nan, 5, 5, 0, 0, 5])
 
 

@@ -119,7 +119,7 @@ class Saved:
             return self._track_rows(block, stamps, channels, learn, quantiles)
         keys = np.full(len(block), ONLY_KEY) if block.keys is None else block.keys
         points = self.grid.update(block.values, by=keys, time=stamps, channels=channels, learn=learn)
-        answer = self._track_points(points, self.grid.columns, learn, quantiles)
+        answer = self._track_points(points, self.grid, learn, quantiles)
         if isinstance(self.model, Fleet) and not learn and not self.model.has_template:
             self.grid.forget(key for key in group(keys) if key not in self.model)
         return answer
@@ -128,12 +128,15 @@ class Saved:
         """Track the grid's points that wait for more rows at their stamp, if there are any."""
         if self.grid is None or not len((points := self.grid.finish()).values):
             return None
-        return self._track_points(points, self.grid.columns, learn, quantiles)
+        return self._track_points(points, self.grid, learn, quantiles)
 
-    def _track_points(self, points: Gridded, channels: Sequence[str], learn: bool, quantiles: Any) -> Answer:
+    def _track_points(self, points: Gridded, grid: Grid, learn: bool, quantiles: Any) -> Answer:
         block = Block(points.values, points.times, points.keys if isinstance(self.model, Fleet) else None)
-        stamps = Stamps.read(block.times, Reading.of_unit(PLAIN))._replace(extent="unchecked", are_new=True)
-        return self._track_rows(block, stamps, channels, learn, quantiles)._replace(skipped=points.skipped)
+        reading = Reading.of_unit(PLAIN).of_kind(grid.reading.kind)  # There may be no point to show the kind.
+        stamps = Stamps.read(block.times, reading)._replace(extent="unchecked", are_new=True)
+        return self._track_rows(block, stamps, grid.columns, learn, quantiles)._replace(
+            skipped=points.skipped
+        )
 
     def _track_rows(
         self, block: Block, stamps: Stamps | None, channels: Sequence[str], learn: bool, quantiles: Any

@@ -52,7 +52,7 @@ def _take(counter: Record, total: float, time: float, step: float, has_clock: bo
     if rise < 0:
         is_unsettled = counter.has_fallen != 0 or counter.total >= counter.height
         counter.height = counter.height if is_unsettled else counter.total
-        counter.has_fallen, counter.support = True, 0.0
+        counter.has_fallen, counter.support = total < counter.height, 0.0
     elif rise == 0 and counter.has_fallen:
         counter.support += 1 / _TELLING_REPEATS
         counter.has_fallen = counter.peak > 0 and counter.support < 1

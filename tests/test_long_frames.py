@@ -28,6 +28,16 @@ def test_pivot_gives_the_wide_frame_in_the_same_kind(form, long):
     assert result.fill_nan(None).equals(sb.track(WIDE).fill_nan(None))
 
 
+@pytest.mark.parametrize("rows", [ROWS, np.r_[200:400, :200], np.r_[:100, 100:400:2, 101:400:2]])
+def test_a_repeated_hour_is_tracked_as_given_and_other_disorder_is_sorted(rows):
+    minutes = 5 * (ROWS - 12 * (ROWS >= 36))
+    wide = WIDE.with_columns(at=pl.Series(np.datetime64("2024-10-27", "us") + minutes * 60_000_000))
+    expected = sb.Tracker().update_many(wide).log_density
+    np.testing.assert_array_equal(sb.track(wide[rows], time="at")["log_density"], expected[rows])
+    found = sb.track(wide.unpivot(index="at"), pivot="variable", time="at")
+    np.testing.assert_array_equal(found["log_density"], expected)
+
+
 def test_pivot_takes_its_times_from_an_index():
     assert sb.pivot(LONG.to_pandas().set_index("at"), "what").equals(WIDE.to_pandas())
 

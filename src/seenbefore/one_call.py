@@ -11,6 +11,7 @@ from seenbefore import admitting, describing
 from seenbefore.base.cells import MISSING
 from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
+from seenbefore.base.lengths import HOUR
 from seenbefore.dealing import Deal, Played, checked_threads, starting_from
 from seenbefore.feeding import Batch
 from seenbefore.fleet import FleetRun
@@ -20,7 +21,6 @@ from seenbefore.rows.keyed import keyed_frame, read_by_columns
 from seenbefore.rows.keys import Positions, key_text
 from seenbefore.times.reading import Kind, Reading
 from seenbefore.times.stamps import Stamps
-from seenbefore.times.summer import unfolded
 from seenbefore.times.timeline import Timeline
 from seenbefore.tracker import Tracker
 
@@ -43,7 +43,7 @@ def track(
     With `time`, each key's rows are tracked in order of that column, and ties keep their order.
     So does the hour that local times repeat when the clocks go back.
     Rows whose key is missing are tracked together, as one more key. `channels` chooses the columns to track.
-    With `pivot`, the rows are those of the wide frame that `sb.pivot` makes of this one.
+    With `pivot`, the rows are those of the wide frame that `sb.pivot` makes of this one, in its order.
     """
     if pivot is not None:
         from seenbefore import pivoting
@@ -57,7 +57,7 @@ def track(
     stamps = rows.stamped(Reading())
     if time is not None and stamps is not None and positions:
         _require_times(stamps, time)
-        if not _are_in_order(stamps.seconds):
+        if pivot is None and not _are_in_order(stamps.seconds):
             positions = {key: _in_time_order(stamps, at) for key, at in positions.items()}
         stamps = stamps._replace(extent="unchecked")
     # No events come back, so there is no use for the times as they were given.
@@ -100,7 +100,22 @@ def _require_times(stamps: Stamps, name: str) -> None:
 
 
 def _in_time_order(stamps: Stamps, rows: Positions) -> Positions:
+    """Sorted, but for an hour of local time that consecutive rows go through twice.
+
+    Longer steps back are sorted too, since a frame that is grouped by another column shows the same.
+    """
     times = stamps.seconds[rows]
     if _are_in_order(times):
         return rows
-    return rows[(unfolded(times) if stamps.reading.kind is Kind.LOCAL else times).argsort(kind="stable")]
+    order, steps = times.argsort(kind="stable"), np.diff(times, prepend=np.nan, append=np.nan)
+    if stamps.reading.kind is Kind.LOCAL:
+        falls = np.flatnonzero((steps <= -HOUR / 2) & (steps >= -HOUR))
+        hours = times[falls] // HOUR * HOUR
+        falls = falls[(times[falls - 1] <= hours + HOUR) & (steps[falls - 1] >= 0) & (steps[falls + 1] >= 0)]
+        starts = times[order].searchsorted(times[falls])
+        ends = times[order].searchsorted(times[falls - 1], "right")
+        for start, end in np.unique([starts, ends], axis=1).T if 3 * (steps < 0).sum() < len(times) else ():
+            inside = order[start:end]
+            if np.ptp(inside) < len(inside) and (steps[inside] < 0).sum() == 1:
+                inside.sort()
+    return rows[order]

@@ -59,6 +59,18 @@ def test_a_feed_resumes_with_the_tags_of_its_state(command, pump):
     assert first[0] + second[0] == outputs(command, "pump.csv")[0]
 
 
+@pytest.mark.parametrize("order", ["time", "tag", "pipe"])
+def test_the_autumn_change_of_clocks_gives_the_wide_results(command, pump, order):
+    times = pl.Series(np.datetime64("2024-10-26T21:00", "us") + 10_000_000 * np.arange(len(pump)))
+    wide = pump.with_columns(time=times.dt.convert_time_zone("Europe/Berlin").dt.to_string("%F %T"))
+    wide.write_csv("wide.csv")
+    long = wide.with_row_index().unpivot(index=["index", "time"], variable_name="tag")
+    long.sort("tag" if order == "tag" else "index", maintain_order=True).drop("index").write_csv("long.csv")
+    path = "-" if order == "pipe" else "long.csv"
+    got = outputs(command, f"{path} --pivot tag", feed=Path("long.csv").read_text())
+    assert got == outputs(command, "wide.csv")
+
+
 @pytest.mark.parametrize("flags", ["--by site,unit", "--by site --by unit", "--by site,unit --every 10s"])
 def test_several_columns_of_keys(command, pump, flags):
     sites = [("north, old", "01"), ("north, old", "02"), ("south", "01"), ("south", None)]

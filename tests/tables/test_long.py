@@ -12,16 +12,15 @@ from hypothesis import strategies as st
 
 from seenbefore.base.errors import InputError
 from seenbefore.tables import lines
-from seenbefore.tables.long import sorting, widening
+from seenbefore.tables.long import pivot, sorting
 
 N = None
 RANDOM = np.random.default_rng(0)
 ROWS = np.arange(120)
 NOISE = RANDOM.normal(size=120).round(3)
 READINGS = st.lists(
-    st.tuples(st.integers(0, 6), st.sampled_from("pq"), st.sampled_from("abc"), st.integers(0, 999)),
-    max_size=40,
-)
+    st.tuples(st.integers(0, 6), st.sampled_from("pq"), st.sampled_from("abc")), max_size=40
+).map(lambda readings: [(*reading, 2 + 3 * n) for n, reading in enumerate(readings)])
 OPENING = [(0, "p", tag, 1) for tag in "abc"]
 
 
@@ -48,7 +47,7 @@ def test_a_file_in_any_order_gives_the_plain_pivot(read, readings, size, piece):
     with (
         mock.patch.object(lines, "READ_BYTES", size),
         mock.patch.multiple(sorting, _PIECE_ROWS=piece, _BATCH_ROWS=piece),
-        mock.patch.object(widening, "_BATCH_CELLS", 3 * piece),
+        mock.patch.object(pivot, "_BATCH_CELLS", 3 * piece),
     ):
         got = read("".join(long_text(readings)), pivot="tag", by="site", columns=list("abc"))
     assert list(zip(got.times, got.keys, got.values, strict=True)) == plainly_pivoted(readings)
@@ -175,16 +174,12 @@ def test_a_feed_answers_a_row_as_soon_as_it_is_whole(feed):
     assert feed(*pieces, pivot="tag", columns=["a", "b"]).answered_after == [3, 5, 7, 9, 11]
 
 
-def test_a_feed_outlives_bad_lines_and_reports_new_tags(feed):
+def test_a_feed_outlives_bad_lines_and_keeps_to_the_chosen_tags(feed):
     pieces = ["time,tag,x\n", *(f"{n // 2},{'ab'[n % 2]},{NOISE[n]}\n" for n in range(50))]
     pieces += ["oops\n", "25,c,1\n", "25,a,2\n", "26,c,3\n"]
-    got = feed(*pieces, pivot="tag")
-    assert got.values[-1] == [2, N]
-    assert [message[:24] for message in got.messages] == [
-        "line 52: 1 cell where th",
-        "line 53: the tag 'c' is ",
-    ]
-    assert feed(*pieces, pivot="tag", columns=["a", "c"]).values[-2:] == [[2, 1], [N, 3]]
+    got = feed(*pieces, pivot="tag", columns=["a", "c"])
+    assert got.values[-2:] == [[2, 1], [N, 3]]
+    assert [message[:24] for message in got.messages] == ["line 52: 1 cell where th"]
 
 
 def test_a_table_in_order_of_tag_cannot_be_piped(feed):
@@ -272,8 +267,5 @@ def test_day_and_month_are_told_apart_before_any_sorting(read, monkeypatch, form
 
 
 def test_recordings_are_not_shuffled_together(read):
-    with pytest.raises(InputError, match="line 62: the times of 'p' start over"):
-        read(csv(time=ROWS % 60 // 2, tag=TURNS, x=NOISE), pivot="tag")
-    clock = [f"{row // 2 % 24:02}:00" for row in ROWS]
-    with pytest.raises(InputError, match="start over"):
-        read(csv(time=clock, tag=TURNS, x=NOISE), pivot="tag")
+    for times in (ROWS % 60 // 2, [f"{row // 2 % 24:02}:00" for row in ROWS]):
+        assert read(csv(time=times, tag=TURNS, x=NOISE), pivot="tag").values == NOISE.reshape(-1, 2).tolist()

@@ -4,9 +4,6 @@ import datetime
 import zoneinfo
 from functools import cache, lru_cache
 
-import numpy as np
-
-from seenbefore.base.checks import Floats
 from seenbefore.base.lengths import DAY, HOUR
 
 _NIGHT = (22, 23, 0, 1, 2, 3)  # No zone repeats another hour.
@@ -32,14 +29,3 @@ def repeated_hour(before: float, after: float) -> float | None:
     hour = after - after % HOUR
     is_likely = before <= hour + HOUR and before - after >= HOUR / 2
     return hour if is_likely and _repeats_somewhere(hour) else None
-
-
-def unfolded(local: Floats) -> Floats:
-    """Numbers that sort as the local times do, but with the two passes of a repeated hour kept apart."""
-    keys, steps = local.copy(), np.diff(local)
-    for row in np.flatnonzero((steps <= -HOUR / 2) & (steps >= -HOUR)).tolist():
-        if (hour := repeated_hour(local[row], local[row + 1])) is not None:
-            inside = np.flatnonzero((local >= hour) & (local <= hour + HOUR))
-            if np.count_nonzero(np.diff(local[inside]) < 0) == 1:  # Otherwise they are in no order.
-                keys[inside] = hour + (local[inside] - hour + HOUR * (inside > row)) / 2
-    return keys

@@ -3,10 +3,11 @@
 The cells stay as they were given, so the wide table's columns are judged and read like any others.
 """
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,19 +18,20 @@ from seenbefore.base.column_roles import Role
 from seenbefore.base.errors import InputError
 from seenbefore.base.files import scratch_file
 from seenbefore.base.limits import MAX_COLUMNS, MAX_TAGS
-from seenbefore.base.series import Codes
 from seenbefore.tables.columns import Choice, choose_columns
+from seenbefore.tables.long.gathering import REMEMBERED_CELLS, Gatherer, Row
+from seenbefore.tables.long.passes import Passes
 from seenbefore.tables.long.readings import key_fields, read
 from seenbefore.tables.long.sorting import Sorter
-from seenbefore.tables.long.widening import row_numbers, widened
 from seenbefore.tables.names import find, listed, matching, unique_names
 from seenbefore.tables.request import Request
-from seenbefore.tables.source import Rows, Source, TooLittleError
+from seenbefore.tables.source import Rows, Source, TooLittleError, text_frame
 
 _SETTLED_READINGS = 3  # A live feed's tags are taken as known once each has come so often,
 _MOST_AWAITED_READINGS = 20  # or any one this often.
 _LONG_RUN = 20
-_MOST_NOTICES = 100
+_BATCH_CELLS = 500_000
+_BULK_READINGS = 2000
 
 
 def pivoted(long: Source, request: Request, stack: ExitStack, *, can_wait: bool) -> tuple[Source, Request]:
@@ -94,46 +96,87 @@ class _Wide(Source):
         if not tags:
             raise TooLittleError("no line has a tag and a value")
         self.columns = dict(zip(tags, unique_names([*self._given, *tags])[len(self._given) :], strict=True))
-        self.names, self._tags = [*self._given, *self.columns.values()], pl.Enum(tags)
+        self.names = [*self._given, *self.columns.values()]
 
-    def _known(self, readings: pl.DataFrame) -> pl.DataFrame:
-        """Those whose tags are columns, each with its column's place as its channel."""
-        places = readings["channel"].cast(self._tags, strict=False).to_physical()
-        placed = readings.with_columns(places)
-        return placed.drop_nulls("channel") if places.has_nulls() else placed
+    def _widened(self, readings: pl.DataFrame) -> Iterator[Rows]:
+        """Of readings in order. A few rows at once, as tags that seldom coincide leave most cells empty."""
+        size, names = max(_BATCH_CELLS // len(self.columns), 1), list(self.columns.values())
+        places = readings["channel"].cast(pl.Enum(list(self.columns)), strict=False).to_physical()
+        readings = self._in_rows(readings.with_columns(places).drop_nulls("channel"))
+        _, firsts, rows = np.unique(readings["row"].to_numpy(), return_index=True, return_inverse=True)
+        channels, lines = readings["channel"].to_numpy(), readings["line"].to_numpy()
+        for start in range(0, len(firsts), size):
+            heads, chosen = (
+                firsts[start : start + size],
+                np.flatnonzero((rows >= start) & (rows < start + size)),
+            )
+            sources = np.full((len(names), len(heads)), -1)
+            sources[channels[chosen], rows[chosen] - start] = chosen
+            picks = pl.Series(sources.ravel()).cast(pl.UInt32, strict=False)  # -1 becomes null.
+            cells = readings["cell"].gather(picks)
+            wide = {name: readings[str(place)].gather(heads) for place, name in enumerate(self._given)}
+            wide |= {name: cells.slice(n * len(heads), len(heads)) for n, name in enumerate(names)}
+            yield Rows(
+                pl.DataFrame(wide), lines[heads], cell_lines=dict(zip(names, lines[sources], strict=True))
+            )
 
-    def _widened(self, readings: pl.DataFrame, numbers: Codes | None = None) -> Iterator[Rows]:
-        numbers = row_numbers(readings, self._keys)[0] if numbers is None else numbers
-        return widened(readings, numbers, self._given, self.names[len(self._given) :])
+    def _in_rows(self, readings: pl.DataFrame, *apart: str) -> pl.DataFrame:
+        """With the `row` of each. A tag that comes twice at one time starts another.
+
+        An overlap that is cut within a time gives part of a row again, and those readings are dropped.
+        """
+        at, place = [*self._keys, "moment"], pl.int_range(pl.len())
+        readings = readings.with_columns(row=place, is_first=pl.struct(*at, "channel").is_first_distinct())
+        if readings["is_first"].all():
+            return readings.with_columns(pl.col("row").min().over(*at, *apart)).drop("is_first")
+        readings = readings.with_columns(repeat=place.over(*at, *apart, "channel"))
+        readings = readings.with_columns(pl.col("row").min().over(*at, *apart, "repeat"))
+        readings = readings.with_columns(
+            tags=pl.col("channel").hash().sum().over("row"),
+            is_new=pl.struct(*at, "channel", "cell").is_first_distinct(),
+        )
+        is_whole = pl.col("tags") == pl.col("tags").first().over(at)
+        differs = (pl.col("is_new") & ~pl.col("is_first")).any().over("row")
+        return readings.filter(pl.col("is_new") | is_whole | differs).drop(
+            "is_first", "repeat", "tags", "is_new"
+        )
 
 
 class _File(_Wide):
-    """Read once, to learn its tags. Its readings then come back in order of time."""
+    """Read once, to learn its tags. Its readings then come back by pass of the clock, and by time in each."""
 
     def __init__(self, long: Source, choice: Choice, asked: list[str], stack: ExitStack) -> None:
         super().__init__(long, choice, asked)
-        self._sorter = Sorter(stack.enter_context(scratch_file()))
+        self._sorter, passes = Sorter(stack.enter_context(scratch_file())), Passes(self._keys)
         for readings, _ in read(long, self._choice):
             self._count(readings)
             if asked:
                 tags = readings["channel"].unique().to_list()
                 wanted = [tag for name in asked for tag in matching(name, tags)]
                 readings = readings.filter(pl.col("channel").is_in(wanted))
-            self._sorter.add(readings)
+            if len(readings):
+                passes.watch(readings)
+                self._sorter.add(readings.drop("turn"))
         self._name_columns(list(self._counts))
+        if passes.settle():
+            by_time, self._sorter, done = self._sorter, Sorter(stack.enter_context(scratch_file())), 0
+            for readings in by_time.in_order():
+                rows = self._in_rows(readings.with_columns(passes.number(readings)), "pass")
+                place = pl.col("pass") * self._counts.total() + done + pl.col("row").cast(pl.Int64)
+                self._sorter.add(rows.with_columns(moment=place).drop("pass", "row"))
+                done += len(readings)
 
     @property
     def progress(self) -> float:
         return self._sorter.progress
 
     def rows(self) -> Iterator[Rows]:
-        for readings in map(self._known, self._sorter.in_order()):
-            if len(readings):
-                yield from self._widened(readings)
+        for readings in self._sorter.in_order():
+            yield from self._widened(readings)
 
 
 class _Feed(_Wide):
-    """Its tags are those of its first lines, and its readings are taken as they arrive."""
+    """Its readings are taken as they arrive. Unless tags were chosen, a new one adds a column at the end."""
 
     progress = None
 
@@ -141,7 +184,6 @@ class _Feed(_Wide):
         super().__init__(long, choice, asked)
         self._head = next(read(long, self._choice))[0]
         self._count(self._head)
-        self._reported: set[str] = set()
         awaited = [name for name in asked if not matching(name, list(self._counts))]
         if can_wait and not self._is_settled(awaited):
             raise TooLittleError("its tags are not known yet")
@@ -157,45 +199,69 @@ class _Feed(_Wide):
         return not awaited if self._asked else len(counts) > 1 and min(counts) >= _SETTLED_READINGS
 
     def sample(self) -> pl.DataFrame:
-        return next(self._widened(self._known(self._head))).cells
+        gatherer = Gatherer(self.columns, has_time=self._choice.time is not None)
+        return next(self._joined(gatherer.take(self._chosen(self._head), are_last=True))).cells
 
     def rows(self) -> Iterator[Rows]:
-        """A row is given once every tag is in it, or its key has moved on to another time."""
-        held = self._known(self._head.clear())
+        gatherer, met = Gatherer(self.columns, has_time=self._choice.time is not None), set[str]()
+        latest, passed = -np.inf, deque[pl.DataFrame]()
         for readings, notices in read(self._long, self._choice):
-            self._require_turns(readings)
-            known = self._known(readings)
-            if len(known) < len(readings) and not self._asked:
-                notices += self._on_new_tags(readings)
             if notices:
                 yield Rows(pl.DataFrame(), np.empty(0, np.int64), notices=notices)
-            held = pl.concat([held, known], how="vertical_relaxed") if len(held) else known
-            numbers, is_latest = row_numbers(held, self._keys)
-            waits = is_latest & (np.bincount(numbers)[numbers] < len(self.columns))
-            if not waits.all():
-                yield from self._widened(held.filter(~waits), numbers[~waits])
-                held = held.filter(waits)
-        yield from self._widened(held)
+            self._meet(readings, met)
+            moments = readings["moment"].to_numpy()
+            if len(moments) >= _BULK_READINGS and (np.diff(moments, prepend=latest) >= 0).all():
+                # Readings in order can be widened at once, but for those whose rows other batches may share.
+                end = int(moments.searchsorted(moments[-1]))
+                start = min(int(moments.searchsorted(moments[0], "right")), end)
+                yield from self._joined(gatherer.take(self._chosen(readings[:start]), are_last=start > 0))
+                yield from self._widened(readings[start:end])
+                passed.append(readings[start:end])
+                while sum(map(len, passed)) - len(passed[0]) > REMEMBERED_CELLS:
+                    passed.popleft()
+                readings = readings[end:]
+            elif passed and (np.diff(moments, prepend=latest) < 0).any():
+                gatherer.remember(self._chosen(pl.concat(passed)))
+                passed.clear()
+            latest = moments.max(initial=latest)
+            yield from self._joined(gatherer.take(self._chosen(readings)))
+        yield from self._joined(gatherer.take((), are_last=True))
 
-    def _on_new_tags(self, readings: pl.DataFrame) -> list[str]:
-        firsts = readings.unique("channel", keep="first", maintain_order=True)["channel", "line"].rows()
-        new = [first for first in firsts if first[0] not in self.columns and first[0] not in self._reported]
-        del new[_MOST_NOTICES - len(self._reported) :]
-        self._reported.update(tag for tag, _ in new)
-        return [
-            f"line {line}: the tag {quoted(tag)} is new, and is left out; name all the tags with --columns"
-            for tag, line in new
-        ]
+    def _meet(self, readings: pl.DataFrame, met: set[str]) -> None:
+        """Give each new tag its column."""
+        if new := set(readings["channel"].unique()) - met:
+            self._require_turns(readings, new)
+            if not self._asked:
+                self._count(readings)
+                for tag in [tag for tag in self._counts if tag not in self.columns]:
+                    self.columns[tag] = unique_names([*self.names, tag])[-1]
+                    self.names = [*self.names, self.columns[tag]]
+            met.update(new if len(met) < MAX_COLUMNS else ())
 
-    def _require_turns(self, readings: pl.DataFrame) -> None:
+    def _chosen(self, readings: pl.DataFrame) -> Iterator[tuple[Any, ...]]:
+        fields = ["channel", "moment", "line", "cell", *map(str, range(len(self._given)))]
+        every = zip(*(readings[name].to_list() for name in fields), strict=True)
+        return (reading for reading in every if reading[0] in self.columns)
+
+    def _joined(self, rows: list[Row]) -> Iterator[Rows]:
+        if not rows:
+            return
+        cells = text_frame([[*row.given, *map(row.cells.get, self.columns)] for row in rows], self.names)
+        lines = {
+            name: np.array([row.lines.get(tag, 0) for row in rows]) for tag, name in self.columns.items()
+        }
+        yield Rows(cells, np.array([min(row.lines.values()) for row in rows]), cell_lines=lines)
+
+    def _require_turns(self, readings: pl.DataFrame, new: set[str]) -> None:
         """Refuse a table that is piped in tag by tag, since its first rows would need its last lines."""
         if len(readings) < 2 * _LONG_RUN:
             return
         channel, moment = pl.col("channel"), pl.col("moment")
         is_long = pl.len().over(channel.rle_id()) >= _LONG_RUN
         goes_back = (channel != channel.shift()) & (moment < moment.shift(_LONG_RUN // 2))
+        is_new = channel.is_first_distinct() & channel.is_in(new)  # A known tag is only catching up.
         same_key = [pl.col(key).eq_missing(pl.col(key).shift()) for key in self._keys]
-        if len(lines := readings.filter(is_long, is_long.shift(), goes_back, *same_key)["line"]):
+        if len(lines := readings.filter(is_long, is_long.shift(), goes_back, is_new, *same_key)["line"]):
             raise InputError(
                 f"line {lines[0]}: the times start over with each tag; give a file, which can be sorted"
             )

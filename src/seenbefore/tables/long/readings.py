@@ -2,6 +2,7 @@
 
 A reading is one `cell` with its `channel`, its `line` and its `moment`, which is its time as a number. Its
 time and keys as given are named `0`, `1` and so on, clear of any name that a user's column may have.
+In a file, its `turn` counts the changes of tag before it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,7 @@ from seenbefore.base.cells import quoted
 from seenbefore.base.errors import InputError
 from seenbefore.tables.columns import Choice
 from seenbefore.tables.long.blends import BlendWatch
-from seenbefore.tables.long.moments import RestartWatch, moments, reading_of
+from seenbefore.tables.long.moments import moments, reading_of
 from seenbefore.tables.names import listed
 from seenbefore.tables.source import Rows, Source, column_of
 from seenbefore.times.reading import Reading
@@ -28,7 +29,7 @@ def key_fields(choice: Choice) -> list[str]:
 def read(source: Source, choice: Choice) -> Iterator[tuple[pl.DataFrame, list[str]]]:
     """Each batch's readings, and notices. A faulty line stops a file, and is left out of a live feed."""
     keys, watch, rounds = key_fields(choice), BlendWatch(choice), _Rounds()
-    reading, restarts = reading_of(source, choice), RestartWatch(keys, source.unit)
+    reading, turns = reading_of(source, choice), 0
     for rows in source.rows():
         fields, cells = _placed(rows, choice, reading), rows.cells
         faults = _unplaced(fields, choice) | rows.faults
@@ -41,11 +42,12 @@ def read(source: Source, choice: Choice) -> Iterator[tuple[pl.DataFrame, list[st
         values = {name: column_of(cells, name) for name in choice.channels}
         if watch.has_suspects:
             watch.check(cells, np.column_stack(list(map(_rough_numbers, values.values()))))
+        if not source.live and len(cells):
+            fields["turn"] = fields["channel"].rle_id().cast(pl.Int64) + turns
+            turns = fields["turn"][-1]
         readings = _melted(fields, values)
         if choice.time is None:
             readings = readings.with_columns(moment=rounds.number(readings, keys))
-        elif not source.live:
-            restarts.check(readings, reading)
         yield readings, rows.notices + [f"{message}; it is left out" for message in messages]
     if choice.time is None and not source.live:
         rounds.require_turns(choice.tags)
@@ -114,7 +116,7 @@ class _Rounds:
             self._shared_rounds += len(channels) == 2
             numbers.append(number)
         self._channels.update(readings["channel"].unique())
-        return pl.Series(numbers, dtype=pl.Int64)
+        return pl.Series(numbers, dtype=pl.Float64)
 
     def require_turns(self, tags: Sequence[str]) -> None:
         """Tags that follow one another share a round only where one ends and the next begins."""

@@ -130,6 +130,13 @@ def test_a_steady_tag_is_no_overlap(widen, way):
     assert readings_in(widen(readings, way)) == readings
 
 
+@pytest.mark.parametrize("way", WAYS)
+def test_an_overlap_across_a_step_that_a_slow_tag_misses(widen, way):
+    readings = polled(STEPS["off the grid"](START + 10 * np.arange(40), 22))
+    readings = [reading for reading in readings if reading[2] != "c" or reading[3] // 7 % 4 == 0]
+    assert sorted(readings_in(set(widen(readings[:84] + readings[50:], way)))) == sorted(readings)
+
+
 @pytest.mark.parametrize("size", [1, 30])
 @pytest.mark.parametrize("late", [1, 4])
 def test_a_late_tag_joins_its_rows_in_a_feed(widen, late, size):

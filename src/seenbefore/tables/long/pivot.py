@@ -131,7 +131,7 @@ class _Wide(Source):
             return readings.with_columns(pl.col("row").min().over(*at, *apart)).drop("is_first")
         readings = readings.with_columns(repeat=place.over(*at, *apart, "channel"))
         readings = readings.with_columns(pl.col("row").min().over(*at, *apart, "repeat"))
-        readings = readings.with_columns(
+        readings = readings.sort("row", maintain_order=True).with_columns(
             tags=pl.col("channel").hash().sum().over("row"),
             is_new=pl.struct(*at, "channel", "cell").is_first_distinct(),
         )

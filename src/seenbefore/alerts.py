@@ -21,7 +21,7 @@ from seenbefore.policy.reasons import NEW_REGIME, SPIKE
 from seenbefore.rows.clock import plain
 from seenbefore.run import Run
 from seenbefore.state.saving import refusing_damage
-from seenbefore.wording import number
+from seenbefore.wording import number, word
 
 _FAULTS = ("missing", "stuck")
 
@@ -57,6 +57,8 @@ class Alert(NamedTuple):
         if self.reason in _FAULTS:
             return f"{self.reason}: {', '.join(move.channel for move in self.channels)}"
         channel, expected, value, _ = self.channels[0]
+        if words := self.channels[0].words:
+            return f"{self.reason}: {channel} is {words[1]}, after {words[0]}"
         return f"{self.reason}: {channel} is {number(value)}, where {number(expected)} was expected"
 
 
@@ -122,7 +124,7 @@ class Alerts:
         """The alerts in the stream's next run."""
         if not len(run):
             return []
-        if len(self._memory.baseline) and (width := self._memory.baseline.shape[1]) != len(run.channels):
+        if len(self._memory.baseline) and (width := self._memory.baseline.shape[1]) > len(run.channels):
             raise InputError(
                 f"the alerts have followed {width} channels, and this run has {len(run.channels)}"
             )
@@ -225,8 +227,18 @@ def _alert(candidate: _Candidate, run: Run, baseline: Baseline) -> Alert:
     if reason == SPIKE:
         named = {move.channel for move in moves}
         moves += [move for move in baseline.moves(index) if move.channel not in named]
+    moves = [_in_words(move, run, baseline, index) for move in moves]
     regime = run.regime.item(index)
     return Alert(reason, row, time, regime, run.names.get(regime), anomaly, tuple(moves))
+
+
+def _in_words(move: Move, run: Run, baseline: Baseline, index: int) -> Move:
+    """A mean of codes is no word, so the latest ordinary one stands for what was expected."""
+    if not (vocabulary := run.words.get(move.channel)):
+        return move
+    earlier = baseline.before(index)[:, run.channels.index(move.channel)]
+    before = next((code for code in earlier.tolist()[::-1] if code == code), move.before)
+    return move._replace(before=before).in_words(word(vocabulary, before), word(vocabulary, move.after))
 
 
 def _of_change(event: Event, run: Run, index: int) -> tuple[Move, ...]:
@@ -236,7 +248,7 @@ def _of_change(event: Event, run: Run, index: int) -> tuple[Move, ...]:
     values = dict(zip(run.channels, run.values[index].tolist(), strict=True))
     return tuple(
         move
-        if math.isnan(value := values[move.channel]) or math.isnan(move.after)
+        if math.isnan(value := values[move.channel]) or math.isnan(move.after) or move.words
         else move._replace(before=value - (move.after - move.before), after=value)
         for move in event.channels
     )

@@ -10,7 +10,7 @@ from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
 from seenbefore.base.lengths import DAY
 from seenbefore.base.limits import MAX_VALUE
-from seenbefore.rows import inputs
+from seenbefore.rows import inputs, joining
 from seenbefore.rows.channels import Channels
 from seenbefore.rows.keyed import keyed_frame, read_by_columns
 from seenbefore.rows.keys import Positions
@@ -97,8 +97,9 @@ class Rates(saving.Saveable):
         source = keyed_frame(frame, names, time)
         rows, positions = read_by_columns(source, names, time, self.columns, self._channels)
         positions = positions if names else {"": np.arange(len(source))}  # Errors then name no key.
-        totals, channels = inputs.accepted(rows, self._channels)
-        rated = self.follow(totals, self.columns, positions, rows.stamped(self._reading))
+        inputs.require_numbers(rows)
+        rows, channels = joining.accepted(rows._replace(words={}), self._channels, True)
+        rated = self.follow(rows.values, self.columns, positions, rows.stamped(self._reading))
         self._channels = channels
         result = frames.replaced(source, dict(zip(self.columns, rated.values.T, strict=True)))
         if skipped := int(np.count_nonzero(~rated.kept)):

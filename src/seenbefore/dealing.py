@@ -16,7 +16,7 @@ from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
 from seenbefore.following import checked_levels
 from seenbefore.kernel.step import REGIME
-from seenbefore.rows import inputs
+from seenbefore.rows import joining
 from seenbefore.rows.channels import Channels
 from seenbefore.rows.clock import in_pieces
 from seenbefore.rows.inputs import Rows
@@ -64,7 +64,8 @@ class Deal:
         learn: bool,
         quantiles: ArrayLike | None,
     ) -> None:
-        self.values, self.channels = inputs.accepted(rows, known)
+        rows, self.channels = joining.accepted(rows, known, learn)
+        self.values, self._words = rows.values, rows.words
         self._stamps, self._positions, self._learn = rows.stamps, positions, learn
         if self._stamps is not None and self._stamps.extent != "unchecked" and positions:
             keys = np.arange(len(positions)).repeat([len(rows) for rows in positions.values()])
@@ -140,11 +141,11 @@ class Deal:
         values = self.values.take(places, 0)
         spans = list(starmap(slice, pairwise(accumulate(map(len, positions), initial=0))))
         if self._stamps is None:
-            yield from (Rows(values[span], channels) for span in spans)
+            yield from (Rows(values[span], channels, words=self._words) for span in spans)
             return
         stamps = self._stamps.at(places, None)._replace(extent="unchecked")
         for span, times in zip(spans, in_pieces(self._stamps.given, places, spans), strict=True):
-            yield Rows(values[span], channels, times, stamps=stamps.at(span, times))
+            yield Rows(values[span], channels, times, stamps=stamps.at(span, times), words=self._words)
 
 
 def _put_back(played: Mapping[str, Played], dealt: Dealt) -> None:

@@ -8,10 +8,11 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from seenbefore import character
+from seenbefore.base.words import Words
 from seenbefore.state.memory.outbox import Queue, Reported
 from seenbefore.times.reading import Kind as TimeKind
 from seenbefore.times.timeline import as_length
-from seenbefore.wording import counted, judged, lasting, number
+from seenbefore.wording import counted, judged, lasting, number, word
 
 Kind = Literal["new", "return", "merge", "overdue", "rescale", "gap"]
 
@@ -37,6 +38,20 @@ class Move(NamedTuple):
     size: float
     """`after - before`, in standard deviations of the regime that ended, or if it had none of the next."""
 
+    @property
+    def words(self) -> tuple[str, str] | None:
+        """In a channel of words, what `before` and `after` stand for."""
+        return getattr(self, "_words", None)
+
+    def in_words(self, before: str, after: str) -> "Move":
+        move = _WordedMove(*self)
+        move._words = before, after
+        return move
+
+
+class _WordedMove(Move):
+    _words: tuple[str, str]
+
 
 @dataclass
 class _Detail:
@@ -51,6 +66,7 @@ class _Detail:
     rows: int = 0
     usual_time: datetime.timedelta | float | None = None
     elapsed: datetime.timedelta | float | None = None
+    words: Words | None = None
 
     @cached_property
     def contrasts(self) -> list[tuple[Move, str]]:
@@ -60,10 +76,17 @@ class _Detail:
         keys = [(summary.kind, summary.channel, summary.reach) for summary in self.summaries]
         means = zip(*self.textures[: len(keys)].tolist(), strict=True)
         sides = [character.textures(keys, side, len(moments)) for side in means]
-        return [
-            (Move(self.channels[at], moments[at].before, moments[at].after, moments[at].size), words)
-            for at, words in character.contrasts(self.channels, moments, sides, self.rows)
-        ]
+        found = character.contrasts(self.channels, moments, sides, self.rows)
+        return [self._contrast(self.channels[at], moments[at], remark) for at, remark in found]
+
+    def _contrast(self, channel: str, moments: character.Moments, remark: str) -> tuple[Move, str]:
+        move = Move(channel, moments.before, moments.after, moments.size)
+        if not (vocabulary := (self.words or {}).get(channel)):
+            return move, remark
+        before = word(vocabulary, moments.before, moments.spread_before)
+        after = word(vocabulary, moments.after, moments.spread_after)
+        same = remark and "another pattern of words"
+        return move.in_words(before, after), same if before == after else f"{before} to {after}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,6 +192,7 @@ class EventBatch(NamedTuple):
     channels: Sequence[str]
     names: Sequence[str]
     time_kind: TimeKind
+    words: Words | None = None
 
     def read(self, time_of: Callable[[int], Any]) -> Iterable[Event]:
         for event in self.queue.read():
@@ -179,7 +203,7 @@ class EventBatch(NamedTuple):
             if returned or is_new:
                 detail.channels, detail.moves, detail.textures = self.channels, event.moves, event.textures
                 detail.summaries = event.scale.summaries[len(self.channels) :]
-                detail.rows = _rows_behind(event)
+                detail.rows, detail.words = _rows_behind(event), self.words
             yield Event(
                 *(event.kind, event.regime, event.previous, event.start, event.detected),
                 name=None if event.name is None else self.names[event.name],

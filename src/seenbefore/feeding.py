@@ -42,6 +42,8 @@ class Slot:
     def takes(self, row: Any, channels: Channels) -> bool:
         """The short way in, which works for a row of the right width that holds plain numbers or None."""
         kind = type(row)
+        if channels.words:
+            return False
         if kind is np.ndarray:
             if row.shape != self._shape or row.dtype.kind not in "biuf":
                 return False

@@ -12,7 +12,9 @@ from seenbefore import admitting
 from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
 from seenbefore.base.limits import MAX_FLEET_BYTES
+from seenbefore.base.words import codes_by_channel
 from seenbefore.dealing import Deal, Dealt, Played, checked_threads, starting_from
+from seenbefore.following import require_room
 from seenbefore.kernel import step
 from seenbefore.rows.channels import Channels
 from seenbefore.rows.inputs import Rows
@@ -119,6 +121,11 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
         return self._channels.names
 
     @property
+    def words(self) -> dict[str, dict[str, int]]:
+        """As for a tracker. Every key shares them."""
+        return codes_by_channel(self._channels.words)
+
+    @property
     def has_template(self) -> bool:
         return bool(self._start.channels)
 
@@ -154,20 +161,29 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
             deal = Deal(read, positions, self._channels, learn, quantiles)
             deal.require_sequel(self._trackers)
             new = [key for key in positions if key not in self._trackers]
-            if new and (learn or self.has_template):
+            require_room(self._start._options, self._channels, deal.channels)
+            if (new and (learn or self.has_template)) or len(deal.channels.names) > len(self.columns) > 0:
                 self._require_room(len(self) + len(new), deal)
                 self._trackers.update((key, copy(self._start)) for key in new)
             are_first = not self.channels
             if positions:
-                self._channels = deal.channels
+                self._share(deal.channels)
                 self.reading = self.reading if read.stamps is None else read.stamps.reading
             result = self._track(deal, learn)
         admitting.warn(read, result.skipped, are_first=are_first)
         return result
 
+    def _share(self, channels: Channels) -> None:
+        """New channels and words are also those of the template, and of keys that have no rows just now."""
+        earlier, self._channels = self._channels, channels
+        if (channels.names, channels.words) != (earlier.names, earlier.words):
+            for tracker in (self._start, *self._trackers.values()):
+                with tracker._lock:
+                    if tracker._state is not None:
+                        tracker._open(_of_key(channels), has_seasons=False)
+
     def _track(self, deal: Deal, learn: bool) -> FleetRun:
-        # It is the fleet that reads frames, so a key's tracker knows only the names.
-        channels = deal.channels._replace(time=None, left_out=())
+        channels = _of_key(deal.channels)
         runs: dict[str, Run] = {}
 
         def track_key(key: str, rows: Rows) -> Played | None:
@@ -227,4 +243,10 @@ class Fleet(Mapping[str, Tracker], saving.Saveable):
             raise InputError(f"{owner}: {error}") from None
         if tracker.options != self.options or len(tracker.channels) not in (0, len(self.channels)):
             raise InputError(f"the state is damaged: {owner} differs in its options or channels")
+        tracker._channels = tracker._channels._replace(is_shared=True)
         return tracker
+
+
+def _of_key(channels: Channels) -> Channels:
+    """It is the fleet that reads frames, so a key's tracker knows only the names and words."""
+    return channels._replace(time=None, left_out=(), is_shared=True)

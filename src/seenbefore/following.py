@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 from seenbefore import admitting, describing
 from seenbefore.base.errors import InputError
 from seenbefore.base.limits import MAX_VALUE
+from seenbefore.base.words import Words, codes_by_channel
 from seenbefore.events import Event, EventBatch
 from seenbefore.feeding import Batch, Slot, advance_slot
 from seenbefore.kernel.step import REFUSED
-from seenbefore.rows import inputs
+from seenbefore.rows import inputs, joining
 from seenbefore.rows.channels import Channels
 from seenbefore.rows.clock import Clock, plain
 from seenbefore.rows.inputs import Rows
@@ -23,6 +24,7 @@ from seenbefore.run import UNTRACKED, Context, Run, Step
 from seenbefore.state.memory import RESULTS, State
 from seenbefore.state.memory.block import Shape
 from seenbefore.state.memory.scales import scales_of
+from seenbefore.state.memory.widening import widened
 from seenbefore.state.options import Options
 from seenbefore.times.cells import Label
 from seenbefore.times.timeline import Timeline
@@ -59,6 +61,11 @@ class Follower:
         return self._channels.names
 
     @property
+    def words(self) -> dict[str, dict[str, int]]:
+        """For each channel that holds words, the number that stands for each in means and forecasts."""
+        return codes_by_channel(self._channels.words)
+
+    @property
     def rows(self) -> int:
         """How many rows it has tracked."""
         return 0 if self._state is None else self._state.rows
@@ -78,7 +85,12 @@ class Follower:
         """
         with self._lock:
             state, slot = self._state, self._slot
-            if state is not None and isinstance(row, float) and len(slot.values) == 1:
+            if (
+                state is not None
+                and isinstance(row, float)
+                and len(slot.values) == 1
+                and not self._channels.words
+            ):
                 slot.cells[0] = row
             elif state is None or not slot.takes(row, self._channels):
                 state, time = self._fill_slot(row, time, learn)
@@ -128,7 +140,7 @@ class Follower:
         events: list[Event] = []
         while True:
             if state.waiting[0]:
-                events += self._collect(state).read(self._clock.reader(index, [time]))
+                events += self._collect(state, self._channels.words).read(self._clock.reader(index, [time]))
             if done:
                 return tuple(events)
             done = advance_slot(state.address, cells, self._slot.result, 0, learn)
@@ -181,7 +193,7 @@ class Follower:
                 self._refresh_names(state)
             first, opening, openings = state.rows, state.regime, state.serials()
             time_of = self._clock.reader(first, rows.times)
-            batch = Batch(state, rows.values, rows.stamps, learn, partial(self._collect, state))
+            batch = Batch(state, rows.values, rows.stamps, learn, partial(self._collect, state, rows.words))
             described = describing.track(batch, channels.tracked, levels, probabilities)
             if rows.times is not None:
                 self._clock.add(first, rows.times, state.rows_in_play)
@@ -200,18 +212,21 @@ class Follower:
         """Rows that have been checked against the tracker, and its channels once it takes them."""
         if not learn and self._state is None:
             raise InputError("learn=False needs a tracker that has learned something; give it rows first")
-        values, channels = inputs.accepted(rows, self._channels)
+        rows, channels = joining.accepted(rows, self._channels, learn)
+        require_room(self._options, self._channels, channels)
         if not self.rows:
             self._options.require_times(rows.times is not None)
-        return rows._replace(values=values, channels=channels.tracked), channels
+        return rows, channels
 
     def _open(self, channels: Channels, *, has_seasons: bool) -> State:
         """Take the width and the names of rows that have been accepted."""
         if self._state is None:
             self._state = self._blank(channels, has_seasons=has_seasons)
             self._slot = Slot(len(channels.names))
-        if not self._channels.are_named:
-            self._channels = channels
+        elif self._state.shape.columns < len(channels.names):
+            self._state, self._slot = widened(self._state, len(channels.names)), Slot(len(channels.names))
+            self._edits += 1
+        self._channels = channels
         return self._state
 
     def _blank(self, channels: Channels, *, has_seasons: bool) -> State:
@@ -222,14 +237,26 @@ class Follower:
         self._state, self._slot = admitting.on_clock(state, self.timeline.reading), Slot(len(self.columns))
         self._refresh_names(self._state)
 
-    def _collect(self, state: State) -> EventBatch:
+    def _collect(self, state: State, words: Words) -> EventBatch:
         """The events of the last call to the step."""
-        return EventBatch(state.events(), self.channels, self._names, self.timeline.reading.kind)
+        return EventBatch(state.events(), self.channels, self._names, self.timeline.reading.kind, words)
 
     def _refresh_names(self, state: State) -> None:
         """Between calls to this, ids that have been retired stay, and do no harm."""
         self._name_of = {id: self._names[index] for id, index in state.names().items()}
         self._edits += 1
+
+
+def require_room(options: Options, known: Channels, channels: Channels) -> None:
+    """Refuse channels that cannot join, before anything has changed."""
+    if not 0 < len(known.names) < len(channels.names):
+        return
+    if np.ndim(options.covariance):
+        raise InputError(
+            f"{channels.names[-1]!r} cannot join, as the covariance was given for the other channels alone; "
+            "leave it out by naming them"
+        )
+    State(Shape.of(options, channels.names, has_seasons=True))
 
 
 def checked_levels(quantiles: ArrayLike | None) -> list[float] | None:

@@ -12,7 +12,7 @@ from seenbefore.base.checks import Floats, as_floats, check_choice
 from seenbefore.base.errors import InputError
 from seenbefore.forecasting import carrying, paths
 from seenbefore.kernel.step import OFFSET, TIME
-from seenbefore.rows import inputs
+from seenbefore.rows import inputs, joining
 from seenbefore.rows.channels import Channels
 from seenbefore.state.memory import State
 from seenbefore.state.memory.prediction import Components, lowest
@@ -64,7 +64,7 @@ class Forecast:
             if many
             else inputs.read_row(rows, None, known)
         )
-        values = inputs.aligned(read, known)
+        values = joining.accepted(read, known, False)[0].values
         scored = ~np.isnan(values) & (np.diagonal(self._components.scales[0]) > 0)
         result = np.full(len(values), np.nan)
         patterns, which = np.unique(scored, axis=0, return_inverse=True)

@@ -13,6 +13,7 @@ from seenbefore.base.lengths import seconds_in
 from seenbefore.base.limits import MAX_GRID_CELLS, MAX_VALUE
 from seenbefore.fleet import Fleet, FleetRun
 from seenbefore.rows.keys import key_columns
+from seenbefore.rows.words import spelled
 from seenbefore.run import Run
 from seenbefore.state import saving
 from seenbefore.times.future import as_times
@@ -160,5 +161,6 @@ def on_grid(
         name: part.to_numpy() for name, part in zip(names, key_columns(found.keys, len(names)), strict=True)
     }
     columns |= dict(zip(grid.scouts.channels, found.values.T, strict=True))
+    columns |= {name: spelled(columns[name], words) for name, words in grid.scouts.words.items()}
     times = found.times.alias(grid.scouts.time_column or "time")
     return frames.with_times(times, columns, source.implementation.value).to_native()

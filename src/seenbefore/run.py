@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from seenbefore import explanations
 from seenbefore.base.checks import Floats
+from seenbefore.base.words import Words
 from seenbefore.events import Event, EventBatch, Segment
 from seenbefore.explanations import Explanation
 from seenbefore.kernel import step
@@ -82,6 +84,9 @@ class Run:
         ['new', 'return', 'return']
     """
 
+    words: Words = MappingProxyType({})
+    """For a channel of words, those that its `values` are places among."""
+
     def __init__(self, rows: Rows, results: Floats, batches: Sequence[EventBatch], context: Context) -> None:
         self.results = results
         self.log_density: Floats = results[step.LOG_DENSITY]
@@ -94,6 +99,8 @@ class Run:
         """With `probabilities=True`, each id's at each row. The rest is the chance of none of them."""
         self.values, self.times = rows.values, rows.times
         self.channels: tuple[str, ...] = rows.channels or ()
+        if rows.words:
+            self.words = rows.words
         self.first_row = context.first_row
         self.names = dict(context.names)
         """The name of each named id. Merges and moves between scales give no id another name."""

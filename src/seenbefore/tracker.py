@@ -11,13 +11,14 @@ from seenbefore.base.defaults import REMEMBER
 from seenbefore.base.errors import InputError
 from seenbefore.base.limits import MAX_FORECAST_STEPS
 from seenbefore.feeding import Slot
-from seenbefore.following import Follower, checked_levels
+from seenbefore.following import Follower, checked_levels, require_room
 from seenbefore.regimes import Regime
-from seenbefore.rows import inputs
+from seenbefore.rows import inputs, joining
 from seenbefore.rows.channels import Channels
 from seenbefore.rows.clock import Clock
 from seenbefore.state import options, saving, tiers
 from seenbefore.state.memory import State
+from seenbefore.state.memory.widening import widened
 from seenbefore.state.options import Auto, Options
 from seenbefore.times.future import schedule
 from seenbefore.times.timeline import Timeline
@@ -131,9 +132,13 @@ class Tracker(Follower, saving.Saveable):
 
         read = inputs.read_rows(rows, time, channels, self._channels, is_stream=False)
         with self._lock:
-            values, accepted = inputs.accepted(read, self._channels)
-            given, names = examples.labelled(values, name, self._names)
-            state, ids = teacher.taught(self._state or self._blank(accepted, has_seasons=False), given, names)
+            read, accepted = joining.accepted(read, self._channels, True)
+            require_room(self._options, self._channels, accepted)
+            given, names = examples.labelled(read.values, name, self._names)
+            state = self._state or self._blank(accepted, has_seasons=False)
+            if state.shape.columns < len(accepted.names):
+                state = widened(state, len(accepted.names))
+            state, ids = teacher.taught(state, given, names)
             self._channels, self._names = accepted, names
             self._adopt(state)
             return ids[names.index(name)] if isinstance(name, str) else {names[at]: ids[at] for at in ids}
@@ -253,6 +258,7 @@ class Tracker(Follower, saving.Saveable):
         """An independent tracker in the same state, made far faster than by saving and loading."""
         twin = type(self)()
         copy_into(twin, self)
+        twin._channels = self._channels._replace(is_shared=False)
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

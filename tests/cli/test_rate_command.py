@@ -9,6 +9,7 @@ from polars.testing import assert_frame_equal
 import seenbefore as sb
 from seenbefore.cli.saved import Saved
 from seenbefore.tables import Block
+from seenbefore.tables.request import Heading
 
 
 @pytest.fixture
@@ -76,8 +77,10 @@ def test_the_journal_brings_the_totals_up_to_date(router, command, small_blocks,
 
 def test_a_total_logged_on_change_has_the_rate_zero_while_it_holds():
     state = Saved.open(None, {}, keyed=False, every=10, rate=["litres"])
-    block = Block(np.array([[0.0], [50], [100], [150]]), pl.Series([0, 10, 20, 50]), None)
-    answer = state.track(block, state.stamps(block, is_timed=True), channels=["litres"], learn=True)
+    block = Block(
+        np.array([[0.0], [50], [100], [150]]), pl.Series([0, 10, 20, 50]), None, Heading(("litres",))
+    )
+    answer = state.track(block, state.stamps(block, is_timed=True), learn=True)
     np.testing.assert_array_equal(answer.result.values[:, 0], [np.nan, 5, 5, 0, 0, 5])
 
 

@@ -25,7 +25,7 @@ class Climbing:
     def watch(self, runs: Mapping[Any, Run]) -> None:
         for key, run in runs.items():
             for place, channel in enumerate(run.channels):
-                if channel not in self._cleared:
+                if channel not in self._cleared and not run.words.get(channel):
                     self._count(key, channel, run.values[:, place])
 
     def _count(self, key: Any, channel: str, values: Floats) -> None:

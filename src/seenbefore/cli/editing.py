@@ -10,9 +10,10 @@ import numpy as np
 
 from seenbefore.base.errors import InputError
 from seenbefore.cli import summary
-from seenbefore.cli.saved import Saved, reserved
+from seenbefore.cli.saved import Saved, heading_of, reserved
 from seenbefore.cli.terminal import Screen
-from seenbefore.rows.inputs import default_names
+from seenbefore.rows.arrays import padded
+from seenbefore.rows.inputs import relayed
 from seenbefore.tables import open_table
 from seenbefore.tables.names import listed
 from seenbefore.tracker import Tracker
@@ -59,14 +60,14 @@ def teach(
             raise InputError(f"{path} has its scale already; leave out --timescale")
         if state.grid is not None or state.rates is not None:
             raise InputError(f"{path} was saved with --every or --rate, and examples are taken as they stand")
-        if not reading["columns"] and tracker.columns != default_names(len(tracker.columns)):
-            reading |= {"columns": tracker.columns, "ignore": ()}
+        if (known := heading_of(tracker)).channels and not reading["columns"]:
+            reading |= {"columns": known.channels, "ignore": ()}
         # A constant column may move in another example.
-        with open_table(file, by=labels, keep_constants=True, **reading) as table:
+        with open_table(file, by=labels, keep_constants=True, known=known, **reading) as table:
             blocks = list(table.blocks())
-        values = np.concatenate([block.values for block in blocks])
+        values = np.concatenate([padded(block.values, len(table.channels)) for block in blocks])
         found = [label for block in blocks if block.keys is not None for label in block.keys.to_list()]
-        tracker.teach(values, found if name is None else name, channels=table.channels)
+        tracker.teach(relayed(values, *table.heading), found if name is None else name)
 
 
 @contextmanager

@@ -15,12 +15,15 @@ from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
 from seenbefore.base.lengths import seconds_in
 from seenbefore.base.limits import MAX_FORECAST_STEPS
+from seenbefore.cli.channels import ChannelWatch
 from seenbefore.cli.passage import Passage
 from seenbefore.cli.rating import open_with_totals
 from seenbefore.cli.request import Request, require_place
 from seenbefore.cli.saved import Key, Saved, runs_of
 from seenbefore.cli.terminal import warn
 from seenbefore.forecast import checked_levels
+from seenbefore.rows.arrays import padded
+from seenbefore.rows.inputs import relayed, require_numbers
 from seenbefore.rows.keys import group, key_columns
 from seenbefore.run import Run
 from seenbefore.state import saving
@@ -102,11 +105,15 @@ def _require_matplotlib() -> None:
 
 
 def _runs(request: Request, state: Saved) -> Iterator[tuple[Key, Run]]:
+    channels = ChannelWatch(request, state)
     for index, path in enumerate(request.files):
-        with open_with_totals(path, state.rates, on_malformed=warn, **request.reading) as table:
+        reading = request.reading | {"known": state.heading}
+        with open_with_totals(path, state.rates, on_malformed=warn, **reading) as table:
+            channels.open(table, path)
             passage = Passage(request, state, table, index)
             for block in table.blocks():
                 yield from runs_of(passage.track(block).result).items()
+                channels.follow(block)
         for line in passage.finish():
             warn(line)
 
@@ -115,7 +122,9 @@ def _with_run(past: Floats | None, run: Run) -> Floats:
     """The latest rows, each as its time, its number and its values."""
     seconds = np.full(len(run), np.nan) if run.stamps is None else run.stamps.seconds
     rows = np.column_stack([seconds, run.first_row + np.arange(len(run)), run.values])
-    return (rows if past is None else np.vstack([past, rows]))[-_PAST_SHOWN * MAX_FORECAST_STEPS :].copy()
+    return (rows if past is None else np.vstack([padded(past, rows.shape[1]), rows]))[
+        -_PAST_SHOWN * MAX_FORECAST_STEPS :
+    ].copy()
 
 
 def _inputs_to_come(request: Request, wish: Wish, state: Saved) -> dict[Key, Floats]:
@@ -132,6 +141,7 @@ def _inputs_to_come(request: Request, wish: Wish, state: Saved) -> dict[Key, Flo
     reading = {name: request.reading[name] for name in ("by", "decimal", "missing")}
     with open_table(wish.future, columns=names, **reading) as table:
         blocks, order = list(table.blocks()), [list(table.channels).index(name) for name in names]
+    require_numbers(relayed(np.empty(0), *table.heading))
     if not blocks:
         raise InputError(f"{wish.future} has no rows")
     values = np.concatenate([block.values for block in blocks])[:, order]
@@ -194,7 +204,7 @@ def _draw(
     lanes = []
     for key, path in paths.items():
         tracker, times = trackers[key], path["time"]
-        past = pasts.get(key, np.empty((0, 2 + len(tracker.channels))))
+        past = padded(pasts.get(key, np.empty((0, 2))), 2 + len(tracker.channels))
         past = past[-max(_PAST_SHOWN * len(path), _LEAST_PAST) :]
         if times.dtype.is_integer():
             past_times: Any = past[:, 1]

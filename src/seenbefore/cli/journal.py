@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, Self
 from seenbefore.base.files import writing_to
 from seenbefore.tables import Block
 from seenbefore.tables.appending import Addition
+from seenbefore.tables.request import Heading
 
 
 class Position(NamedTuple):
@@ -37,7 +38,6 @@ class Entry(NamedTuple):
     """A block, how it was tracked, and what it adds to the output files."""
 
     block: Block
-    channels: list[str]
     learn: bool
     alert_settings: dict[str, Any] | None
     additions: list[Addition]
@@ -49,9 +49,11 @@ class Entry(NamedTuple):
         places = [(addition.path, addition.offset) for addition in self.additions]
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
+            channels, *more = self.block.heading
             archive.writestr(
-                "about", json.dumps([self.channels, self.learn, self.alert_settings, places, self.is_timed])
+                "about", json.dumps([channels, self.learn, self.alert_settings, places, self.is_timed])
             )
+            archive.writestr("heading", json.dumps(more))
             archive.writestr("block", self.block.to_bytes())
             for index, addition in enumerate(self.additions):
                 archive.writestr(str(index), addition.data)
@@ -65,8 +67,12 @@ class Entry(NamedTuple):
                 Addition(path, offset, archive.read(str(index)))
                 for index, (path, offset) in enumerate(places)
             ]
+            words, left_out = (
+                json.loads(archive.read("heading")) if "heading" in archive.namelist() else ({}, ())
+            )
+            heading = Heading(tuple(channels), {name: tuple(words[name]) for name in words}, tuple(left_out))
             return cls(
-                Block.from_bytes(archive.read("block")), channels, learn, alert_settings, additions, *is_timed
+                Block.from_bytes(archive.read("block"), heading), learn, alert_settings, additions, *is_timed
             )
 
 

@@ -14,6 +14,7 @@ import polars as pl
 
 from seenbefore.alerts import Alert
 from seenbefore.base.files import scratch_file
+from seenbefore.cli.predicted import Predicted
 from seenbefore.cli.request import STANDARD_OUTPUT, Request
 from seenbefore.cli.saved import Key, Saved, runs_of
 from seenbefore.cli.segments import HindsightSegmenter, LiveSegmenter
@@ -102,6 +103,9 @@ class Outputs:
         # Another column would keep a resumed feed from adding to the table that it began.
         if request.alerts is not None and output_format(request.alerts, "jsonl") == "jsonl":
             self._fields["alerts"] += ("description",)
+        self._move_types = dict(_MOVES)
+        if table.heading.words or state.heading.words:
+            self._move_types["alerts"] = _MOVES["events"]
         self._writers: dict[str, Writer] = {}
         for name in ("output", *_FIELDS):
             if (path := getattr(request, name)) is not None:
@@ -110,6 +114,8 @@ class Outputs:
                 append = request.live and state.resumed
                 writer = open_writer(path, live=request.live, append=append, default_format=format)
                 self._writers[name] = stack.enter_context(writer)
+                if name == "output":
+                    self._predicted = Predicted(path, output_format(path, format), append=append)
         self._segmenter: LiveSegmenter | HindsightSegmenter | None = None
         if request.segments is not None:
             self._segmenter = (
@@ -139,7 +145,8 @@ class Outputs:
             self._time_type = tracked.block.times.dtype
         self.rows += len(tracked.block) - tracked.result.skipped
         if "output" in self._writers and len(tracked.block):  # A grid may have reached no point yet.
-            self._prepare_table("output", self._row_columns(tracked))
+            columns = self._predicted.fitted(self._row_columns(tracked), tracked.result.predictions)
+            self._prepare_table("output", columns)
         events = tracked.in_order(lambda _, run: run.events, lambda event: event.detected)
         self.events += len(events)
         self.latest.extend(events)
@@ -205,7 +212,7 @@ class Outputs:
             return
         columns = {}
         for field in self._fields[target]:
-            kind = _MOVES[target] if field == "channels" else _TYPES.get(field, pl.Int64)
+            kind = self._move_types[target] if field == "channels" else _TYPES.get(field, pl.Int64)
             unused = self._time is None if kind is _TIME else field.endswith("name") and not self._named
             if not unused or target == "alerts":  # A program that reads alerts can count on every field.
                 cells = [_moves(one) if field == "channels" else getattr(one, field) for _, one in records]
@@ -238,6 +245,7 @@ def _moves(record: Event | Alert) -> list[dict[str, Any]]:
     if isinstance(record, Alert):  # A missing channel has no value, and JSON has no NaN.
         return [
             {field: cell if cell == cell else None for field, cell in move._asdict().items()}
+            | {"description": move.words and " to ".join(move.words)}
             for move in record.channels
         ]
     words = record.descriptions

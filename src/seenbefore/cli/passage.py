@@ -27,7 +27,6 @@ class Passage:
             answer = self._state.track(
                 block,
                 stamps,
-                channels=self._table.channels,
                 learn=not request.no_learn,
                 quantiles=request.quantiles or None,
             )

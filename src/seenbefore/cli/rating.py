@@ -49,7 +49,7 @@ def open_with_totals(path: str, rates: Rates | None, **options: Any) -> Iterator
     if may_add and (asked := options["columns"]):
         options["columns"] = [*asked, *_absent(rates, asked)]
     with open_table(path, **options) as table:
-        if not (absent := _absent(rates, table.channels)):
+        if not (absent := _absent(rates, [*table.channels, *options["known"].channels])):
             yield table
             return
         if table.live or not may_add:

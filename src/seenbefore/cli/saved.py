@@ -4,7 +4,7 @@ import base64
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Self
 
@@ -19,10 +19,13 @@ from seenbefore.cli.journal import Journal, Position
 from seenbefore.counters import Rates
 from seenbefore.fleet import Fleet, FleetRun
 from seenbefore.grid import Grid
+from seenbefore.rows import joining
+from seenbefore.rows.inputs import relayed
 from seenbefore.run import Run
 from seenbefore.state import saving
 from seenbefore.tables import Block
 from seenbefore.tables.appending import Addition
+from seenbefore.tables.request import Heading
 from seenbefore.times.reading import PLAIN, Reading
 from seenbefore.times.stamps import Stamps
 from seenbefore.times.timeline import Timeline
@@ -65,6 +68,10 @@ class Saved:
         trackers = [*self.trackers.values(), *([] if template is None else [template])]
         return {name for tracker in trackers for name in tracker._name_of.values()}
 
+    @property
+    def heading(self) -> Heading:
+        return heading_of(self.model)
+
     def timeline(self, key: str) -> Timeline | None:
         """That of whatever a key's rows reach first."""
         if self.grid is None and self.rates is not None:
@@ -93,11 +100,15 @@ class Saved:
         block: Block,
         stamps: Stamps | None,
         *,
-        channels: Sequence[str],
         learn: bool,
         quantiles: Any = None,
     ) -> Answer:
-        skipped = 0
+        # In the model's order and codes from the start, so that a grid and rates see only channels added.
+        given, words, left_out = block.heading
+        rows, known = joining.accepted(
+            relayed(block.values, given, words, left_out), self.model._channels, learn
+        )
+        block, channels, skipped = replace(block, values=rows.values), known.names, 0
         if self.grid is not None:
             keys = np.full(len(block), ONLY_KEY) if block.keys is None else block.keys
             points = self.grid.update(block.values, by=keys, time=stamps, channels=channels, learn=learn)
@@ -105,16 +116,17 @@ class Saved:
             stamps = Stamps.read(block.times, Reading(unit=PLAIN))._replace(extent="unchecked")
             skipped, channels = points.source.skipped, self.grid.scouts.channels
         if self.rates is not None:
-            given = len(block)
+            length = len(block)
             block, stamps = rating.rated(self.rates, block, stamps, channels, learn=learn)
-            skipped += given - len(block)
-        how: dict[str, Any] = {"time": stamps, "channels": channels, "learn": learn, "quantiles": quantiles}
+            skipped += length - len(block)
+        how: dict[str, Any] = {"time": stamps, "learn": learn, "quantiles": quantiles}
+        rows = relayed(block.values, channels, rows.words, left_out)
         if isinstance(self.model, Fleet):
-            result: Any = self.model.update_many(block.values, by=block.keys, **how)
+            result: Any = self.model.update_many(rows, by=block.keys, **how)
             if self.rates is not None and not learn:  # Keys that get no tracker must not fill the memory.
                 self.rates.forget(key for key in result.positions if key not in self.model)
         else:
-            result = self.model.update_many(block.values, **how)
+            result = self.model.update_many(rows, **how)
         return Answer(block, result, skipped + result.skipped)
 
     def set_alerts(self, settings: dict[str, Any] | None) -> None:
@@ -152,7 +164,7 @@ class Saved:
         while (entry := journal.read(position)) is not None:
             self.set_alerts(entry.alert_settings)
             stamps = self.stamps(entry.block, is_timed=entry.is_timed)
-            result = self.track(entry.block, stamps, channels=entry.channels, learn=entry.learn).result
+            result = self.track(entry.block, stamps, learn=entry.learn).result
             for key, run in runs_of(result).items():
                 self.find_alerts(key, run)
             last, position = entry, position.moved(1)
@@ -226,6 +238,12 @@ class Saved:
             grid=None if lent.grid is None else Grid(lent.grid.every, model.options["max_gap"]),
             rates=None if lent.rates is None else Rates(lent.rates.columns),
         )
+
+
+def heading_of(model: Tracker | Fleet) -> Heading:
+    """What it has made of earlier tables. One that was given arrays has no names to match."""
+    known = model._channels
+    return Heading(known.names, known.words, known.left_out) if known.are_named else Heading()
 
 
 def _as_text(part: saving.Saveable | None) -> str | None:

@@ -13,7 +13,7 @@ from seenbefore.report.cards import usual_visit
 from seenbefore.report.happenings import row_of
 from seenbefore.tables import Table
 from seenbefore.tracker import Tracker
-from seenbefore.wording import counted, held_still, judged, number
+from seenbefore.wording import counted, held_still, judged, number, word
 
 LATEST_EVENTS = 8
 _MOST_REGIMES = 12
@@ -90,7 +90,10 @@ def _show_regimes(screen: Screen, tracker: Tracker, shown: Sequence[Regime]) -> 
     ]
     for index, channel in enumerate(tracker.channels):
         moments = ((regime.mean[index], regime.spread[index], regime.period[index]) for regime in shown)
-        column = [channel, *(starmap(_spread_about, moments))]
+        if vocabulary := tracker._channels.words.get(channel):
+            column = [channel, *(word(vocabulary, mean, spread) for mean, spread, _ in moments)]
+        else:
+            column = [channel, *(starmap(_spread_about, moments))]
         if sum(max(map(len, cells)) + 3 for cells in (*tables[-1], column)) > screen.width:
             tables.append([labels])
         tables[-1].append(column)

@@ -4,7 +4,7 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -16,6 +16,7 @@ from seenbefore.base.atomic import replacing
 from seenbefore.base.errors import InputError
 from seenbefore.base.files import abandon_standard_output
 from seenbefore.cli import rating, saved, summary
+from seenbefore.cli.channels import ChannelWatch
 from seenbefore.cli.checkpoints import Checkpoints
 from seenbefore.cli.climbing import Climbing
 from seenbefore.cli.journal import Entry
@@ -27,9 +28,7 @@ from seenbefore.cli.stopping import Signals, Stopped
 from seenbefore.cli.terminal import Screen, progress_bar, warn
 from seenbefore.fleet import FleetRun
 from seenbefore.policy.reasons import ENTER
-from seenbefore.rows.inputs import default_names
 from seenbefore.tables import Block, Table
-from seenbefore.tables.names import listed
 from seenbefore.wording import counted
 
 if TYPE_CHECKING:
@@ -96,17 +95,14 @@ class _Job:
         self.screen = Screen(stderr=bool(request.piped))
         self.climbing = Climbing()
         self._unknown_keys: set[str] = set()
-        channels = state.model.columns
-        # A tracker that was given arrays has no names to match.
-        self._channels = () if channels == default_names(len(channels)) else channels
-        self._channels_from = request.template or request.state
+        self._channels = ChannelWatch(request, state)
 
     def follow_feed(self) -> Outputs:
         """Answer each block before reading the next. However the feed ends, what was answered is kept."""
         with ExitStack() as stack:
             metrics = self._serve_metrics(stack)  # First, as the first line may be long in coming.
-            table = self._open_feed(stack)
-            self._require_same_channels(table, 0)
+            table = stack.enter_context(self._open(0))
+            self._channels.open(table, self._request.files[0])
             self._complete_outputs()
             outputs = Outputs(self._request, self._state, table, stack, metrics)
             for line in summary.columns_taken(table, self._state.model.options["inputs"]):
@@ -117,7 +113,7 @@ class _Job:
                 for block in table.blocks():
                     with self._signals.held(), checkpoints.changing():
                         outputs.prepare(self._track(0, passage, block))
-                        checkpoints.record(self._entry(table, passage, block, outputs))
+                        checkpoints.record(self._entry(passage, block, outputs))
                         outputs.deliver()
                     if outputs.pipe_closed:
                         break
@@ -151,11 +147,10 @@ class _Job:
             if os.path.realpath(addition.path) in targets:
                 addition.complete()
 
-    def _entry(self, table: Table, passage: Passage, block: Block, outputs: Outputs) -> Entry:
+    def _entry(self, passage: Passage, block: Block, outputs: Outputs) -> Entry:
         learn = not self._request.no_learn
         return Entry(
             block,
-            list(table.channels),
             learn,
             self._state.alert_settings,
             outputs.additions,
@@ -171,7 +166,7 @@ class _Job:
             show = stack.enter_context(progress_bar(not (request.piped and sys.stdout.isatty())))
             for index, path in enumerate(request.files):
                 with self._open(index) as table, ThreadPoolExecutor(2) as pool:
-                    self._require_same_channels(table, index)
+                    self._channels.open(table, path)
                     if not index:
                         outputs = Outputs(request, self._state, table, stack)
                     blocks, passage = self._joined(table), Passage(request, self._state, table, index)
@@ -208,35 +203,12 @@ class _Job:
                 sys.exit(0)  # As under `| head`, whose user has all that they wanted.
             _give_up("an output was closed before the end", _CLOSED_PIPE_STATUS)
 
-    def _open_feed(self, stack: ExitStack) -> Table:
-        """A feed's first lines say little about its columns, so a saved state's channels are asked for."""
-        if self._request.columns or not self._channels:
-            return stack.enter_context(self._open(0))
-        try:
-            return stack.enter_context(self._open(0, self._channels))
-        except InputError as error:
-            raise InputError(
-                f"{error} ({self._channels_from} has the channels {listed(self._channels)})"
-            ) from None
-
-    def _open(self, index: int, columns: Sequence[str] | None = None) -> AbstractContextManager[Table]:
-        options = self._request.reading | ({"columns": columns} if columns else {})
-        return rating.open_with_totals(
-            self._request.files[index], self._state.rates, on_malformed=warn, **options
-        )
-
-    def _require_same_channels(self, table: Table, index: int) -> None:
-        path, known = self._request.files[index], self._channels or self._state.model.columns
-        same = set(known) == set(table.channels) if self._channels else len(known) == len(table.channels)
-        if known and not same:
-            raise InputError(
-                f"{self._channels_from} has the channels {listed(known)}, and "
-                f"{'standard input' if path == '-' else path} has {listed(table.channels)}; "
-                "choose the same with --columns, or track them apart"
-            )
-        if not known:
-            self._channels_from = path
-        self._channels = self._channels or tuple(table.channels)
+    def _open(self, index: int) -> AbstractContextManager[Table]:
+        request, known = self._request, self._state.heading
+        options = request.reading | {"known": known}
+        if request.live and request.pivot and not request.columns:  # Its first lines may lack slow tags.
+            options["columns"] = known.channels
+        return rating.open_with_totals(request.files[index], self._state.rates, on_malformed=warn, **options)
 
     def _joined(self, table: Table) -> Iterator[Block]:
         if not table.key_columns:
@@ -246,6 +218,9 @@ class _Job:
         waiting: list[Block] = []
         keys = 0
         for block in table.blocks():
+            if waiting and block.heading.channels != waiting[-1].heading.channels:
+                yield _join(waiting)
+                waiting = []
             waiting.append(block)
             keys = max(keys, 0 if block.keys is None else block.keys.n_unique())
             if sum(map(len, waiting)) >= min(most, _ROWS_A_KEY * keys):
@@ -255,11 +230,12 @@ class _Job:
             yield _join(waiting)
 
     def _track(self, index: int, passage: Passage, block: Block) -> Tracked:
-        block, result, _ = passage.track(block)
+        tracked, result, _ = passage.track(block)
+        self._channels.follow(block)
         if isinstance(result, FleetRun):
             self._warn_of_unknown_keys(result)
         self.climbing.watch(saved.runs_of(result))
-        return Tracked(index, block, result)
+        return Tracked(index, tracked, result)
 
     def _warn_of_unknown_keys(self, result: FleetRun) -> None:
         for key in result.positions.keys() - result.runs.keys() - self._unknown_keys:
@@ -273,4 +249,5 @@ def _join(blocks: list[Block]) -> Block:
         return None if parts[0] is None else pl.concat(parts, how="vertical", rechunk=True)
 
     values = np.concatenate([block.values for block in blocks])
-    return Block(values, column([block.times for block in blocks]), column([block.keys for block in blocks]))
+    times, keys = column([block.times for block in blocks]), column([block.keys for block in blocks])
+    return Block(values, times, keys, blocks[-1].heading)

@@ -14,7 +14,9 @@ class Baseline:
     """For one run. Odd rows are left out, so that a lasting fault never becomes the yardstick."""
 
     def __init__(self, earlier: Floats, run: Run, threshold: float) -> None:
-        self._earlier, self._run = earlier.reshape(-1, len(run.channels)), run
+        self._earlier, self._run = np.full((len(earlier), len(run.channels)), np.nan), run
+        if len(earlier):  # Channels may have joined since.
+            self._earlier[:, : earlier.shape[1]] = earlier
         self._ordinary = (run.anomaly < min(_ORDINARY_ANOMALY, threshold)).nonzero()[0]
 
     def before(self, index: int) -> Floats:

@@ -19,7 +19,7 @@ from seenbefore.report.room import Room
 from seenbefore.report.subjects import TrackerLike
 from seenbefore.report.traits import telling_channels
 from seenbefore.times.timeline import as_length
-from seenbefore.wording import counted, held_still, judged, lasting, number
+from seenbefore.wording import counted, held_still, judged, lasting, number, with_codes
 
 MOST_LANES = 8
 _SPIKING_LANES = 3
@@ -28,6 +28,7 @@ _LONGEST_TIME = 40
 
 
 def describe(recording: Recording, tracker: TrackerLike, room: Room) -> Content:
+    recording.widen(tracker.channels)  # Its regimes have those that joined after these rows.
     hindsight, axis, channels = recording.history.hindsight(), Axis(recording), recording.channels
     size, outages = recording.within(room)
     known = {regime.id: regime for regime in tracker.regimes}
@@ -44,7 +45,7 @@ def describe(recording: Recording, tracker: TrackerLike, room: Room) -> Content:
     events = [_event(one, channels, hindsight.rows, axis) for one in happenings]
     events += [_fault(moment, fault, channels, hindsight, axis) for moment, fault in recording.faults]
     return {
-        "channels": channels,
+        "channels": [with_codes(channel, recording.words.get(channel, ())) for channel in channels],
         "lanes": sorted(lanes),
         "start": recording.start,
         "rows": recording.end - recording.start,

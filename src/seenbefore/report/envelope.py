@@ -52,6 +52,14 @@ class Envelope:
         if len(self._pieces) > max(_LEAST_PIECES, capacity // _BUCKETS_A_PIECE):
             self._pieces = [self.buckets(self.size, breaks)]
 
+    def widen(self, channels: int) -> None:
+        """Add so many, which have been missing until now."""
+
+        def padded(field: Floats) -> Floats:
+            return np.pad(field, ((0, 0), (0, channels if field.shape[1] else 0)), constant_values=np.nan)
+
+        self._pieces = [Buckets(*piece[:3], *map(padded, piece[3:])) for piece in self._pieces]
+
     def fit(self, capacity: int, breaks: Sequence[int]) -> None:
         size = self.size
         while self._end - self._start > self.size * capacity:

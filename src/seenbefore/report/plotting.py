@@ -20,7 +20,7 @@ from seenbefore.report.history import Hindsight
 from seenbefore.report.recording import Recording
 from seenbefore.report.room import WHOLE
 from seenbefore.report.subjects import RunLike
-from seenbefore.wording import judged
+from seenbefore.wording import judged, with_codes
 
 with needing("plot"):
     from matplotlib import dates, pyplot
@@ -68,7 +68,7 @@ def plot(run: RunLike) -> Figure:
     pen = _Pen(recording.buckets(recording.envelope.size_within(_MOST_POINTS)), outages, place)
     for at, (lane, channel) in enumerate(zip(lanes, channels, strict=True)):
         pen.draw(lane, pen.buckets.low[:, at], pen.buckets.high[:, at], colours.LINE)
-        _title(lane, channel)
+        _title(lane, with_codes(channel, run.words.get(channel, ())))
     pen.draw(scores, pen.buckets.anomaly, pen.buckets.anomaly, colours.ALARM)
     _title(scores, "anomaly score")
     ring = {"marker": "o", "facecolors": "none", "edgecolors": colours.ALARM, "label": "anomaly"}

@@ -35,6 +35,7 @@ class Recording:
         """By row, when each incident was strongest, and the surviving id of its live regime."""
         self.faults: deque[tuple[Moment, Explanation]] = deque(maxlen=_MOST_FAULTS)
         """The latest channels that went missing or stuck."""
+        self.words: dict[str, tuple[str, ...]] = {}
         self._room, self._rescaled_at = room, run.first_row
 
     @property
@@ -45,12 +46,19 @@ class Recording:
     def numbers_a_bucket(self) -> int:
         return 3 + 2 * len(self.channels) * (1 if self.band is None else 2)
 
+    def widen(self, channels: tuple[str, ...]) -> None:
+        if len(channels) > len(self.channels):
+            self.envelope.widen(len(channels) - len(self.channels))
+            self.channels = channels
+
     def add(self, run: RunLike) -> None:
         if run.first_row != self.end:
             raise InputError(
                 f"runs must follow each other: the last ended before row {self.end:,}, "
                 f"and this begins at row {run.first_row:,}"
             )
+        self.widen(run.channels)
+        self.words |= run.words
         capacity, most_outages = self._capacities(self._room)
         times = self.chronicle.add(run, most_outages)
         rows = np.arange(run.first_row, run.first_row + len(run))

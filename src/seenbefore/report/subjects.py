@@ -29,6 +29,9 @@ class RunLike(Protocol):
     def __len__(self) -> int: ...
 
     @property
+    def words(self) -> Mapping[str, tuple[str, ...]]: ...
+
+    @property
     def events(self) -> Sequence[Event]: ...
 
     @property
@@ -45,6 +48,9 @@ class RunLike(Protocol):
 
 
 class TrackerLike(Protocol):
+    @property
+    def channels(self) -> tuple[str, ...]: ...
+
     @property
     def options(self) -> Mapping[str, Any]: ...
 

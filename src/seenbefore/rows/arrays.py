@@ -35,6 +35,11 @@ def as_floats(cells: Any, names: Sequence[Any] | None = None, flat_is_row: bool 
     return values
 
 
+def padded(values: Floats, width: int) -> Floats:
+    """With missing values in the columns that have joined since."""
+    return np.pad(values, ((0, 0), (0, width - values.shape[1])), constant_values=np.nan)
+
+
 def _unmasked(cells: Any) -> Any:
     """NumPy drops the masks of arrays that it finds in a sequence."""
     if isinstance(cells, np.ma.MaskedArray):

@@ -25,13 +25,14 @@ class Suspects(NamedTuple):
 
 
 def require_one_series(
-    columns: Columns, choice: Choice, times: Any, keys: Keys | None, by: Sequence[str]
+    columns: Columns, choice: Choice, times: Any, keys: Keys | None, by: Sequence[str], named: Sequence[Any]
 ) -> None:
-    """`times` are those that were given apart from the columns, if any."""
+    """`times` are those that were given apart from the columns, if any. The `named` channels may hold words."""
     if columns.length < 2:
         return
     length = column_roles.sample_length(len(columns.names))
-    worded = [name for name in columns.names if name != choice.time and columns.may_hold_text(name)]
+    others = [name for name in columns.names if name != choice.time and name not in named]
+    worded = [name for name in others if columns.may_hold_text(name)]
     texts = {str(n): columns.cells(n) for n in worded if columns.sample(n, length).kind is Kind.TEXT}
     left_out = [name for name in columns.names if str(name) in choice.left_out and name not in worded]
     identifiers = {str(n): columns.cells(n) for n in left_out if column_names.names_identifier(str(n))}
@@ -42,7 +43,7 @@ def require_one_series(
         return
     times = columns.times(choice.time)[0] if times is None else times
     seconds = partial(_seconds, times) if isinstance(times, Sized) and len(times) == columns.length else None
-    values = columns.numbers([name for name in choice.channels if name not in worded])
+    values = columns.numbers([name for name in choice.channels if name not in (*worded, *named)])
     require_unblended(Suspects(texts, identifiers), owners, seconds, values, by)
 
 

@@ -13,6 +13,7 @@ from seenbefore.base.cells import MISSING, Kind
 from seenbefore.base.checks import Floats
 from seenbefore.base.column_roles import Keys, Role, Sample
 from seenbefore.base.errors import InputError
+from seenbefore.base.words import Words, coded
 
 # An empty column may yet fill. Text is taken so as to be refused, since it is often a mistake.
 _TAKEN = (Role.CHANNEL, Role.EMPTY, Role.TEXT)
@@ -25,7 +26,7 @@ class Columns(ABC):
     names: list[Any]
     length: int
     may_lack_channels = False
-    """Whether a channel that has no column counts as missing."""
+    """Whether it is usual for a channel to have no column."""
     is_timed = False
     """Whether the rows have times outside their columns."""
 
@@ -53,7 +54,7 @@ class Columns(ABC):
 
 
 class Channels(NamedTuple):
-    """What a tracker knows of its columns. The first rows with names settle it, and later ones follow."""
+    """What a tracker knows of its columns. The first rows with names settle it, and later ones add to it."""
 
     names: tuple[str, ...] = ()
     """The columns that it reads: its channels and its inputs."""
@@ -62,6 +63,11 @@ class Channels(NamedTuple):
     time: str | None = None
     left_out: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
+    words: Words = {}
+    warned: frozenset[str] = frozenset()
+    """The columns that a warning has called absent, or unscored."""
+    is_shared: bool = False
+    """Whether they are a fleet's, which no one key may add to."""
 
     @property
     def tracked(self) -> tuple[str, ...]:
@@ -81,7 +87,8 @@ class Channels(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         named = {"channels": self.names, "channels_are_named": self.are_named}
-        return named | {"time_column": self.time, "left_out": self.left_out}
+        words = {"words": self.words} if self.words else {}
+        return named | {"time_column": self.time, "left_out": self.left_out} | words
 
     @classmethod
     def from_json(cls, saved: dict[str, Any], inputs: tuple[str, ...] | None) -> Self:
@@ -90,7 +97,12 @@ class Channels(NamedTuple):
         if time in names:
             raise ValueError("its time column is a channel")
         are_named = bool(saved["channels_are_named"])
-        found = cls(names, are_named, None if time is None else str(time), left_out, inputs or ())
+        words = {name: tuple(listed) for name, listed in saved.get("words", {}).items()}
+        if any(
+            name not in names or coded(filter(None, own), ()).vocabulary != own for name, own in words.items()
+        ):
+            raise ValueError("its words are impossible")
+        found = cls(names, are_named, None if time is None else str(time), left_out, inputs or (), words)
         if names:
             found.require_inputs()
         return found
@@ -113,12 +125,15 @@ class Choice(NamedTuple):
     def time_name(self) -> Any:
         return "time" if self.time is None else self.time
 
-    def settle(self, names: tuple[str, ...]) -> Channels:
-        """Make this the choice for good, and say what it leaves out."""
+    def warn_of_guesses(self) -> None:
         if self.guesses:
             logging.getLogger("seenbefore").warning(
                 "seenbefore: not tracking %s; choose the columns with channels=", ", ".join(self.guesses)
             )
+
+    def settle(self, names: tuple[str, ...]) -> Channels:
+        """Make this the choice for good, and say what it leaves out."""
+        self.warn_of_guesses()
         return Channels(names, True, None if self.time is None else str(self.time), tuple(self.left_out))
 
 
@@ -159,9 +174,13 @@ def choose(
     if asked is None and time is None and (usual := _usual(columns, known)):
         return usual
     spelled = dict(zip(unique(columns, len(columns)), columns, strict=True))
-    wanted = _wanted(asked, time, list(spelled))
+    wanted = _wanted(asked, time, list(spelled), known.names)
     inputs = [name for name in known.inputs if name in spelled and name != time]
     wanted += [name for name in inputs if wanted and name not in wanted]
+    if asked is not None and not wanted:
+        return Choice(
+            [], next((spelled[name] for name in (time, known.time) if name in spelled), None), [], []
+        )
     settled = wanted or [name for name in spelled if name in (*known.names, *inputs) and name != time]
     used = {*settled, time, known.time, *known.left_out}
     length = column_roles.sample_length(len(columns) + (keys is not None))
@@ -190,12 +209,15 @@ def _usual(columns: Sequence[Any], known: Channels) -> Choice | None:
     return Choice(channels, time, [], []) if len(channels) + (time is not None) == len(columns) else None
 
 
-def _wanted(asked: Sequence[str] | None, time: str | None, columns: list[str]) -> list[str]:
-    """The channels that the caller named, once they and the time are known to be columns."""
+def _wanted(
+    asked: Sequence[str] | None, time: str | None, columns: list[str], known: Sequence[str]
+) -> list[str]:
+    """The columns that the caller named as channels. One that is absent is a mistake, unless it is `known`."""
     listed = [] if asked is None else [asked] if isinstance(asked, str) else list(asked)
     names = list(unique(listed, len(listed)))
     if asked is not None and (not names or time in names):
         raise InputError(f"channels must name one column or more, other than the time, not {listed}")
+    names = [name for name in names if name in columns or name not in known]
     for name in (*names, time):
         if name is not None and name not in columns:
             raise InputError(f"there is no column {name!r}; the columns are {columns}")

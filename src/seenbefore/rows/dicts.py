@@ -14,14 +14,12 @@ from seenbefore.rows.channels import Columns, sample_of
 class Dicts(Columns):
     may_lack_channels = True
 
-    def __init__(self, rows: Sequence[Any], expected: Sequence[str] = ()) -> None:
-        """`expected` are columns even if no dict has them."""
+    def __init__(self, rows: Sequence[Any]) -> None:
         for index, row in enumerate(rows):
             if not hasattr(row, "items"):
                 raise InputError(f"row {index} is not a dict, as the first is")
         self._rows, self.length = rows, len(rows)
         self.names = list(dict.fromkeys(key for row in rows for key in row.keys()))  # noqa: SIM118
-        self.names += [name for name in expected if name not in map(str, self.names)]
 
     def _first(self, name: Any, length: int) -> list[Any]:
         return list(islice((row[name] for row in self._rows if row.get(name) is not None), length))

@@ -5,19 +5,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from seenbefore.base.cells import Kind
 from seenbefore.base.checks import Floats
 from seenbefore.base.column_names import names_calendar_field
 from seenbefore.base.column_roles import Keys
 from seenbefore.base.errors import InputError
 from seenbefore.base.lengths import DAY
 from seenbefore.base.limits import MAX_VALUE
-from seenbefore.rows import clock
+from seenbefore.base.words import Words
+from seenbefore.rows import clock, words
 from seenbefore.rows.arrays import as_floats
 from seenbefore.rows.blends import require_one_series
 from seenbefore.rows.channels import Channels, Choice, Columns, choose, unique
 from seenbefore.rows.dicts import Dicts
 from seenbefore.times.reading import Reading
 from seenbefore.times.stamps import Stamps
+
+_SAMPLED = 100
 
 
 class Rows(NamedTuple):
@@ -31,7 +35,7 @@ class Rows(NamedTuple):
     frame: Any = None
     """The time column and index of the frame that they came from, as a Narwhals frame."""
     partial: bool = False
-    """Whether a channel that is not named counts as missing."""
+    """Whether it is usual for a channel to be absent, as it is from a dict."""
     choice: Choice | None = None
     stamps: Stamps | None = None
     """The times, if the caller has read them already."""
@@ -39,6 +43,10 @@ class Rows(NamedTuple):
     """Whether the time is only a guess at a column such as `hour`, which says nothing of order."""
     times_of_day: Floats | None = None
     """In seconds, from a column beside the time."""
+    words: Words = {}
+    """What the values stand for, in the channels that hold words."""
+    is_relayed: bool = False
+    """Whether a table has read them, and has told its user what there was to say."""
 
     def stamped(self, reading: Reading) -> Stamps | None:
         """The times as seconds, going on from how earlier ones were read."""
@@ -72,7 +80,8 @@ def read_row(row: Any, time: Any, known: Channels) -> Rows:
     """One row: a number, a sequence, or a mapping of channels."""
     if hasattr(row, "keys") and hasattr(row, "items"):  # A dict, or a row of a pandas frame.
         columns = Dicts([row])
-        rows = _from_columns(columns, choose(columns.names, columns.sample, None, None, known, None), None)
+        choice = choose(columns.names, columns.sample, None, None, known, None)
+        rows = _from_columns(columns, choice, None, known, _worded(choice, known, are_asked=False))
         return rows if time is None else rows._replace(times=[time], is_dated_in_part=False)
     values = as_floats(
         row if np.iterable(row) and not isinstance(row, str | bytes) else [row], flat_is_row=True
@@ -99,15 +108,17 @@ def read_rows(
     name = time if isinstance(time, str) else None
     if isinstance(rows, Iterator):
         rows = list(rows)
-    # A known channel that no dict has is missing, and is no mistake.
-    expected = [] if channels is None else [one for one in known.names if one in channels]
-    if (columns := _columns(rows, expected)) is None:
+    if isinstance(rows, Rows):
+        read = rows
+    elif (columns := _columns(rows)) is None:
         read = _from_array(rows, name, channels)
     else:
         choice = choose(columns.names, columns.sample, name, channels, known, keys, is_timed=columns.is_timed)
+        worded = _worded(choice, known, are_asked=channels is not None)
         if is_stream:
-            require_one_series(columns, choice, None if name else time, keys, by)
-        read = _from_columns(columns, choice, name)
+            named = [one for one in worded if columns.sample(one, _SAMPLED).kind is not Kind.NUMBER]
+            require_one_series(columns, choice, None if name else time, keys, by, named)
+        read = _from_columns(columns, choice, name, known, worded)
     if time is None or name is not None:
         return read
     if isinstance(time, Stamps):
@@ -131,10 +142,10 @@ def _from_array(rows: Any, time: str | None, channels: Sequence[str] | None) -> 
     return Rows(values, None if channels is None else unique(channels, values.shape[1]))
 
 
-def _columns(rows: Any, expected: Sequence[str] = ()) -> Columns | None:
+def _columns(rows: Any) -> Columns | None:
     """None for rows whose columns have no names."""
     if isinstance(rows, list | tuple) and rows and isinstance(rows[0], Mapping):
-        return Dicts(rows, expected)
+        return Dicts(rows)
     if isinstance(rows, np.ndarray | list | tuple | range):
         return None
     from seenbefore.rows import frames  # Narwhals takes a while to import.
@@ -142,8 +153,40 @@ def _columns(rows: Any, expected: Sequence[str] = ()) -> Columns | None:
     return None if (frame := frames.as_frame(rows)) is None else frames.FrameColumns(frame)
 
 
-def _from_columns(columns: Columns, choice: Choice, asked_time: str | None) -> Rows:
-    values, (times, frame) = columns.numbers(choice.channels), columns.times(choice.time)
+def _worded(choice: Choice, known: Channels, *, are_asked: bool) -> list[Any]:
+    """The channels that may hold words: those that have, and new ones that the caller named."""
+    return [
+        column
+        for column, name in zip(choice.channels, choice.names, strict=True)
+        if name in known.words or (are_asked and name not in known.names and name not in known.inputs)
+    ]
+
+
+def _values(columns: Columns, choice: Choice, known: Channels, worded: Sequence[Any]) -> tuple[Floats, Words]:
+    read = {name: words.read_words(columns, name, known.words.get(str(name), ())) for name in worded}
+    coded = {name: found for name, found in read.items() if found is not None}
+    try:
+        values = columns.numbers([name for name in choice.channels if name not in coded])
+    except InputError:
+        for name in choice.channels:
+            is_new = name not in worded and str(name) not in (*known.names, *known.inputs)
+            if is_new and columns.sample(name, _SAMPLED).kind is Kind.TEXT:
+                raise InputError(
+                    f"column {str(name)!r} holds text, not numbers; to track its words, name it among the "
+                    f"channels, as in update_many(rows, channels={list(choice.names)}); to leave it out, "
+                    "name only the others"
+                ) from None
+        raise
+    for name, (codes, _) in coded.items():
+        values = np.insert(values, choice.channels.index(name), codes, axis=1)
+    return values, {str(name): vocabulary for name, (_, vocabulary) in coded.items()}
+
+
+def _from_columns(
+    columns: Columns, choice: Choice, asked_time: str | None, known: Channels, worded: Sequence[Any]
+) -> Rows:
+    values, vocabularies = _values(columns, choice, known, worded)
+    times, frame = columns.times(choice.time)
     return Rows(
         values,
         choice.names,
@@ -154,51 +197,20 @@ def _from_columns(columns: Columns, choice: Choice, asked_time: str | None) -> R
         choice=choice,
         is_dated_in_part=asked_time is None and names_calendar_field(str(choice.time_name)),
         times_of_day=None if times is None else columns.times_of_day([*choice.channels, choice.time]),
+        words=vocabularies,
     )
 
 
-def accepted(rows: Rows, known: Channels) -> tuple[Floats, Channels]:
-    """The values, checked and in order, and the channels of a tracker that has taken them."""
-    values = aligned(rows, known) if known.names else rows.values
-    if values.shape[1] == 0:
-        raise InputError("the first row has no channels")
-    names = known.names or default_names(values.shape[1])
-    if not known.are_named and rows.channels is not None:
-        names = known.names if _is_matched_by_name(rows, known) else rows.channels
-    require_in_range(values, names)
-    if known.are_named or rows.channels is None or not len(values):
-        found = known._replace(names=names)
-    else:
-        found = Channels(names, are_named=True) if rows.choice is None else rows.choice.settle(names)
-        found = found._replace(inputs=known.inputs)
-    if known.inputs:
-        found.require_inputs()
-    return values, found
+def relayed(values: Floats, channels: Sequence[str], vocabularies: Words, left_out: Sequence[str]) -> Rows:
+    """A table's rows, in a form that a tracker takes as it does a frame."""
+    choice = Choice(list(channels), None, list(left_out), [])
+    return Rows(values, tuple(channels), choice=choice, words=vocabularies, is_relayed=True)
 
 
-def _is_matched_by_name(rows: Rows, known: Channels) -> bool:
-    """After arrays, the names x0, x1 and so on mean those channels. Others name the channels in order."""
-    if rows.channels is None or not known.names:
-        return False
-    return known.are_named or bool(known.inputs) or set(rows.channels) <= set(known.names)
-
-
-def aligned(rows: Rows, known: Channels) -> Floats:
-    """The values, with a column for each of a tracker's channels."""
-    channels = known.names
-    if rows.channels is None or rows.channels == channels or not _is_matched_by_name(rows, known):
-        if rows.values.shape[1] != len(channels) and len(rows.values):
-            kinds = "channels and inputs" if known.inputs else "channels"
-            raise InputError(f"the tracker has {len(channels)} {kinds}, and a row has {rows.values.shape[1]}")
-        return rows.values.reshape(-1, len(channels))
-    unknown = [name for name in rows.channels if name not in channels]
-    absent = [] if rows.partial else [name for name in channels if name not in rows.channels]
-    if unknown or absent:
-        fault = f"{unknown[0]!r} is not one of them" if unknown else f"{absent[0]!r} is not in these rows"
-        raise InputError(f"the tracker's channels are {', '.join(map(repr, channels))}, and {fault}")
-    values = np.full((len(rows.values), len(channels)), np.nan)
-    values[:, [channels.index(name) for name in rows.channels]] = rows.values
-    return values
+def require_numbers(rows: Rows) -> None:
+    for name, vocabulary in rows.words.items():
+        if vocabulary:
+            raise InputError(f"column {name!r} holds words like {vocabulary[0]!r}, not numbers")
 
 
 def read_inputs(given: Any, names: tuple[str, ...], steps: int) -> Floats:
@@ -222,9 +234,11 @@ def read_inputs(given: Any, names: tuple[str, ...], steps: int) -> Floats:
         )
         # A frame or dicts may have other columns too.
         wanted = names if hasattr(given, "columns") or isinstance(_columns(given), Dicts) else None
-        rows = (
-            read_row(given, None, known) if is_row else read_rows(given, None, wanted, known, is_stream=False)
-        )
+        if is_row:
+            rows = read_row(given, None, known)
+        else:  # Against no known channels, so that each of those wanted must be there.
+            rows = read_rows(given, None, wanted, Channels(), is_stream=False)
+        require_numbers(rows)
         if rows.values.shape[1] != len(names):
             raise InputError(f"inputs= has {rows.values.shape[1]} columns, and the inputs are {list(names)}")
         columns = list(rows.values.T)

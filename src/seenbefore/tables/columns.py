@@ -22,6 +22,8 @@ from seenbefore.tables.source import (
     without_missing,
 )
 
+LEFT_OUT_BEFORE = "left out before"
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -59,14 +61,17 @@ def choose_columns(source: Source, sample: pl.DataFrame, request: Request) -> Ch
     ignored, asked, timing, keys, tags = given = _named_columns(sample, request)
     cells, constants = _look(source, sample, {name for part in given for name in part}, request.missing)
     samples = {name: Sample.of_text(first) for name, first in cells.items()}
+    kept = [] if asked else [name for name in samples if name in request.known.channels]
     roles = column_roles.judge(
         samples,
         [name for name in source.names if name not in keys + tags],
         keys=(lambda length: codes_of(sample.head(length), keys + tags)) if keys or tags else None,
-        has_channels=bool(asked),
+        has_channels=bool(asked or kept),
         is_whole_table=not source.live,
         row_names=source.names[0] if source.has_row_names else None,
     )
+    roles |= dict.fromkeys(kept, Role.CHANNEL)
+    constants = [name for name in constants if name not in kept]
     clocks = column_roles.clocks(roles, samples)
     running = [name for name in clocks if name not in constants]
     pair = column_roles.date_and_clock(clocks, cells) if len(clocks) > 1 else []
@@ -74,6 +79,8 @@ def choose_columns(source: Source, sample: pl.DataFrame, request: Request) -> Ch
     # A live feed cannot look ahead to see whether an empty column stays so.
     wanted = (Role.CHANNEL, Role.EMPTY) if source.live and not tags else (Role.CHANNEL,)
     found = [name for name, role in roles.items() if role in wanted]
+    before = [name for name in found if name in request.known.left_out]
+    found = [name for name in found if name not in before]
     channels = asked or [name for name in found if request.keep_constants or name not in constants] or found
     roles |= {name: Role.CONSTANT for name in constants if name in clocks + found}
     skipped = {
@@ -81,16 +88,35 @@ def choose_columns(source: Source, sample: pl.DataFrame, request: Request) -> Ch
         for name in source.names
         if name not in (*channels, *timing, *keys, *tags)
     }
+    skipped |= dict.fromkeys(() if asked else before, LEFT_OUT_BEFORE)
     _require_channels(channels, skipped | dict.fromkeys(timing, "the time") | dict.fromkeys(keys, "a key"))
-    roles = {name: role for name, role in roles.items() if is_plain(sample[name].dtype)}
+    roles = {
+        name: role for name, role in roles.items() if is_plain(sample[name].dtype) and name not in before
+    }
     return Choice(channels, timing, keys, tags, skipped, roles)
+
+
+def role_of_late(name: str, cells: pl.DataFrame, request: Request) -> Role | str:
+    """What a column that appears further down is taken for, or why it is not judged."""
+    if matching(name, request.ignore):
+        return "ignored"
+    if matching(name, request.columns or request.known.channels):
+        return Role.CHANNEL
+    if request.columns or name in request.known.left_out:
+        return Role.CHANNEL.value if request.columns else LEFT_OUT_BEFORE
+    first = first_cells(column_of(cells, name), column_roles.sample_length(cells.width), request.missing)
+    return column_roles.judge({name: Sample.of_text(first)}, cells.columns, keys=None, has_channels=True)[
+        name
+    ]
 
 
 def _named_columns(sample: pl.DataFrame, request: Request) -> list[list[str]]:
     """Those to ignore, the channels, the times, the keys and the tags, as the table spells them."""
     names, time = sample.columns, request.time
     timing = [] if time is None else [time] if matching(time, names) else time.split(",", 1)
-    parts = (dict.fromkeys(request.ignore), request.columns, timing, request.by, request.pivot)
+    # A channel that has been tracked is no misspelling, if this table lacks it.
+    columns = [n for n in request.columns if matching(n, names) or not matching(n, request.known.channels)]
+    parts = (dict.fromkeys(request.ignore), columns or request.columns, timing, request.by, request.pivot)
     ignored, *used = [[find(name, names) for name in part] for part in parts]
     every = [name for part in used for name in part]
     for name in every:

@@ -10,6 +10,7 @@ from seenbefore.base.cells import is_value
 from seenbefore.base.limits import MAX_LINE_BYTES
 from seenbefore.tables import dialect
 from seenbefore.tables.dialect import NO_SEPARATOR, OPEN_QUOTE, WHITESPACE, Record
+from seenbefore.tables.headers import Headers, under_first_header
 from seenbefore.tables.layout import find_layout
 from seenbefore.tables.lines import LONG_LINE, LONG_LINE_FAULT, Chunk, Lines, count
 from seenbefore.tables.names import require_few_columns
@@ -32,7 +33,7 @@ class Delimited(Source):
         self.format = "tsv" if self.separator == "\t" else "csv"
         records = list(self._split(sample, lines.head.first_line))
         require_few_columns(max((len(record.cells) for record in records), default=0))
-        self._layout = layout = find_layout(records, request, self._remark(sample))
+        self._layout = layout = find_layout(under_first_header(records), request, self._remark(sample))
         self.names, self.has_row_names = layout.names, layout.has_row_names
         self.notes, self.encoding_notes = layout.notes, lines.notes
         if lines.can_wait and self._is_doubtful(records):
@@ -44,21 +45,23 @@ class Delimited(Source):
 
     def rows(self) -> Iterator[Rows]:
         unclosed = None  # The lines from a quoted cell that goes on in the next chunk.
+        headers = Headers(self._layout)
         for chunk in self._lines.chunks():
             chunk = chunk.from_line(self._layout.first_line)
             if unclosed is not None:
                 chunk, unclosed = Chunk(unclosed.data + chunk.data, unclosed.first_line), None
-            rows = None if self.live and chunk.is_short else self._in_bulk(chunk)
+            rows = None if self.live and chunk.is_short else self._in_bulk(chunk, headers)
             if rows is None:
                 records = list(self._split(chunk.lines(), chunk.first_line))
                 if not self.live and records and records[-1].fault == OPEN_QUOTE:
                     unclosed = chunk.from_line(records.pop().line)
-                rows = self._layout.rows(records)
-            yield rows
+                yield from headers.rows(records)
+            else:
+                yield headers.in_full(rows)
             if unclosed is not None and len(unclosed.data) > MAX_LINE_BYTES:
                 break
         if unclosed is not None:
-            yield self._layout.rows([Record(unclosed.first_line, [], OPEN_QUOTE)])
+            yield from headers.rows([Record(unclosed.first_line, [], OPEN_QUOTE)])
 
     def _split(self, lines: list[str], first_line: int) -> Iterator[Record]:
         content = ["" if dialect.is_comment(line) else line for line in lines]
@@ -89,9 +92,9 @@ class Delimited(Source):
         worded = self.separator == WHITESPACE and data[0].cells[0][:1].isalpha()
         return worded or bool(layout.notes) or sum(map(bool, data[0].cells)) > 2 * values[0] + 2
 
-    def _in_bulk(self, chunk: Chunk) -> Rows | None:
+    def _in_bulk(self, chunk: Chunk, headers: Headers) -> Rows | None:
         """Split a chunk with Polars, or give None if it holds anything that needs a look at each line."""
-        data, separator, width = chunk.data, self.separator, self._layout.width
+        data, separator, width, names = chunk.data, self.separator, headers.layout.width, headers.layout.names
         quotes = count(data, '"')
         commented = b"#" in data and any(map(dialect.is_comment, re.findall("(?m)^#.*", data.decode())))
         if not data or quotes % 2 or commented or data.startswith(LONG_LINE.encode()):
@@ -119,17 +122,19 @@ class Delimited(Source):
 
         if quotes or _may_be_padded(data, separator):
             cells = cells.select(pl.all().str.strip_chars(_SPACES).replace("", None))
-        if any(column.null_count() < len(column) for column in cells.get_columns()[len(self.names) :]):
+        if any(column.null_count() < len(column) for column in cells.get_columns()[len(names) :]):
             return None
         firsts = (next(mark for mark in marks.items() if mark[1]) for marks in self._layout.repeats)
         if any(place < width and (cells[:, place] == cell).any() for place, cell in firsts):
             return None
-        cells = cells[:, : len(self.names)]
+        if headers.may_be_among(cells):
+            return None
+        cells = cells[:, : len(names)]
         lines = np.arange(chunk.first_line, chunk.first_line + cells.height)
         if all(column.has_nulls() for column in cells):
             filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
             cells, lines = cells.filter(filled), lines[filled.to_numpy()]
-        cells.columns = self.names
+        cells.columns = names
         return Rows(cells, lines)
 
 

@@ -19,6 +19,7 @@ class _Number(str):
     """A JSON number, as it was spelled."""
 
 
+_MOST_LATER_KEYS = 512  # A feed whose keys never repeat must not fill the memory.
 _DECODER = json.JSONDecoder(parse_float=_Number, parse_int=_Number, parse_constant=_Number)
 
 
@@ -39,7 +40,7 @@ class JsonLines(Source):
             raise InputError("it is one JSON document, not JSON Lines; `jq -c '.[]'` converts a list")
         self.names = []
         self._text_keys: set[str] = set()
-        self._reported: set[str] = set()
+        self._room = _MOST_LATER_KEYS
         self._array_width: int | None = None
         self._learn_keys(Chunk(b"\n".join(lines.head.data.split(b"\n", 100)[:100]) + b"\n", 1))
         for chunk in [lines.head] if self.live else lines.chunks():
@@ -121,7 +122,7 @@ class JsonLines(Source):
         return Rows(cells, np.arange(chunk.first_line, chunk.first_line + cells.height))
 
     def _line_by_line(self, chunk: Chunk) -> Rows:
-        table: list[list[str | None]] = []
+        records: list[dict[str, str | None]] = []
         lines, faults, notices = [], {}, []
         known = set(self.names)
         for number, line in enumerate(chunk.lines(), chunk.first_line):
@@ -129,13 +130,17 @@ class JsonLines(Source):
                 continue
             record = self._record(line)
             if isinstance(record, str):
-                faults[len(table)], record = record, {}
-            for key in sorted(record.keys() - known - self._reported):
-                if len(self._reported) < 100:  # A feed whose keys never repeat must not fill the memory.
-                    self._reported.add(key)
-                    notices.append(f"line {number}: the key {quoted(key)} is new, and is left out")
-            table.append([record.get(name) for name in self.names])
+                faults[len(records)], record = record, {}
+            for key in (key for key in record if key not in known and self._room >= 0):
+                if self._room:
+                    known.add(key)
+                    self.names = [*self.names, key]
+                else:
+                    notices.append(f"line {number}: there are too many keys, so new ones are left out")
+                self._room -= 1
+            records.append(record)
             lines.append(number)
+        table = [[record.get(name) for name in self.names] for record in records]
         return Rows(text_frame(table, self.names), np.array(lines, np.int64), faults, notices)
 
 

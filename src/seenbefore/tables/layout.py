@@ -11,7 +11,7 @@ import numpy as np
 from seenbefore.base.cells import VALUES, Kind, kind_of, meant_as_number, unit_of
 from seenbefore.base.column_names import names_row_number, names_time
 from seenbefore.tables.dialect import Record
-from seenbefore.tables.names import unique_names
+from seenbefore.tables.names import matching, unique_names
 from seenbefore.tables.request import Request
 from seenbefore.tables.source import Rows, TooLittleError, text_frame
 
@@ -30,6 +30,7 @@ class Layout:
     notes: list[str]
     repeats: list[dict[int, str]]
     """The cells, by place, that mark a line from above the data when it comes again."""
+    value_places: Sequence[int] = ()
 
     def fit(self, cells: list[str]) -> list[str] | None:
         """A row's cells, one for each name, or None if it has too few or too many."""
@@ -66,6 +67,9 @@ def find_layout(records: Sequence[Record], request: Request, remark: Sequence[st
     if len(rows) > 3 and not any(_kind(cell) in VALUES for row in rows for cell in row.cells):
         # Cells like `45ms` could be names, until there is nothing else to be the data.
         rows = [Record(line, ["1.5" if unit_of(c) else c for c in cells]) for line, cells, _ in rows]
+    if _are_only_words(rows, request):
+        names, marks = unique_names(rows[0].cells), dict(enumerate(rows[0].cells))
+        return Layout(names, rows[1].line, len(names), True, False, [], [marks])
     body = _usual_rows(rows)
     kinds, filled = _value_columns(body), max(len(_trimmed(cells)) for cells in body)
     first = next((place for place, row in enumerate(rows) if _is_typical(row, kinds, filled)), len(rows) - 1)
@@ -92,7 +96,16 @@ def find_layout(records: Sequence[Record], request: Request, remark: Sequence[st
         has_row_names=bool(header) and len(cells) > 1 and not cells[0],
         notes=[note] if passed else [],
         repeats=[m for n, row in enumerate(rows[:start]) if (m := _marks(row.cells, kinds, n in header))],
+        value_places=list(kinds),
     )
+
+
+def _are_only_words(rows: Sequence[Record], request: Request) -> bool:
+    """Whether nothing but the name of a channel tells the header from the data."""
+    wanted = request.columns or request.known.words
+    is_headed = len(rows) > 1 and any(matching(name, rows[0].cells) for name in wanted)
+    cells = (cell for row in rows[1:] for cell in row.cells)
+    return is_headed and not any(_kind(cell) in VALUES or unit_of(cell) for cell in cells)
 
 
 def _trimmed(cells: list[str]) -> list[str]:

@@ -34,12 +34,19 @@ class NumberReader:
 
     def __init__(self, channels: Sequence[str], separator: str | None, request: Request) -> None:
         self._channels, self._separator, self._missing = list(channels), separator, request.missing
-        self._marks = np.full(len(channels), "." if separator is None else request.decimal or "", "U1")
+        self._first_mark = "." if separator is None else request.decimal or ""
+        self._marks = np.full(len(channels), self._first_mark, "U1")
         self._units = [""] * len(channels)
         self._votes: list[list[str]] = [[] for _ in channels]
         codes = pl.Series([word.replace(",", ".") for word in request.missing], dtype=pl.String)
         # Parquet may hold a code such as -999.9 in fewer digits.
         self._codes = np.concatenate([codes.cast(dtype, strict=False) for dtype in (pl.Float64, pl.Float32)])
+
+    def add(self, channel: str) -> None:
+        self._channels.append(channel)
+        self._marks = np.append(self._marks, self._first_mark)
+        self._units.append("")
+        self._votes.append([])
 
     def read(self, cells: pl.DataFrame, most_bad: int | None) -> tuple[NDArray[np.float64], list[BadCell]]:
         """The values, NaN where missing or bad, and the first bad cells in row order."""

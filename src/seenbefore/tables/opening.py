@@ -87,7 +87,9 @@ def _open_json(lines: Lines, request: Request) -> Source:
         # A feed's first line may lack some keys. If it has none of those asked for, they are misspelled.
         if request.columns and not any(matching(name, source.names) for name in request.columns):
             find(request.columns[0], source.names)
-        source.expect([*request.columns, *request.ignore])
+        known = request.known.channels
+        goes_on = not request.columns and not set(known).isdisjoint(source.names)
+        source.expect([*request.columns, *request.ignore, *(known if goes_on else ())])
     return source
 
 

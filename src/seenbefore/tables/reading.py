@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -14,11 +14,13 @@ from seenbefore.base.cells import quoted
 from seenbefore.base.column_roles import Role
 from seenbefore.base.errors import InputError
 from seenbefore.base.files import scratch_file
-from seenbefore.tables.columns import Choice
+from seenbefore.base.limits import MAX_CHANNELS
+from seenbefore.tables.columns import Choice, role_of_late
 from seenbefore.tables.long.blends import BlendWatch
-from seenbefore.tables.numbers import NumberReader
-from seenbefore.tables.request import Request
+from seenbefore.tables.numbers import BadCell, NumberReader
+from seenbefore.tables.request import Heading, Request
 from seenbefore.tables.source import Rows, Source, column_of
+from seenbefore.tables.words import WordReader
 
 Report: TypeAlias = Callable[[str], object]
 
@@ -41,25 +43,27 @@ class Block:
     times: pl.Series | None
     keys: pl.Series | None
     """With several columns of keys, a struct that has a field for each."""
+    heading: Heading = field(default_factory=Heading)
+    """A later block may have more channels, at the end."""
 
     def __len__(self) -> int:
         return len(self.values)
 
     def reversed(self) -> Self:
         times, keys = (None if part is None else part.reverse() for part in (self.times, self.keys))
-        return type(self)(self.values[::-1].copy(), times, keys)
+        return type(self)(self.values[::-1].copy(), times, keys, self.heading)
 
     def to_bytes(self) -> bytes:
-        """In Arrow's stream format, which keeps the types of times and keys."""
+        """In Arrow's stream format, which keeps the types of times and keys. The heading is left out."""
         parts = {"values": pl.Series(self.values), "times": self.times, "keys": self.keys}
         frame = pl.DataFrame({name: part for name, part in parts.items() if part is not None})
         return frame.write_ipc_stream(None).getvalue()
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
+    def from_bytes(cls, data: bytes, heading: Heading) -> Self:
         frame = pl.read_ipc_stream(data)
         times, keys = (frame.get_column(part, default=None) for part in ("times", "keys"))
-        return cls(np.array(frame["values"].to_numpy(), order="C"), times, keys)
+        return cls(np.array(frame["values"].to_numpy(), order="C"), times, keys, heading)
 
 
 class Table:
@@ -79,17 +83,22 @@ class Table:
     def __init__(
         self, label: str, source: Source, choice: Choice, request: Request, report: Report | None
     ) -> None:
-        self.channels, self.time, self.key_columns = choice.channels, choice.time, choice.keys
+        self.channels, self.time, self.key_columns = list(choice.channels), choice.time, choice.keys
         self.by = ", ".join(choice.keys) or None
-        self.skipped = choice.skipped
+        self.skipped = dict(choice.skipped)
         """The columns left out, each with the reason."""
         self.format, self.live = source.format, source.live
         self.progress: float | None = None if source.live else 0.0
         """The share of the input that the blocks so far cover, or None on a live feed."""
         self._label, self._source, self._choice, self._report = label, source, choice, report
-        self._reverse = request.reverse
+        self._request = request
         self._numbers = NumberReader(self.channels, source.separator, request)
+        self._words = WordReader({}, request.missing, live=source.live)
+        for name in self.channels:
+            self._expect_words(name)
         self._watch = BlendWatch(choice)
+        self._first_width = len(self.channels)
+        self._width = self._watched = len(source.names)
         # What a live feed's first lines suggested, and later ones may disprove.
         self._guessed = dict(choice.roles) if source.live and not request.columns else {}
         self._unfilled = {name for name, role in self._guessed.items() if role is Role.EMPTY}
@@ -100,22 +109,54 @@ class Table:
         """Sentences on anything else that was left out or chosen."""
         return self._source.encoding_notes + self._source.notes + self._choice.notes
 
+    @property
+    def heading(self) -> Heading:
+        """So far. A column that is only empty may yet be a channel."""
+        left_out = tuple(name for name, reason in self.skipped.items() if reason != Role.EMPTY.value)
+        return Heading(tuple(self.channels), dict(self._words.vocabularies), left_out)
+
     def blocks(self) -> Iterator[Block]:
         """The rows in order, once. No block is empty."""
         with labelled(self._label):
-            yield from self._backwards() if self._reverse else self._forwards()
+            yield from self._backwards() if self._request.reverse else self._forwards()
 
     def _forwards(self) -> Iterator[Block]:
         for rows in self._source.rows():
             self.progress = self._source.progress
             self._tell(rows.notices)
             if rows.cells.height:
+                self._take_late_columns(rows)
                 values = self.values(rows)
-                self._watch.check(rows.cells, values)
+                self._watch.check(rows.cells[:, : self._watched], values[:, : self._first_width])
                 times = self._choice.times(rows.cells)
                 if self.time and len(self._choice.timing) == 1:
                     times = self._source.as_given(rows.cells, self.time)
-                yield Block(values, times, self._keys(rows.cells))
+                yield Block(values, times, self._keys(rows.cells), self.heading)
+
+    def _expect_words(self, name: str) -> None:
+        """A channel may hold words if it has before, or if it is new and the user named it."""
+        known = self._request.known
+        if name in known.words or (self._request.columns and name not in known.channels):
+            self._words.vocabularies[name] = known.words.get(name, ())
+
+    def _take_late_columns(self, rows: Rows) -> None:
+        for name in rows.cells.columns[self._width :]:
+            role = role_of_late(name, rows.cells, self._request)
+            if role in (Role.CHANNEL, Role.EMPTY) and len(self.channels) < MAX_CHANNELS:
+                self.channels.append(name)
+                self._numbers.add(name)
+                self._expect_words(name)
+                if role is Role.EMPTY:
+                    self._guessed[name] = role
+                    self._unfilled.add(name)
+                continue
+            is_surplus = role in (Role.CHANNEL, Role.EMPTY)
+            self.skipped[name] = (
+                "one too many" if is_surplus else role if isinstance(role, str) else role.value
+            )
+            if isinstance(role, Role):
+                self._tell([f"column {quoted(name)} is new, and is left out as {self.skipped[name]}"])
+        self._width = max(self._width, rows.cells.width)
 
     def _keys(self, cells: pl.DataFrame) -> pl.Series | None:
         keys = {str(place): self._source.as_given(cells, name) for place, name in enumerate(self.key_columns)}
@@ -124,15 +165,15 @@ class Table:
     def _backwards(self) -> Iterator[Block]:
         """Park the blocks on disk, so that memory stays flat, and bring them back last first."""
         with scratch_file() as parked:
-            spans = [(parked.tell(), parked.write(block.to_bytes())) for block in self._forwards()]
-            for done, (start, size) in enumerate(reversed(spans), 1):
+            spans = [(parked.tell(), parked.write(one.to_bytes()), one.heading) for one in self._forwards()]
+            for done, (start, size, heading) in enumerate(reversed(spans), 1):
                 parked.seek(start)
                 self.progress = done / len(spans)
-                yield Block.from_bytes(parked.read(size)).reversed()
+                yield Block.from_bytes(parked.read(size), heading).reversed()
 
     def values(self, rows: Rows) -> NDArray[np.float64]:
         """The channels of these rows as numbers."""
-        values, bad_cells = self._numbers.read(rows.cells, most_bad=None if self.live else 1)
+        values, bad_cells = self._read(rows.cells)
         unit = self._source.unit
         faults = {row: f"{unit} {rows.lines[row]}: {fault}" for row, fault in rows.faults.items()}
         notices = self._second_thoughts(rows, values)
@@ -151,6 +192,18 @@ class Table:
         self._tell([*notices, *(f"{faults[row]}; the row counts as missing" for row in sorted(faults))])
         values[list(faults)] = np.nan
         return values
+
+    def _read(self, cells: pl.DataFrame) -> tuple[NDArray[np.float64], list[BadCell]]:
+        read = {name: self._words.read(cells, name) for name in list(self._words.vocabularies)}
+        coded = {name: found for name, found in read.items() if found is not None}
+        if coded:
+            blank = pl.repeat(None, cells.height, dtype=pl.String, eager=True)
+            cells = cells.with_columns(blank.alias(name) for name in coded)
+        values, bad_cells = self._numbers.read(cells, most_bad=None if self.live else 1)
+        for name, (codes, problems) in coded.items():
+            values[:, place := self.channels.index(name)] = codes
+            bad_cells += [BadCell(row, place, problem) for row, problem in problems.items()]
+        return values, bad_cells
 
     def _tell(self, messages: list[str]) -> None:
         if self._report is not None:

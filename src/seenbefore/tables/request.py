@@ -1,10 +1,21 @@
-"""How a table is to be read. Each field is a flag of the command."""
+"""How a table is to be read. Most fields are flags of the command."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from seenbefore.base.cells import quoted
 from seenbefore.base.errors import InputError
+from seenbefore.base.words import Words
+
+
+class Heading(NamedTuple):
+    """What has been made of a table's columns, or of those of the tables before it."""
+
+    channels: tuple[str, ...] = ()
+    words: Words = {}
+    """For a channel of words, those that its values are places among."""
+    left_out: tuple[str, ...] = ()
 
 
 @dataclass
@@ -22,6 +33,7 @@ class Request:
     encoding: str | None = None
     missing: Sequence[str] = ()
     keep_constants: bool = False
+    known: Heading = field(default_factory=Heading)
 
     def __post_init__(self) -> None:
         for name in ("columns", "ignore", "by", "pivot", "missing"):  # Each may be given one item, or None.

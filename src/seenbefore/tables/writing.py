@@ -37,6 +37,8 @@ class Writer(ABC):
         ['time,flow', '10:00,1.5', '10:01,1.7']
     """
 
+    _can_grow = False  # Whether a block may have more columns than the one before.
+
     def __init__(self) -> None:
         self.addition: Addition | None = None
         """What `deliver` will write, if the target is a file that grows in place."""
@@ -49,7 +51,10 @@ class Writer(ABC):
 
     def prepare(self, block: Mapping[str, Column]) -> None:
         """The first half of `write`, which checks and encodes. `deliver` must come before the next."""
-        if self._names is not None and list(block) != self._names:
+        if (
+            self._names is not None
+            and list(block)[: len(self._names) if self._can_grow else None] != self._names
+        ):
             raise ValueError(f"a block has the columns {list(block)}, after {self._names}")
         frame = pl.DataFrame({name: _series(column) for name, column in block.items()})
         self._prepare(frame, first=self._names is None)
@@ -72,7 +77,7 @@ class _TextWriter(Writer):
         """`in_place` says that `file` is the regular file at `path`, which may hold rows already."""
         super().__init__()
         self._file, self._path, self._format = file, path, format
-        self._in_place, self._append = in_place, append
+        self._in_place, self._append, self._can_grow = in_place, append, format == "jsonl"
         self._compressed = path.lower().endswith(".gz")
         self._prepared = b""
 

@@ -60,7 +60,9 @@ def _admit(bank: Record, lane: int, watch: Record, channel: Record, row: Record)
     count, last_row = bank.departure.count[lane], max(watch.last_row, bank.plain_row)
     if count < OPENING:
         if row.learning:
-            bank.departure.count[lane], bank.departure.given[lane] = count + 1, channel.given
+            # While the density rests, `channels` sees only a sample of them.
+            bank.departure.count[lane] = min(count + 1, channel.seen)
+            bank.departure.given[lane] = channel.given
             departure.start(bank.departure, lane, channel.centre, math.sqrt(channel.noise))
             novelty.start(watch.novelty, bank.ranges, lane, channel.centre, math.sqrt(channel.spread))
         return False

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.labels import history, redundancy, summaries
+from seenbefore.kernel.labels import history, redundancy, summaries, witnesses
 from seenbefore.kernel.labels.records import are_inside, bank_of, summaries_of, textures_of
 from seenbefore.kernel.labels.summaries import CONCORDANCE, PERSISTENCE, RISE, ROUGHNESS
 from seenbefore.kernel.simd.elementary import clip_lanes
@@ -156,6 +156,8 @@ def tune(labels: Record, scale: Record, row: Record) -> None:
         summaries.confine(summary, motion, largest(low), largest(high))
         grain, known_noise = past.smallest_step, view(row.channels)[index].known_variance
         summaries.tune_level(summary, motion, grain, scale.size, known_noise)
+        if witnesses.is_late(labels.witnesses, sample):  # Its first values would pass for a change.
+            summary.weight, motion.share = 0.0, 1e-9
         if summary.weight and not scale.texture_count:
             scale.untidiness += summaries.untidiness(summary, motion)
     for index in range(len(motions), len(found)):

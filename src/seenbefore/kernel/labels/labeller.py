@@ -98,6 +98,16 @@ def _wake(labels: Record) -> None:
 
 
 @inlined
+def _follow_late_channels(labels: Record, row: Record) -> None:
+    samples, channels = view(labels.witnesses.samples), view(row.channels)
+    for index in range(len(samples)):
+        value = channels[index].value
+        if witnesses.is_late(labels.witnesses, samples[index]) and value == value:
+            witnesses.stand_in(samples[index], value)
+            _wake(labels)
+
+
+@inlined
 def _add_textures(labels: Record, scale: Record) -> None:
     """Empty the chunk, into the finest scale that has textures if there is one."""
     histories = view(labels.histories)
@@ -146,6 +156,8 @@ def step(labels: Record, row: Record) -> None:
     witness = witnesses.draw(labels.witnesses) if is_offered else witnesses.NONE
     if witness != witnesses.NONE:
         _witness(labels, row, witness)
+    if row.learning:
+        _follow_late_channels(labels, row)
     _step_scales(labels, row)
     if row.learning and row.index >= labels.next_choice and not labels.is_pinned:
         choice.choose(labels, row)

@@ -10,9 +10,20 @@ import numpy as np
 from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.labels.records import summaries_of
 from seenbefore.kernel.labels.summaries import CONCORDANCE
+from seenbefore.kernel.row import SAMPLING
 from seenbefore.kernel.simd.beam import only
 from seenbefore.kernel.simd.elementary import empty_product, log, log_product, times_moderate, within
-from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, at_most, is_number, lanes, store, where
+from seenbefore.kernel.simd.lanes import (
+    WIDTH,
+    Lanes,
+    any_lane,
+    at_least,
+    at_most,
+    is_number,
+    lanes,
+    store,
+    where,
+)
 from seenbefore.kernel.simd.memory import Record, view
 
 DEGREES = 8.0
@@ -32,6 +43,8 @@ _VARIANCE_COST = 2.0
 # One level can tell two regimes apart, however many summaries agree, if it has this many nats to spare.
 _LONE_COST = 4.0
 FARTHEST = 1e30
+# A channel is late to a regime that has this many times as many rows of another.
+_LATE, _LATE_BLOCKS, _SAMPLED_ROWS = 8.0, 3.0, 21
 
 
 @inlined
@@ -83,20 +96,30 @@ def learn(labels: Record, scale: Record, bank_index: int, weight: Lanes) -> None
     summaries, motions, bank = summaries_of(labels, scale), view(scale.motions), view(scale.banks)[bank_index]
     count = at_most(lanes(bank.count) + weight, _HORIZON)
     store(bank.count, count)
-    rate = weight / at_least(count, 1e-300)
+    rate, moments, most = weight / at_least(count, 1e-300), view(bank.moments), lanes(0.0)
+    for channel in range(len(moments)):
+        most = at_least(lanes(moments[channel].count), most)
     for index in range(len(summaries)):
         summary = summaries[index]
         if summary.value != summary.value:
             continue
         means = view(summary.means)[bank_index].value
-        mean = where(is_number(lanes(means)), lanes(means), where(weight > 0.0, summary.value, np.nan))
         # A summary that came late has had fewer blocks than the regime.
-        share = at_most(at_least(rate, weight * (1 / max(summary.count, 1.0))), 1.0)
+        share, least = at_most(at_least(rate, weight * (1 / max(summary.count, 1.0))), 1.0), lanes(0.0)
+        rows = lanes(moments[summary.channel].count)
+        is_late = _LATE * rows < most
+        if any_lane(is_late):
+            # A regime that has hardly seen the channel learns it quickly, and only from its own blocks.
+            blocks = _LATE_BLOCKS + rows * (SAMPLING / min(scale.size, _SAMPLED_ROWS))
+            share = where(is_late, at_least(share, at_most(weight / blocks, 1.0)), share)
+            least = where(is_late, 0.5, 0.0)
+        mean = where(is_number(lanes(means)), lanes(means), where(weight > least, summary.value, np.nan))
         error, deviation = summary.value - mean, lanes(summary.deviation if summary.weight else np.inf)
         if index < len(motions):
             error = within(error, _CLIP * at_least(deviation, _far_deviation(motions[index], mean)))
             own = view(bank.moments)[index].level_variance
-            store(own, where(weight > 0.0, (1.0 - share) * (lanes(own) + share * error * error), lanes(own)))
+            learned = (1.0 - share) * (lanes(own) + share * error * error)
+            store(own, where((weight > 0.0) & is_number(mean), learned, lanes(own)))
         else:
             error = within(error, _CLIP * deviation)
         store(means, where(weight > 0.0, mean + share * error, mean))

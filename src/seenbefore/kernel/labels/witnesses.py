@@ -13,6 +13,7 @@ from seenbefore.kernel.simd.memory import ABREAST, Record, Records, array_of, re
 COUNT = 64
 # The usual range leaves out this part of the witnesses at each end.
 TAIL = 1 / 9
+_LATE = 2 * COUNT
 
 SAMPLE = record(
     values=(np.float64, COUNT),  # By witness. NaN for none.
@@ -69,6 +70,21 @@ def replace(sample: Record, witness: int, value: float) -> None:
     sample.count = last + 1
     tail = int(TAIL * sample.count)
     sample.low, sample.high = ordered[tail], ordered[last - tail]
+
+
+@inlined
+def is_late(witnesses: Record, sample: Record) -> bool:
+    """Whether a channel began long after the others, and has yet to have a value for every witness."""
+    return bool(sample.count < COUNT and witnesses.offered > _LATE)
+
+
+@inlined
+def stand_in(sample: Record, value: float) -> None:
+    """A late channel's first values stand for the witnesses that it missed, or it would have no range."""
+    for witness in range(COUNT):
+        if sample.values[witness] != sample.values[witness]:
+            replace(sample, witness, value)
+            return
 
 
 @inlined

@@ -129,16 +129,31 @@ class Alerts:
                 f"the alerts have followed {width} channels, and this run has {len(run.channels)}"
             )
         quiet, warm_up = self._periods()
+        self._note_joining(run)
         seconds = _seconds(run, are_needed=quiet.is_time or warm_up.is_time)
         warm_from = self._first_warm_row(run, seconds, warm_up)
         baseline, alerts = Baseline(self._memory.baseline, run, self.threshold), []
         for candidate in self._candidates(run):
             index = candidate.row - run.first_row
             now = Moment(candidate.row, None if math.isnan(seconds[index]) else float(seconds[index]))
-            if candidate.row >= warm_from and self._raises(candidate, float(run.anomaly[index]), now, quiet):
+            is_warm = candidate.row >= warm_from and self._is_warm(candidate, warm_up)
+            if is_warm and self._raises(candidate, float(run.anomaly[index]), now, quiet):
                 alerts.append(_alert(candidate, run, baseline))
         self._memory.baseline = baseline.before(len(run))
         return alerts
+
+    def _note_joining(self, run: Run) -> None:
+        earlier = self._memory.baseline
+        for place in range(earlier.shape[1], len(run.channels)) if len(earlier) else ():
+            row = run.first_row + int(np.isnan(run.values[:, place]).argmin())
+            self._memory.joined = (self._memory.joined or {}) | {run.channels[place]: row}
+
+    def _is_warm(self, candidate: _Candidate, warm_up: periods.Period) -> bool:
+        """Everything is new at first in a channel that has joined, too."""
+        if candidate.reason != SPIKE or not (candidate.explanations and self._memory.joined):
+            return True
+        joined = self._memory.joined.get(candidate.explanations[0].channel, -math.inf)
+        return candidate.row >= joined + (ALERT_WARM_UP if warm_up.is_time else warm_up.length)
 
     def _first_warm_row(self, run: Run, seconds: Floats, warm_up: periods.Period) -> int:
         """A tracker that has warmed up stays warm in its later recordings."""

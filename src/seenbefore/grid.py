@@ -157,7 +157,7 @@ def on_grid(
     grid, keys = Grid(every, max_gap), np.zeros(len(source), np.int8) if by is None else by
     found = grid.update(source.to_native(), by=keys, time=time, channels=channels)
     names = [] if by is None else [by] if isinstance(by, str) else by
-    columns = {
+    columns: dict[str, Any] = {
         name: part.to_numpy() for name, part in zip(names, key_columns(found.keys, len(names)), strict=True)
     }
     columns |= dict(zip(grid.scouts.channels, found.values.T, strict=True))

@@ -11,6 +11,7 @@ CLIP, PULL = 3, 2
 OWN_BLOCKS, LEAST_NOISE = 12, 0.3
 VARIANCE_COST, LONE_COST = 2, 4
 FARTHEST = 1e30
+LATE, LATE_BLOCKS, SAMPLING, SAMPLED_ROWS = 8, 2, 8, 21
 
 
 class Hypothesis:
@@ -20,6 +21,14 @@ class Hypothesis:
         self.count = 0.0
         self.means = {}  # For each summary that it has seen.
         self.own_variances = defaultdict(float)  # For each level.
+        self.sampled_rows = defaultdict(int)  # For each channel. A candidate has none.
+
+    def blocks_with(self, summary):
+        """Fewer than its count, if the channel came late to it."""
+        rows = self.sampled_rows[summary.signal]
+        if LATE * rows < max(self.sampled_rows.values()):
+            return min(LATE_BLOCKS + rows * SAMPLING / min(summary.size, SAMPLED_ROWS), self.count)
+        return self.count
 
     def arrive(self, rate, arrival, start):
         """One step of the Markov chain, for the sum over paths and for the best of them."""
@@ -33,7 +42,9 @@ class Hypothesis:
         return sum(self._score(summary) for summary in summaries if summary.weight and summary.is_present)
 
     def _score(self, summary):
-        mean, count = (self.means[summary], self.count) if summary in self.means else (summary.centre, 0)
+        mean, count = (
+            (self.means[summary], self.blocks_with(summary)) if summary in self.means else (summary.centre, 0)
+        )
         noise = summary.variance
         if isinstance(summary, Level):
             noise = self.level_variance(summary) + summary.far_deviation(mean) ** 2
@@ -48,14 +59,15 @@ class Hypothesis:
     def level_variance(self, level):
         """The shared variance, drawn towards its own as it sees more blocks."""
         excess = max(self.own_variances[level] - level.variance, (LEAST_NOISE - 1) * level.noise)
-        return level.variance + excess * self.count / (self.count + OWN_BLOCKS)
+        return level.variance + excess * self.blocks_with(level) / (self.blocks_with(level) + OWN_BLOCKS)
 
     def learn(self, summaries, times):
         self.count = min(self.count + times, HORIZON)
         for summary in summaries:
-            if summary.is_present:
+            blocks = self.blocks_with(summary)
+            if summary.is_present and (summary in self.means or blocks == self.count or times > 0.5):
                 # A summary that came late has had fewer blocks than the hypothesis.
-                self._learn(summary, min(times / min(self.count, max(summary.count, 1)), 1))
+                self._learn(summary, min(times / min(blocks, max(summary.count, 1)), 1))
 
     def _learn(self, summary, rate):
         mean = self.means.get(summary, summary.value)
@@ -88,7 +100,7 @@ def difference(one, other, summaries, untidiness):
     for summary in summaries:
         if not (summary.weight and summary in one.means and summary in other.means):
             continue
-        vagueness = scarcity / summary.share
+        vagueness = sum(1 / (side.blocks_with(summary) + 1e-9) for side in (one, other)) / summary.share
         gap, variance, gain = one.means[summary] - other.means[summary], summary.variance, 0.0
         if isinstance(summary, Level):
             gain = _variance_evidence(one.level_variance(summary), other.level_variance(summary), vagueness)

@@ -8,12 +8,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from twin.hypotheses import Hypothesis, difference
+from twin.density import is_sampled
+from twin.hypotheses import SAMPLED_ROWS, Hypothesis, difference
 from twin.ledger import Ledger
 from twin.redundancy import Redundancy
 from twin.resting import Rest
 from twin.summaries import Level, textures_of
-from twin.witnesses import Signal, Witnesses
+from twin.witnesses import TRIAL, Signal, Witnesses
 
 CANDIDATES = 8
 FIRST_CHANGES, FIRST_BLOCKS = 3, 200
@@ -24,6 +25,7 @@ OVER, PATIENCE = 0.05, 10
 ALIKE = -0.5
 OPENING_ROWS = 8
 OVERRULED = 1e-6
+MATURE_ROWS, MOST_ROWS, PAST = 300, 2000, 64
 TUNING_PART, LONGEST_UNTUNED = 32, 127
 
 
@@ -69,6 +71,9 @@ class LabelsTwin:
                 self.next_tuning, self.rest.is_resting = 0, False
         if self.learning:
             self.witnesses.offer(self.signals)
+            for signal in filter(self.witnesses.is_late, self.signals):
+                if signal.stand_in(self.now):
+                    self.next_tuning, self.rest.is_resting = 0, False
         self.block.append(self.now)
         if len(self.block) == self.size:
             self._finish_block()
@@ -96,11 +101,28 @@ class LabelsTwin:
             self._learn(fits, importance)
         if self.learning and is_due:
             self._fold()
+        current = self.ledger.current
+        is_young = max(current.sampled_rows.values(), default=0) < MATURE_ROWS
+        fits_well = fits[current] > LEAST_FIT and self.probability > 0.5
+        if self.learning and fits_well and (is_young or is_sampled(self.blocks)):
+            self._sample_rows(self.size)
         if self.probability < OVER:
             self._confirm()
         elif self.learning and is_due and len(self.ledger.regimes) > 1 and self.probability > 0.5:
             self._merge()
         self.rest.consider(self.ledger, self.blocks, is_due)
+
+    def _sample_rows(self, rows):
+        """Count, for each channel, the latest rows that the current regime's moments would learn."""
+        rows, counts = min(rows, PAST), self.ledger.current.sampled_rows
+        for signal in self.signals:
+            latest = signal.values[: -rows - 1 : -((rows // SAMPLED_ROWS) | 1)] if signal.seen >= 3 else []
+            counts[signal] = min(counts[signal] + np.count_nonzero(~np.isnan(latest)), MOST_ROWS)
+
+    def _sample_afresh(self, start):
+        self.ledger.current.sampled_rows.clear()
+        rows = self.now + 1 - start
+        self._sample_rows(rows if self.size == 1 else max(self.size, rows - self.size))
 
     def _learn_noise(self, importance):
         length = 0.0
@@ -114,6 +136,8 @@ class LabelsTwin:
     def _tune(self):
         for summary in self.summaries:  # The levels come first, as textures take their shares.
             summary.tune()
+            if summary in self.levels and self.witnesses.is_late(summary.signal, TRIAL):
+                summary.weight, summary.share = 0.0, 1e-9
         self.untidiness = 0.0 if self.textures else sum(level.untidiness() for level in self.levels)
         weights = [summary.weight for summary in self.summaries]
         self.redundancy.tune(weights)
@@ -210,6 +234,8 @@ class LabelsTwin:
         self.candidates = []
         if regime is not self.ledger.current:
             self._change("return" if is_alike else "new", regime)
+        if is_opening or not is_alike:
+            self._sample_afresh(best.start)
 
     def _change(self, kind, regime):
         """Events are final, so the paths that this one rules out lose their weight."""
@@ -233,6 +259,10 @@ class LabelsTwin:
             return
         kept, retired = sorted([self.ledger.current, other], key=lambda regime: regime.id)
         kept.pool(retired)
+        for signal in self.signals:
+            kept.sampled_rows[signal] = min(
+                kept.sampled_rows[signal] + retired.sampled_rows[signal], MOST_ROWS
+            )
         kept.weight += retired.weight
         if retired.best_path > kept.best_path:
             kept.best_path, kept.start = retired.best_path, retired.start

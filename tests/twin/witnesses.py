@@ -4,6 +4,7 @@ import math
 
 WITNESSES = 64
 TAIL = 1 / 9
+LATE, TRIAL, SLOWING = 128, 20, 32
 SMALLEST_STEP = 1e-130
 STUCK_ROWS, STUCK_BLOCKS = 32, 4
 GOLDEN_RATIO, WORD = 2654435769, 2**32
@@ -41,6 +42,15 @@ class Signal:
     def is_stuck(self, size):
         return self.repeats > STUCK_ROWS + STUCK_BLOCKS * size
 
+    def stand_in(self, row):
+        """Whether its latest value has taken the place of a witness that it missed."""
+        value, count, width = self.values[-1], len(self.witnessed), self.high - self.low
+        is_due = _scrambled(row) % (1 + count**2 // SLOWING) == 0
+        is_taken = not math.isnan(value) and (is_due or not self.low - width <= value <= self.high + width)
+        if is_taken:
+            self.testify(min(set(range(WITNESSES)) - self.witnessed.keys()))
+        return is_taken
+
     def testify(self, witness):
         self.witnessed[witness] = self.last_three[-1]
         ordered = sorted(self.witnessed.values())
@@ -68,6 +78,9 @@ class Witnesses:
         if witness is not None:
             for signal in seen:
                 signal.testify(witness)
+
+    def is_late(self, signal, fewer_than=WITNESSES):
+        return self.offered > LATE and len(signal.witnessed) < fewer_than
 
     def _draw(self):
         self.offered += 1

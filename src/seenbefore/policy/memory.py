@@ -18,6 +18,7 @@ _ADDED: dict[str, Any] = {
     "incident": astuple(Incident(peak=MAX_VALUE, has_lasted=True)),
     "last_new": 0,
     "is_warm": False,
+    "joined": {},
 }
 
 
@@ -29,6 +30,8 @@ class Memory:
     last_new: int = 0
     is_warm: bool = False
     baseline: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    joined: dict[str, int] | None = None
+    """The first row of each channel that has joined."""
 
     def to_json(self) -> dict[str, Any]:
         row, time = self.last.get(SPIKE, (None, None))
@@ -39,6 +42,7 @@ class Memory:
             "incident": list(astuple(self.incident)),
             "last_new": self.last_new,
             "is_warm": self.is_warm,
+            "joined": self.joined or {},
             "baseline": np.where(np.isnan(self.baseline), np.array(None), self.baseline).tolist(),
         }
 
@@ -55,7 +59,9 @@ class Memory:
         }
         peak, has_lasted, stretch, stretch_end = saved["incident"]
         incident = Incident(float(peak), bool(has_lasted), _whole(stretch), _whole(stretch_end))
-        return cls(last, incident, _whole(saved["last_new"]), bool(saved["is_warm"]), baseline)
+        memory = cls(last, incident, _whole(saved["last_new"]), bool(saved["is_warm"]), baseline)
+        memory.joined = {name: _whole(row) for name, row in saved["joined"].items()}
+        return memory
 
 
 def _whole(number: Any) -> int:

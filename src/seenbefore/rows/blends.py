@@ -27,7 +27,7 @@ class Suspects(NamedTuple):
 def require_one_series(
     columns: Columns, choice: Choice, times: Any, keys: Keys | None, by: Sequence[str], named: Sequence[Any]
 ) -> None:
-    """`times` are those that were given apart from the columns, if any. The `named` channels may hold words."""
+    """`times` are any that were given apart from the columns. The `named` channels may hold words."""
     if columns.length < 2:
         return
     length = column_roles.sample_length(len(columns.names))

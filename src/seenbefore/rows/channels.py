@@ -63,7 +63,7 @@ class Channels(NamedTuple):
     time: str | None = None
     left_out: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
-    words: Words = {}
+    words: Words = {}  # noqa: RUF012
     warned: frozenset[str] = frozenset()
     """The columns that a warning has called absent, or unscored."""
     is_shared: bool = False
@@ -212,7 +212,7 @@ def _usual(columns: Sequence[Any], known: Channels) -> Choice | None:
 def _wanted(
     asked: Sequence[str] | None, time: str | None, columns: list[str], known: Sequence[str]
 ) -> list[str]:
-    """The columns that the caller named as channels. One that is absent is a mistake, unless it is `known`."""
+    """The channels that the caller named. One that is no column is a mistake, unless it is `known`."""
     listed = [] if asked is None else [asked] if isinstance(asked, str) else list(asked)
     names = list(unique(listed, len(listed)))
     if asked is not None and (not names or time in names):

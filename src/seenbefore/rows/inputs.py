@@ -43,7 +43,7 @@ class Rows(NamedTuple):
     """Whether the time is only a guess at a column such as `hour`, which says nothing of order."""
     times_of_day: Floats | None = None
     """In seconds, from a column beside the time."""
-    words: Words = {}
+    words: Words = {}  # noqa: RUF012
     """What the values stand for, in the channels that hold words."""
     is_relayed: bool = False
     """Whether a table has read them, and has told its user what there was to say."""

@@ -31,7 +31,7 @@ def read_words(columns: Columns, name: Any, vocabulary: Vocabulary) -> tuple[Flo
 def recoded(
     values: Floats, names: Sequence[str], given: Words, known: Words, learn: bool
 ) -> tuple[Floats, dict[str, Vocabulary]]:
-    """Rows whose codes are places in `given`, with places in `known` instead, to which new words are added."""
+    """Codes that are places in `given`, as places in `known`, to which new words are added."""
     found = dict(known)
     for place, name in enumerate(names):
         if name not in given or given[name] == known.get(name):

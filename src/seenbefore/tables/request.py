@@ -13,7 +13,7 @@ class Heading(NamedTuple):
     """What has been made of a table's columns, or of those of the tables before it."""
 
     channels: tuple[str, ...] = ()
-    words: Words = {}
+    words: Words = {}  # noqa: RUF012
     """For a channel of words, those that its values are places among."""
     left_out: tuple[str, ...] = ()
 

@@ -156,7 +156,7 @@ def tune(labels: Record, scale: Record, row: Record) -> None:
         summaries.confine(summary, motion, largest(low), largest(high))
         grain, known_noise = past.smallest_step, view(row.channels)[index].known_variance
         summaries.tune_level(summary, motion, grain, scale.size, known_noise)
-        if witnesses.is_late(labels.witnesses, sample):  # Its first values would pass for a change.
+        if witnesses.is_untried(labels.witnesses, sample):  # Its first values would pass for a change.
             summary.weight, motion.share = 0.0, 1e-9
         if summary.weight and not scale.texture_count:
             scale.untidiness += summaries.untidiness(summary, motion)

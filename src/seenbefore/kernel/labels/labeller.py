@@ -91,7 +91,7 @@ def _finish_block(labels: Record, index: int, row: Record) -> None:
 
 @outlined
 def _wake(labels: Record) -> None:
-    """A channel has varied for the first time, and no scale yet gives it any weight."""
+    """A channel has varied for the first time, or has a new range, and every scale must weigh it anew."""
     scales = view(labels.scales)
     for index in range(len(scales)):
         scales[index].next_tuning = scales[index].is_resting = 0
@@ -102,8 +102,8 @@ def _follow_late_channels(labels: Record, row: Record) -> None:
     samples, channels = view(labels.witnesses.samples), view(row.channels)
     for index in range(len(samples)):
         value = channels[index].value
-        if witnesses.is_late(labels.witnesses, samples[index]) and value == value:
-            witnesses.stand_in(samples[index], value)
+        is_wanted = witnesses.is_late(labels.witnesses, samples[index]) and value == value
+        if is_wanted and witnesses.stand_in(samples[index], value, row.index):
             _wake(labels)
 
 

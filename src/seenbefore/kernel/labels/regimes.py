@@ -16,12 +16,12 @@ from seenbefore.kernel.simd.elementary import empty_product, log, log_product, t
 from seenbefore.kernel.simd.lanes import (
     WIDTH,
     Lanes,
-    any_lane,
     at_least,
     at_most,
     is_number,
     lanes,
     store,
+    total,
     where,
 )
 from seenbefore.kernel.simd.memory import Record, view
@@ -44,7 +44,7 @@ _VARIANCE_COST = 2.0
 _LONE_COST = 4.0
 FARTHEST = 1e30
 # A channel is late to a regime that has this many times as many rows of another.
-_LATE, _LATE_BLOCKS, _SAMPLED_ROWS = 8.0, 3.0, 21
+_LATE, _LATE_BLOCKS, _SAMPLED_ROWS = 8.0, 2.0, 21
 
 
 @inlined
@@ -63,17 +63,34 @@ def _level_variance(summary: Record, motion: Record, own: Lanes, count: Lanes) -
     return summary.variance + excess * (count / (count + _OWN_BLOCKS))
 
 
+@inlined
+def _most_rows(bank: Record) -> Lanes:
+    moments, most = view(bank.moments), lanes(0.0)
+    for channel in range(len(moments)):
+        most = at_least(lanes(moments[channel].count), most)
+    return most
+
+
+@inlined
+def _blocks_with(scale: Record, bank: Record, channel: int, most_rows: Lanes) -> Lanes:
+    """Each regime's blocks, or if a channel came late to it, about how many of them had that channel."""
+    rows, counts = lanes(view(bank.moments)[channel].count), lanes(bank.count)
+    blocks = _LATE_BLOCKS + rows * (SAMPLING / min(scale.size, _SAMPLED_ROWS))
+    return where(_LATE * rows < most_rows, at_most(blocks, counts), counts)
+
+
 @outlined
 def score(labels: Record, scale: Record, bank_index: int) -> Lanes:
     """Each lane's Student-t fit to the block, up to a constant."""
     summaries, motions, bank = summaries_of(labels, scale), view(scale.motions), view(scale.banks)[bank_index]
-    counts = lanes(bank.count)
+    most_rows = _most_rows(bank)
     widths, tails, factors = empty_product(), empty_product(), 0
     for index in range(len(summaries)):
         summary = summaries[index]
         if not summary.weight or summary.value != summary.value:
             continue
         mean = lanes(view(summary.means)[bank_index].value)
+        counts = _blocks_with(scale, bank, summary.channel, most_rows)
         count, mean = where(is_number(mean), counts, 0.0), where(is_number(mean), mean, summary.centre)
         variance = lanes(summary.variance)
         if index < len(motions):
@@ -96,23 +113,16 @@ def learn(labels: Record, scale: Record, bank_index: int, weight: Lanes) -> None
     summaries, motions, bank = summaries_of(labels, scale), view(scale.motions), view(scale.banks)[bank_index]
     count = at_most(lanes(bank.count) + weight, _HORIZON)
     store(bank.count, count)
-    rate, moments, most = weight / at_least(count, 1e-300), view(bank.moments), lanes(0.0)
-    for channel in range(len(moments)):
-        most = at_least(lanes(moments[channel].count), most)
+    most_rows = _most_rows(bank)
     for index in range(len(summaries)):
         summary = summaries[index]
         if summary.value != summary.value:
             continue
         means = view(summary.means)[bank_index].value
-        # A summary that came late has had fewer blocks than the regime.
-        share, least = at_most(at_least(rate, weight * (1 / max(summary.count, 1.0))), 1.0), lanes(0.0)
-        rows = lanes(moments[summary.channel].count)
-        is_late = _LATE * rows < most
-        if any_lane(is_late):
-            # A regime that has hardly seen the channel learns it quickly, and only from its own blocks.
-            blocks = _LATE_BLOCKS + rows * (SAMPLING / min(scale.size, _SAMPLED_ROWS))
-            share = where(is_late, at_least(share, at_most(weight / blocks, 1.0)), share)
-            least = where(is_late, 0.5, 0.0)
+        # A summary that came late has had fewer blocks than the regime, which begins it with one of its own.
+        blocks = _blocks_with(scale, bank, summary.channel, most_rows)
+        rate, least = weight / at_least(blocks, 1e-300), where(blocks < count, 0.5, 0.0)
+        share = at_most(at_least(rate, weight * (1 / max(summary.count, 1.0))), 1.0)
         mean = where(is_number(lanes(means)), lanes(means), where(weight > least, summary.value, np.nan))
         error, deviation = summary.value - mean, lanes(summary.deviation if summary.weight else np.inf)
         if index < len(motions):
@@ -173,8 +183,8 @@ def differences(labels: Record, scale: Record, hypothesis: int, bank_index: int)
     """Roughly the log Bayes factor for one hypothesis differing from each lane of a bank."""
     summaries, motions, banks = summaries_of(labels, scale), view(scale.motions), view(scale.banks)
     one, lane, others = banks[hypothesis // WIDTH], hypothesis % WIDTH, banks[bank_index]
-    count, counts = lanes(one.count[lane]), lanes(others.count)
-    scarcity = 1.0 / (count + 1e-9) + 1.0 / (counts + 1e-9)
+    scarcity = 1.0 / (lanes(one.count[lane]) + 1e-9) + 1.0 / (lanes(others.count) + 1e-9)
+    own_rows, their_rows = _most_rows(one), _most_rows(others)
     evidence, strongest = lanes(0.0), lanes(0.0)
     for index in range(len(summaries)):
         summary = summaries[index]
@@ -182,7 +192,10 @@ def differences(labels: Record, scale: Record, hypothesis: int, bank_index: int)
             continue
         mean, means = lanes(mean_of(summary, hypothesis)), lanes(view(summary.means)[bank_index].value)
         share = 1.0 if summary.kind == CONCORDANCE else motions[summary.channel].share
-        vagueness, variance, gain = scarcity / share, lanes(summary.variance), lanes(0.0)
+        count = lanes(total(where(only(lane), _blocks_with(scale, one, summary.channel, own_rows), 0.0)))
+        counts = _blocks_with(scale, others, summary.channel, their_rows)
+        vagueness = (1.0 / (count + 1e-9) + 1.0 / (counts + 1e-9)) / share
+        variance, gain = lanes(summary.variance), lanes(0.0)
         if index < len(motions):
             motion, own = motions[index], lanes(view(one.moments)[index].level_variance[lane])
             theirs = _level_variance(

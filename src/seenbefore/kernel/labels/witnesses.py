@@ -13,7 +13,8 @@ from seenbefore.kernel.simd.memory import ABREAST, Record, Records, array_of, re
 COUNT = 64
 # The usual range leaves out this part of the witnesses at each end.
 TAIL = 1 / 9
-_LATE = 2 * COUNT
+# A late channel has its first 20 values after about 100 rows, and all of them after about 2,700.
+_LATE, _TRIAL, _SLOWING = 2 * COUNT, 20, 32
 
 SAMPLE = record(
     values=(np.float64, COUNT),  # By witness. NaN for none.
@@ -79,12 +80,24 @@ def is_late(witnesses: Record, sample: Record) -> bool:
 
 
 @inlined
-def stand_in(sample: Record, value: float) -> None:
-    """A late channel's first values stand for the witnesses that it missed, or it would have no range."""
-    for witness in range(COUNT):
-        if sample.values[witness] != sample.values[witness]:
-            replace(sample, witness, value)
-            return
+def is_untried(witnesses: Record, sample: Record) -> bool:
+    return bool(is_late(witnesses, sample) and sample.count < _TRIAL)
+
+
+@outlined
+def stand_in(sample: Record, value: float, row: int) -> bool:
+    """A late channel's own values stand for the witnesses that it missed, or it would have no range.
+
+    They are taken ever more seldom, so as to span several regimes, and at once where they are far outside it.
+    """
+    width = sample.high - sample.low
+    is_due = _scrambled(row) % (1 + sample.count * sample.count // _SLOWING) == 0
+    if is_due or value < sample.low - width or value > sample.high + width:
+        for witness in range(COUNT):
+            if sample.values[witness] != sample.values[witness]:
+                replace(sample, witness, value)
+                return True
+    return False
 
 
 @inlined

@@ -30,6 +30,8 @@ def widened(state: State, columns: int) -> State:
     # The last row that had every channel of a bank did not have the new ones.
     plain_rows = state[_PLAIN_ROW].repeat(WIDTH)[: state.width]
     twin[_LAST_ROW][: state.width] = np.maximum(state[_LAST_ROW], plain_rows)
+    if not state.shape.pairs:  # Only correlations need the pivots, so they have not been kept up.
+        twin[f"{_POSTERIORS}.noise.pivot"] = twin[f"{_POSTERIORS}.noise.scatter"]
     _drop_lags(state, twin)
     if examples := state.examples:
         added = ((0, 0), (0, twin.width - state.width))

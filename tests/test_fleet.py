@@ -99,7 +99,7 @@ def test_a_refused_call_leaves_the_fleet_as_it_was(monkeypatch):
         ([[1, 2, 3]], {"by": ["new"]}, "2 channels"),
         ([[1, 2]], {"by": ["a", "b"]}, "a key for each"),
         ([[1, 2]], {"by": ["new"], "quantiles": [2]}, "between 0 and 1"),
-        (FRAME.rename({"flow": "level"}), {"by": "machine"}, "'level'"),
+        (FRAME.select("machine", level="flow"), {"by": "machine"}, "'level'"),
         (VALUES, {"by": np.arange(len(VALUES))}, "1,503 keys"),
     ]:
         with pytest.raises(sb.InputError, match=words):

@@ -52,6 +52,17 @@ def test_a_new_word_is_odd_however_the_others_alternate(count, stay, learn):
         assert learn or tracker.words == known
 
 
+@pytest.mark.parametrize("words", [["off", "heat", "cool"], ["a", "b", "c", "d", "e"]])
+def test_each_word_is_a_regime(words):
+    rows = pl.DataFrame({"mode": np.tile(np.repeat(words, 30), 4)})
+    for seed in range(8):
+        heat = np.random.default_rng(seed).normal(size=len(rows))
+        run = sb.Tracker().update_many(rows.with_columns(heat=heat), channels=BOTH)
+        assert (
+            len(set(zip(run.hindsight, rows["mode"], strict=True))) == len(set(run.hindsight)) == len(words)
+        )
+
+
 def test_saving_and_single_rows_make_no_difference():
     rows, tracker = boiler(1250), sb.Tracker()
     tracker.update_many(rows[:150], channels=BOTH)

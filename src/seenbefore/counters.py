@@ -95,7 +95,9 @@ class Rates(saving.Saveable):
             raise InputError(f"rates are taken of a data frame, and this is a {type(frame).__name__}")
         names: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
         source = keyed_frame(frame, names, time)
-        rows, positions = read_by_columns(source, names, time, self.columns, self._channels)
+        rows, positions = read_by_columns(
+            source, names, time, self.columns, self._channels._replace(names=())
+        )
         positions = positions if names else {"": np.arange(len(source))}  # Errors then name no key.
         inputs.require_numbers(rows)
         rows, channels = joining.accepted(rows._replace(words={}), self._channels, True)

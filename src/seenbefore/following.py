@@ -25,6 +25,7 @@ from seenbefore.state.memory import RESULTS, State
 from seenbefore.state.memory.block import Shape
 from seenbefore.state.memory.scales import scales_of
 from seenbefore.state.memory.widening import widened
+from seenbefore.state.memory.words import set_apart
 from seenbefore.state.options import Options
 from seenbefore.times.cells import Label
 from seenbefore.times.timeline import Timeline
@@ -227,6 +228,10 @@ class Follower:
             self._state, self._slot = widened(self._state, len(channels.names)), Slot(len(channels.names))
             self._edits += 1
         self._channels = channels
+        if channels.words:
+            set_apart(
+                self._state, (at for at, name in enumerate(channels.tracked) if channels.words.get(name))
+            )
         return self._state
 
     def _blank(self, channels: Channels, *, has_seasons: bool) -> State:

@@ -32,7 +32,13 @@ def test_the_reasons_are_those_asked_for(dead, command, on):
 
 def test_a_missing_channel_is_named_and_has_no_value(dead, command):
     (alert,) = read_alerts(command("track dead.csv --alerts - --alert-on missing").stdout)
-    move = {"channel": "pressure", "before": dead["pressure"][2499], "after": None, "size": None}
+    move = {
+        "channel": "pressure",
+        "before": dead["pressure"][2499],
+        "after": None,
+        "size": None,
+        "description": None,
+    }
     assert (alert["description"], alert["channels"]) == ("missing: pressure", [move])
     command("track dead.csv --alerts alerts.csv --alert-on missing")
     table = pl.read_csv("alerts.csv")

@@ -276,7 +276,6 @@ def test_users_text_stays_text(plant, command):
         ("track pump.csv -", "only input"),
         ("track pump.csv --state plant.csv", "not a state"),
         ("track pump.csv --state state --remember 3", "saved with --remember 20"),
-        ("track pump.csv --state state --columns flow", "state has the channels 'flow', 'pressure'"),
         ("track plant.csv --state state --by machine", "leave out --by"),
         ("track pump.csv bad.csv --state state -o out.csv --events new.csv", "line 2901, column 'flow'"),
         ("regimes absent", "No such file"),

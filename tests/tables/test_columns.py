@@ -54,7 +54,7 @@ def test_what_a_first_column_is_taken_for(read, name, cells, use):
 def test_python_takes_a_column_for_what_the_command_does(name, cells, use, form):
     rows = form(pl.DataFrame({name: cells, "x": NOISE}))
     if use == "text":
-        with pytest.raises(InputError, match="'on' is not a number"):
+        with pytest.raises(InputError, match="'state' holds text"):
             sb.Tracker().update_many(rows)
         return
     run = sb.Tracker().update_many(rows)
@@ -139,7 +139,6 @@ def test_any_column_can_be_asked_for(read):
         ({"columns": ["Ab"]}, "could be any of"),
         ({"columns": ["ab"], "by": "ab"}, "named twice"),
         ({"ignore": ["ab", "AB"]}, "no column is a channel.*'note' is text"),
-        ({"columns": ["note"]}, "line 2, column 'note'"),
         ({"sheet": "one"}, "needs an xlsx"),
     ],
 )

@@ -81,9 +81,9 @@ def test_files_joined_end_to_end(read, monkeypatch, opening, size):
     assert read((opening + body(2)) * 3).values == VALUES[:, :2].tolist() * 3
 
 
-def test_only_the_same_header_is_passed_over(read):
-    with pytest.raises(InputError, match="line 32, column 'a': 'b' is not a number"):
-        read("time,a,b\n" + body(2) + "time,b,a\n" + body(2))
+def test_a_later_header_is_followed_and_no_row_is_taken_for_one(read):
+    swapped = read("time,a,b\n" + body(2) + "time,b,a\n" + body(2)).values
+    assert swapped == VALUES[:, :2].tolist() + VALUES[:, [1, 0]].tolist()
     assert read("hall\nroom,x\nhall,1\nhall,5\n", by="room").values == [[1], [5]]
     assert read("0,1\n0.5,1.5\n0,1\n").values == [[0.5, 1.5], [0, 1]]
 

@@ -64,8 +64,9 @@ def test_first_impressions_that_prove_wrong_are_reported_once(feed):
 def test_json_keys_that_come_late(feed):
     pieces = ['{"a":1}\n', '{"a":2,"b":5}\n', "{broken\n", '{"a":3,"b":6}\n']
     got = feed(*pieces)
-    assert got.values == [[1], [2], [N], [3]]
-    assert [message[:19] for message in got.messages] == ["line 2: the key 'b'", "line 3: it is not v"]
+    assert got.values == [[1], [2, 5], [N, N], [3, 6]]
+    assert [message[:19] for message in got.messages] == ["line 3: it is not v"]
+    assert feed(*pieces, columns=["a"]).values == [[1], [2], [N], [3]]
     assert feed(*pieces, columns=["a", "b"]).values == [[1, N], [2, 5], [N, N], [3, 6]]
 
 

@@ -19,7 +19,7 @@ from seenbefore.tables.request import Request
 def parsed(open_source, text):
     """What the rows of a text come to, with the quick parser and without it."""
     quick, careful = open_source(), open_source()
-    careful._in_bulk = lambda chunk: None
+    careful._in_bulk = lambda *_: None
     for source in (quick, careful):
         source._lines.chunks = lambda: [Chunk(text.encode(), 10)]
     return [

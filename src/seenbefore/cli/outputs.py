@@ -37,10 +37,7 @@ Columns = dict[str, Any]
 
 _TIME = object()  # Stands for the type of the input's times.
 _MOVE = {"channel": pl.String} | dict.fromkeys(("before", "after", "size"), pl.Float64)
-_MOVES = {
-    "alerts": pl.List(pl.Struct(_MOVE)),
-    "events": pl.List(pl.Struct(_MOVE | {"description": pl.String})),
-}
+_MOVES = pl.List(pl.Struct(_MOVE | {"description": pl.String}))
 _TYPES: dict[str, Any] = {"complete": pl.Boolean}  # The other fields are whole numbers.
 _TYPES |= dict.fromkeys(("kind", "reason", "name", "previous_name", "description"), pl.String)
 _TYPES |= dict.fromkeys(("usual_duration", "anomaly"), pl.Float64)
@@ -103,9 +100,6 @@ class Outputs:
         # Another column would keep a resumed feed from adding to the table that it began.
         if request.alerts is not None and output_format(request.alerts, "jsonl") == "jsonl":
             self._fields["alerts"] += ("description",)
-        self._move_types = dict(_MOVES)
-        if table.heading.words or state.heading.words:
-            self._move_types["alerts"] = _MOVES["events"]
         self._writers: dict[str, Writer] = {}
         for name in ("output", *_FIELDS):
             if (path := getattr(request, name)) is not None:
@@ -212,7 +206,7 @@ class Outputs:
             return
         columns = {}
         for field in self._fields[target]:
-            kind = self._move_types[target] if field == "channels" else _TYPES.get(field, pl.Int64)
+            kind = _MOVES if field == "channels" else _TYPES.get(field, pl.Int64)
             unused = self._time is None if kind is _TIME else field.endswith("name") and not self._named
             if not unused or target == "alerts":  # A program that reads alerts can count on every field.
                 cells = [_moves(one) if field == "channels" else getattr(one, field) for _, one in records]

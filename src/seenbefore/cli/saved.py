@@ -111,7 +111,9 @@ class Saved:
         block, channels, skipped = replace(block, values=rows.values), known.names, 0
         if self.grid is not None:
             keys = np.full(len(block), ONLY_KEY) if block.keys is None else block.keys
-            points = self.grid.update(block.values, by=keys, time=stamps, channels=channels, learn=learn)
+            points = self.grid.update(
+                relayed(block.values, channels, {}, ()), by=keys, time=stamps, learn=learn
+            )
             block = Block(points.values, points.times, None if block.keys is None else points.keys)
             stamps = Stamps.read(block.times, Reading(unit=PLAIN))._replace(extent="unchecked")
             skipped, channels = points.source.skipped, self.grid.scouts.channels

@@ -142,12 +142,10 @@ def build(columns: Mapping[str, Any], like: Frame | None, backend: Any = None) -
 
 
 def replaced(frame: Frame, columns: Mapping[str, Any]) -> Frame:
-    """With other values in those of these columns that it has, which are named as text."""
+    """With other values in these columns, which are named as text."""
     spelled = {str(name): name for name in frame.columns}
     return frame.with_columns(
-        nw.new_series(spelled[name], values, backend=frame.implementation)
-        for name, values in columns.items()
-        if name in spelled
+        nw.new_series(spelled[name], values, backend=frame.implementation) for name, values in columns.items()
     )
 
 

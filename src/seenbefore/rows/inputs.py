@@ -210,7 +210,7 @@ def relayed(values: Floats, channels: Sequence[str], vocabularies: Words, left_o
 def require_numbers(rows: Rows) -> None:
     for name, vocabulary in rows.words.items():
         if vocabulary:
-            raise InputError(f"column {name!r} holds words like {vocabulary[0]!r}, not numbers")
+            raise InputError(f"column {name!r} holds words like {vocabulary[0]!r}, which is not a number")
 
 
 def read_inputs(given: Any, names: tuple[str, ...], steps: int) -> Floats:

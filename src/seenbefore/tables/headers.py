@@ -1,12 +1,13 @@
 """A header that comes again with other columns, or with the same in another order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 import polars as pl
 
 from seenbefore.base.cells import Kind, is_value, kind_of, meant_as_number, quoted
+from seenbefore.base.column_names import names_time
 from seenbefore.tables.dialect import Record
 from seenbefore.tables.layout import Layout
 from seenbefore.tables.names import unique_names
@@ -19,15 +20,17 @@ def under_first_header(records: Sequence[Record]) -> Sequence[Record]:
     for record, below in pairwise([*filled, None]):
         if record is None or not _are_names(record.cells):
             continue
-        if header and record.cells != header and _shared(header, record.cells) >= 2:
+        if header and record.cells != header and _goes_on(header, record.cells):
             return [one for one in records if one.line < record.line]
         if below and len(below.cells) == len(record.cells) and any(map(is_value, below.cells)):
             header = record.cells
     return records
 
 
-def _shared(some: Sequence[str], others: Sequence[str]) -> int:
-    return len(set(some).intersection(others) - {""})
+def _goes_on(names: Collection[str], cells: Sequence[str]) -> bool:
+    """One name in common may be chance, as a bad cell or a word can be a column's name."""
+    shared = set(names).intersection(cells) - {""}
+    return len(shared) >= min(2, len(names)) or any(map(names_time, shared))
 
 
 def _are_names(cells: Sequence[str]) -> bool:
@@ -78,8 +81,10 @@ class Headers:
         named = cells[: max(place for place, cell in enumerate(cells, 1) if cell)]
         if dict(enumerate(named)) in self._first.repeats:  # One of the lines that stood above the data.
             return None if self.layout is self._first else self._first
+        if len(named) == 1 < len(cells) or all(is_value(cell) for cell in named if cell):  # Data after all.
+            return None
         strange = [cell for cell in named if cell not in self._names]
-        if not _are_names(strange) or (strange and self._valued.isdisjoint(cells)):
+        if not _are_names(strange) or (strange and not _goes_on(self._names, named)):
             return None
         return replace(self._first, names=unique_names(named), width=len(cells))
 

@@ -21,7 +21,7 @@ from seenbefore.policy.reasons import NEW_REGIME, SPIKE
 from seenbefore.rows.clock import plain
 from seenbefore.run import Run
 from seenbefore.state.saving import refusing_damage
-from seenbefore.wording import number
+from seenbefore.wording import number, word
 
 _FAULTS = ("missing", "stuck")
 
@@ -57,6 +57,8 @@ class Alert(NamedTuple):
         if self.reason in _FAULTS:
             return f"{self.reason}: {', '.join(move.channel for move in self.channels)}"
         channel, expected, value, _ = self.channels[0]
+        if words := self.channels[0].words:
+            return f"{self.reason}: {channel} is {words[1]}, after {words[0]}"
         return f"{self.reason}: {channel} is {number(value)}, where {number(expected)} was expected"
 
 
@@ -122,21 +124,36 @@ class Alerts:
         """The alerts in the stream's next run."""
         if not len(run):
             return []
-        if len(self._memory.baseline) and (width := self._memory.baseline.shape[1]) != len(run.channels):
+        if len(self._memory.baseline) and (width := self._memory.baseline.shape[1]) > len(run.channels):
             raise InputError(
                 f"the alerts have followed {width} channels, and this run has {len(run.channels)}"
             )
         quiet, warm_up = self._periods()
+        self._note_joining(run)
         seconds = _seconds(run, are_needed=quiet.is_time or warm_up.is_time)
         warm_from = self._first_warm_row(run, seconds, warm_up)
         baseline, alerts = Baseline(self._memory.baseline, run, self.threshold), []
         for candidate in self._candidates(run):
             index = candidate.row - run.first_row
             now = Moment(candidate.row, None if math.isnan(seconds[index]) else float(seconds[index]))
-            if candidate.row >= warm_from and self._raises(candidate, float(run.anomaly[index]), now, quiet):
+            is_warm = candidate.row >= warm_from and self._is_warm(candidate, warm_up)
+            if is_warm and self._raises(candidate, float(run.anomaly[index]), now, quiet):
                 alerts.append(_alert(candidate, run, baseline))
         self._memory.baseline = baseline.before(len(run))
         return alerts
+
+    def _note_joining(self, run: Run) -> None:
+        earlier = self._memory.baseline
+        for place in range(earlier.shape[1], len(run.channels)) if len(earlier) else ():
+            row = run.first_row + int(np.isnan(run.values[:, place]).argmin())
+            self._memory.joined = (self._memory.joined or {}) | {run.channels[place]: row}
+
+    def _is_warm(self, candidate: _Candidate, warm_up: periods.Period) -> bool:
+        """Everything is new at first in a channel that has joined, too."""
+        if candidate.reason != SPIKE or not (candidate.explanations and self._memory.joined):
+            return True
+        joined = self._memory.joined.get(candidate.explanations[0].channel, -math.inf)
+        return candidate.row >= joined + (ALERT_WARM_UP if warm_up.is_time else warm_up.length)
 
     def _first_warm_row(self, run: Run, seconds: Floats, warm_up: periods.Period) -> int:
         """A tracker that has warmed up stays warm in its later recordings."""
@@ -225,8 +242,18 @@ def _alert(candidate: _Candidate, run: Run, baseline: Baseline) -> Alert:
     if reason == SPIKE:
         named = {move.channel for move in moves}
         moves += [move for move in baseline.moves(index) if move.channel not in named]
+    moves = [_in_words(move, run, baseline, index) for move in moves]
     regime = run.regime.item(index)
     return Alert(reason, row, time, regime, run.names.get(regime), anomaly, tuple(moves))
+
+
+def _in_words(move: Move, run: Run, baseline: Baseline, index: int) -> Move:
+    """A mean of codes is no word, so the latest ordinary one stands for what was expected."""
+    if not (vocabulary := run.words.get(move.channel)):
+        return move
+    earlier = baseline.before(index)[:, run.channels.index(move.channel)]
+    before = next((code for code in earlier.tolist()[::-1] if code == code), move.before)
+    return move._replace(before=before).in_words(word(vocabulary, before), word(vocabulary, move.after))
 
 
 def _of_change(event: Event, run: Run, index: int) -> tuple[Move, ...]:
@@ -236,7 +263,7 @@ def _of_change(event: Event, run: Run, index: int) -> tuple[Move, ...]:
     values = dict(zip(run.channels, run.values[index].tolist(), strict=True))
     return tuple(
         move
-        if math.isnan(value := values[move.channel]) or math.isnan(move.after)
+        if math.isnan(value := values[move.channel]) or math.isnan(move.after) or move.words
         else move._replace(before=value - (move.after - move.before), after=value)
         for move in event.channels
     )

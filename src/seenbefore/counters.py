@@ -11,7 +11,7 @@ from seenbefore.base.errors import InputError
 from seenbefore.base.lengths import DAY
 from seenbefore.kernel import counting
 from seenbefore.kernel.simd.memory import Records
-from seenbefore.rows import inputs
+from seenbefore.rows import inputs, joining
 from seenbefore.rows.channels import Channels
 from seenbefore.rows.keyed import keyed_frame, read_by_columns
 from seenbefore.rows.keys import Positions
@@ -101,10 +101,11 @@ class Rates(saving.Saveable):
         source = keyed_frame(frame, names, time)
         # Once the totals have been found, one that is absent is missing. A frame with none is a mistake.
         present = [name for name in self._channels.names if name in source.columns] or self.columns
-        rows, positions = read_by_columns(source, names, time, present, self._channels)
+        rows, positions = read_by_columns(source, names, time, present, self._channels._replace(names=()))
         positions = positions if names else {"": np.arange(len(source))}  # Errors then name no key.
-        totals, channels = inputs.accepted(rows._replace(partial=True), self._channels)
-        rated = self.follow(totals, self.columns, positions, rows.stamped(self._reading))
+        inputs.require_numbers(rows)
+        rows, channels = joining.accepted(rows._replace(words={}, partial=True), self._channels, True)
+        rated = self.follow(rows.values, self.columns, positions, rows.stamped(self._reading))
         self._channels = channels
         result = frames.replaced(
             source, {name: rated.values[:, self.columns.index(name)] for name in present}
@@ -153,10 +154,8 @@ class Rates(saving.Saveable):
         has_times = stamps is not None and stamps.reading.kind is not Kind.NONE
         if self.per == _SECOND and not has_times and not np.isnan(values).all():
             raise InputError("the rates so far are per second, and these rows have no times that can be read")
-        order = self.compared(channels)
-        compared = np.full((len(values), len(order)), np.nan)
-        compared[:, list(map(order.index, channels))] = values
-        admitted = admit_by_key(self.timeline, positions, stamps, compared, learn)
+        order = self._order_with(channels)
+        admitted = admit_by_key(self.timeline, positions, stamps, self.compared(values, channels), learn)
         if has_times and self.per is None:
             self.per = _SECOND
             self._streams.clear()  # Their times were counted in rows.
@@ -171,7 +170,12 @@ class Rates(saving.Saveable):
             self.per = _ROW
         return rated
 
-    def compared(self, channels: Sequence[str]) -> tuple[str, ...]:
+    def compared(self, values: Floats, channels: Sequence[str]) -> Floats:
+        found = np.full((len(values), len(order := self._order_with(channels))), np.nan)
+        found[:, list(map(order.index, channels))] = values
+        return found
+
+    def _order_with(self, channels: Sequence[str]) -> tuple[str, ...]:
         """The order of a row's values for the timelines. It outlasts the channels' coming and going."""
         return tuple(dict.fromkeys((*(self._order or sorted(channels)), *channels)))
 

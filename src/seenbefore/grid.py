@@ -11,13 +11,15 @@ from seenbefore.base.checks import Floats
 from seenbefore.base.errors import InputError
 from seenbefore.base.lengths import seconds_in
 from seenbefore.base.limits import MAX_GRID_CELLS, MAX_VALUE
+from seenbefore.base.words import codes_by_channel
 from seenbefore.fleet import Fleet
 from seenbefore.kernel import gridding
 from seenbefore.kernel.simd.memory import Records
-from seenbefore.rows import inputs
+from seenbefore.rows import joining
 from seenbefore.rows.channels import Channels
 from seenbefore.rows.keyed import read_keyed
 from seenbefore.rows.keys import key_columns
+from seenbefore.rows.words import spelled
 from seenbefore.state import saving
 from seenbefore.state.memory import records
 from seenbefore.state.options import Options, checked
@@ -94,7 +96,8 @@ class Grid(saving.Saveable):
         """The arguments are as for `Fleet.update_many`. A refusal changes nothing."""
         read, positions = read_keyed(rows, by, time, channels, self.channels)
         read = read._replace(stamps=(stamps := read.stamped(self.reading)), partial=True)
-        values, known = inputs.accepted(read, self._joined_by(read))
+        accepted, known = joining.accepted(read, self.channels, True)
+        values = accepted.values
         reading = self.reading if stamps is None else stamps.reading
         is_empty = np.asarray(np.isnan(values).all(axis=1))
         if (stamps is None or reading.kind is Kind.NONE) and not is_empty.all():
@@ -124,15 +127,6 @@ class Grid(saving.Saveable):
             if not np.isnan(point := records.take_waiting(stream.record)):
                 parts[key] = np.append([0, point], stream.widened(len(self.columns)))[None]
         return self._gathered(parts, 0)
-
-    def _joined_by(self, read: inputs.Rows) -> Channels:
-        """A new channel comes after those that are known."""
-        if not self.columns:
-            return self.channels
-        if read.channels is not None and not self.channels.are_named:
-            return self.channels
-        names = read.channels or inputs.default_names(read.values.shape[1])[len(self.columns) :]
-        return self.channels._replace(names=tuple(dict.fromkeys((*self.columns, *names))))
 
     def _follow(
         self, key: str, own: Admitted, given: Floats, values: Floats, room: int
@@ -232,7 +226,9 @@ def on_grid(
     found, last = grid.update(source.to_native(), by=keys, time=time, channels=channels), grid.finish()
     names = [] if by is None else [by] if isinstance(by, str) else by
     parts = key_columns(found.keys.append(last.keys), len(names))
-    columns = {name: part.to_numpy() for name, part in zip(names, parts, strict=True)}
+    columns: dict[str, Any] = {name: part.to_numpy() for name, part in zip(names, parts, strict=True)}
     columns |= dict(zip(grid.columns, np.vstack([found.values, last.values]).T, strict=True))
+    words = codes_by_channel(grid.channels.words)
+    columns |= {name: spelled(columns[name], codes) for name, codes in words.items()}
     times = found.times.append(last.times).alias(grid.channels.time or "time")
     return frames.with_times(times, columns, source.implementation.value).to_native()

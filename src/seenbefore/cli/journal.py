@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, Self
 from seenbefore.base.files import writing_to
 from seenbefore.tables import Block
 from seenbefore.tables.appending import Addition
+from seenbefore.tables.request import Heading
 
 
 class Position(NamedTuple):
@@ -38,7 +39,6 @@ class Entry(NamedTuple):
     """A block, how it was tracked, and what it adds to the output files."""
 
     block: Block
-    channels: list[str]
     learn: bool
     alert_settings: dict[str, Any] | None
     additions: list[Addition]
@@ -52,7 +52,9 @@ class Entry(NamedTuple):
         places = [(addition.path, addition.offset) for addition in self.additions]
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
-            about = [self.channels, self.learn, self.alert_settings, places, self.is_timed, self.forgotten]
+            channels, *more = self.block.heading
+            archive.writestr("heading", json.dumps(more))
+            about = [channels, self.learn, self.alert_settings, places, self.is_timed, self.forgotten]
             archive.writestr("about", json.dumps(about))
             archive.writestr("block", self.block.to_bytes())
             for index, addition in enumerate(self.additions):
@@ -67,8 +69,12 @@ class Entry(NamedTuple):
                 Addition(path, offset, archive.read(str(index)))
                 for index, (path, offset) in enumerate(places)
             ]
+            words, left_out = (
+                json.loads(archive.read("heading")) if "heading" in archive.namelist() else ({}, ())
+            )
+            heading = Heading(tuple(channels), {name: tuple(words[name]) for name in words}, tuple(left_out))
             return cls(
-                Block.from_bytes(archive.read("block")), channels, learn, alert_settings, additions, *more
+                Block.from_bytes(archive.read("block"), heading), learn, alert_settings, additions, *more
             )
 
 

@@ -56,7 +56,6 @@ class Passage:
             answer = self._state.track(
                 block,
                 stamps,
-                channels=self._table.channels,
                 learn=not request.no_learn,
                 quantiles=request.quantiles or None,
             )
@@ -94,7 +93,7 @@ class Passage:
             return
         if (stamps := self._stamps(block)) is None:
             return
-        values = self._state.as_compared(block.values, self._table.channels)
+        values = self._state.as_compared(block)
         positions = {ONLY_KEY: np.arange(len(block))} if block.keys is None else group(block.keys)
         for key, rows in positions.items():
             if (timeline := self._state.timeline(key)) is not None:

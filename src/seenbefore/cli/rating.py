@@ -38,12 +38,11 @@ def open_with_totals(path: str, rates: Rates | None, **options: Any) -> Iterator
     if may_add and (asked := options["columns"]):
         options["columns"] = [*asked, *_absent(rates, asked)]
     with open_table(path, **options) as table:
-        columns = [*table.channels, *table.skipped, *filter(None, [table.time]), *table.key_columns]
-        missing = _absent(rates, columns) if rates is not None and rates.has_begun else []
-        if not (absent := [name for name in _absent(rates, table.channels) if name not in missing]):
+        if not (absent := _absent(rates, [*table.channels, *options["known"].channels])):
             yield table
             return
         if table.live or not may_add:
+            columns = [*table.channels, *table.skipped, *filter(None, [table.time]), *table.key_columns]
             raise InputError(
                 f"--rate needs a channel, and {find(absent[0], columns)!r} was not taken for one; "
                 "name the channels with --columns"

@@ -4,7 +4,7 @@ import base64
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Self
 
@@ -20,11 +20,14 @@ from seenbefore.cli.journal import Journal, Position
 from seenbefore.counters import Rates
 from seenbefore.fleet import Fleet, FleetRun
 from seenbefore.grid import Grid, Gridded
+from seenbefore.rows import joining
+from seenbefore.rows.inputs import relayed
 from seenbefore.rows.keys import group
 from seenbefore.run import Run
 from seenbefore.state import saving
 from seenbefore.tables import Block
 from seenbefore.tables.appending import Addition
+from seenbefore.tables.request import Heading
 from seenbefore.times.reading import PLAIN, Reading
 from seenbefore.times.stamps import Stamps
 from seenbefore.times.timeline import Timeline
@@ -72,6 +75,10 @@ class Saved:
         """NaN for a key that has had no time."""
         return {key: float(tracker.timeline.clock["latest"]) for key, tracker in self.trackers.items()}
 
+    @property
+    def heading(self) -> Heading:
+        return heading_of(self.model)
+
     def timeline(self, key: str) -> Timeline | None:
         """That of whatever a key's rows reach first."""
         if (front := self.grid or self.rates) is not None:
@@ -79,17 +86,12 @@ class Saved:
         tracker = self.model.get(key) if isinstance(self.model, Fleet) else self.model
         return None if tracker is None else tracker.timeline
 
-    def as_compared(self, values: Floats, channels: Sequence[str]) -> Floats:
-        """A block's values, with their columns as that timeline has them."""
-        known = self.model.columns if self.grid is None else self.grid.columns
-        if self.grid is None and self.rates is not None:
-            known = self.rates.compared(channels)
-        if set(known).isdisjoint(channels):
-            return values
-        columns = dict(zip(channels, values.T, strict=True))
-        return np.column_stack(
-            [columns.pop(name, np.full(len(values), np.nan)) for name in known] + [*columns.values()]
-        )
+    def as_compared(self, block: Block) -> Floats:
+        """A block's values, in the order and the codes that those timelines have."""
+        front = self.model._channels if self.grid is None else self.grid.channels
+        rows, known = joining.accepted(relayed(block.values, *block.heading), front, True)
+        is_rated = self.grid is None and self.rates is not None
+        return self.rates.compared(rows.values, known.names) if is_rated and self.rates else rows.values
 
     def stamps(self, block: Block, *, is_timed: bool, opens: bool) -> Stamps | None:
         """A block's times, which nothing may refuse unless the caller says otherwise."""
@@ -106,19 +108,11 @@ class Saved:
             if part is not None:
                 part.restart(skip_seen=skip_seen)
 
-    def track(
-        self,
-        block: Block,
-        stamps: Stamps | None,
-        *,
-        channels: Sequence[str],
-        learn: bool,
-        quantiles: Any = None,
-    ) -> Answer:
+    def track(self, block: Block, stamps: Stamps | None, *, learn: bool, quantiles: Any = None) -> Answer:
         if self.grid is None:
-            return self._track_rows(block, stamps, channels, learn, quantiles)
+            return self._track_rows(block, stamps, learn, quantiles)
         keys = np.full(len(block), ONLY_KEY) if block.keys is None else block.keys
-        points = self.grid.update(block.values, by=keys, time=stamps, channels=channels, learn=learn)
+        points = self.grid.update(relayed(block.values, *block.heading), by=keys, time=stamps, learn=learn)
         answer = self._track_points(points, self.grid, learn, quantiles)
         if isinstance(self.model, Fleet) and not learn and not self.model.has_template:
             self.grid.forget(key for key in group(keys) if key not in self.model)
@@ -131,28 +125,30 @@ class Saved:
         return self._track_points(points, self.grid, learn, quantiles)
 
     def _track_points(self, points: Gridded, grid: Grid, learn: bool, quantiles: Any) -> Answer:
-        block = Block(points.values, points.times, points.keys if isinstance(self.model, Fleet) else None)
+        keys = points.keys if isinstance(self.model, Fleet) else None
+        heading = Heading(grid.columns, grid.channels.words, grid.channels.left_out)
+        block = Block(points.values, points.times, keys, heading)
         reading = Reading.of_unit(PLAIN).of_kind(grid.reading.kind)  # There may be no point to show the kind.
         stamps = Stamps.read(block.times, reading)._replace(extent="unchecked", are_new=True)
-        return self._track_rows(block, stamps, grid.columns, learn, quantiles)._replace(
-            skipped=points.skipped
-        )
+        return self._track_rows(block, stamps, learn, quantiles)._replace(skipped=points.skipped)
 
-    def _track_rows(
-        self, block: Block, stamps: Stamps | None, channels: Sequence[str], learn: bool, quantiles: Any
-    ) -> Answer:
-        skipped = 0
+    def _track_rows(self, block: Block, stamps: Stamps | None, learn: bool, quantiles: Any) -> Answer:
+        # In the model's order and codes from the start, so that rates see only channels added.
+        rows, known = joining.accepted(relayed(block.values, *block.heading), self.model._channels, learn)
+        channels, left_out, skipped = known.names, block.heading.left_out, 0
+        block = replace(block, values=rows.values)
         if self.rates is not None:
-            given = len(block)
+            length = len(block)
             block, stamps = rating.rated(self.rates, block, stamps, channels, learn=learn)
-            skipped += given - len(block)
-        how: dict[str, Any] = {"time": stamps, "channels": channels, "learn": learn, "quantiles": quantiles}
+            skipped += length - len(block)
+        how: dict[str, Any] = {"time": stamps, "learn": learn, "quantiles": quantiles}
+        rows = relayed(block.values, channels, rows.words, left_out)
         if isinstance(self.model, Fleet):
-            result: Any = self.model.update_many(block.values, by=block.keys, **how)
+            result: Any = self.model.update_many(rows, by=block.keys, **how)
             if self.rates is not None and not learn:  # Keys that get no tracker must not fill the memory.
                 self.rates.forget(key for key in result.positions if key not in self.model)
         else:
-            result = self.model.update_many(block.values, **how)
+            result = self.model.update_many(rows, **how)
         return Answer(block, result, skipped + result.skipped)
 
     def forget(self, keys: Sequence[str]) -> None:
@@ -197,7 +193,7 @@ class Saved:
         while (entry := journal.read(position)) is not None:
             self.set_alerts(entry.alert_settings)
             stamps = self.stamps(entry.block, is_timed=entry.is_timed, opens=False)
-            result = self.track(entry.block, stamps, channels=entry.channels, learn=entry.learn).result
+            result = self.track(entry.block, stamps, learn=entry.learn).result
             for key, run in runs_of(result).items():
                 self.find_alerts(key, run)
             self.forget(entry.forgotten)
@@ -276,6 +272,12 @@ class Saved:
             else Grid(lent.grid.every, model.options["max_gap"], model.options["time_unit"]),
             rates=None if lent.rates is None else Rates(lent.rates.columns),
         )
+
+
+def heading_of(model: Tracker | Fleet) -> Heading:
+    """What it has made of earlier tables. One that was given arrays has no names to match."""
+    known = model._channels
+    return Heading(known.names, known.words, known.left_out) if known.are_named else Heading()
 
 
 def _as_text(part: saving.Saveable | None) -> str | None:

@@ -30,6 +30,9 @@ class RunLike(Protocol):
     def __len__(self) -> int: ...
 
     @property
+    def words(self) -> Mapping[str, tuple[str, ...]]: ...
+
+    @property
     def events(self) -> Sequence[Event]: ...
 
     @property
@@ -46,6 +49,9 @@ class RunLike(Protocol):
 
 
 class TrackerLike(Protocol):
+    @property
+    def channels(self) -> tuple[str, ...]: ...
+
     @property
     def options(self) -> Mapping[str, Any]: ...
 

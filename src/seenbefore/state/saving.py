@@ -15,7 +15,7 @@ from seenbefore.base.atomic import replacing
 from seenbefore.base.errors import InputError
 from seenbefore.state import format1
 
-VERSION = 2
+VERSION = 3
 _MAGIC = b"seenbefore state"
 _OPENING = struct.Struct("<16sII")  # The magic, the version, and the length of the header.
 _DIGEST_SIZE = hashlib.sha256().digest_size
@@ -123,7 +123,7 @@ def read(file: BinaryIO) -> tuple[Header, Body]:
         header = dict(json.loads(body.read(length)))
     except (ValueError, TypeError, RecursionError) as error:
         raise InputError("the state is damaged: its header cannot be read") from error
-    if version == VERSION:
+    if version > 1:  # Format 3 has other fields in its header, whose readers know format 2's too.
         return header, body
     with refusing_damage():
         header, migrated = format1.migrate(header, body.read(body.left))

@@ -91,10 +91,20 @@ def _finish_block(labels: Record, index: int, row: Record) -> None:
 
 @outlined
 def _wake(labels: Record) -> None:
-    """A channel has varied for the first time, and no scale yet gives it any weight."""
+    """A channel has varied for the first time, or has a new range, and every scale must weigh it anew."""
     scales = view(labels.scales)
     for index in range(len(scales)):
         scales[index].next_tuning = scales[index].is_resting = 0
+
+
+@inlined
+def _follow_late_channels(labels: Record, row: Record) -> None:
+    samples, channels = view(labels.witnesses.samples), view(row.channels)
+    for index in range(len(samples)):
+        value = channels[index].value
+        is_wanted = witnesses.is_late(labels.witnesses, samples[index]) and value == value
+        if is_wanted and witnesses.stand_in(samples[index], value, row.index):
+            _wake(labels)
 
 
 @inlined
@@ -146,6 +156,8 @@ def step(labels: Record, row: Record) -> None:
     witness = witnesses.draw(labels.witnesses) if is_offered else witnesses.NONE
     if witness != witnesses.NONE:
         _witness(labels, row, witness)
+    if row.learning:
+        _follow_late_channels(labels, row)
     _step_scales(labels, row)
     if row.learning and row.index >= labels.next_choice and not labels.is_pinned:
         choice.choose(labels, row)

@@ -10,9 +10,20 @@ import numpy as np
 from seenbefore.base.compiling import inlined, outlined
 from seenbefore.kernel.labels.records import summaries_of
 from seenbefore.kernel.labels.summaries import CONCORDANCE
+from seenbefore.kernel.row import SAMPLING
 from seenbefore.kernel.simd.beam import only
 from seenbefore.kernel.simd.elementary import empty_product, log, log_product, times_moderate, within
-from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, at_most, is_number, lanes, store, where
+from seenbefore.kernel.simd.lanes import (
+    WIDTH,
+    Lanes,
+    at_least,
+    at_most,
+    is_number,
+    lanes,
+    store,
+    total,
+    where,
+)
 from seenbefore.kernel.simd.memory import Record, view
 
 DEGREES = 8.0
@@ -32,6 +43,8 @@ _VARIANCE_COST = 2.0
 # One level can tell two regimes apart, however many summaries agree, if it has this many nats to spare.
 _LONE_COST = 4.0
 FARTHEST = 1e30
+# A channel is late to a regime that has this many times as many rows of another.
+_LATE, _LATE_BLOCKS, _SAMPLED_ROWS = 8.0, 2.0, 21
 
 
 @inlined
@@ -50,17 +63,34 @@ def _level_variance(summary: Record, motion: Record, own: Lanes, count: Lanes) -
     return summary.variance + excess * (count / (count + _OWN_BLOCKS))
 
 
+@inlined
+def _most_rows(bank: Record) -> Lanes:
+    moments, most = view(bank.moments), lanes(0.0)
+    for channel in range(len(moments)):
+        most = at_least(lanes(moments[channel].count), most)
+    return most
+
+
+@inlined
+def _blocks_with(scale: Record, bank: Record, channel: int, most_rows: Lanes) -> Lanes:
+    """Each regime's blocks, or if a channel came late to it, about how many of them had that channel."""
+    rows, counts = lanes(view(bank.moments)[channel].count), lanes(bank.count)
+    blocks = _LATE_BLOCKS + rows * (SAMPLING / min(scale.size, _SAMPLED_ROWS))
+    return where(_LATE * rows < most_rows, at_most(blocks, counts), counts)
+
+
 @outlined
 def score(labels: Record, scale: Record, bank_index: int) -> Lanes:
     """Each lane's Student-t fit to the block, up to a constant."""
     summaries, motions, bank = summaries_of(labels, scale), view(scale.motions), view(scale.banks)[bank_index]
-    counts = lanes(bank.count)
+    most_rows = _most_rows(bank)
     widths, tails, factors = empty_product(), empty_product(), 0
     for index in range(len(summaries)):
         summary = summaries[index]
         if not summary.weight or summary.value != summary.value:
             continue
         mean = lanes(view(summary.means)[bank_index].value)
+        counts = _blocks_with(scale, bank, summary.channel, most_rows)
         count, mean = where(is_number(mean), counts, 0.0), where(is_number(mean), mean, summary.centre)
         variance = lanes(summary.variance)
         if index < len(motions):
@@ -83,20 +113,23 @@ def learn(labels: Record, scale: Record, bank_index: int, weight: Lanes) -> None
     summaries, motions, bank = summaries_of(labels, scale), view(scale.motions), view(scale.banks)[bank_index]
     count = at_most(lanes(bank.count) + weight, _HORIZON)
     store(bank.count, count)
-    rate = weight / at_least(count, 1e-300)
+    most_rows = _most_rows(bank)
     for index in range(len(summaries)):
         summary = summaries[index]
         if summary.value != summary.value:
             continue
         means = view(summary.means)[bank_index].value
-        mean = where(is_number(lanes(means)), lanes(means), where(weight > 0.0, summary.value, np.nan))
-        # A summary that came late has had fewer blocks than the regime.
+        # A summary that came late has had fewer blocks than the regime, which begins it with one of its own.
+        blocks = _blocks_with(scale, bank, summary.channel, most_rows)
+        rate, least = weight / at_least(blocks, 1e-300), where(blocks < count, 0.5, 0.0)
         share = at_most(at_least(rate, weight * (1 / max(summary.count, 1.0))), 1.0)
+        mean = where(is_number(lanes(means)), lanes(means), where(weight > least, summary.value, np.nan))
         error, deviation = summary.value - mean, lanes(summary.deviation if summary.weight else np.inf)
         if index < len(motions):
             error = within(error, _CLIP * at_least(deviation, _far_deviation(motions[index], mean)))
             own = view(bank.moments)[index].level_variance
-            store(own, where(weight > 0.0, (1.0 - share) * (lanes(own) + share * error * error), lanes(own)))
+            learned = (1.0 - share) * (lanes(own) + share * error * error)
+            store(own, where((weight > 0.0) & is_number(mean), learned, lanes(own)))
         else:
             error = within(error, _CLIP * deviation)
         store(means, where(weight > 0.0, mean + share * error, mean))
@@ -150,8 +183,8 @@ def differences(labels: Record, scale: Record, hypothesis: int, bank_index: int)
     """Roughly the log Bayes factor for one hypothesis differing from each lane of a bank."""
     summaries, motions, banks = summaries_of(labels, scale), view(scale.motions), view(scale.banks)
     one, lane, others = banks[hypothesis // WIDTH], hypothesis % WIDTH, banks[bank_index]
-    count, counts = lanes(one.count[lane]), lanes(others.count)
-    scarcity = 1.0 / (count + 1e-9) + 1.0 / (counts + 1e-9)
+    scarcity = 1.0 / (lanes(one.count[lane]) + 1e-9) + 1.0 / (lanes(others.count) + 1e-9)
+    own_rows, their_rows = _most_rows(one), _most_rows(others)
     evidence, strongest = lanes(0.0), lanes(0.0)
     for index in range(len(summaries)):
         summary = summaries[index]
@@ -159,7 +192,10 @@ def differences(labels: Record, scale: Record, hypothesis: int, bank_index: int)
             continue
         mean, means = lanes(mean_of(summary, hypothesis)), lanes(view(summary.means)[bank_index].value)
         share = 1.0 if summary.kind == CONCORDANCE else motions[summary.channel].share
-        vagueness, variance, gain = scarcity / share, lanes(summary.variance), lanes(0.0)
+        count = lanes(total(where(only(lane), _blocks_with(scale, one, summary.channel, own_rows), 0.0)))
+        counts = _blocks_with(scale, others, summary.channel, their_rows)
+        vagueness = (1.0 / (count + 1e-9) + 1.0 / (counts + 1e-9)) / share
+        variance, gain = lanes(summary.variance), lanes(0.0)
         if index < len(motions):
             motion, own = motions[index], lanes(view(one.moments)[index].level_variance[lane])
             theirs = _level_variance(

@@ -100,7 +100,7 @@ class Follower:
             elif time is None and type(row) is dict:
                 time = row.get(self._channels.time)
             cells = slot.row
-            if time is not None:
+            if time is not None or self._clock.times:
                 if not math.hypot(*slot.values) <= MAX_VALUE:  # A refused row must not count as seen.
                     inputs.require_in_range(slot.row, self.columns)
                 timeline, cells = self.timeline, slot.timed_row

@@ -150,7 +150,8 @@ def test_a_torn_gzip_file_is_not_added_to(pump, command, small_blocks):
 @posix
 @pytest.mark.parametrize("name", NAMES)
 def test_a_full_disk_leaves_a_whole_file_that_a_resumed_feed_completes(pump, command, small_blocks, name):
-    # With one scale the state is smaller than the output, which so is the first to meet the limit.
+    # With one scale and no times the state is smaller than the output, which so meets the limit first.
+    (pump := pump.drop("time")).write_csv("pump.csv")
     command(f"track pump.csv -o unbroken.{name} --state unbroken.state --timescale 1")
     line = f"track - -o {name} --state state --timescale 1"
     with files_limited_to(

@@ -80,6 +80,13 @@ def test_a_total_logged_on_change_has_the_rate_zero_while_it_holds():
     totals, times = np.array([[0.0], [50], [100], [150]]), pl.Series([0, 10, 20, 50])
     block = Block(totals, times, None, Heading(("litres",)))
     answer = state.track(block, state.stamps(block, is_timed=True, opens=True), learn=True)
+    np.testing.assert_array_equal(answer.result.values[:, 0], [np.nan, 5, 5, 0, 0, 5])
+
+
+def test_a_total_that_looks_like_a_time_is_still_a_channel(command):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({"bytes": 1_500_000_000 + rng.poisson(50, 99).cumsum(), "heat": rng.normal(size=99)})
+    frame.write_csv("big.csv")
     assert "Time: bytes" in command("track big.csv").stdout
     assert "Channels: heat, bytes\nTime: none" in command("track big.csv --rate bytes").stdout
     assert "--columns" in command("track - --rate bytes", feed=frame.write_csv(), status=1).stderr

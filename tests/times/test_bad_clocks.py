@@ -109,6 +109,35 @@ def test_files_and_pipes(feed, source):
     assert found.select(frame.drop("x").columns).equals(frame.drop("x"))
 
 
+@given(st.one_of(feeds(ties=(1,)), feeds(ties=(1,), keys=2)), st.sampled_from(["files", "pipes"]))
+def test_a_grid_at_the_streams_own_step(feed, source):
+    frame, exports = feed
+    by = "--by key" if "key" in frame.columns else ""
+    whole, parts = (through_command(given, source, f"--every 1m {by}") for given in ([frame], exports))
+    assert parts.equals(whole)
+    assert frame.drop("x").join(whole, on=frame.drop("x").columns, how="anti").is_empty()
+
+
+@given(feeds(ties=(1,)), SOURCES)
+def test_long_tables(feed, source):
+    frame, exports = feed
+    tags = pl.DataFrame({"tag": ["a", "b"]})
+    long = [
+        one.join(tags, how="cross", maintain_order="left_right").rename({"x": "value"}) for one in exports
+    ]
+    found = through_command(long, source, "--pivot tag")
+    assert found["time"].sort().equals(frame["time"].sort())
+
+
+def test_a_new_tag_joins_a_resumed_feed():
+    rows = [(time, tag, np.sin(row)) for row, time in enumerate(TIMES[:400].tolist()) for tag in "abc"]
+    long = pl.DataFrame(rows, ["time", "tag", "value"], orient="row")
+    with TemporaryDirectory() as folder, chdir(folder):
+        for part in (long[:600].filter(pl.col("tag") != "c"), long[600:]):
+            CliRunner().invoke(main, "track - --pivot tag --state s", input=part.write_csv())
+        assert (sb.Tracker.load("s").channels, sb.Tracker.load("s").rows) == (("a", "b", "c"), 400)
+
+
 def clocks():
     twelve_hours = START + 60 * (np.arange(3000) // 1440 * 1440 + np.arange(3000) % 720)
     yield pytest.param(twelve_hours, 2, id="12-hour clock")

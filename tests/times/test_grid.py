@@ -21,6 +21,7 @@ from seenbefore.cli import main
 from seenbefore.cli.saved import Saved
 from seenbefore.grid import Grid
 from seenbefore.tables import Block
+from seenbefore.tables.request import Heading
 
 NAN = np.nan
 
@@ -150,8 +151,6 @@ def test_channels_may_join_leave_and_change_places():
     assert_array_equal(found.values, [[3, 4, NAN], [5, 6, 7]])
     grid = Grid.from_bytes(grid.to_bytes())
     assert fed(grid, [[8]], [4], channels=["b"]).values.tolist() == [[5, 8, 7]]
-    fed(grid := Grid(1), [[1]], [0])
-    assert fed(grid, [[2, 3]], [1]).values.tolist() == [[2, 3]]
 
 
 def test_rows_are_known_again_until_a_restart_or_their_key_is_forgotten():
@@ -169,7 +168,7 @@ def test_a_refusal_changes_nothing():
     fed(grid := Grid(1, max_gap=None), [1, 2], [0, 1])
     before = grid.to_bytes()
     with pytest.raises(sb.InputError, match="a longer step"):
-        fed(grid, [[3, 4]], [10**9])
+        fed(grid, [3], [10**9])
     assert grid.to_bytes() == before
 
 
@@ -189,9 +188,10 @@ def test_a_damaged_grid_is_refused(change):
 def test_a_released_grid_or_rate_goes_on(name, step, start):
     state = Saved.load(Path(make.__file__).parent / "0.2.0" / f"{name}.state")
     frame = pl.read_csv(make.meters(start, 400).encode())
-    block = Block(frame.select("total").to_numpy().astype(float), frame["time"], frame["meter"])
+    totals = frame.select("total").to_numpy().astype(float)
+    block = Block(totals, frame["time"], frame["meter"], Heading(("total",)))
     stamps = state.stamps(block, is_timed=True, opens=True)
-    answer = state.track(block, stamps, channels=["total"], learn=True)
+    answer = state.track(block, stamps, learn=True)
     assert answer.skipped == 2 * max(200 - start, 0)
     for key, rate in {"a": 5, "b": 7}.items():  # After row 199, row 300 ends an outage.
         rows = 10 * (400 - max(start, 200)) // step

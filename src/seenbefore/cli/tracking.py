@@ -28,6 +28,7 @@ from seenbefore.cli.terminal import Screen, progress_bar, warn
 from seenbefore.fleet import Fleet, FleetRun
 from seenbefore.policy.reasons import ENTER
 from seenbefore.tables import Block, Table
+from seenbefore.tables.names import listed
 from seenbefore.wording import counted
 
 if TYPE_CHECKING:
@@ -230,10 +231,8 @@ class _Job:
             _give_up("an output was closed before the end", _CLOSED_PIPE_STATUS)
 
     def _open(self, index: int) -> AbstractContextManager[Table]:
-        request, known = self._request, self._state.heading
-        options = request.reading | {"known": known}
-        if request.live and request.pivot and not request.columns:  # Its first lines may lack slow tags.
-            options["columns"] = known.channels
+        request = self._request
+        options = request.reading | {"known": self._state.heading}
         return rating.open_with_totals(request.files[index], self._state.rates, on_malformed=warn, **options)
 
     def _joined(self, table: Table) -> Iterator[Block]:

@@ -38,7 +38,8 @@ def pivoted(long: Source, request: Request, stack: ExitStack, *, can_wait: bool)
     """The wide table, and what is left to ask of it. A name that is no column of the long one is a tag."""
     (columns, asked), (ignore, ignored) = _parted(request.columns, long), _parted(request.ignore, long)
     choice = _long_choice(long, replace(request, columns=columns, ignore=ignore, keep_constants=False))
-    wide = _Feed(long, choice, asked, can_wait) if long.live else _File(long, choice, asked, stack)
+    expected = asked or request.known.channels  # A feed's first lines may lack slow tags.
+    wide = _Feed(long, choice, asked, expected, can_wait) if long.live else _File(long, choice, asked, stack)
     tags = list(wide.columns)
     # A tag to ignore need not be there, if a feed may bring it yet or others were chosen.
     ignored = [name for name in ignored if matching(name, tags) or not (long.live or asked)]
@@ -180,23 +181,25 @@ class _Feed(_Wide):
 
     progress = None
 
-    def __init__(self, long: Source, choice: Choice, asked: list[str], can_wait: bool) -> None:
+    def __init__(
+        self, long: Source, choice: Choice, asked: list[str], expected: Sequence[str], can_wait: bool
+    ) -> None:
         super().__init__(long, choice, asked)
         self._head = next(read(long, self._choice))[0]
         self._count(self._head)
-        awaited = [name for name in asked if not matching(name, list(self._counts))]
-        if can_wait and not self._is_settled(awaited):
+        awaited = [name for name in expected if not matching(name, list(self._counts))]
+        if can_wait and not self._is_settled(expected, awaited):
             raise TooLittleError("its tags are not known yet")
-        if len(awaited) == len(asked):  # If none has come, they are misspelled.
+        if len(awaited) == len(expected):  # If none has come, they are misspelled.
             awaited = []
         self.notes += [f"No line has had the tag {quoted(tag)} so far." for tag in awaited]
         self._name_columns([*self._counts, *awaited])
 
-    def _is_settled(self, awaited: list[str]) -> bool:
+    def _is_settled(self, expected: Sequence[str], awaited: list[str]) -> bool:
         counts = list(self._counts.values())
         if max(counts, default=0) >= _MOST_AWAITED_READINGS:
             return True
-        return not awaited if self._asked else len(counts) > 1 and min(counts) >= _SETTLED_READINGS
+        return not awaited if expected else len(counts) > 1 and min(counts) >= _SETTLED_READINGS
 
     def sample(self) -> pl.DataFrame:
         gatherer = Gatherer(self.columns, has_time=self._choice.time is not None)

@@ -196,7 +196,7 @@ def _shapes(rng):
     return values, labels[beat]
 
 
-def _texture(rng):
+def _shape_feature(rng):
     labels = path(rng, 500, 2500, 2)
     memories = rng.permutation([0.1, between(rng, 3, 20)])
     return np.choose(labels, [smooth_noise(rng, len(labels), memory) for memory in memories]), labels
@@ -283,7 +283,7 @@ CHANGING = {
     "rate": _rate,
     "rhythm": _rhythm,
     "shapes": _shapes,
-    "texture": _texture,
+    "shape_feature": _shape_feature,
     "coupling": _coupling,
     "among others": _among_others,
     "room": _room,

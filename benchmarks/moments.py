@@ -42,9 +42,9 @@ def _advance(tracker, series, end):
 
 def _steps(tracker, series):
     """Each scale's changes and merges."""
-    trail = _advance(tracker, series, None).trail
-    steps = np.concatenate([np.zeros(0, STEP), *trail.steps])
-    return [steps[steps["scale"] == scale] for scale in range(len(trail.openings))]
+    change_log = _advance(tracker, series, None).change_log
+    steps = np.concatenate([np.zeros(0, STEP), *change_log.steps])
+    return [steps[steps["scale"] == scale] for scale in range(len(change_log.openings))]
 
 
 def _visits(steps, last):

@@ -2,14 +2,14 @@
 
 import io
 
-from seenbefore.state import saving
+from seenbefore.state import envelope
 
 
 def pack(header, body):
-    saving.write(file := io.BytesIO(), header, [body])
+    envelope.write(file := io.BytesIO(), header, [body])
     return file.getvalue()
 
 
 def unpack(data):
-    header, body = saving.read(io.BytesIO(data))
+    header, body = envelope.read(io.BytesIO(data))
     return header, body.read(body.left)

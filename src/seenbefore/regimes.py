@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore import character
-from seenbefore.base.checks import Floats
+from seenbefore._utils.checks import Floats
+from seenbefore.events import descriptions
+from seenbefore.io.times.reading import Kind
+from seenbefore.io.times.timeline import as_length
 from seenbefore.state import factors, parts
 from seenbefore.state.durable import NO_NAME
 from seenbefore.state.memory import State
-from seenbefore.times.reading import Kind
-from seenbefore.times.timeline import as_length
 
 _KEY = ("kind", "channel", "reach")
 
@@ -77,7 +77,7 @@ def describe(state: State, names: Sequence[str], time_of: Callable[[int], Any], 
         covariances = factors.symmetric(found["correlations"], state.width) * products
     keys = list(zip(*(learned[f"summaries.{name}"].tolist() for name in _KEY), strict=True))
     summaries = np.where(found["has_summaries"], found["summaries"], np.nan).tolist()
-    textures = [character.textures(keys, own, state.width) for own in summaries]
+    shape_features = [descriptions.shape_features(keys, own, state.width) for own in summaries]
     amounts = found["time"] if "time" in found and found["time"].any() else found["rows"]
     usual_times = np.where(found["timed_visits"], found.get("usual_time", np.nan), np.nan).tolist()
     return [
@@ -91,9 +91,9 @@ def describe(state: State, names: Sequence[str], time_of: Callable[[int], Any], 
             last_seen=int(found["last_seen"][at]),
             last_seen_time=time_of(int(found["last_seen"][at])),
             usual_duration=float(found["duration"][at]) if found["timed_visits"][at] else None,
-            period=np.array([texture.period for texture in textures[at]]),
-            rising=np.array([texture.rising for texture in textures[at]]),
-            roughness=np.array([texture.roughness for texture in textures[at]]),
+            period=np.array([shape_feature.period for shape_feature in shape_features[at]]),
+            rising=np.array([shape_feature.rising for shape_feature in shape_features[at]]),
+            roughness=np.array([shape_feature.roughness for shape_feature in shape_features[at]]),
             share=float(amounts[at] / (amounts.sum() or 1)),
             usual_time=as_length(usual_times[at], kind),
         )

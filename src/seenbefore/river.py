@@ -6,13 +6,13 @@ from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import Any
 
-from seenbefore.base.defaults import REMEMBER
-from seenbefore.base.errors import InputError
-from seenbefore.base.extras import needing
-from seenbefore.base.limits import MAX_CHANNELS
+from seenbefore._utils.defaults import REMEMBER
+from seenbefore._utils.errors import InputError
+from seenbefore._utils.extras import needing
+from seenbefore._utils.limits import MAX_CHANNELS
 from seenbefore.run import Step
 from seenbefore.state.options import Auto
-from seenbefore.tracker import Tracker, copy_into, revision
+from seenbefore.tracker.tracker import Tracker, copy_into, revision
 
 with needing("river"):
     from river import base

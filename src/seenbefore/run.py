@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore import explanations
-from seenbefore.base.checks import Floats
-from seenbefore.base.words import Words
-from seenbefore.events import Event, EventBatch, Segment
-from seenbefore.explanations import Explanation
+from seenbefore._utils.checks import Floats
+from seenbefore.events import explanations
+from seenbefore.events.change_log import ChangeLog
+from seenbefore.events.events import Event, EventBatch, Segment
+from seenbefore.events.explanations import Explanation
+from seenbefore.events.visits import Gap, Itinerary, Path, Span, gaps_among
+from seenbefore.io.rows import Rows
+from seenbefore.io.times.timeline import Admission
+from seenbefore.io.words import Words
 from seenbefore.kernel import step
-from seenbefore.rows.inputs import Rows
-from seenbefore.times.timeline import Admission
-from seenbefore.trail import Trail
-from seenbefore.visits import Gap, Itinerary, Path, Span, gaps_among
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -61,7 +61,7 @@ class Context(NamedTuple):
     opening_regime: int
     names: Mapping[int, str]
     time_of: Callable[[int], Any]
-    trail: Trail
+    change_log: ChangeLog
     origin: float | None = None
     """The time of the recording's first row."""
     admitted: Admission | None = None
@@ -105,7 +105,7 @@ class Run:
         self.first_row = context.first_row
         self.names = dict(context.names)
         """The name of each named id. Merges and moves between scales give no id another name."""
-        self.trail, self.time_of = context.trail, context.time_of
+        self.change_log, self.time_of = context.change_log, context.time_of
         self._kept = context.admitted and context.admitted.kept
         self.skipped = 0 if self._kept is None else len(self._kept) - len(self.regime)
         """How many rows were not tracked, because the tracker had already seen them."""
@@ -151,7 +151,7 @@ class Run:
 
     @cached_property
     def _path(self) -> Path:
-        return self.trail.hindsight(self.first_row)
+        return self.change_log.hindsight(self.first_row)
 
     @cached_property
     def gaps(self) -> list[Gap]:
@@ -184,7 +184,7 @@ class Run:
 
         Arrays give a Polars frame. `backend` asks for "pandas", "polars" or "pyarrow" instead.
         """
-        from seenbefore.rows import frames
+        from seenbefore.io import frames
 
         source, time = self._rows.frame, self._rows.time_name
         if source is not None and backend in (None, source.implementation.value):
@@ -202,7 +202,7 @@ class Run:
 
     def segments(self, backend: str | None = None) -> Any:
         """A frame with a row for each visit, and the fields of `Segment` that apply as its columns."""
-        from seenbefore.rows import frames
+        from seenbefore.io import frames
 
         unused = (() if self.names else ("name",)) + (
             ("start_time", "end_time") if self.times is None else ()

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore.base.checks import Floats
-from seenbefore.base.errors import InputError
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.errors import InputError
 
 
 class Stream(NamedTuple):

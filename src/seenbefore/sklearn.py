@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore.base.checks import Floats
-from seenbefore.base.defaults import REMEMBER
-from seenbefore.base.extras import needing
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.defaults import REMEMBER
+from seenbefore._utils.extras import needing
 from seenbefore.run import Run
 from seenbefore.state.options import Auto
-from seenbefore.tracker import Tracker
+from seenbefore.tracker.tracker import Tracker
 
 with needing("sklearn"):
     from sklearn.base import BaseEstimator, DensityMixin

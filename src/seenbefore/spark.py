@@ -9,19 +9,19 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore.base.cells import Kind
-from seenbefore.base.checks import Floats
-from seenbefore.base.column_names import names_identifier
-from seenbefore.base.column_roles import Sample
-from seenbefore.base.errors import InputError
-from seenbefore.base.extras import needing
-from seenbefore.base.limits import MAX_VALUE
-from seenbefore.dealing import starting_from
-from seenbefore.rows.blends import Suspects, require_unblended
-from seenbefore.rows.channels import Channels, choose
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.errors import InputError
+from seenbefore._utils.extras import needing
+from seenbefore._utils.limits import MAX_VALUE
+from seenbefore.fleet.groups import starting_from
+from seenbefore.io.blends import Suspects, require_unblended
+from seenbefore.io.cells import Kind
+from seenbefore.io.channels import Channels, choose
+from seenbefore.io.column_names import names_identifier
+from seenbefore.io.column_roles import Sample
+from seenbefore.io.times.stamps import Stamps
 from seenbefore.run import Run
-from seenbefore.times.stamps import Stamps
-from seenbefore.tracker import Tracker
+from seenbefore.tracker.tracker import Tracker
 
 with needing("spark"):
     import pandas as pd

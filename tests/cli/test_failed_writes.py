@@ -15,8 +15,8 @@ import pytest
 
 import seenbefore as sb
 from seenbefore.cli.checkpoints import Checkpoints
-from seenbefore.cli.saved import Saved
-from seenbefore.tables import open_writer, writing
+from seenbefore.cli.state_file import Saved
+from seenbefore.tables import open_writer, writers
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 NAMES = ["out.csv", "out.csv.gz", "out.jsonl"]
@@ -62,7 +62,7 @@ def killed(command, small_blocks, monkeypatch):
                 raise Killed
 
         with monkeypatch.context() as patch, pytest.raises(Killed):
-            patch.setattr(writing, "append_or_undo", tear)
+            patch.setattr(writers, "append_or_undo", tear)
             patch.setattr(Checkpoints, "_keep_saving", lambda _: None)
             command(line, feed=frame.write_csv())
 

@@ -9,7 +9,7 @@ from streams import noise
 from timed import every
 
 import seenbefore as sb
-from seenbefore.cli.saved import Saved
+from seenbefore.cli.state_file import Saved
 
 
 @pytest.fixture

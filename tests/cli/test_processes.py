@@ -17,7 +17,7 @@ import pytest
 from waiting import PATIENCE, wait_until
 
 import seenbefore as sb
-from seenbefore.cli.saved import Saved
+from seenbefore.cli.state_file import Saved
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 

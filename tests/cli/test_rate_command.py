@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import seenbefore as sb
-from seenbefore.cli.saved import Saved
+from seenbefore.cli.state_file import Saved
 from seenbefore.tables import Block
 from seenbefore.tables.request import Heading
 

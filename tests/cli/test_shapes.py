@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from seenbefore.cli.journal import Entry
-from seenbefore.cli.saved import Saved
+from seenbefore.cli.state_file import Saved
 from seenbefore.tables import open_table
 
 

@@ -92,7 +92,7 @@ def test_a_rescale_in_a_later_file_or_after_resuming_revises_every_row_of_the_co
         tracker.restart()
     result = command(f"track {'--state state' if resumed else 'one.csv'} two.csv --segments visits.csv")
     second, visits = tracker.update_many(frame[150:]), pl.read_csv("visits.csv")
-    assert first.trail.timescale != tracker.timescale
+    assert first.change_log.timescale != tracker.timescale
     assert f"judged in blocks of {tracker.timescale} rows" in result.stdout
     assert_frame_equal(visits.filter(pl.col("start") >= 150).drop("file", strict=False), second.segments())
     if not resumed:

@@ -9,7 +9,7 @@ from mpp_references import SCHEMES, expert_weights, scheme_name
 from numpy.testing import assert_allclose
 from scipy.stats import norm
 
-from seenbefore.base.errors import InputError
+from seenbefore._utils.errors import InputError
 from seenbefore.mpp import GaussianMPP, GridMPP
 
 ROWS = np.random.default_rng(0).normal(size=(8, 2))

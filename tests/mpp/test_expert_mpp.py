@@ -10,7 +10,7 @@ from mpp_references import EDGE_SCHEMES, SCHEMES, expert_weights, scheme_name
 from numpy.testing import assert_allclose
 from scipy.special import entr, softmax
 
-from seenbefore.base.errors import InputError
+from seenbefore._utils.errors import InputError
 from seenbefore.mpp import ExpertMPP, experts
 
 each_scheme = pytest.mark.parametrize("scheme", SCHEMES + EDGE_SCHEMES, ids=scheme_name)

@@ -8,7 +8,7 @@ from mpp_references import EDGE_SCHEMES, SCHEMES, scheme_name
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
-from seenbefore.base.errors import InputError
+from seenbefore._utils.errors import InputError
 from seenbefore.mpp import GaussianMPP, GridMPP, gaussian
 
 each_scheme = pytest.mark.parametrize("scheme", SCHEMES + EDGE_SCHEMES, ids=scheme_name)

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from states import make
 
 import seenbefore as sb
-from seenbefore.state import durable, saving
+from seenbefore.state import durable, envelope
 
 FIRST = Path(make.__file__).parent / "0.1.0"
 REALS = [np.nan, np.inf, -np.inf, 0.0, -1.0, 0.5, 1.0, 7.0, 5e-324, 1e-300, 1e15, 1e119, 1e299, -1e299]
@@ -252,4 +252,4 @@ def test_a_cut_or_a_changed_byte_is_refused(data):
 
 def test_a_newer_format_is_refused_by_name():
     with pytest.raises(sb.InputError, match="newer"):
-        sb.Tracker.from_bytes(signed(saving.VERSION + 1, *split(saved())[1:]))
+        sb.Tracker.from_bytes(signed(envelope.VERSION + 1, *split(saved())[1:]))

@@ -18,9 +18,9 @@ from states import make
 from streams import changes, interrupted, noise, rate
 
 import seenbefore as sb
-from seenbefore.base.limits import MAX_FLEET_BYTES
+from seenbefore._utils.limits import MAX_FLEET_BYTES
 from seenbefore.cli import main
-from seenbefore.cli.saved import Saved
+from seenbefore.cli.state_file import Saved
 
 STATES = Path(make.__file__).parent
 CONTENTS = [
@@ -279,5 +279,5 @@ def test_the_migration_imports_nothing_of_the_kernel():
 
 
 def test_a_fleet_may_hold_as_many_keys_as_the_first_manual_allowed(monkeypatch):
-    monkeypatch.setattr("seenbefore.fleet.MAX_FLEET_BYTES", MAX_FLEET_BYTES // 1000)
+    monkeypatch.setattr("seenbefore.fleet.fleet.MAX_FLEET_BYTES", MAX_FLEET_BYTES // 1000)
     assert len(sb.Fleet().update_many(np.zeros(80), by=np.arange(80)).runs) == 80

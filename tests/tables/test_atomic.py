@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from seenbefore.base.atomic import replacing
+from seenbefore._utils.atomic import replacing
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 

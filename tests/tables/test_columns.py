@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import seenbefore as sb
-from seenbefore.base.errors import InputError
+from seenbefore._utils.errors import InputError
 
 ROWS = np.arange(40)
 NOISE = np.random.default_rng(0).normal(size=40)

@@ -7,7 +7,7 @@ import openpyxl
 import polars as pl
 import pytest
 
-from seenbefore.base.errors import InputError
+from seenbefore._utils.errors import InputError
 from seenbefore.tables import lines
 
 N = None

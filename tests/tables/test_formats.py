@@ -4,7 +4,7 @@ import openpyxl
 import polars as pl
 import pytest
 
-from seenbefore.base.errors import InputError
+from seenbefore._utils.errors import InputError
 from seenbefore.tables import lines, parquet
 
 TIMES = [datetime(2024, 1, day, 12) for day in (1, 2, 3)]

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from seenbefore.base.errors import InputError
+from seenbefore._utils.errors import InputError
 from seenbefore.tables import lines, open_table
 
 N = None

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from seenbefore.base.errors import InputError
+from seenbefore._utils.errors import InputError
 from seenbefore.tables import lines
-from seenbefore.tables.long import pivot, sorting
+from seenbefore.tables.long import external_sort, pivot
 
 N = None
 RANDOM = np.random.default_rng(0)
@@ -46,7 +46,7 @@ def test_a_file_in_any_order_gives_the_plain_pivot(read, readings, size, piece):
     readings = OPENING + readings
     with (
         mock.patch.object(lines, "READ_BYTES", size),
-        mock.patch.multiple(sorting, _PIECE_ROWS=piece, _BATCH_ROWS=piece),
+        mock.patch.multiple(external_sort, _PIECE_ROWS=piece, _BATCH_ROWS=piece),
         mock.patch.object(pivot, "_BATCH_CELLS", 3 * piece),
     ):
         got = read("".join(long_text(readings)), pivot="tag", by="site", columns=list("abc"))

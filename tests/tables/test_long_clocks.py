@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import seenbefore as sb
 from seenbefore.tables import lines
 from seenbefore.tables.delimited import Delimited
-from seenbefore.tables.long import pivot, sorting
+from seenbefore.tables.long import external_sort, pivot
 from seenbefore.tables.request import Request
 
 TAGS = list("abc")
@@ -56,7 +56,7 @@ def widen(read, feed):
         else:
             with (
                 mock.patch.object(lines, "READ_BYTES", 1 << 20 if way == "pipe" else 60 * size),
-                mock.patch.multiple(sorting, _PIECE_ROWS=3 * size, _BATCH_ROWS=5 * size),
+                mock.patch.multiple(external_sort, _PIECE_ROWS=3 * size, _BATCH_ROWS=5 * size),
                 mock.patch.object(pivot, "_BULK_READINGS", 12),
             ):
                 pieces = ["".join(text[start : start + size]) for start in range(0, len(text), size)]

@@ -4,7 +4,7 @@ import openpyxl
 import polars as pl
 import pytest
 
-from seenbefore.base.errors import InputError
+from seenbefore._utils.errors import InputError
 
 N = None
 

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from seenbefore.base.errors import InputError
-from seenbefore.tables import open_writer, require_distinct, writing
+from seenbefore._utils.errors import InputError
+from seenbefore.tables import open_writer, require_distinct, writers
 
 BLOCK = {"time": pl.Series(["10:00", None]), "x": np.array([0.1 + 0.2, np.nan]), "regime": [0, 1]}
 ROWS = [("10:00", 0.1 + 0.2, 0), (None, None, 1)]
@@ -24,7 +24,7 @@ READERS = {
 @pytest.mark.parametrize("live", [False, True])
 @pytest.mark.parametrize("name", READERS)
 def test_blocks_come_back_exactly(tmp_path, monkeypatch, name, live):
-    monkeypatch.setattr(writing._ParquetWriter, "_PART_CELLS", 0)
+    monkeypatch.setattr(writers._ParquetWriter, "_PART_CELLS", 0)
     path = tmp_path / name
     path.write_text("old")
     with open_writer(path, live=live) as writer:

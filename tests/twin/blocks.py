@@ -16,7 +16,7 @@ def roughness(signal, size, lag):
 
 
 def rise(signal, size, lag):
-    has_bend = ~np.isnan(_bends(signal, size, lag))  # The four textures of a lag use the same rows.
+    has_bend = ~np.isnan(_bends(signal, size, lag))  # The four shape features of a lag use the same rows.
     return _mean(np.sign(_steps(signal, size, lag))[has_bend])
 
 

@@ -13,7 +13,7 @@ from twin.hypotheses import SAMPLED_ROWS, Hypothesis, difference
 from twin.ledger import Ledger
 from twin.redundancy import Redundancy
 from twin.resting import Rest
-from twin.summaries import Level, textures_of
+from twin.summaries import Level, shape_features_of
 from twin.witnesses import TRIAL, Signal, Witnesses
 
 CANDIDATES = 8
@@ -36,8 +36,8 @@ class LabelsTwin:
         self.signals, self.witnesses = [Signal() for _ in range(width)], Witnesses()
         known_variance = 0.0 if isinstance(covariance, str) else covariance
         self.levels = [Level(signal, self.size, known_variance) for signal in self.signals]
-        self.textures = textures_of(self.levels, self.size, has_correlations=covariance == "auto")
-        self.summaries = self.levels + self.textures
+        self.shape_features = shape_features_of(self.levels, self.size, has_correlations=covariance == "auto")
+        self.summaries = self.levels + self.shape_features
         self.ledger, self.rest, self.candidates = Ledger(remember), Rest(self.summaries), []
         self.now, self.learning = 0, True
         self.block = []  # The numbers of its rows so far.
@@ -134,11 +134,11 @@ class LabelsTwin:
         self.redundancy.learn(length, importance)
 
     def _tune(self):
-        for summary in self.summaries:  # The levels come first, as textures take their shares.
+        for summary in self.summaries:  # The levels come first, as shape features take their shares.
             summary.tune()
             if summary in self.levels and self.witnesses.is_late(summary.signal, TRIAL):
                 summary.weight, summary.share = 0.0, 1e-9
-        self.untidiness = 0.0 if self.textures else sum(level.untidiness() for level in self.levels)
+        self.untidiness = 0.0 if self.shape_features else sum(level.untidiness() for level in self.levels)
         weights = [summary.weight for summary in self.summaries]
         self.redundancy.tune(weights)
         for summary in self.summaries:

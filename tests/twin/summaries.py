@@ -4,7 +4,7 @@ import math
 
 from twin import blocks
 
-SMALLEST_TEXTURED = 16
+SMALLEST_SHAPE_FEATURED = 16
 LAGS, LAGS_A_BLOCK = (1, 2, 4, 8, 16, 32), 4
 NEIGHBOURS = 7
 HORIZON = 1e5
@@ -23,15 +23,15 @@ def clip(value, low, high):
     return min(max(value, low), high)
 
 
-def textures_of(levels, size, has_correlations):
-    if size < SMALLEST_TEXTURED:
+def shape_features_of(levels, size, has_correlations):
+    if size < SMALLEST_SHAPE_FEATURED:
         return []
     found, lags = [], [lag for lag in LAGS if LAGS_A_BLOCK * lag <= size]
     for channel, level in enumerate(levels):
         for measure in (blocks.roughness, blocks.rise, blocks.bend, blocks.persistence):
-            found += [Texture(level, measure, lag) for lag in lags]
+            found += [ShapeFeature(level, measure, lag) for lag in lags]
         neighbours = levels[:channel][-NEIGHBOURS:] if has_correlations else []
-        found += [Texture(level, blocks.concordance, other.signal) for other in neighbours]
+        found += [ShapeFeature(level, blocks.concordance, other.signal) for other in neighbours]
     return found
 
 
@@ -97,7 +97,7 @@ class Summary:
         self.longest_step = LONGEST_STEP * math.sqrt(self.step**2 + floor) if self.count > 3 else math.inf
 
 
-class Texture(Summary):
+class ShapeFeature(Summary):
     def __init__(self, level, measure, reach):
         """`reach` is a lag or, for a concordance, the other channel."""
         super().__init__(level.signal, level.size)
@@ -107,7 +107,7 @@ class Texture(Summary):
 
     @property
     def share(self):
-        """A channel that drifts founds no regime by its own texture either."""
+        """A channel that drifts founds no regime by its own shape feature either."""
         return 1.0 if self.measure is blocks.concordance else self.level.share
 
     def read(self):
@@ -152,7 +152,7 @@ class Level(Summary):
         if grain == 0 or self.count < 2:
             return
         rounding = grain**2 / (12 * self.size)
-        if self.size >= SMALLEST_TEXTURED:
+        if self.size >= SMALLEST_SHAPE_FEATURED:
             rounding += LEFT_OVER * (self.high - self.low) ** 2
         wander = self._wander(rounding)
         self.weight = self.share = (1 - wander) * self._jumpiness() + 1e-9

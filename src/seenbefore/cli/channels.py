@@ -2,12 +2,12 @@
 
 import re
 
-from seenbefore.base.cells import quoted
-from seenbefore.base.errors import InputError
+from seenbefore._utils.errors import InputError
 from seenbefore.cli.request import Request
-from seenbefore.cli.saved import Saved
+from seenbefore.cli.state_file import Saved
 from seenbefore.cli.terminal import warn
-from seenbefore.rows.inputs import default_names
+from seenbefore.io.cells import quoted
+from seenbefore.io.rows import default_names
 from seenbefore.tables import Block, Table
 from seenbefore.tables.names import listed
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Self
 
-from seenbefore.base.atomic import replacing
+from seenbefore._utils.atomic import replacing
 from seenbefore.cli.journal import Entry, Journal, Position
-from seenbefore.cli.saved import Saved
+from seenbefore.cli.state_file import Saved
 from seenbefore.cli.terminal import warn
 
 _CHECKPOINT_SECONDS = 2.0

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
+from seenbefore._utils.checks import Floats
 from seenbefore.run import Run
 from seenbefore.tables.names import matching
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from seenbefore.base import defaults
-from seenbefore.base.errors import InputError
-from seenbefore.base.files import STANDARD_OUTPUT_NAME, abandon_standard_output
+from seenbefore._utils import defaults
+from seenbefore._utils.errors import InputError
+from seenbefore._utils.files import STANDARD_OUTPUT_NAME, abandon_standard_output
 from seenbefore.cli.escaping import printable
 from seenbefore.cli.flags import FILE, file, levels, names, season, separator, setting
 
@@ -159,7 +159,7 @@ def track(**flags: Any) -> None:
     recordings of one system. An output's suffix names its format: .csv, .tsv, .jsonl or .parquet.
     """
     with _importing():
-        from seenbefore.cli import tracking
+        from seenbefore.cli import track as tracking
         from seenbefore.cli.request import Request
 
     options = _options(flags)
@@ -184,7 +184,7 @@ def forecast(**flags: Any) -> None:
     The files are read as by `track`, after the rows in any --state. Nothing is saved.
     """
     with _importing():
-        from seenbefore.cli import forecasting
+        from seenbefore.cli import forecast as forecasting
         from seenbefore.cli.request import Request
 
     wish = forecasting.Wish(*map(flags.pop, ("steps", "quantiles", "future", "output", "plot")))
@@ -252,6 +252,6 @@ def teach(state: str, **flags: Any) -> None:
 def demo(report: str | None, seed: int) -> None:
     """Show regimes, alerts and a forecast, on a simulated pump."""
     with _importing():
-        from seenbefore.cli import demonstration
+        from seenbefore.cli import demo as demonstration
 
     demonstration.run(report, seed)

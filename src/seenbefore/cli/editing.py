@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.base.errors import InputError
+from seenbefore._utils.errors import InputError
 from seenbefore.cli import summary
-from seenbefore.cli.saved import Saved, heading_of, reserved
+from seenbefore.cli.state_file import Saved, heading_of, reserved
 from seenbefore.cli.terminal import Screen
-from seenbefore.rows.arrays import padded
-from seenbefore.rows.inputs import relayed
+from seenbefore.io.arrays import padded
+from seenbefore.io.rows import relayed
 from seenbefore.tables import open_table
 from seenbefore.tables.names import listed
-from seenbefore.tracker import Tracker
+from seenbefore.tracker.tracker import Tracker
 
 
 def show(path: str, key: str | None) -> None:

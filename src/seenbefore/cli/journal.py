@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from seenbefore.base.files import writing_to
+from seenbefore._utils.files import writing_to
 from seenbefore.tables import Block
 from seenbefore.tables.appending import Addition
 from seenbefore.tables.request import Heading

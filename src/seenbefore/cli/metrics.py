@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from seenbefore.alerts import Alert
-from seenbefore.base.errors import InputError
-from seenbefore.base.extras import needing
-from seenbefore.cli.saved import Key
+from seenbefore._utils.errors import InputError
+from seenbefore._utils.extras import needing
+from seenbefore.alerts.alerts import Alert
+from seenbefore.cli.state_file import Key
 from seenbefore.run import Run
 
 with needing("prometheus"):

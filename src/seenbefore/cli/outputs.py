@@ -12,23 +12,23 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from seenbefore.alerts import Alert
-from seenbefore.base.files import scratch_file
+from seenbefore._utils.files import scratch_file
+from seenbefore.alerts.alerts import Alert
 from seenbefore.cli.predicted import Predicted
 from seenbefore.cli.request import STANDARD_OUTPUT, Request
-from seenbefore.cli.saved import Key, Saved, runs_of
 from seenbefore.cli.segments import HindsightSegmenter, LiveSegmenter
+from seenbefore.cli.state_file import Key, Saved, runs_of
 from seenbefore.cli.summary import LATEST_EVENTS
-from seenbefore.events import Event, Segment
-from seenbefore.fleet import FleetRun
+from seenbefore.events.events import Event, Segment
+from seenbefore.events.visits import Wholes
+from seenbefore.fleet.fleet import FleetRun
+from seenbefore.io.keys import key_columns
 from seenbefore.report.attention import Standing
-from seenbefore.rows.keys import key_columns
 from seenbefore.run import UNTRACKED, Run
 from seenbefore.tables import Block, Table, Writer, open_writer
 from seenbefore.tables.appending import Addition
-from seenbefore.tables.writing import output_format
-from seenbefore.tracker import Tracker
-from seenbefore.visits import Wholes
+from seenbefore.tables.writers import output_format
+from seenbefore.tracker.tracker import Tracker
 
 if TYPE_CHECKING:
     from seenbefore.cli.metrics import Metrics

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-from seenbefore.base.limits import MAX_LINE_BYTES
+from seenbefore._utils.limits import MAX_LINE_BYTES
 from seenbefore.cli.terminal import warn
 
 

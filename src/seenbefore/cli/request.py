@@ -7,10 +7,10 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
-from seenbefore.alerts import Alerts
-from seenbefore.base import defaults
-from seenbefore.base.errors import InputError
-from seenbefore.policy import reasons
+from seenbefore._utils import defaults
+from seenbefore._utils.errors import InputError
+from seenbefore.alerts import reasons
+from seenbefore.alerts.alerts import Alerts
 from seenbefore.tables import require_distinct
 from seenbefore.tables.request import Request as Reading
 
@@ -95,7 +95,7 @@ class Request(Reading):
         if self.quantiles and self.output is None:
             raise InputError("--quantiles adds columns to --output, so give that too")
         if self.quantiles:
-            from seenbefore.forecast import checked_levels
+            from seenbefore.forecast.distribution import checked_levels
 
             checked_levels(self.quantiles)
         if self.no_learn and not (self.template or (self.state and os.path.exists(self.state))):

@@ -7,13 +7,13 @@ from typing import IO, Any, NamedTuple
 
 import polars as pl
 
-from seenbefore import trail
-from seenbefore.cli.saved import Key
-from seenbefore.events import Segment
-from seenbefore.rows.clock import plain
+from seenbefore.cli.state_file import Key
+from seenbefore.events import change_log as change_log
+from seenbefore.events.change_log import ChangeLog, Identities
+from seenbefore.events.events import Segment
+from seenbefore.events.visits import Gap, Itinerary, Path, Span, Wholes
+from seenbefore.io.row_times import plain
 from seenbefore.run import Run
-from seenbefore.trail import Identities, Trail
-from seenbefore.visits import Gap, Itinerary, Path, Span, Wholes
 
 Owner = tuple[int, Key]  # Which file, and which key.
 Visits = list[tuple[Owner, Segment]]
@@ -50,7 +50,7 @@ class _Logged(NamedTuple):
     """One key's part of a block, at every scale."""
 
     span: Span
-    trail: Trail
+    change_log: ChangeLog
     times: pl.Series | None
     """That of each step's start, unless it lies in an earlier block."""
     earlier_times: dict[int, Any]
@@ -87,7 +87,7 @@ class HindsightSegmenter:
         endings: dict[Key, tuple[int, Identities]] = {}
         for file, block in self._backwards(logged_end, 0):
             for key in block.keys() - endings.keys():
-                endings[key] = block[key].trail.shown, Identities(block[key].trail.ids)
+                endings[key] = block[key].change_log.shown, Identities(block[key].change_log.ids)
             self._push((file, {key: _settled(logged, *endings[key]) for key, logged in block.items()}))
         yield from self._replay(self._backwards(self._spool.seek(0, os.SEEK_END), logged_end))
 
@@ -116,16 +116,16 @@ class HindsightSegmenter:
 
 
 def _logged(key: Key, run: Run, times_at: TimesAt) -> _Logged:
-    steps = trail.gathered(run.trail.steps)
+    steps = change_log.gathered(run.change_log.steps)
     places = steps["start"] - run.first_row
     earlier = {row: run.time_of(row) for row in set(steps["start"][places < 0].tolist())}
     times = times_at(key, places.clip(0)) if len(steps) else None
-    return _Logged(run.span, run.trail._replace(steps=[steps]), times, earlier, run.gaps)
+    return _Logged(run.span, run.change_log._replace(steps=[steps]), times, earlier, run.gaps)
 
 
 def _settled(logged: _Logged, shown: int, identities: Identities) -> _Settled:
-    (steps,), times = logged.trail.steps, {}
-    starts, ids = logged.trail.path(logged.span.start, shown, identities)
+    (steps,), times = logged.change_log.steps, {}
+    starts, ids = logged.change_log.path(logged.span.start, shown, identities)
     if logged.times is not None:
         is_shown = steps["scale"] == shown
         cells = map(plain, logged.times.filter(is_shown).to_list())

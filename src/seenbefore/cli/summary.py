@@ -4,16 +4,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, starmap
 from typing import Any
 
-from seenbefore.cli.saved import Key
+from seenbefore._utils.wording import counted, held_still, judged, number, word
+from seenbefore.cli.state_file import Key
 from seenbefore.cli.terminal import Screen
-from seenbefore.events import Event
+from seenbefore.events.events import Event
 from seenbefore.regimes import Regime
 from seenbefore.report.attention import Standing, ranked
 from seenbefore.report.cards import usual_visit
 from seenbefore.report.happenings import row_of
 from seenbefore.tables import Table
-from seenbefore.tracker import Tracker
-from seenbefore.wording import counted, held_still, judged, number, word
+from seenbefore.tracker.tracker import Tracker
 
 LATEST_EVENTS = 8
 _MOST_REGIMES = 12

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from seenbefore.base.files import STANDARD_OUTPUT_NAME, writing_to
+from seenbefore._utils.files import STANDARD_OUTPUT_NAME, writing_to
 from seenbefore.cli.escaping import printable
 
 _PIPED_WIDTH = 120

@@ -1,6 +1,6 @@
 """What the time since the last row does to the clock and the filters, before a row is scored."""
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel import silences
 from seenbefore.kernel.density import filter as density
 from seenbefore.kernel.labels import gaps, labeller

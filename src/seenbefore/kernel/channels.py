@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.simd.elementary import clip_lanes
 from seenbefore.kernel.simd.lanes import Lanes, Mask, absolute, at_least, at_most, is_number, sqrt, where
 from seenbefore.kernel.simd.memory import ABREAST, Record, array_of, record

@@ -7,9 +7,9 @@ for the channel itself.
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
-from seenbefore.base.compiling import inlined, outlined
-from seenbefore.base.limits import MAX_VALUE
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.compiler import inlined, outlined
+from seenbefore._utils.limits import MAX_VALUE
 from seenbefore.kernel.channels import typical_noise
 from seenbefore.kernel.simd import factor
 from seenbefore.kernel.simd.elementary import within

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined
+from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.channels import CHANNELS
 from seenbefore.kernel.density.gaussians import GAUSSIANS
 from seenbefore.kernel.simd.memory import FLAG, record

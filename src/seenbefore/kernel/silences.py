@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
-from seenbefore.base.lengths import DAY
-from seenbefore.base.limits import FAR_LEAP_SECONDS, FAR_LEAP_STEPS
+from seenbefore._utils.compiler import inlined, outlined
+from seenbefore._utils.lengths import DAY
+from seenbefore._utils.limits import FAR_LEAP_SECONDS, FAR_LEAP_STEPS
 from seenbefore.kernel.simd.memory import FLAG, Record, record
 
 ORDINARY, FIRST_STEP, OUTAGE = range(3)

@@ -3,9 +3,9 @@
 import numpy as np
 from numba import types
 
-from seenbefore.base.checks import Floats
-from seenbefore.base.compiling import announced, inlined
-from seenbefore.base.limits import MAX_VALUE
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.compiler import announced, inlined
+from seenbefore._utils.limits import MAX_VALUE
 from seenbefore.kernel import arrival, inputs, timing
 from seenbefore.kernel.anomaly import score as anomaly
 from seenbefore.kernel.anomaly.score import ANOMALY
@@ -13,7 +13,7 @@ from seenbefore.kernel.channels import observe, pass_over, remember
 from seenbefore.kernel.density import filter as density
 from seenbefore.kernel.density.filter import DENSITY
 from seenbefore.kernel.inputs import INPUTS
-from seenbefore.kernel.labels import announcing, labeller
+from seenbefore.kernel.labels import events, labeller
 from seenbefore.kernel.labels.records import LABELS, reported_probability
 from seenbefore.kernel.row import ROW, is_sampled
 from seenbefore.kernel.seasons import expectation
@@ -124,16 +124,16 @@ def _is_ready(state: Record) -> bool:
 
 @announced(types.int64(types.int64, _ROWS, types.float64[:, ::1], types.int64, types.boolean))
 def advance(address: int, rows: Floats, results: Floats, first: int, learning: bool) -> int:
-    """Track rows from `first` on, until they end or the outbox is full. Returns the next row.
+    """Track rows from `first` on, until they end or the event buffer is full. Returns the next row.
 
     `rows` may have two columns after the channels and inputs.
     `results` has a row for each field and a column for each row.
     """
     state = record_at(address, STATE)
     row, labels, position = state.row, state.labels, first
-    row.learning, labels.waiting, labels.trail_length = learning, 0, 0
+    row.learning, labels.waiting, labels.change_log_length = learning, 0, 0
     state.anomaly.notes.waiting = 0
-    while position < len(rows) and not announcing.is_full(labels) and not anomaly.is_full(state.anomaly):
+    while position < len(rows) and not events.is_full(labels) and not anomaly.is_full(state.anomaly):
         values = _take(state, rows, position)
         if values == REFUSED:
             position = REFUSED

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.simd.memory import FLAG, Record, record
 
 # The clock is marked at the latest rows, at the latest multiples of eight, of 64 and of 512.

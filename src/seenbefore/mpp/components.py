@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore.base.checks import Floats
-from seenbefore.base.compiling import compiled
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.compiler import compiled
 
 
 class Components(NamedTuple):

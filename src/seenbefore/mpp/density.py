@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seenbefore.base.checks import Floats, as_finite, as_table
-from seenbefore.base.errors import InputError
+from seenbefore._utils.checks import Floats, as_finite, as_table
+from seenbefore._utils.errors import InputError
 
 # In standard deviations of the noise. Not far beyond it, a squared distance overflows.
 MAX_DISTANCE = 1e150

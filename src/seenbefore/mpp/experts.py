@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seenbefore.base.checks import Floats, as_finite, as_floats, is_number
-from seenbefore.base.errors import InputError
+from seenbefore._utils.checks import Floats, as_finite, as_floats, is_number
+from seenbefore._utils.errors import InputError
 from seenbefore.mpp.mixing import Mixer, Mixing, Scheme
 
 # Under learning_rate="auto" losses are added up, and larger ones would overflow.

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from seenbefore.base.checks import Floats, as_finite, check_choice, covariance_root
-from seenbefore.base.errors import InputError
+from seenbefore._utils.checks import Floats, as_finite, check_choice, covariance_root
+from seenbefore._utils.errors import InputError
 from seenbefore.mpp.components import Components, condition, join, log_predictives, log_widths, prior
 from seenbefore.mpp.density import MAX_DISTANCE, DensityEstimator, Whitening
 from seenbefore.mpp.mixing import Mixing, Scheme

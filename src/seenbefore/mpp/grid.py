@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seenbefore.base.checks import Floats, as_finite, as_table, covariance_root
-from seenbefore.base.errors import InputError
+from seenbefore._utils.checks import Floats, as_finite, as_table, covariance_root
+from seenbefore._utils.errors import InputError
 from seenbefore.mpp.density import DensityEstimator, Whitening
 from seenbefore.mpp.mixing import Mixer, Mixing, Scheme
 from seenbefore.mpp.trials import normalise

@@ -13,8 +13,8 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore.base.checks import Floats, check_choice, is_number
-from seenbefore.base.errors import InputError
+from seenbefore._utils.checks import Floats, check_choice, is_number
+from seenbefore._utils.errors import InputError
 from seenbefore.mpp.trials import Course, normalise, run
 
 Mixing = Literal["static", "start", "uniform", "decaying", "geometric"]

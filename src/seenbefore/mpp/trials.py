@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
-from seenbefore.base.compiling import compiled
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.compiler import compiled
 
 _EPSILON, _SMALLEST = sys.float_info.epsilon, sys.float_info.min
 _NEGLIGIBLE = -60.0  # A term with a lower logarithm cannot change a sum of 1, and underflow is slow.

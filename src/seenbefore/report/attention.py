@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seenbefore.base.defaults import ALERT_THRESHOLD
-from seenbefore.events import Event
+from seenbefore._utils.defaults import ALERT_THRESHOLD
+from seenbefore._utils.wording import counted, lasting, number
+from seenbefore.events.events import Event
+from seenbefore.io.times.reading import Kind
+from seenbefore.io.times.timeline import as_length
 from seenbefore.report.incidents import Incident, Incidents
 from seenbefore.report.subjects import RunLike
-from seenbefore.times.reading import Kind
-from seenbefore.times.timeline import as_length
-from seenbefore.wording import counted, lasting, number
 
 # What still holds at a key's last row comes before what is over, and both before outages and slight things.
 _NOW, _EARLIER, _MINOR = 3, 2, 1
@@ -23,7 +23,7 @@ _BEYOND_CHANCE = 2.0
 # In a large fleet some key always has a false alarm, so a spike or a move must also be this many standard
 # deviations. An incident that lasts may be smaller.
 _PLAIN_SPIKE, _PLAIN_MOVE, _LASTING_ROWS = 5.0, 1.5, 10
-_LEAST_BLOCK_WITH_TEXTURE = 16
+_LEAST_BLOCK_WITH_SHAPE_FEATURE = 16
 _MOST_UNFAMILIAR = 100
 
 
@@ -80,7 +80,7 @@ class Standing:
 
 
 def _is_plain(change: Event) -> bool:
-    if (change.timescale or 0) >= _LEAST_BLOCK_WITH_TEXTURE:
+    if (change.timescale or 0) >= _LEAST_BLOCK_WITH_SHAPE_FEATURE:
         return bool(change.descriptions)
     return any(abs(move.size) >= _PLAIN_MOVE for move in change.channels)
 

@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from seenbefore.base.checks import Floats
+from seenbefore._utils.checks import Floats
+from seenbefore.events.visits import Path
+from seenbefore.io.times.reading import Kind
 from seenbefore.report.chronicle import Moment, Outage
 from seenbefore.report.recording import Recording
-from seenbefore.times.reading import Kind
-from seenbefore.visits import Path
 
 AxisKind = Literal["row", "number", "clock", "date"]
 

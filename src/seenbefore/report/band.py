@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
+from seenbefore._utils.checks import Floats
 from seenbefore.report.subjects import RunLike
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from seenbefore._utils.wording import counted, lasting
 from seenbefore.regimes import Regime
 from seenbefore.report.axis import Axis
 from seenbefore.report.chronicle import Outage
@@ -12,7 +13,6 @@ from seenbefore.report.history import Hindsight
 from seenbefore.report.packing import Content, finite
 from seenbefore.report.recording import Recording
 from seenbefore.report.traits import LEAST_DISTANCE, traits
-from seenbefore.wording import counted, lasting
 
 _MOST_CARDS = 24
 _MOST_LEVELS = 4

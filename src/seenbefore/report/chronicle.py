@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
-from seenbefore.base.lengths import DAY, HOUR
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.lengths import DAY, HOUR
+from seenbefore.io.times.cells import read_cell
+from seenbefore.io.times.reading import Kind, Reading
 from seenbefore.report.subjects import RunLike
-from seenbefore.times.cells import read_cell
-from seenbefore.times.reading import Kind, Reading
 
 _MOST_LATE_ROWS = 32
 _MOST_OFFSETS = 400  # Two centuries of summer time.

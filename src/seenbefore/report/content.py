@@ -4,7 +4,9 @@ from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
 
-from seenbefore.explanations import Explanation
+from seenbefore._utils.wording import counted, held_still, judged, lasting, number, with_codes
+from seenbefore.events.explanations import Explanation
+from seenbefore.io.times.timeline import as_length
 from seenbefore.regimes import Regime
 from seenbefore.report import cards, colours
 from seenbefore.report.axis import Axis
@@ -18,8 +20,6 @@ from seenbefore.report.recording import Recording
 from seenbefore.report.room import Room
 from seenbefore.report.subjects import TrackerLike
 from seenbefore.report.traits import telling_channels
-from seenbefore.times.timeline import as_length
-from seenbefore.wording import counted, held_still, judged, lasting, number, with_codes
 
 MOST_LANES = 8
 _SPIKING_LANES = 3

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
-from seenbefore.visits import Wholes
+from seenbefore._utils.checks import Floats
+from seenbefore.events.visits import Wholes
 
 _BUCKETS_A_PIECE = 256
 _LEAST_PIECES = 8

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
-from seenbefore.base.extras import needing
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.extras import needing
 from seenbefore.report import colours
 from seenbefore.report.content import MOST_LANES
 

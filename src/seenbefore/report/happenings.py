@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from seenbefore.events import Event, survivors
+from seenbefore.events.events import Event, survivors
 from seenbefore.report.chronicle import Moment
 
 _ROUTINE = ("return", "merge", "rescale")

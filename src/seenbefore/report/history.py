@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seenbefore import trail
+from seenbefore.events import change_log
+from seenbefore.events.change_log import ChangeLog, Identities
+from seenbefore.events.visits import Path, Wholes
 from seenbefore.kernel.simd.memory import Records
-from seenbefore.trail import Identities, Trail
-from seenbefore.visits import Path, Wholes
 
 
 class Hindsight(NamedTuple):
@@ -30,7 +30,7 @@ class _Tally(NamedTuple):
 
     def plus(self, keys: Wholes, counts: Wholes, steps: Records) -> "_Tally":
         """With more counts, and after the merges among these steps."""
-        keys, counts = trail.merged(np.vstack([self.keys, keys]), steps), np.append(self.counts, counts)
+        keys, counts = change_log.merged(np.vstack([self.keys, keys]), steps), np.append(self.counts, counts)
         order = np.lexsort(keys.T)
         firsts = np.flatnonzero(np.diff(keys[order], axis=0, prepend=-1).any(axis=1))
         return _Tally(keys[order][firsts], np.add.reduceat(counts[order], firsts))
@@ -48,13 +48,13 @@ class _Scale:
     def __init__(self, start: int, opening: int) -> None:
         self.stripes = Path(np.array([start]), np.array([opening]))
         self.rows, self.follows = (_Tally(np.empty((0, width), int), np.empty(0, int)) for width in (1, 2))
-        self.forgettings = trail.gathered([])
+        self.forgettings = change_log.gathered([])
         self.is_thinned = self.is_pruned = False
         self._end = start
 
     def extend(self, steps: Records, end: int, most: int) -> None:
         starts, regimes = self.stripes
-        latest = trail.path_of(starts[-1], regimes[-1], steps).joined()
+        latest = change_log.path_of(starts[-1], regimes[-1], steps).joined()
         # The open visit is counted afresh, as a change confirmed since may have begun inside it.
         durations = np.append(starts[-1] - self._end, latest.durations(end))
         rows = self.rows.plus(np.append(regimes[-1], latest.regimes)[:, None], durations, steps)
@@ -62,10 +62,10 @@ class _Scale:
         follows = self.follows.plus(pairs, np.ones(len(pairs), int), steps)
         self.rows = rows.only(rows.counts > 0)
         self.follows = follows.only(follows.keys[:, 0] != follows.keys[:, 1])
-        serials = trail.merged(np.append(regimes[:-1], latest.regimes), steps)
+        serials = change_log.merged(np.append(regimes[:-1], latest.regimes), steps)
         self.stripes, self._end = Path(np.append(starts[:-1], latest.starts), serials).joined(), end
         self._bound(most)
-        forgotten = trail.gathered([self.forgettings, trail.forgettings(steps)])
+        forgotten = change_log.gathered([self.forgettings, change_log.forgettings(steps)])
         in_use = np.concatenate([self.stripes.regimes, self.rows.keys.ravel(), self.follows.keys.ravel()])
         self.forgettings = forgotten[np.isin(forgotten["regime"], in_use)]
 
@@ -83,14 +83,14 @@ class _Scale:
 class History:
     """What `Run.hindsight` would say of all the runs so far."""
 
-    def __init__(self, start: int, first: Trail, most: int) -> None:
+    def __init__(self, start: int, first: ChangeLog, most: int) -> None:
         """`most` bounds each scale's stripes and tallies, and the steps that wait to be counted."""
         self.end, self._latest, self._most = start, first, most
         self._scales = [_Scale(start, opening) for opening in first.openings]
         self._pending: list[Records] = []
         self._pending_steps = 0
 
-    def add(self, latest: Trail, end: int) -> None:
+    def add(self, latest: ChangeLog, end: int) -> None:
         self.end, self._latest = end, latest._replace(steps=())
         self._pending += latest.steps
         self._pending_steps += sum(map(len, latest.steps))
@@ -106,7 +106,7 @@ class History:
         # On a copy, so that the other scales need not be brought up to date.
         shown, identities = self._latest.shown, Identities(self._latest.ids)
         scale = copy.copy(self._scales[shown])
-        scale.extend(trail.at_scale(trail.gathered(self._pending), shown), self.end, self._most)
+        scale.extend(change_log.at_scale(change_log.gathered(self._pending), shown), self.end, self._most)
         identities.rewind(scale.forgettings)
         rows, follows = (
             sorted(zip(identities.of(tally.keys).tolist(), tally.counts.tolist(), strict=True))
@@ -122,6 +122,6 @@ class History:
         )
 
     def _settle(self) -> None:
-        steps, self._pending, self._pending_steps = trail.gathered(self._pending), [], 0
+        steps, self._pending, self._pending_steps = change_log.gathered(self._pending), [], 0
         for index, scale in enumerate(self._scales):
-            scale.extend(trail.at_scale(steps, index), self.end, self._most)
+            scale.extend(change_log.at_scale(steps, index), self.end, self._most)

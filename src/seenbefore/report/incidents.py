@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seenbefore.explanations import Explanation
+from seenbefore.events.explanations import Explanation
 from seenbefore.report.subjects import RunLike
 
 NOTABLE = 3.0

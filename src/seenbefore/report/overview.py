@@ -4,13 +4,13 @@ from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
+from seenbefore._utils.checks import Floats
+from seenbefore.events.visits import Wholes
 from seenbefore.report import colours
 from seenbefore.report.attention import Ranked
 from seenbefore.report.axis import Axis
 from seenbefore.report.packing import Content, finite, packed
 from seenbefore.report.recording import Recording
-from seenbefore.visits import Wholes
 
 MOST_LISTED = 1000
 _CELLS = 100

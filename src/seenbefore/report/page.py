@@ -8,7 +8,7 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from seenbefore.base.atomic import replacing
+from seenbefore._utils.atomic import replacing
 from seenbefore.report import colours, room
 from seenbefore.report.attention import ranked
 from seenbefore.report.content import describe

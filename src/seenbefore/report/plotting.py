@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
-from seenbefore.base.errors import InputError
-from seenbefore.base.extras import needing
-from seenbefore.base.lengths import DAY
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.errors import InputError
+from seenbefore._utils.extras import needing
+from seenbefore._utils.lengths import DAY
+from seenbefore._utils.wording import judged, with_codes
 from seenbefore.report import colours
 from seenbefore.report.axis import Axis
 from seenbefore.report.chronicle import Outage
@@ -20,7 +21,6 @@ from seenbefore.report.history import Hindsight
 from seenbefore.report.recording import Recording
 from seenbefore.report.room import WHOLE
 from seenbefore.report.subjects import RunLike
-from seenbefore.wording import judged, with_codes
 
 with needing("plot"):
     from matplotlib import dates, pyplot

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from seenbefore.base.errors import InputError
-from seenbefore.events import survivors
-from seenbefore.explanations import Explanation
+from seenbefore._utils.errors import InputError
+from seenbefore.events.events import survivors
+from seenbefore.events.explanations import Explanation
 from seenbefore.report import band
 from seenbefore.report.attention import Standing
 from seenbefore.report.chronicle import Chronicle, Moment, Outage, longest
@@ -29,7 +29,7 @@ class Recording:
     def __init__(self, run: RunLike, room: Room) -> None:
         self.channels, self.start, self.band = run.channels, run.first_row, band.band_of(run)
         self.chronicle, self.envelope = Chronicle(run.first_row), Envelope(run.first_row)
-        self.history = History(run.first_row, run.trail, room.stripes)
+        self.history = History(run.first_row, run.change_log, room.stripes)
         self.happenings, self.standing = Happenings(), Standing()
         self.peaks: dict[int, tuple[Moment, int]] = {}
         """By row, when each incident was strongest, and the surviving id of its live regime."""
@@ -64,7 +64,7 @@ class Recording:
         rows = np.arange(run.first_row, run.first_row + len(run))
         each = Buckets(rows, times, run.anomaly, run.values, run.values, *band.limits(run, self.band))
         self.envelope.add(each, capacity, _breaks(self.chronicle.outages))
-        self.history.add(run.trail, run.first_row + len(run))
+        self.history.add(run.change_log, run.first_row + len(run))
         moment_of = partial(self.chronicle.moment, run=run, times=times)
         self.happenings.add(run.events, moment_of, self._room.events)
         self.standing.add(run)

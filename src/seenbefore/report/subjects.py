@@ -6,13 +6,13 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore.base.checks import Floats
-from seenbefore.events import Event
-from seenbefore.explanations import Explanation
+from seenbefore._utils.checks import Floats
+from seenbefore.events.change_log import ChangeLog
+from seenbefore.events.events import Event
+from seenbefore.events.explanations import Explanation
+from seenbefore.events.visits import Gap
+from seenbefore.io.times.stamps import Stamps
 from seenbefore.regimes import Regime
-from seenbefore.times.stamps import Stamps
-from seenbefore.trail import Trail
-from seenbefore.visits import Gap
 
 
 class RunLike(Protocol):
@@ -25,7 +25,7 @@ class RunLike(Protocol):
     predictions: dict[str, Floats]
     regime: NDArray[np.int64]
     anomaly: Floats
-    trail: Trail
+    change_log: ChangeLog
 
     def __len__(self) -> int: ...
 

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
-from seenbefore.character import PERIOD_RATIO, RISING_GAP, ROUGHNESS_RATIO
+from seenbefore._utils.checks import Floats
+from seenbefore.events.descriptions import PERIOD_RATIO, RISING_GAP, ROUGHNESS_RATIO
 from seenbefore.regimes import Regime
 
 _MOST_TRAITS = 3
 LEAST_DISTANCE = 0.03  # That of two means half a standard deviation apart.
 _SLIGHT_DISTANCE = 0.005
-# A difference in texture that is just notable counts as two means one standard deviation apart.
-_NOTABLE_TEXTURE = 0.125
-_TEXTURES = {
+# A difference in shape feature that is just notable counts as two means one standard deviation apart.
+_NOTABLE_SHAPE_FEATURE = 0.125
+_SHAPE_FEATURES = {
     "period": ("cycles faster", "cycles more slowly"),
     "rising": ("rises less often", "rises more often"),
     "roughness": ("is smoother", "is rougher"),
@@ -66,22 +66,25 @@ def _spreads(regime: Regime, others: Sequence[Regime]) -> list[Trait]:
     ]
 
 
-def _textures(regime: Regime, others: Sequence[Regime]) -> list[Trait]:
+def _shape_features(regime: Regime, others: Sequence[Regime]) -> list[Trait]:
     """For each channel, a cycle or else the waveform or else roughness, as each can explain the next."""
     usual = {
-        name: _weighted([getattr(one, name) for one in others], others) for name in (*_TEXTURES, "spread")
+        name: _weighted([getattr(one, name) for one in others], others)
+        for name in (*_SHAPE_FEATURES, "spread")
     }
     found: dict[int, Trait] = {}
-    for measure, strengths in zip(_TEXTURES, _texture_strengths(regime, usual), strict=True):
+    for measure, strengths in zip(_SHAPE_FEATURES, _shape_feature_strengths(regime, usual), strict=True):
         here, elsewhere = getattr(regime, measure), usual[measure]
         for at in np.flatnonzero(np.isfinite(strengths) & (np.abs(strengths) >= 1)).tolist():
-            verdict = "has a cycle" if np.isnan(elsewhere[at]) else _TEXTURES[measure][int(strengths[at] > 0)]
-            distance = _NOTABLE_TEXTURE * strengths[at] ** 2
+            verdict = (
+                "has a cycle" if np.isnan(elsewhere[at]) else _SHAPE_FEATURES[measure][int(strengths[at] > 0)]
+            )
+            distance = _NOTABLE_SHAPE_FEATURE * strengths[at] ** 2
             found.setdefault(at, Trait((at,), verdict, measure, here[at], elsewhere[at], distance))
     return list(found.values())
 
 
-def _texture_strengths(regime: Regime, usual: Mapping[str, Floats]) -> tuple[Floats, Floats, Floats]:
+def _shape_feature_strengths(regime: Regime, usual: Mapping[str, Floats]) -> tuple[Floats, Floats, Floats]:
     """Each signed difference, over the least that is notable."""
     slower = np.log(regime.period / usual["period"]) / np.log(PERIOD_RATIO)
     slower[np.isnan(usual["period"]) & (regime.period > 0)] = 1  # No other regime has a cycle.
@@ -115,7 +118,7 @@ def traits(regime: Regime, others: Sequence[Regime]) -> list[Trait]:
         return []
     with np.errstate(all="ignore"):  # A constant or empty channel gives NaN, and so no trait.
         found = [*_levels(regime, others), *_spreads(regime, others), _strongest_link(regime, others)]
-        found += _textures(regime, others)
+        found += _shape_features(regime, others)
     found = sorted((one for one in found if one.distance >= _SLIGHT_DISTANCE), key=lambda one: -one.distance)
     return [trait for trait in found if trait.distance >= LEAST_DISTANCE][:_MOST_TRAITS] or found[:1]
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore.base.checks import Floats
-from seenbefore.base.limits import MAX_VALUE
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.limits import MAX_VALUE
 from seenbefore.state.options import Options
 
 Learned: TypeAlias = dict[str, NDArray[Any]]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
+from seenbefore._utils.checks import Floats
 
 # A duplicated channel has a correlation of one, which has no factor.
 _SHRINKAGE = 1e-12

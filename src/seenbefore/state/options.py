@@ -6,11 +6,18 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from seenbefore.base.checks import as_finite, covariance_root, is_number
-from seenbefore.base.errors import InputError
-from seenbefore.base.lengths import seconds_in, spelled
-from seenbefore.base.limits import MAX_INPUTS, MAX_LAGS, MAX_REGIMES, MAX_SEASON_RATIO, MAX_SEASONS, MAX_TIME
-from seenbefore.times.reading import UNITS
+from seenbefore._utils.checks import as_finite, covariance_root, is_number
+from seenbefore._utils.errors import InputError
+from seenbefore._utils.lengths import seconds_in, spelled
+from seenbefore._utils.limits import (
+    MAX_INPUTS,
+    MAX_LAGS,
+    MAX_REGIMES,
+    MAX_SEASON_RATIO,
+    MAX_SEASONS,
+    MAX_TIME,
+)
+from seenbefore.io.times.reading import UNITS
 
 Auto: TypeAlias = Literal["auto"]
 

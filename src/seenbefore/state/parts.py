@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
+from seenbefore._utils.checks import Floats
 from seenbefore.state.durable import Learned
 
 _ADDED = ("rows", "visits", "timed_visits", "typical_visits", "time", "counts", "blocks")

@@ -6,8 +6,8 @@ import numpy as np
 
 from seenbefore.state import durable
 from seenbefore.state.durable import Learned
+from seenbefore.state.envelope import Header
 from seenbefore.state.memory import State
-from seenbefore.state.saving import Header
 
 _LOG = logging.getLogger("seenbefore")
 

@@ -2,7 +2,7 @@
 
 from seenbefore.tables.opening import open_table
 from seenbefore.tables.paths import require_distinct
-from seenbefore.tables.reading import Block, Table
-from seenbefore.tables.writing import Writer, open_writer
+from seenbefore.tables.table import Block, Table
+from seenbefore.tables.writers import Writer, open_writer
 
 __all__ = ["Block", "Table", "Writer", "open_table", "open_writer", "require_distinct"]

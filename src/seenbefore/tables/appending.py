@@ -7,9 +7,9 @@ import zlib
 from contextlib import suppress
 from typing import IO, NamedTuple
 
-from seenbefore.base.errors import InputError
-from seenbefore.base.files import NamedFile
-from seenbefore.base.limits import MAX_LINE_BYTES
+from seenbefore._utils.errors import InputError
+from seenbefore._utils.files import NamedFile
+from seenbefore._utils.limits import MAX_LINE_BYTES
 
 _MEMBER_OPENING = b"\x1f\x8b\x08\0\0\0\0\0"  # The magic, the method, no flags and no time.
 

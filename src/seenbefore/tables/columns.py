@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from seenbefore.base import column_roles
-from seenbefore.base.cells import DOTTED_CLOCK, MIDNIGHT, quoted
-from seenbefore.base.column_roles import Role, Sample
-from seenbefore.base.errors import InputError
-from seenbefore.base.limits import MAX_CHANNELS
+from seenbefore._utils.errors import InputError
+from seenbefore._utils.limits import MAX_CHANNELS
+from seenbefore.io import column_roles
+from seenbefore.io.cells import DOTTED_CLOCK, MIDNIGHT, quoted
+from seenbefore.io.column_roles import Role, Sample
 from seenbefore.tables.names import find, matching
 from seenbefore.tables.request import Request
 from seenbefore.tables.source import (

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from seenbefore.base.cells import is_value
-from seenbefore.base.limits import MAX_LINE_BYTES
+from seenbefore._utils.limits import MAX_LINE_BYTES
+from seenbefore.io.cells import is_value
 from seenbefore.tables import dialect
 from seenbefore.tables.dialect import NO_SEPARATOR, OPEN_QUOTE, WHITESPACE, Record
 from seenbefore.tables.headers import Headers, under_first_header

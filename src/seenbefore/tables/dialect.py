@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from seenbefore.base.cells import Kind, is_value, kind_of, unit_of
-from seenbefore.base.limits import MAX_LINE_BYTES
+from seenbefore._utils.limits import MAX_LINE_BYTES
+from seenbefore.io.cells import Kind, is_value, kind_of, unit_of
 
 WHITESPACE = " "
 NO_SEPARATOR = "\x1f"  # For a table of one column: a control character that text does not hold.

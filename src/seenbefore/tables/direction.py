@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from seenbefore.base.cells import quoted
-from seenbefore.base.checks import Floats
-from seenbefore.base.errors import InputError
-from seenbefore.base.series import Codes
-from seenbefore.times.columns import read_column
-from seenbefore.times.disorder import disorder, steps_by_sign
-from seenbefore.times.reading import Reading
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.errors import InputError
+from seenbefore.io.cells import quoted
+from seenbefore.io.series import Codes
+from seenbefore.io.times.columns import read_column
+from seenbefore.io.times.disorder import disorder, steps_by_sign
+from seenbefore.io.times.reading import Reading
 
 
 def require_oldest_first(name: str, times: pl.Series, keys: Codes) -> bool:

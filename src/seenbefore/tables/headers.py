@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import polars as pl
 
-from seenbefore.base.cells import Kind, is_value, kind_of, meant_as_number, quoted
-from seenbefore.base.column_names import names_time
+from seenbefore.io.cells import Kind, is_value, kind_of, meant_as_number, quoted
+from seenbefore.io.column_names import names_time
 from seenbefore.tables.dialect import Record
 from seenbefore.tables.layout import Layout
 from seenbefore.tables.names import unique_names

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seenbefore.base.cells import quoted
-from seenbefore.base.errors import InputError
+from seenbefore._utils.errors import InputError
+from seenbefore.io.cells import quoted
 from seenbefore.tables.lines import LONG_LINE, LONG_LINE_FAULT, Chunk, Lines, count
 from seenbefore.tables.names import matching, require_few_columns
 from seenbefore.tables.source import Rows, Source, TooLittleError, column_of, text_frame

@@ -8,8 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from seenbefore.base.cells import VALUES, Kind, kind_of, meant_as_number, unit_of
-from seenbefore.base.column_names import names_row_number, names_time
+from seenbefore.io.cells import VALUES, Kind, kind_of, meant_as_number, unit_of
+from seenbefore.io.column_names import names_row_number, names_time
 from seenbefore.tables.dialect import Record
 from seenbefore.tables.names import matching, unique_names
 from seenbefore.tables.request import Request

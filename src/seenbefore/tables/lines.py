@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seenbefore.base.errors import InputError
-from seenbefore.base.limits import MAX_LINE_BYTES
+from seenbefore._utils.errors import InputError
+from seenbefore._utils.limits import MAX_LINE_BYTES
 from seenbefore.tables.request import Request
 
 READ_BYTES = 2 << 20  # At most MAX_LINE_BYTES, so that only a line that spans reads can be too long.

@@ -3,9 +3,9 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from seenbefore.base.cells import quoted
-from seenbefore.base.errors import InputError
-from seenbefore.base.limits import MAX_COLUMNS
+from seenbefore._utils.errors import InputError
+from seenbefore._utils.limits import MAX_COLUMNS
+from seenbefore.io.cells import quoted
 
 
 def unique_names(header: Sequence[str]) -> list[str]:

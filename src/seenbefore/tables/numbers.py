@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from seenbefore.base.cells import BOOLEANS, MINUS, MISSING, SPACERS, SWITCHES, number_pattern, quoted, unit_of
-from seenbefore.base.limits import MAX_VALUE
+from seenbefore._utils.limits import MAX_VALUE
+from seenbefore.io.cells import BOOLEANS, MINUS, MISSING, SPACERS, SWITCHES, number_pattern, quoted, unit_of
 from seenbefore.tables.request import Request
 from seenbefore.tables.source import column_of, first_cells, without_missing
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, cast
 
-from seenbefore.base.column_roles import Role
-from seenbefore.base.errors import InputError
+from seenbefore._utils.errors import InputError
+from seenbefore.io.column_roles import Role
 from seenbefore.tables.columns import Choice, choose_columns
 from seenbefore.tables.delimited import Delimited
 from seenbefore.tables.direction import require_oldest_first
@@ -18,9 +18,9 @@ from seenbefore.tables.lines import Lines
 from seenbefore.tables.long.pivot import pivoted
 from seenbefore.tables.names import find, matching
 from seenbefore.tables.parquet import Parquet
-from seenbefore.tables.reading import Report, Table, labelled
 from seenbefore.tables.request import Request
 from seenbefore.tables.source import Source, TooLittleError, codes_of, column_of
+from seenbefore.tables.table import Report, Table, labelled
 
 
 @contextmanager

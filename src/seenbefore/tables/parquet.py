@@ -10,12 +10,12 @@ from contextlib import contextmanager
 import numpy as np
 import polars as pl
 
-from seenbefore.base.cells import quoted
-from seenbefore.base.errors import InputError
+from seenbefore._utils.errors import InputError
+from seenbefore.io.cells import quoted
+from seenbefore.io.times.columns import within_calendar
+from seenbefore.io.times.dates import offset_of
 from seenbefore.tables.names import require_few_columns
 from seenbefore.tables.source import Rows, Source, column_of
-from seenbefore.times.columns import within_calendar
-from seenbefore.times.dates import offset_of
 
 _BATCH_CELLS = 500_000
 _PART_OF_AN_HOUR = re.compile(r"[-+][0-2]\d:?(?!00)[0-5]\d")

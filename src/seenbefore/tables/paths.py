@@ -5,7 +5,7 @@ import stat
 from collections.abc import Mapping
 from contextlib import suppress
 
-from seenbefore.base.errors import InputError
+from seenbefore._utils.errors import InputError
 
 Path = str | os.PathLike[str]
 

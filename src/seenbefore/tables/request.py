@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from seenbefore.base.cells import quoted
-from seenbefore.base.errors import InputError
-from seenbefore.base.words import Words
+from seenbefore._utils.errors import InputError
+from seenbefore.io.cells import quoted
+from seenbefore.io.words import Words
 
 
 class Heading(NamedTuple):

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from seenbefore.base.cells import MISSING
-from seenbefore.base.errors import InputError
-from seenbefore.base.series import Codes, paired
-from seenbefore.times.columns import within_calendar
+from seenbefore._utils.errors import InputError
+from seenbefore.io.cells import MISSING
+from seenbefore.io.series import Codes, paired
+from seenbefore.io.times.columns import within_calendar
 
 
 class TooLittleError(InputError):

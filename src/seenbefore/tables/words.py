@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from seenbefore.base.checks import Floats
-from seenbefore.base.words import Vocabulary, are_words, coded, is_open
+from seenbefore._utils.checks import Floats
+from seenbefore.io.words import Vocabulary, are_words, coded, is_open
 from seenbefore.tables.source import column_of, without_missing
 
 

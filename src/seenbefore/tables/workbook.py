@@ -7,9 +7,9 @@ from typing import BinaryIO
 
 import python_calamine as calamine
 
-from seenbefore.base.cells import quoted
-from seenbefore.base.errors import InputError
-from seenbefore.base.limits import MAX_WORKBOOK_BYTES
+from seenbefore._utils.errors import InputError
+from seenbefore._utils.limits import MAX_WORKBOOK_BYTES
+from seenbefore.io.cells import quoted
 from seenbefore.tables.dialect import Record
 from seenbefore.tables.layout import find_layout
 from seenbefore.tables.names import listed, matching

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.anomaly import departure, novelty, rarity
 from seenbefore.kernel.anomaly.departure import DEPARTURE, READINGS, TRACE
 from seenbefore.kernel.anomaly.novelty import NOVELTY, RANGES

@@ -6,7 +6,7 @@ against the first, and a departure that lasts against the others, which move alo
 
 import math
 
-from seenbefore.base.compiling import inlined
+from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.simd.elementary import within
 from seenbefore.kernel.simd.lanes import (
     Lanes,

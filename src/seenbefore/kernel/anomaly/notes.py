@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined
+from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.simd.memory import Record, array_of, record, view
 
 ODD, MISSING, STUCK = range(3)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.anomaly.departure import TRACE
 from seenbefore.kernel.simd.elementary import clip
 from seenbefore.kernel.simd.lanes import (

@@ -7,7 +7,7 @@ as a few rows and moves the record only a little, so the next outage is nearly a
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.simd.lanes import WIDTH, lanes, sqrt, store
 from seenbefore.kernel.simd.memory import Record, record
 

@@ -6,7 +6,7 @@ before makes it rarer still. The row is as rare as its rarest channel, allowing 
 
 import math
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.anomaly import bank, departure, notes, novelty, spells
 from seenbefore.kernel.anomaly.bank import BANK, OPENING, WATCH
 from seenbefore.kernel.anomaly.notes import NOTES, ODD, STUCK

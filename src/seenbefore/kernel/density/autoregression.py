@@ -7,7 +7,7 @@ leaves the others' slopes right.
 
 from typing import NamedTuple
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.simd import factor
 from seenbefore.kernel.simd.lanes import Lanes, Mask, any_lane, at_most, lanes, largest, store, where
 from seenbefore.kernel.simd.memory import LANES, Records, array_of, record

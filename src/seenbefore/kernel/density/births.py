@@ -1,13 +1,10 @@
 """How one lane of `gaussians` begins: from the stream's scales, or as a copy of another."""
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.channels import typical_noise
 from seenbefore.kernel.density.gaussians import DIAGONAL, regression
 from seenbefore.kernel.simd import factor
-from seenbefore.kernel.simd.lanes import (
-    lanes,
-    store,
-)
+from seenbefore.kernel.simd.lanes import lanes, store
 from seenbefore.kernel.simd.memory import Record, view
 from seenbefore.kernel.simd.spans import part
 

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.channels import breadth, typical_noise
 from seenbefore.kernel.density import births, gaussians
 from seenbefore.kernel.density.gaussians import GAUSSIANS

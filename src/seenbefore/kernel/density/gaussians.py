@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
-from seenbefore.base.limits import MAX_VALUE
+from seenbefore._utils.compiler import inlined, outlined
+from seenbefore._utils.limits import MAX_VALUE
 from seenbefore.kernel.channels import breadth, is_wild
 from seenbefore.kernel.density import autoregression
 from seenbefore.kernel.density.autoregression import Pace

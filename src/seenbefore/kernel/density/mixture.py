@@ -2,8 +2,8 @@
 
 import math
 
-from seenbefore.base.checks import Floats
-from seenbefore.base.compiling import compiled, inlined, outlined
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.compiler import compiled, inlined, outlined
 from seenbefore.kernel import inputs
 from seenbefore.kernel.density import gaussians
 from seenbefore.kernel.density.filter import PRIOR, banks_in_use

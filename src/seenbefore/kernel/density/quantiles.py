@@ -10,8 +10,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
-from seenbefore.base.compiling import compiled, inlined, outlined
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.compiler import compiled, inlined, outlined
 from seenbefore.kernel.simd import beam
 from seenbefore.kernel.simd.elementary import exp, log
 from seenbefore.kernel.simd.lanes import Lanes, at_least, at_most, lanes, largest, sqrt, total, where

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.labels import history, redundancy, summaries, witnesses
-from seenbefore.kernel.labels.records import are_inside, bank_of, summaries_of, textures_of
+from seenbefore.kernel.labels.records import are_inside, bank_of, shape_features_of, summaries_of
 from seenbefore.kernel.labels.summaries import CONCORDANCE, PERSISTENCE, RISE, ROUGHNESS
 from seenbefore.kernel.simd.elementary import clip_lanes
 from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, is_number, largest, where
@@ -36,8 +36,8 @@ def add_block(labels: Record, scale: Record, finer: Record) -> None:
     for index in range(len(motions)):
         motions[index].total += added[index].total
         motions[index].rows += added[index].rows
-    for index in range(finer.texture_count):
-        history.pool(textures_of(labels, finer)[index], textures_of(labels, scale)[index])
+    for index in range(finer.shape_feature_count):
+        history.pool(shape_features_of(labels, finer)[index], shape_features_of(labels, scale)[index])
     if scale.filled == 0:
         scale.block_start = finer.block_start
     scale.filled += finer.size
@@ -48,8 +48,8 @@ def clear(labels: Record, scale: Record) -> None:
     motions = view(scale.motions)
     for index in range(len(motions)):
         motions[index].total = motions[index].rows = 0.0
-    for index in range(scale.texture_count):
-        history.clear(textures_of(labels, scale)[index])
+    for index in range(scale.shape_feature_count):
+        history.clear(shape_features_of(labels, scale)[index])
     scale.filled = 0
 
 
@@ -61,26 +61,30 @@ def _limits(sample: Record, past: Record) -> tuple[Lanes, Lanes]:
 
 
 @inlined
-def _texture_value(summary: Record, texture: Record, smallest_step: float) -> float:
+def _shape_feature_value(summary: Record, shape_feature: Record, smallest_step: float) -> float:
     """NaN without a row to go by. A block with no bend at all has no roughness to take the logarithm of."""
     lane = summary.lane
     if summary.kind == CONCORDANCE:
-        return float(texture.concordance[lane] / texture.pair_count[lane])
+        return float(shape_feature.concordance[lane] / shape_feature.pair_count[lane])
     if summary.kind == ROUGHNESS:
-        roughness = texture.roughness[lane] / texture.count[lane]
+        roughness = shape_feature.roughness[lane] / shape_feature.count[lane]
         return math.log(roughness + _ROUNDING * smallest_step) if roughness > 0 else np.nan
     if summary.kind == PERSISTENCE:
-        return float(texture.persistence[lane] / texture.count[lane])
-    return float((texture.rise if summary.kind == RISE else texture.bend)[lane] / texture.count[lane])
+        return float(shape_feature.persistence[lane] / shape_feature.count[lane])
+    return float(
+        (shape_feature.rise if summary.kind == RISE else shape_feature.bend)[lane] / shape_feature.count[lane]
+    )
 
 
 @outlined
-def _summarise_textures(labels: Record, scale: Record) -> None:
-    found, textures = summaries_of(labels, scale), textures_of(labels, scale)
-    for index in range(len(textures), len(found)):
+def _summarise_shape_features(labels: Record, scale: Record) -> None:
+    found, shape_features = summaries_of(labels, scale), shape_features_of(labels, scale)
+    for index in range(len(shape_features), len(found)):
         summary = found[index]
         smallest_step = view(labels.histories)[summary.channel].smallest_step
-        summary.value = summary.tamed = _texture_value(summary, textures[summary.channel], smallest_step)
+        summary.value = summary.tamed = _shape_feature_value(
+            summary, shape_features[summary.channel], smallest_step
+        )
 
 
 @inlined
@@ -98,8 +102,8 @@ def summarise(labels: Record, scale: Record, row: Record) -> None:
             abreast(view(labels.witnesses.samples), first), abreast(view(labels.histories), first)
         )
         eight.tamed = where(is_level, clip_lanes(eight.value, low, high), eight.tamed)
-    if scale.texture_count:
-        _summarise_textures(labels, scale)
+    if scale.shape_feature_count:
+        _summarise_shape_features(labels, scale)
 
 
 @inlined
@@ -158,8 +162,8 @@ def tune(labels: Record, scale: Record, row: Record) -> None:
         summaries.tune_level(summary, motion, grain, scale.size, known_noise)
         if witnesses.is_untried(labels.witnesses, sample):  # Its first values would pass for a change.
             summary.weight, motion.share = 0.0, 1e-9
-        if summary.weight and not scale.texture_count:
+        if summary.weight and not scale.shape_feature_count:
             scale.untidiness += summaries.untidiness(summary, motion)
     for index in range(len(motions), len(found)):
-        summaries.tune_texture(found[index], scale.size, motions[found[index].channel].share)
+        summaries.tune_shape_feature(found[index], scale.size, motions[found[index].channel].share)
     _tune_together(scale, found)

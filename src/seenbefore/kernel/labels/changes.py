@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.labels import announcing, ledger, merits, moments, regimes, witnesses
+from seenbefore._utils.compiler import inlined, outlined
+from seenbefore.kernel.labels import events, ledger, merits, moments, regimes, witnesses
 from seenbefore.kernel.labels.filter import novelty
 from seenbefore.kernel.labels.ledger import FORGET, MERGE, NEW, NONE, RETURN
 from seenbefore.kernel.labels.records import bank_of, in_use, summaries_of
@@ -93,9 +93,9 @@ def _change(labels: Record, index: int, row: Record, kind: int, slot: int) -> No
     moved = witnesses.since(labels.witnesses, book.entered)
     if row.learning and moved != 0:
         witnesses.relabel(scale.partition, book, slot, moved)
-    announcing.trace(labels, index, kind, slot, book.previous)
+    events.trace(labels, index, kind, slot, book.previous)
     if index == labels.shown and not is_silent:
-        announcing.change(labels, row, previous_id, previous_name)
+        events.change(labels, row, previous_id, previous_name)
 
 
 @inlined
@@ -105,7 +105,7 @@ def _found(labels: Record, index: int, row: Record, nearest: int) -> int:
     slot, held = ledger.slot_for_new(scale.ledger, row), view(scale.ledger.regimes)
     scale.ledger.nearest = NONE if nearest == NONE else held[nearest].serial
     if held[slot].id != NONE:
-        announcing.trace(labels, index, FORGET, slot, held[slot].id)
+        events.trace(labels, index, FORGET, slot, held[slot].id)
     scale.banks_in_use = max(scale.banks_in_use, bank_of(slot) + 1)
     return slot
 
@@ -193,8 +193,8 @@ def merge(labels: Record, index: int, row: Record) -> None:
     scale.leader = WIDTH + slot
     witnesses.relabel(scale.partition, book, slot, held[other].witnesses)
     ledger.catch_up(book, row.index, row.learning)
-    announcing.trace(labels, index, MERGE, slot, held[other].serial)
+    events.trace(labels, index, MERGE, slot, held[other].serial)
     retired_id, retired_name = held[other].id, held[other].name
     ledger.merge(book, slot, other)
     if is_shown:
-        announcing.event(labels, row, MERGE, retired_id, retired_name)
+        events.event(labels, row, MERGE, retired_id, retired_name)

@@ -1,7 +1,7 @@
 """Which scale to show. Each scores its merit less the objections to it, and "nothing here" scores 0."""
 
-from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.labels import announcing, ledger, merits, signs, witnesses
+from seenbefore._utils.compiler import inlined, outlined
+from seenbefore.kernel.labels import events, ledger, merits, signs, witnesses
 from seenbefore.kernel.labels.signs import SIGN_COUNT, has_regimes
 from seenbefore.kernel.simd.memory import Record, Records, view
 from seenbefore.kernel.simd.spans import part
@@ -101,12 +101,12 @@ def choose(labels: Record, row: Record) -> None:
     is_sure = labels.shown != NOTHING and ledger.count_names(shown.ledger) > 0
     is_held = labels.held_visits >= _HELD_VISITS and has_regimes(scales[SINGLE_ROWS]) and not is_sure
     if is_held and labels.shown != SINGLE_ROWS:
-        announcing.show(labels, row, SINGLE_ROWS)
+        events.show(labels, row, SINGLE_ROWS)
     elif not (is_sure or is_held):
         best, highest, current = _best(labels, row)
         is_beaten = highest > _score_to_beat(shown, current)
         if is_beaten and not (_is_behind(labels, scales[best], row) or _says_the_same(labels, scales[best])):
-            announcing.show(labels, row, best)
+            events.show(labels, row, best)
         is_sure = current > MARGIN and not is_beaten
     is_old = row.index >= SETTLING_ROWS and ledger.changes(shown.ledger) >= SETTLING_CHANGES
     if is_held or (is_sure and is_old):

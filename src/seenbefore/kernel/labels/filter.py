@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.labels import ledger, regimes
 from seenbefore.kernel.labels.records import in_use
 from seenbefore.kernel.simd import beam

@@ -2,8 +2,8 @@
 
 import math
 
-from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.labels import announcing, ledger
+from seenbefore._utils.compiler import inlined, outlined
+from seenbefore.kernel.labels import events, ledger
 from seenbefore.kernel.labels.ledger import GAP
 from seenbefore.kernel.labels.records import in_use, probability
 from seenbefore.kernel.simd.lanes import at_least, lanes, store, where
@@ -58,7 +58,7 @@ def resume(labels: Record, row: Record, silence: float, missed: float) -> None:
         _fade(scales[index], row, missed)
     book, found = scales[labels.shown].ledger, view(labels.events)[labels.waiting]
     regime = view(book.regimes)[book.current]
-    announcing.event(labels, row, GAP, regime.id, regime.name)
+    events.event(labels, row, GAP, regime.id, regime.name)
     found.start = row.timing.interrupted
     if row.time == row.time:
         found.elapsed = silence

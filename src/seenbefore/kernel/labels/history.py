@@ -1,4 +1,4 @@
-"""Each channel's latest values, and the sums over them that describe its texture.
+"""Each channel's latest values, and the sums over them that describe its shape feature.
 
 For each lag k, take the step `x[t] - x[t-k]`, the step before it, and their difference, the bend.
 The size of bends is the roughness. Signs carry rhythm and waveform, and care nothing for units or tails.
@@ -6,7 +6,7 @@ The size of bends is the roughness. Signs carry rhythm and waveform, and care no
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.channels import SMALLEST_STEP, median
 from seenbefore.kernel.simd.lanes import (
     WIDTH,
@@ -25,13 +25,13 @@ from seenbefore.kernel.simd.spans import abreast
 
 LAGS = 6  # 1, 2, 4 and so on.
 PAST = 2**LAGS  # A bend reaches back two of the longest.
-CHUNK = 2 * WIDTH  # Textures are summed for this many rows at once.
+CHUNK = 2 * WIDTH  # ShapeFeatures are summed for this many rows at once.
 NEIGHBOURS = 7  # A channel is compared with this many before it.
 # A channel is stuck after repeating for this many rows and this many blocks.
 _STUCK_ROWS, _STUCK_BLOCKS = 32, 4
 
 # A lane for each lag or, in the last two, for each neighbour.
-TEXTURE = record(
+SHAPE_FEATURE = record(
     count=LANES,
     roughness=LANES,
     rise=LANES,  # The sign of the step.
@@ -40,7 +40,7 @@ TEXTURE = record(
     pair_count=LANES,
     concordance=LANES,  # The same for the steps of two channels, at a lag of one.
 )
-TEXTURES = array_of("textures", TEXTURE)
+SHAPE_FEATURES = array_of("shape_features", SHAPE_FEATURE)
 HISTORY = record(
     values=(np.float64, PAST + CHUNK),  # The past, and then the chunk being filled. NaN where missing.
     latest=ABREAST,  # The last two values that were not missing.
@@ -115,7 +115,7 @@ def _counted(values: Lanes, rows: int) -> Lanes:
 
 
 @inlined
-def _add_lag(history: Record, rows: int, lane: int, texture: Record) -> None:
+def _add_lag(history: Record, rows: int, lane: int, shape_feature: Record) -> None:
     count = roughness = rise = bend = persistence = lanes(0.0)
     lag = 1 << lane
     for first in range(0, CHUNK, WIDTH):
@@ -126,33 +126,33 @@ def _add_lag(history: Record, rows: int, lane: int, texture: Record) -> None:
         rise += counted * _sign(step)
         bend += counted * _sign(step - before)
         persistence += counted * _sign(step) * _sign(before)
-    texture.count[lane] += total(count)
-    texture.roughness[lane] += total(roughness)
-    texture.rise[lane] += total(rise)
-    texture.bend[lane] += total(bend)
-    texture.persistence[lane] += total(persistence)
+    shape_feature.count[lane] += total(count)
+    shape_feature.roughness[lane] += total(roughness)
+    shape_feature.rise[lane] += total(rise)
+    shape_feature.bend[lane] += total(bend)
+    shape_feature.persistence[lane] += total(persistence)
 
 
 @inlined
-def _add_pair(history: Record, other: Record, rows: int, lane: int, texture: Record) -> None:
+def _add_pair(history: Record, other: Record, rows: int, lane: int, shape_feature: Record) -> None:
     count = concordance = lanes(0.0)
     for first in range(0, CHUNK, WIDTH):
         step, other_step = _steps(history, PAST + first, 1), _steps(other, PAST + first, 1)
         counted = _counted(step + other_step, rows - first)
         count += counted
         concordance += counted * _sign(step) * _sign(other_step)
-    texture.pair_count[lane] += total(count)
-    texture.concordance[lane] += total(concordance)
+    shape_feature.pair_count[lane] += total(count)
+    shape_feature.concordance[lane] += total(concordance)
 
 
 @outlined
-def add_chunk(histories: Records, rows: int, textures: Records, neighbours: int) -> None:
+def add_chunk(histories: Records, rows: int, shape_features: Records, neighbours: int) -> None:
     """Add the chunk's first `rows` rows to each channel's sums."""
-    for index in range(len(textures)):
+    for index in range(len(shape_features)):
         for lane in range(LAGS):
-            _add_lag(histories[index], rows, lane, textures[index])
+            _add_lag(histories[index], rows, lane, shape_features[index])
         for lane in range(min(index, neighbours)):
-            _add_pair(histories[index], histories[index - 1 - lane], rows, lane, textures[index])
+            _add_pair(histories[index], histories[index - 1 - lane], rows, lane, shape_features[index])
 
 
 @inlined
@@ -165,22 +165,22 @@ def shift(histories: Records, rows: int) -> None:
 
 
 @inlined
-def pool(texture: Record, into: Record) -> None:
-    store(into.count, lanes(into.count) + lanes(texture.count))
-    store(into.roughness, lanes(into.roughness) + lanes(texture.roughness))
-    store(into.rise, lanes(into.rise) + lanes(texture.rise))
-    store(into.bend, lanes(into.bend) + lanes(texture.bend))
-    store(into.persistence, lanes(into.persistence) + lanes(texture.persistence))
-    store(into.pair_count, lanes(into.pair_count) + lanes(texture.pair_count))
-    store(into.concordance, lanes(into.concordance) + lanes(texture.concordance))
+def pool(shape_feature: Record, into: Record) -> None:
+    store(into.count, lanes(into.count) + lanes(shape_feature.count))
+    store(into.roughness, lanes(into.roughness) + lanes(shape_feature.roughness))
+    store(into.rise, lanes(into.rise) + lanes(shape_feature.rise))
+    store(into.bend, lanes(into.bend) + lanes(shape_feature.bend))
+    store(into.persistence, lanes(into.persistence) + lanes(shape_feature.persistence))
+    store(into.pair_count, lanes(into.pair_count) + lanes(shape_feature.pair_count))
+    store(into.concordance, lanes(into.concordance) + lanes(shape_feature.concordance))
 
 
 @inlined
-def clear(texture: Record) -> None:
-    store(texture.count, 0.0)
-    store(texture.roughness, 0.0)
-    store(texture.rise, 0.0)
-    store(texture.bend, 0.0)
-    store(texture.persistence, 0.0)
-    store(texture.pair_count, 0.0)
-    store(texture.concordance, 0.0)
+def clear(shape_feature: Record) -> None:
+    store(shape_feature.count, 0.0)
+    store(shape_feature.roughness, 0.0)
+    store(shape_feature.rise, 0.0)
+    store(shape_feature.bend, 0.0)
+    store(shape_feature.persistence, 0.0)
+    store(shape_feature.pair_count, 0.0)
+    store(shape_feature.concordance, 0.0)

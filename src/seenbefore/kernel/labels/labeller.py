@@ -1,11 +1,11 @@
 """One row through every scale: its blocks, its filter and its changes, and then the choice among them."""
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.labels import (
-    announcing,
     blocks,
     changes,
     choice,
+    events,
     history,
     ledger,
     merits,
@@ -16,7 +16,7 @@ from seenbefore.kernel.labels import (
 from seenbefore.kernel.labels import filter as labelling
 from seenbefore.kernel.labels.filter import LEAST_FIT
 from seenbefore.kernel.labels.ledger import OVERDUE
-from seenbefore.kernel.labels.records import bank_of, probability, textures_of
+from seenbefore.kernel.labels.records import bank_of, probability, shape_features_of
 from seenbefore.kernel.row import is_sampled
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.kernel.simd.memory import Record, view
@@ -108,10 +108,10 @@ def _follow_late_channels(labels: Record, row: Record) -> None:
 
 
 @inlined
-def _add_textures(labels: Record, scale: Record) -> None:
-    """Empty the chunk, into the finest scale that has textures if there is one."""
+def _add_shape_features(labels: Record, scale: Record) -> None:
+    """Empty the chunk, into the finest scale that has shape features if there is one."""
     histories = view(labels.histories)
-    history.add_chunk(histories, labels.chunk_rows, textures_of(labels, scale), labels.neighbours)
+    history.add_chunk(histories, labels.chunk_rows, shape_features_of(labels, scale), labels.neighbours)
     history.shift(histories, labels.chunk_rows)
     labels.chunk_rows = 0
 
@@ -136,13 +136,13 @@ def _step_scales(labels: Record, row: Record) -> None:
             blocks.clear(labels, scales[index - 1])
         if scale.filled < scale.size and scale.size > 1:
             break
-        if index == labels.finest_textured and scale.texture_count:
-            _add_textures(labels, scale)
+        if index == labels.finest_with_shape and scale.shape_feature_count:
+            _add_shape_features(labels, scale)
         _finish_block(labels, index, row)
         if scale.size > 1 and index == labels.running - 1:
             blocks.clear(labels, scale)
     if labels.chunk_rows == history.CHUNK:
-        _add_textures(labels, scales[min(labels.finest_textured, labels.running - 1)])
+        _add_shape_features(labels, scales[min(labels.finest_with_shape, labels.running - 1)])
 
 
 @outlined
@@ -179,7 +179,7 @@ def stay(labels: Record, row: Record) -> tuple[int, float]:
     regime, chance = view(scale.ledger.regimes)[scale.ledger.current], probability(scale)
     if chance > 0.5 and ledger.has_become_overdue(scale.ledger, row):
         scale.ledger.visit_is_overdue = True
-        announcing.event(labels, row, OVERDUE, regime.id, regime.name)
+        events.event(labels, row, OVERDUE, regime.id, regime.name)
     return regime.id, chance
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.labels import typical
 from seenbefore.kernel.labels.typical import TYPICAL, pooled
 from seenbefore.kernel.simd import factor

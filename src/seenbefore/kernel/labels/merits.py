@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.labels import ledger, regimes
 from seenbefore.kernel.labels.records import probability, summaries_of
 from seenbefore.kernel.labels.regimes import DEGREES

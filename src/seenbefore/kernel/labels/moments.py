@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.channels import breadth
 from seenbefore.kernel.labels.history import PAST
 from seenbefore.kernel.labels.records import bank_of

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
-from seenbefore.kernel.labels.history import HISTORIES, TEXTURES
+from seenbefore._utils.compiler import inlined, outlined
+from seenbefore.kernel.labels.history import HISTORIES, SHAPE_FEATURES
 from seenbefore.kernel.labels.ledger import LEDGER
 from seenbefore.kernel.labels.redundancy import REDUNDANCY
 from seenbefore.kernel.labels.summaries import MOTION, SUMMARY
@@ -52,8 +52,8 @@ SCALE = record(
     size=np.int64,  # Rows in a block. Zero in the scale that finds no regimes, and so has just one.
     first_summary=np.int64,  # The levels come first, by channel.
     summary_count=np.int64,
-    first_texture=np.int64,
-    texture_count=np.int64,
+    first_shape_feature=np.int64,
+    shape_feature_count=np.int64,
     filled=np.int64,  # Rows in the block so far, and the first of them.
     block_start=np.int64,
     banks_in_use=np.int64,
@@ -85,7 +85,7 @@ EVENT = record(
     usual_time=np.float64,  # These two are NaN without times.
     elapsed=np.float64,  # The length of the visit so far, or of a gap.
     moves=array_of("moves", MOVE),
-    textures=array_of("texture_moves", record(before=np.float64, after=np.float64)),
+    shape_features=array_of("shape_feature_moves", record(before=np.float64, after=np.float64)),
 )
 # What happened at any scale, shown or not. Regimes are serials, but `other` is an id for FORGET.
 STEP = record(
@@ -94,12 +94,12 @@ STEP = record(
 LABELS = record(
     scales=array_of("scales", SCALE),
     summaries=array_of("summaries", SUMMARY),
-    textures=TEXTURES,
+    shape_features=SHAPE_FEATURES,
     histories=HISTORIES,
     witnesses=WITNESSES,
     chunk_rows=np.int64,
     neighbours=np.int64,
-    finest_textured=np.int64,
+    finest_with_shape=np.int64,
     running=np.int64,  # How many scales still take rows.
     # The choice of scale.
     weights=array_of("sign_weights", NUMBER),
@@ -113,9 +113,9 @@ LABELS = record(
     announced_start=np.int64,
     # Waiting for the caller to collect them.
     events=array_of("events", EVENT),
-    trail=array_of("trail", STEP),
+    change_log=array_of("change_log", STEP),
     waiting=np.int64,
-    trail_length=np.int64,
+    change_log_length=np.int64,
 )
 
 
@@ -131,8 +131,8 @@ def are_inside(records: Records, first: int) -> Mask:
 
 
 @inlined
-def textures_of(labels: Record, scale: Record) -> Records:
-    return part(view(labels.textures), scale.first_texture, scale.texture_count)
+def shape_features_of(labels: Record, scale: Record) -> Records:
+    return part(view(labels.shape_features), scale.first_shape_feature, scale.shape_feature_count)
 
 
 @inlined

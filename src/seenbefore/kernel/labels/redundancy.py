@@ -1,4 +1,4 @@
-"""How many independent things a scale's summaries say. Copied channels say one, as do a rare flag's textures.
+"""How many independent things a scale's summaries say. Copies of one channel say one.
 
 Take the squared length of the step from one block to the next. If it is a sum of k independent squares, two
 such lengths a and b have a mean |a - b| / (a + b) near sqrt(2 / (pi (k + 1/2))), whatever the noise's size.
@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined
+from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.simd.memory import Record, record
 
 # The summaries begin as independent, as surely as if these blocks had shown it.

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.labels.records import summaries_of
 from seenbefore.kernel.labels.summaries import CONCORDANCE
 from seenbefore.kernel.row import SAMPLING

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.labels import ledger, regimes
 from seenbefore.kernel.labels.records import are_inside, bank_of, in_use, probability, summaries_of
 from seenbefore.kernel.row import SAMPLING, is_sampled

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.labels import ledger, merits, regimes, witnesses
 from seenbefore.kernel.labels.ledger import NONE
 from seenbefore.kernel.labels.records import summaries_of

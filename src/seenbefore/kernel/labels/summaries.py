@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined
+from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.labels.history import CHUNK
 from seenbefore.kernel.simd.elementary import clip
 from seenbefore.kernel.simd.memory import ABREAST, LANES, Record, array_of, record
@@ -41,7 +41,7 @@ SUMMARY = record(
     means=array_of("means", record(value=LANES)),  # For each bank. NaN in a lane that has seen no value.
     kind=np.int64,
     channel=np.int64,
-    lane=np.int64,  # Of its texture.
+    lane=np.int64,  # Of its shape feature.
     value=ABREAST,  # The current block's. NaN when missing.
     count=np.float64,
     centre=np.float64,
@@ -140,8 +140,8 @@ def _set_variances(summary: Record, noise: float, rounding: float, wander: float
 
 
 @inlined
-def tune_texture(summary: Record, size: int, share: float) -> None:
-    """`share` is its level's: a channel that drifts founds no regime by its texture either."""
+def tune_shape_feature(summary: Record, size: int, share: float) -> None:
+    """`share` is its level's: a channel that drifts founds no regime by its shape feature either."""
     rounding = 0.1 / size if summary.kind == ROUGHNESS else 1 / size**2
     _set_variances(summary, noise_of(summary), rounding, 0.0, 1.0)
     weight = 1.0 if summary.kind == CONCORDANCE else share

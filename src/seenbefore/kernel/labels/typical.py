@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined
+from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.simd.memory import Record, record
 
 # Real lengths drift with the load and the weather, so older visits fade, and all count as at most this many.

@@ -6,7 +6,7 @@ two scales agree. A set of witnesses is one word, with a bit for each.
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.simd.lanes import count_bits
 from seenbefore.kernel.simd.memory import ABREAST, Record, Records, array_of, record, view
 

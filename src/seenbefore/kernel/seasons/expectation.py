@@ -9,13 +9,13 @@ import math
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.channels import breadth, is_wild
 from seenbefore.kernel.density import filter as density
-from seenbefore.kernel.seasons import diary, profiles
-from seenbefore.kernel.seasons.diary import DIARY
+from seenbefore.kernel.seasons import profiles, seasonal_history
 from seenbefore.kernel.seasons.profiles import CELLS, LEAD, PROFILE
+from seenbefore.kernel.seasons.seasonal_history import SEASONAL_HISTORY
 from seenbefore.kernel.simd.elementary import clip
 from seenbefore.kernel.simd.memory import FLAG, Record, array_of, record, view
 
@@ -55,7 +55,7 @@ SEASONS = record(
     profiles=array_of("profiles", PROFILE),  # Shortest first. None, in a tracker without seasons.
     fits=array_of("fits", FIT),
     cells=CELLS,
-    diary=DIARY,
+    seasonal_history=SEASONAL_HISTORY,
     counts_rows=FLAG,  # The lengths are in rows, and not in time.
     slot_length=np.float64,
     stride=np.int64,
@@ -161,7 +161,7 @@ def _close_slot(state: Record) -> None:
 
 @inlined
 def _open_slot(seasons: Record, time: float, log_step: float) -> None:
-    written = seasons.diary.written
+    written = seasons.seasonal_history.written
     if written < _STRIDE_INTERVAL or written % _STRIDE_INTERVAL == 0:
         slots = (1.0 if seasons.counts_rows else math.exp(log_step)) / seasons.slot_length
         seasons.stride, seasons.is_dense = 1, slots < 0.6
@@ -169,7 +169,7 @@ def _open_slot(seasons: Record, time: float, log_step: float) -> None:
             seasons.stride *= 2
     length = seasons.stride * seasons.slot_length
     seasons.middle = np.floor(time / length + LEAD) * length
-    diary.turn_page(seasons.diary)
+    seasonal_history.turn_page(seasons.seasonal_history)
 
 
 @inlined
@@ -198,7 +198,7 @@ def move_on(state: Record, rows: Floats, position: int) -> None:
             if seasons.middle == seasons.middle:
                 _close_slot(state)
             _open_slot(seasons, time, state.silences.log_step)
-        diary.write(seasons.diary, rows, position, time, seasons.middle)
+        seasonal_history.write(seasons.seasonal_history, rows, position, time, seasons.middle)
     for index in range(len(channels)):
         channel, fit = channels[index], fits[index]
         is_sound = channel.value == channel.value and not is_wild(channel)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined
+from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.channels import median
 from seenbefore.kernel.simd.lanes import largest
 from seenbefore.kernel.simd.memory import Record, array_of, record, view

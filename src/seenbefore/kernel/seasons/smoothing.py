@@ -1,9 +1,9 @@
-"""The one recursion that forecasts from the diary need."""
+"""The one recursion that forecasts from the seasonal history need."""
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
-from seenbefore.base.compiling import compiled
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.compiler import compiled
 
 
 @compiled

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from seenbefore.base.compiling import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.simd.lanes import (
     WIDTH,
     Lanes,

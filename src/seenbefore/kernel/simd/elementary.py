@@ -2,7 +2,7 @@
 
 import math
 
-from seenbefore.base.compiling import inlined
+from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.simd.lanes import (
     Lanes,
     at_least,

@@ -4,7 +4,7 @@
 diagonal, one after another. A vector goes in through each term's `residual`.
 """
 
-from seenbefore.base.compiling import inlined
+from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.simd.elementary import empty_product, log_product, over, times
 from seenbefore.kernel.simd.lanes import Lanes, Mask, at_most, lanes, store, where
 from seenbefore.kernel.simd.memory import LANES, Records, array_of, record

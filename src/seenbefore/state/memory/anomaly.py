@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
+from seenbefore._utils.checks import Floats
 from seenbefore.kernel.anomaly.departure import TRACE
 from seenbefore.kernel.anomaly.novelty import SPANS
 from seenbefore.kernel.anomaly.rarity import BINS, BINS_PER_DOUBLING, HIGHEST_RECORD, LEAST_RECORD

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore.base.checks import Floats, covariance_root
-from seenbefore.base.lengths import DAY, seconds_in
+from seenbefore._utils.checks import Floats, covariance_root
+from seenbefore._utils.lengths import DAY, seconds_in
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.kernel.simd.memory import Layout, Memory, Records
 from seenbefore.state.options import Options

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
+from seenbefore._utils.checks import Floats
 from seenbefore.kernel.density import gaussians
 from seenbefore.kernel.density.filter import LONG_HORIZON, PRIOR, PRIOR_DEGREES
 from seenbefore.kernel.simd.lanes import WIDTH

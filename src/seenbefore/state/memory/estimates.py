@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
+from seenbefore._utils.checks import Floats
 from seenbefore.kernel.labels.summaries import CONCORDANCE, LEVEL, PERSISTENCE, ROUGHNESS
 from seenbefore.state.durable import Learned
 from seenbefore.state.memory.scales import Scale
@@ -123,7 +123,7 @@ def summaries(learned: Learned, scale: Scale) -> Learned:
 
     narrowing, stepping = _block_moments(persistence, scale.size)
     row_variances = _pooled(learned, learned["regimes.variances"])
-    # A texture is a mean of signs, or the logarithm of a mean size, which vary about as much.
+    # A shape feature is a mean of signs, or the logarithm of a mean size, which vary about as much.
     within, noise = np.full((2, len(centres)), 1 / scale.size)
     within[:width], noise[:width] = row_variances * narrowing, row_variances * stepping
     spreads, steps = within + between, np.sqrt(4 / np.pi * noise)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
+from seenbefore._utils.checks import Floats
 from seenbefore.kernel.labels import history, witnesses
 from seenbefore.state.durable import COUNT, FINITE, PROBABILITY, VALUE, Bounds, Learned
 from seenbefore.state.memory import ledger, stream, summaries
@@ -13,8 +13,12 @@ from seenbefore.state.memory.block import Block, Shape
 from seenbefore.state.memory.scales import MOTIONS, SCALES, neighbours, scales_of
 
 BLOCK_STARTS = f"{SCALES}.block_start"
-_HISTORIES, _TEXTURES, _SAMPLES = "labels.histories", "labels.textures", "labels.witnesses.samples"
-_SUMS = [f"{MOTIONS}.total", *(f"{_TEXTURES}.{name}" for name in history.TEXTURE.names or ())]
+_HISTORIES, _SHAPE_FEATURES, _SAMPLES = (
+    "labels.histories",
+    "labels.shape_features",
+    "labels.witnesses.samples",
+)
+_SUMS = [f"{MOTIONS}.total", *(f"{_SHAPE_FEATURES}.{name}" for name in history.SHAPE_FEATURE.names or ())]
 _TALLIES = [f"{MOTIONS}.rows", f"{SCALES}.filled", f"{_HISTORIES}.seen"]
 _ALL_WITNESSES = -1  # A word with every bit set.
 
@@ -31,20 +35,24 @@ BOUNDS: dict[str, Bounds] = {
 }
 
 
-def _texture_counts(shape: Shape) -> Any:
-    return np.array([scale.has_texture * shape.width for scale in scales_of(shape)])
+def _shape_feature_counts(shape: Shape) -> Any:
+    return np.array([scale.has_shape_feature * shape.width for scale in scales_of(shape)])
 
 
 def lengths(shape: Shape) -> dict[str, int]:
-    return {_TEXTURES: int(_texture_counts(shape).sum()), _HISTORIES: shape.width, _SAMPLES: shape.width}
+    return {
+        _SHAPE_FEATURES: int(_shape_feature_counts(shape).sum()),
+        _HISTORIES: shape.width,
+        _SAMPLES: shape.width,
+    }
 
 
 def settings(shape: Shape) -> dict[str, Any]:
-    counts = _texture_counts(shape)
+    counts = _shape_feature_counts(shape)
     return {
-        f"{SCALES}.first_texture": counts.cumsum() - counts,
-        f"{SCALES}.texture_count": counts,
-        "labels.finest_textured": counts.argmax(),
+        f"{SCALES}.first_shape_feature": counts.cumsum() - counts,
+        f"{SCALES}.shape_feature_count": counts,
+        "labels.finest_with_shape": counts.argmax(),
         "labels.neighbours": neighbours(shape),
     }
 

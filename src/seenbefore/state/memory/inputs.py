@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
+from seenbefore._utils.checks import Floats
 from seenbefore.kernel.inputs import LEAST_PIVOT, SPANS
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.state.durable import (

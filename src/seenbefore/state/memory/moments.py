@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
+from seenbefore._utils.checks import Floats
 from seenbefore.state import factors
 from seenbefore.state.durable import ARRAYS, FINITE, Bounds, Learned
 from seenbefore.state.memory import ledger

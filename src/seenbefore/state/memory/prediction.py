@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore.base.checks import Floats
+from seenbefore._utils.checks import Floats
 from seenbefore.kernel.density import mixture
 from seenbefore.kernel.density.filter import PRIOR
 from seenbefore.kernel.density.gaussians import LAG_BAR

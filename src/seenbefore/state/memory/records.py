@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.base.limits import MAX_VALUE
-from seenbefore.kernel.counting import COUNTER
-from seenbefore.kernel.gridding import STREAM
+from seenbefore._utils.limits import MAX_VALUE
+from seenbefore.kernel.counters import COUNTER
+from seenbefore.kernel.grid import STREAM
 from seenbefore.kernel.simd.memory import Records
 from seenbefore.state.memory import timing
 from seenbefore.state.memory.block import Block

@@ -46,7 +46,7 @@ class Scale(NamedTuple):
     first_summary: int
 
     @property
-    def has_texture(self) -> bool:
+    def has_shape_feature(self) -> bool:
         return self.size >= history.CHUNK
 
     @property

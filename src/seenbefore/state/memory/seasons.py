@@ -1,13 +1,13 @@
-"""The seasons' fields: their profiles, how well they fit, and the diary."""
+"""The seasons' fields: their profiles, how well they fit, and the seasonal history."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
-from seenbefore.kernel.seasons.diary import ENTRIES
+from seenbefore._utils.checks import Floats
 from seenbefore.kernel.seasons.expectation import MOST_STRIDE
 from seenbefore.kernel.seasons.profiles import SLOTS
+from seenbefore.kernel.seasons.seasonal_history import ENTRIES
 from seenbefore.state.durable import (
     COUNT,
     FINITE,
@@ -24,11 +24,20 @@ from seenbefore.state.durable import (
 from seenbefore.state.memory.block import Block, Shape
 
 ROOT = "seasons"
-FITS, _PROFILES, _CELLS, _DIARY = (f"{ROOT}.{name}" for name in ("fits", "profiles", "cells", "diary"))
+FITS, _PROFILES, _CELLS, _SEASONAL_HISTORY = (
+    f"{ROOT}.{name}" for name in ("fits", "profiles", "cells", "seasonal_history")
+)
 SCRATCH = tuple(f"{_PROFILES}.{name}" for name in ("here", "beside", "lean"))
 COUNTS_ROWS = f"{ROOT}.counts_rows"
-_TIMES, _WRITTEN, _MIDDLE = f"{_DIARY}.times.value", f"{_DIARY}.written", f"{ROOT}.middle"
-_NOTES = {"diary.means": f"{_DIARY}.notes.mean", "diary.samples": f"{_DIARY}.notes.sample"}
+_TIMES, _WRITTEN, _MIDDLE = (
+    f"{_SEASONAL_HISTORY}.times.value",
+    f"{_SEASONAL_HISTORY}.written",
+    f"{ROOT}.middle",
+)
+_NOTES = {
+    "diary.means": f"{_SEASONAL_HISTORY}.notes.mean",
+    "diary.samples": f"{_SEASONAL_HISTORY}.notes.sample",
+}
 _OF_CELLS = [f"{_CELLS}.{name}" for name in ("usual", "latest", "earlier")]
 _OF_FITS = ("helps", "slots", "scatter", "expected_scatter", "agreement", "departure", "persistence")
 _OF_CUES = ("is_cued", "cues", "cue_misses", "plain_misses")
@@ -40,7 +49,7 @@ BOUNDS: dict[str, Bounds] = {
     **dict.fromkeys((*_OF_CELLS, *_NOTES.values(), f"{FITS}.recent", f"{_PROFILES}.blends.recent"), VALUE),
     **dict.fromkeys((_TIMES, _MIDDLE, f"{FITS}.total", f"{FITS}.departure_agreement"), FINITE),
     **dict.fromkeys((f"{FITS}.departure_scatter", f"{_PROFILES}.blends.scatter"), VARIANCE),
-    **dict.fromkeys((_WRITTEN, f"{FITS}.rows", f"{_DIARY}.counts.value"), COUNT),
+    **dict.fromkeys((_WRITTEN, f"{FITS}.rows", f"{_SEASONAL_HISTORY}.counts.value"), COUNT),
     **dict.fromkeys((COUNTS_ROWS, f"{ROOT}.is_dense"), FLAG),
     f"{_PROFILES}.blends.agreement": FINITE,
     f"{_PROFILES}.blends.share": PROBABILITY,
@@ -48,7 +57,7 @@ BOUNDS: dict[str, Bounds] = {
 }
 
 
-class Diary(NamedTuple):
+class SeasonalHistory(NamedTuple):
     """Its entries, oldest first. A column with no value in a slot has NaN."""
 
     times: Floats
@@ -66,9 +75,9 @@ def lengths(shape: Shape) -> dict[str, int]:
         f"{_PROFILES}.blends": shape.width,
         FITS: shape.width,
         _CELLS: sum(_slots(shape)) * shape.width,
-        f"{_DIARY}.times": ENTRIES,
-        f"{_DIARY}.notes": ENTRIES * shape.columns,
-        f"{_DIARY}.counts": shape.columns,
+        f"{_SEASONAL_HISTORY}.times": ENTRIES,
+        f"{_SEASONAL_HISTORY}.notes": ENTRIES * shape.columns,
+        f"{_SEASONAL_HISTORY}.counts": shape.columns,
     }
     return found if shape.has_seasons else dict.fromkeys(found, 0)
 
@@ -103,17 +112,17 @@ def helped(block: Block) -> list[int]:
     return list(np.flatnonzero(block[f"{FITS}.helps"]).tolist()) if block[_WRITTEN] else []
 
 
-def diary(block: Block) -> Diary:
+def seasonal_history(block: Block) -> SeasonalHistory:
     written = int(block[_WRITTEN])
     order = np.arange(max(written - ENTRIES, 0), written) % ENTRIES
     means, samples = (block[path].reshape(-1, block.shape.columns)[order] for path in _NOTES.values())
-    return Diary(block[_TIMES][order], means, samples)
+    return SeasonalHistory(block[_TIMES][order], means, samples)
 
 
 def learned(block: Block) -> Learned:
     if not block.shape.has_seasons:
         return {}
-    times, means, samples = diary(block)
+    times, means, samples = seasonal_history(block)
     return {name: block[path] for name, path in _DURABLE.items()} | {
         "diary.times": times,
         "diary.means": with_infinity(means),

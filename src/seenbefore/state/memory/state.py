@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
-from seenbefore.base.errors import InputError
-from seenbefore.base.limits import MAX_CHANNELS, MAX_TRACKER_BYTES
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.errors import InputError
+from seenbefore._utils.limits import MAX_CHANNELS, MAX_TRACKER_BYTES
 from seenbefore.kernel import step
 from seenbefore.kernel.labels.ledger import NONE
 from seenbefore.kernel.simd.memory import Layout, Records
@@ -15,12 +15,12 @@ from seenbefore.state.durable import Learned
 from seenbefore.state.memory import (
     anomaly,
     density,
+    event_buffer,
     history,
     inputs,
     labeller,
     ledger,
     moments,
-    outbox,
     seasons,
     stream,
     summaries,
@@ -41,7 +41,8 @@ def _template(shape: Shape) -> Block:
     if shape.width > MAX_CHANNELS:
         raise InputError(f"a row has {shape.width:,} channels, and the limit is {MAX_CHANNELS}")
     layout = Layout(
-        step.STATE, {path: size for part in (*_PARTS, outbox) for path, size in part.lengths(shape).items()}
+        step.STATE,
+        {path: size for part in (*_PARTS, event_buffer) for path, size in part.lengths(shape).items()},
     )
     if layout.size > MAX_TRACKER_BYTES:
         raise InputError(
@@ -63,7 +64,15 @@ def _dump(shape: Shape) -> Dump:
     queue = [
         path
         for path in blank.paths
-        if path.startswith((outbox.EVENTS, outbox.TRAIL, outbox.WAITING, anomaly.NOTES, anomaly.WAITING))
+        if path.startswith(
+            (
+                event_buffer.EVENTS,
+                event_buffer.CHANGE_LOG,
+                event_buffer.WAITING,
+                anomaly.NOTES,
+                anomaly.WAITING,
+            )
+        )
     ]
     bounds = {path: pair for part in _PARTS for path, pair in part.BOUNDS.items()}
     return Dump(
@@ -75,13 +84,16 @@ class State(Block):
     def __init__(self, shape: Shape) -> None:
         template = _template(shape)
         super().__init__(template.shape, template.layout, template.layout.allocate(template.memory))
-        self.waiting = self[outbox.WAITING].reshape(1).data
+        self.waiting = self[event_buffer.WAITING].reshape(1).data
         """Its one item is the number of events that the last call to the step left."""
         self._rows = self[stream.ROWS].reshape(1).data
-        self._trail_length = self[outbox.TRAIL_LENGTH].reshape(1).data
-        self._queue = [self.records(path) for path in (outbox.EVENTS, outbox.MOVES, outbox.TEXTURES)]
+        self._change_log_length = self[event_buffer.CHANGE_LOG_LENGTH].reshape(1).data
+        self._queue = [
+            self.records(path)
+            for path in (event_buffer.EVENTS, event_buffer.MOVES, event_buffer.SHAPE_FEATURES)
+        ]
         self._notes, self._notes_waiting = self.records(anomaly.NOTES), self[anomaly.WAITING].reshape(1).data
-        self._trail, self.scales = self.records(outbox.TRAIL), scales_of(self.shape)
+        self._change_log, self.scales = self.records(event_buffer.CHANGE_LOG), scales_of(self.shape)
         self._examples: Learned = {}
 
     def copy(self) -> Self:
@@ -146,13 +158,13 @@ class State(Block):
         )
         return {serial: id for serial, id in pairs if serial != NONE}
 
-    def events(self) -> outbox.Queue:
-        events, moves, textures = (records[: self.waiting[0]].copy() for records in self._queue)
-        return outbox.Queue(events, moves, textures, self.scales)
+    def events(self) -> event_buffer.Queue:
+        events, moves, shape_features = (records[: self.waiting[0]].copy() for records in self._queue)
+        return event_buffer.Queue(events, moves, shape_features, self.scales)
 
-    def trail(self) -> Records:
+    def change_log(self) -> Records:
         """The steps that the last call took, at any scale."""
-        return self._trail[: self._trail_length[0]].copy()
+        return self._change_log[: self._change_log_length[0]].copy()
 
     def notes(self) -> Records:
         """What the last call had to say of single channels."""

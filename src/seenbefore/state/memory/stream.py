@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
+from seenbefore._utils.checks import Floats
 from seenbefore.state.durable import COUNT, FLAG, VALUE, VARIANCE, Bounds, Learned
 from seenbefore.state.memory.block import Block, Shape
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from seenbefore.base.checks import Floats
+from seenbefore._utils.checks import Floats
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.state.durable import ARRAYS, COUNT, PROBABILITY, VALUE, VARIANCE, Bounds, Learned
 from seenbefore.state.memory import estimates, ledger

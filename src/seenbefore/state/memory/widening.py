@@ -12,14 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seenbefore.kernel.simd.lanes import WIDTH
-from seenbefore.state.memory import anomaly, density, outbox
+from seenbefore.state.memory import anomaly, density, event_buffer
 from seenbefore.state.memory.block import Block, Shape
 from seenbefore.state.memory.scales import SCALES, scales_of
 from seenbefore.state.memory.state import _PARTS, State
 
 _POSTERIORS = density.POSTERIORS
 # What one call to the step leaves for the caller, or for the next score of a row of the same width.
-_PASSING = (outbox.EVENTS, anomaly.NOTES, f"{_POSTERIORS}.is_settled", f"{_POSTERIORS}.is_measured")
+_PASSING = (event_buffer.EVENTS, anomaly.NOTES, f"{_POSTERIORS}.is_settled", f"{_POSTERIORS}.is_measured")
 _PLAIN_ROW, _LAST_ROW = "anomaly.banks.plain_row", "anomaly.watches.last_row"
 
 
@@ -74,8 +74,8 @@ def _counterparts(path: str, old: Block, new: Block) -> Iterator[tuple[Any, Any]
         yield _overlap(before, after)
     elif path.startswith(f"{SCALES}.products."):
         yield _overlap(*(_split(field, -1, old.shape.options.most_regimes) for field in (before, after)))
-    elif path.startswith(("labels.textures.", "seasons.cells.", "seasons.diary.notes.")):
-        runs = len(before) // (old.shape.columns if "diary" in path else old.width)
+    elif path.startswith(("labels.shape_features.", "seasons.cells.", "seasons.seasonal_history.notes.")):
+        runs = len(before) // (old.shape.columns if "seasonal_history" in path else old.width)
         yield _overlap(_split(before, 0, runs), _split(after, 0, runs))
     else:
         yield _overlap(before, after)

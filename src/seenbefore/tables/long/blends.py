@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seenbefore.base.checks import Floats
-from seenbefore.base.column_roles import Role
-from seenbefore.base.series import BlendError, Codes, labels, separating
+from seenbefore._utils.checks import Floats
+from seenbefore.io.column_roles import Role
+from seenbefore.io.series import BlendError, Codes, labels, separating
+from seenbefore.io.times.reading import Reading
 from seenbefore.tables.columns import Choice
 from seenbefore.tables.long.moments import moments
 from seenbefore.tables.source import codes_of, column_of
-from seenbefore.times.reading import Reading
 
 _TAIL_ROWS = 2000  # Kept from earlier rows, to compare the next ones with.
 _WATCHED_ROWS = 200  # After a new value, since its first rows prove little.

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from seenbefore.base.checks import Floats
+from seenbefore._utils.checks import Floats
+from seenbefore.io.times.columns import read_column
+from seenbefore.io.times.reading import Kind, Reading
 from seenbefore.tables.columns import Choice
 from seenbefore.tables.source import Source
-from seenbefore.times.columns import read_column
-from seenbefore.times.reading import Kind, Reading
 
 
 def reading_of(source: Source, choice: Choice) -> Reading:

@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seenbefore.base.cells import quoted
-from seenbefore.base.column_names import names_value
-from seenbefore.base.column_roles import Role
-from seenbefore.base.errors import InputError
-from seenbefore.base.files import scratch_file
-from seenbefore.base.limits import MAX_COLUMNS, MAX_TAGS
+from seenbefore._utils.errors import InputError
+from seenbefore._utils.files import scratch_file
+from seenbefore._utils.limits import MAX_COLUMNS, MAX_TAGS
+from seenbefore.io.cells import quoted
+from seenbefore.io.column_names import names_value
+from seenbefore.io.column_roles import Role
 from seenbefore.tables.columns import Choice, choose_columns
-from seenbefore.tables.long.gathering import REMEMBERED_CELLS, Gatherer, Row
+from seenbefore.tables.long.external_sort import Sorter
+from seenbefore.tables.long.live_rows import REMEMBERED_CELLS, Gatherer, Row
 from seenbefore.tables.long.passes import Passes
 from seenbefore.tables.long.readings import key_fields, read
-from seenbefore.tables.long.sorting import Sorter
 from seenbefore.tables.names import find, listed, matching, unique_names
 from seenbefore.tables.request import Request
 from seenbefore.tables.source import Rows, Source, TooLittleError, text_frame

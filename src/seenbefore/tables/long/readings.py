@@ -10,14 +10,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from seenbefore.base.cells import quoted
-from seenbefore.base.errors import InputError
+from seenbefore._utils.errors import InputError
+from seenbefore.io.cells import quoted
+from seenbefore.io.times.reading import Reading
 from seenbefore.tables.columns import Choice
 from seenbefore.tables.long.blends import BlendWatch
 from seenbefore.tables.long.moments import moments, reading_of
 from seenbefore.tables.names import listed
 from seenbefore.tables.source import Rows, Source, column_of
-from seenbefore.times.reading import Reading
 
 Fields = dict[str, pl.Series]
 

@@ -1,0 +1,316 @@
+"""The state file: a tracker or a fleet, with where its alerts left off, and its journal replayed."""
+
+import base64
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple, Self
+
+import numpy as np
+
+from seenbefore._utils.atomic import replacing
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.errors import InputError
+from seenbefore._utils.lengths import seconds_in
+from seenbefore.alerts.alerts import Alert, Alerts
+from seenbefore.cli import rates as rating
+from seenbefore.cli.journal import Journal, Position
+from seenbefore.fleet.fleet import Fleet, FleetRun
+from seenbefore.io import alignment
+from seenbefore.io.keys import group
+from seenbefore.io.rows import relayed
+from seenbefore.io.times.reading import PLAIN, Reading
+from seenbefore.io.times.stamps import Stamps
+from seenbefore.io.times.timeline import Timeline
+from seenbefore.preprocessing.counters import Rates
+from seenbefore.preprocessing.grid import Grid, Gridded
+from seenbefore.run import Run
+from seenbefore.state import envelope
+from seenbefore.tables import Block
+from seenbefore.tables.appending import Addition
+from seenbefore.tables.request import Heading
+from seenbefore.tracker.tracker import Tracker
+
+Key = str | None  # None stands for the only stream.
+ONLY_KEY = ""  # What a grid knows it by.
+
+
+class Answer(NamedTuple):
+    block: Block
+    """The rows that `result` is about."""
+    result: Run | FleetRun
+    skipped: int
+
+
+@dataclass
+class Saved:
+    model: Tracker | Fleet
+    resumed: bool = False
+    grid: Grid | None = None
+    rates: Rates | None = None
+    """They come after the grid, so that a total which is logged on change has the rate 0 while it holds."""
+    alerts: dict[Key, Alerts] = field(default_factory=dict)
+    alert_settings: dict[str, Any] | None = None
+    """None when no alerts are wanted."""
+    position: Position | None = None
+    """Where the journal goes on, unless the last feed came to an orderly end."""
+    interrupted: Sequence[Addition] = ()
+    """That feed's last additions to its files, which it may not have finished."""
+
+    @property
+    def trackers(self) -> Mapping[Any, Tracker]:
+        return self.model if isinstance(self.model, Fleet) else {None: self.model}
+
+    @property
+    def names(self) -> set[str]:
+        """Those of every key's regimes, and of the template that new keys start from."""
+        template = self.model.template if isinstance(self.model, Fleet) else None
+        trackers = [*self.trackers.values(), *([] if template is None else [template])]
+        return {name for tracker in trackers for name in tracker._name_of.values()}
+
+    @property
+    def latest_times(self) -> dict[Key, float]:
+        """NaN for a key that has had no time."""
+        return {key: float(tracker.timeline.clock["latest"]) for key, tracker in self.trackers.items()}
+
+    @property
+    def heading(self) -> Heading:
+        return heading_of(self.model)
+
+    def timeline(self, key: str) -> Timeline | None:
+        """That of whatever a key's rows reach first."""
+        if (front := self.grid or self.rates) is not None:
+            return front.timeline(key)
+        tracker = self.model.get(key) if isinstance(self.model, Fleet) else self.model
+        return None if tracker is None else tracker.timeline
+
+    def as_compared(self, block: Block) -> Floats:
+        """A block's values, in the order and the codes that those timelines have."""
+        front = self.model._channels if self.grid is None else self.grid.channels
+        rows, known = alignment.accepted(relayed(block.values, *block.heading), front, True)
+        is_rated = self.grid is None and self.rates is not None
+        return self.rates.compared(rows.values, known.names) if is_rated and self.rates else rows.values
+
+    def stamps(self, block: Block, *, is_timed: bool, opens: bool) -> Stamps | None:
+        """A block's times, which nothing may refuse unless the caller says otherwise."""
+        if block.times is None:
+            return None
+        front = self.model if self.grid is None else self.grid
+        reading = front.timeline.reading if isinstance(front, Tracker) else front.reading
+        return (Stamps.read if is_timed else Stamps.as_labels)(block.times, reading)._replace(
+            extent="unchecked", opens=opens
+        )
+
+    def restart(self, *, skip_seen: bool) -> None:
+        for part in (self.model, self.grid, self.rates):
+            if part is not None:
+                part.restart(skip_seen=skip_seen)
+
+    def track(self, block: Block, stamps: Stamps | None, *, learn: bool, quantiles: Any = None) -> Answer:
+        if self.grid is None:
+            return self._track_rows(block, stamps, learn, quantiles)
+        keys = np.full(len(block), ONLY_KEY) if block.keys is None else block.keys
+        points = self.grid.update(relayed(block.values, *block.heading), by=keys, time=stamps, learn=learn)
+        answer = self._track_points(points, self.grid, learn, quantiles)
+        if isinstance(self.model, Fleet) and not learn and not self.model.has_template:
+            self.grid.forget(key for key in group(keys) if key not in self.model)
+        return answer
+
+    def finish_grid(self, *, learn: bool, quantiles: Any) -> Answer | None:
+        """Track the grid's points that wait for more rows at their stamp, if there are any."""
+        if self.grid is None or not len((points := self.grid.finish()).values):
+            return None
+        return self._track_points(points, self.grid, learn, quantiles)
+
+    def _track_points(self, points: Gridded, grid: Grid, learn: bool, quantiles: Any) -> Answer:
+        keys = points.keys if isinstance(self.model, Fleet) else None
+        heading = Heading(grid.columns, grid.channels.words, grid.channels.left_out)
+        block = Block(points.values, points.times, keys, heading)
+        reading = Reading.of_unit(PLAIN).of_kind(grid.reading.kind)  # There may be no point to show the kind.
+        stamps = Stamps.read(block.times, reading)._replace(extent="unchecked", are_new=True)
+        return self._track_rows(block, stamps, learn, quantiles)._replace(skipped=points.skipped)
+
+    def _track_rows(self, block: Block, stamps: Stamps | None, learn: bool, quantiles: Any) -> Answer:
+        # In the model's order and codes from the start, so that rates see only channels added.
+        rows, known = alignment.accepted(relayed(block.values, *block.heading), self.model._channels, learn)
+        channels, left_out, skipped = known.names, block.heading.left_out, 0
+        block = replace(block, values=rows.values)
+        if self.rates is not None:
+            length = len(block)
+            block, stamps = rating.rated(self.rates, block, stamps, channels, learn=learn)
+            skipped += length - len(block)
+        how: dict[str, Any] = {"time": stamps, "learn": learn, "quantiles": quantiles}
+        rows = relayed(block.values, channels, rows.words, left_out)
+        if isinstance(self.model, Fleet):
+            result: Any = self.model.update_many(rows, by=block.keys, **how)
+            if self.rates is not None and not learn:  # Keys that get no tracker must not fill the memory.
+                self.rates.forget(key for key in result.positions if key not in self.model)
+        else:
+            result = self.model.update_many(rows, **how)
+        return Answer(block, result, skipped + result.skipped)
+
+    def forget(self, keys: Sequence[str]) -> None:
+        for part in (self.model, self.grid, self.rates):
+            if isinstance(part, Fleet | Grid | Rates):
+                part.forget(keys)
+        for key in keys:
+            self.alerts.pop(key, None)
+
+    def set_alerts(self, settings: dict[str, Any] | None) -> None:
+        """Go on with these settings from where each key's alerts left off."""
+        if settings is not None and settings != self.alert_settings:
+            for key, earlier in self.alerts.items():
+                self.alerts[key] = Alerts(**settings)
+                self.alerts[key].resume(earlier.to_json())
+        self.alert_settings = settings
+
+    def find_alerts(self, key: Key, run: Run) -> list[Alert]:
+        if self.alert_settings is None:
+            return []
+        if key not in self.alerts:
+            self.alerts[key] = Alerts(**self.alert_settings)
+        return self.alerts[key].update(run)
+
+    def write_to(self, file: BinaryIO) -> None:
+        alerts = [[key, alerts.to_json()] for key, alerts in self.alerts.items()]
+        parts = {
+            "alerts": alerts,
+            "journal": self.position,
+            "grid": _as_text(self.grid),
+            "rates": _as_text(self.rates),
+        }
+        self.model.write_to(file, {name: value for name, value in parts.items() if value})
+
+    def save(self, path: str) -> None:
+        with replacing(path) as file:
+            self.write_to(file)
+
+    def _catch_up(self, journal: Journal, position: Position) -> None:
+        """Track again what a feed answered after this state was saved."""
+        last = journal.read(position.moved(-1))
+        while (entry := journal.read(position)) is not None:
+            self.set_alerts(entry.alert_settings)
+            stamps = self.stamps(entry.block, is_timed=entry.is_timed, opens=False)
+            result = self.track(entry.block, stamps, learn=entry.learn).result
+            for key, run in runs_of(result).items():
+                self.find_alerts(key, run)
+            self.forget(entry.forgotten)
+            last, position = entry, position.moved(1)
+        self.position, self.interrupted = position, () if last is None else last.additions
+
+    @classmethod
+    def load(cls, path: str) -> Self:
+        with envelope.opened(path) as file:
+            header, body = envelope.read(file)
+            kind = Fleet if header.get("holds") == "fleet" else Tracker
+            saved = cls(kind.read_from(header, body), resumed=True)
+            with envelope.refusing_damage():
+                places = dict(header.get("alerts", ()))
+                position = Position(*map(int, header["journal"])) if "journal" in header else None
+                grid, rates = (base64.b64decode(header.get(part, "")) for part in ("grid", "rates"))
+            saved.grid = Grid.from_bytes(grid) if grid else None
+            saved.rates = Rates.from_bytes(rates) if rates else None
+            for key, place in places.items():
+                saved.alerts.setdefault(key, Alerts()).resume(place)
+            if position is not None:
+                saved._catch_up(Journal(path), position)
+        return saved
+
+    @classmethod
+    def open(
+        cls,
+        path: str | None,
+        options: dict[str, Any],
+        *,
+        keyed: bool,
+        every: Any = None,
+        rate: Sequence[str] = (),
+        template: str | None = None,
+    ) -> Self:
+        """Resume from `path` if it exists, or else begin from `template`, or else afresh."""
+        if template is not None and (path is None or not os.path.exists(path)):
+            return cls._from_template(template, options, keyed=keyed, every=every, rate=rate)
+        fresh = Fleet(**options) if keyed else Tracker(**options)
+        if path is None or not os.path.exists(path):
+            grid = (
+                None if every is None else Grid(every, fresh.options["max_gap"], fresh.options["time_unit"])
+            )
+            return cls(fresh, grid=grid, rates=Rates(rate) if rate else None)
+        saved = cls.load(path)
+        rating.require_same(path, saved.rates, rate)
+        if every is not None and (saved.grid is None or saved.grid.every != seconds_in("--every", every)):
+            earlier = "without --every" if saved.grid is None else f"with --every {saved.grid.every:g}"
+            raise InputError(f"{path} was saved {earlier}; leave out --every, or name another --state")
+        if type(saved.model) is not type(fresh):
+            fault = "one stream, so leave out --by" if keyed else "a fleet, so give --by"
+            raise InputError(f"{path} holds {fault}, or name another --state")
+        if template is not None and isinstance(saved.model, Fleet) and not saved.model.has_template:
+            raise InputError(f"{path} was saved without --template; leave it out, or name another --state")
+        for name in options:
+            if (earlier := saved.model.options[name]) != fresh.options[name]:
+                flag = f"--{name.replace('_', '-')}"
+                raise InputError(
+                    f"{path} was saved with {flag} {earlier}, not {options[name]}; "
+                    f"leave out {flag}, or name another --state"
+                )
+        return saved
+
+    @classmethod
+    def _from_template(
+        cls, path: str, options: dict[str, Any], *, keyed: bool, every: Any, rate: Sequence[str]
+    ) -> Self:
+        """Its regimes mean the same only on the same grid, and for the same rates."""
+        if not isinstance(model := cls.load(path).model, Tracker):
+            raise InputError(f"--template needs the state of one stream, and {path} holds a fleet")
+        lent = cls.open(path, options, keyed=False, every=every, rate=rate)
+        return cls(
+            Fleet(template=model) if keyed else model.as_template(),
+            grid=None
+            if lent.grid is None
+            else Grid(lent.grid.every, model.options["max_gap"], model.options["time_unit"]),
+            rates=None if lent.rates is None else Rates(lent.rates.columns),
+        )
+
+
+def heading_of(model: Tracker | Fleet) -> Heading:
+    """What it has made of earlier tables. One that was given arrays has no names to match."""
+    known = model._channels
+    return Heading(known.names, known.words, known.left_out) if known.are_named else Heading()
+
+
+def _as_text(part: envelope.Saveable | None) -> str | None:
+    return None if part is None else base64.b64encode(part.to_bytes()).decode()
+
+
+def runs_of(result: Run | FleetRun) -> Mapping[Any, Run]:
+    """Those that have rows."""
+    runs: Mapping[Any, Run] = result.runs if isinstance(result, FleetRun) else {None: result}
+    return {key: run for key, run in runs.items() if len(run)}
+
+
+@contextmanager
+def reserved(path: str | None) -> Iterator[None]:
+    """Keep a second command off a state file, since one of the two would undo the other's work."""
+    if path is None or os.name != "posix":
+        yield
+        return
+    import fcntl
+
+    target = Path(os.path.realpath(path))
+    marker = target.with_name(f".{target.name[:200]}.lock")
+    if not os.access(target.parent, os.W_OK):
+        raise InputError(f"{path}: its folder does not exist or cannot be written to")
+    with open(marker, "ab") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not os.fstat(file.fileno()).st_nlink:  # Its last holder has just removed it.
+                raise BlockingIOError
+        except BlockingIOError:
+            raise InputError(f"{path} is in use by another seenbefore; stop that one first") from None
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                marker.unlink()

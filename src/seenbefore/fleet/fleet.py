@@ -1,0 +1,268 @@
+"""Many streams in one table, with a tracker for each key."""
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from typing import Any, BinaryIO, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.errors import InputError
+from seenbefore._utils.limits import MAX_FLEET_BYTES
+from seenbefore.fleet.groups import Deal, Dealt, Played, checked_threads, starting_from
+from seenbefore.io.channels import Channels
+from seenbefore.io.keyed import read_keyed
+from seenbefore.io.keys import key_text
+from seenbefore.io.rows import Rows
+from seenbefore.io.times.reading import Reading
+from seenbefore.io.words import codes_by_channel
+from seenbefore.kernel import step
+from seenbefore.run import Run, names_of
+from seenbefore.state import envelope
+from seenbefore.tracker import times
+from seenbefore.tracker.following import require_room
+from seenbefore.tracker.tracker import Tracker
+
+_PYTHON_BYTES = 56_000  # The most that a tracker holds beside the kernel's memory: views, names and times.
+_SIZE_BYTES = 8  # Before each key's saved state.
+
+
+class FleetRun:
+    """The fields of `Run` for the rows of many keys, in the input's order.
+
+    Rows that were already tracked have NaN scores and the regime -1. So have those of a key that has no
+    tracker, because it has sent no value yet or, without a template, because of `learn=False`.
+    """
+
+    def __init__(self, dealt: Dealt, runs: dict[str, Run]) -> None:
+        self.runs = runs
+        """Each key's own run, with its events and segments."""
+        self.positions = dealt.positions
+        """Where the rows of each key's run stand in the input."""
+        self.kept = dealt.kept
+        """False for each row that was skipped."""
+        self.set_back = sorted(dealt.set_back)
+        """The rows at which a key's clock proved to have been set back."""
+        self.log_density: Floats = dealt.results[step.LOG_DENSITY]
+        self.regime: NDArray[np.int64] = dealt.results[step.REGIME].astype(np.int64)
+        self.probability: Floats = dealt.results[step.PROBABILITY]
+        self.anomaly: Floats = dealt.results[step.ANOMALY_SCORE]
+        self.predictions, self._names = dealt.predictions, dealt.names
+
+    def __len__(self) -> int:
+        return len(self.regime)
+
+    def __repr__(self) -> str:
+        return f"<FleetRun: {len(self):,} rows of {len(self.positions):,} keys>"
+
+    @property
+    def skipped(self) -> int:
+        return len(self) - int(np.count_nonzero(self.kept))
+
+    def columns(self) -> dict[str, Any]:
+        """The live outputs by column name, with `name` once a regime of any of these keys has one."""
+        columns: dict[str, Any] = {"log_density": self.log_density, "regime": self.regime}
+        if self._names:
+            names = np.full(len(self), None, object)
+            for key, own in self._names.items():
+                names[self.positions[key]] = names_of(self.regime[self.positions[key]], own)
+            columns["name"] = names.tolist()
+        return columns | {"probability": self.probability, "anomaly": self.anomaly} | self.predictions
+
+
+class Fleet(Mapping[str, Tracker], envelope.Saveable):
+    """A tracker for each key, made when the key first appears. Keys are told apart as text.
+
+    Args:
+        threads: How many keys are tracked at once. By default, one for each core.
+        template: Each new key starts from this tracker's memory as it now is, and takes its options.
+        options: Those of `Tracker`.
+
+    Example:
+        >>> import numpy as np, seenbefore as sb
+        >>> watts = np.repeat([5, 120, 5, 5], 200) + np.random.default_rng(0).normal(size=800)
+        >>> fleet = sb.Fleet()
+        >>> run = fleet.update_many(watts, by=["pump"] * 400 + ["fan"] * 400)
+        >>> {key: len(tracker.regimes) for key, tracker in fleet.items()}
+        {'pump': 2, 'fan': 1}
+    """
+
+    def __init__(
+        self, *, threads: int | None = None, template: Tracker | None = None, **options: Any
+    ) -> None:
+        self._threads = checked_threads(threads)
+        self._start = starting_from(template, options)
+        self.options, self._channels = self._start.options, self._start._channels
+        self.reading = self._start.timeline.reading
+        """How the times are read, which every key shares."""
+        self._trackers: dict[str, Tracker] = {}
+        self._lock = threading.RLock()
+
+    def __getitem__(self, key: Any) -> Tracker:
+        return self._trackers[key_text(key)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._trackers)
+
+    def __len__(self) -> int:
+        return len(self._trackers)
+
+    def __repr__(self) -> str:
+        return f"<Fleet: {len(self):,} keys, {len(self.channels)} channels>"
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """The channels' names, which every key shares."""
+        return self._channels.tracked
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The channels and the inputs, in the order of a row."""
+        return self._channels.names
+
+    @property
+    def words(self) -> dict[str, dict[str, int]]:
+        """As for a tracker. Every key shares them."""
+        return codes_by_channel(self._channels.words)
+
+    @property
+    def has_template(self) -> bool:
+        return bool(self._start.channels)
+
+    @property
+    def template(self) -> Tracker | None:
+        """A copy of the tracker that each new key starts as."""
+        return copy(self._start) if self.has_template else None
+
+    @property
+    def time_column(self) -> str | None:
+        return self._channels.time
+
+    def update_many(
+        self,
+        rows: Any,
+        *,
+        by: Any,
+        time: Any = None,
+        channels: Sequence[str] | None = None,
+        learn: bool = True,
+        quantiles: ArrayLike | None = None,
+    ) -> FleetRun:
+        """Track each key's rows in the order given, going on from earlier calls.
+
+        `by` names one or more of a frame's columns, or holds a key for each row. With several columns a key
+        is a tuple, which is listed as text like `north,7`. The rest is as for `Tracker.update_many`.
+        """
+        read, positions = read_keyed(rows, by, time, channels, self._channels)
+        with self._lock:
+            if not learn and not (self._trackers or self.has_template):
+                raise InputError("learn=False needs a fleet that has learned something; give it rows first")
+            read = read._replace(stamps=read.stamped(self.reading))
+            deal = Deal(read, positions, self._channels, learn, quantiles)
+            deal.require_sequel(self._trackers)
+            # A message with no value, such as a status line, founds no key.
+            unknown = (key for key in positions if key not in self._trackers)
+            new = [key for key in unknown if not np.isnan(deal.values[positions[key]]).all()]
+            require_room(self._start._options, self._channels, deal.channels)
+            if (new and (learn or self.has_template)) or len(deal.channels.names) > len(self.columns) > 0:
+                self._require_room(len(self) + len(new), deal)
+                self._trackers.update((key, copy(self._start)) for key in new)
+            are_first = not self.channels
+            if positions:
+                self._share(deal.channels)
+                self.reading = self.reading if read.stamps is None else read.stamps.reading
+            result = self._track(deal, learn)
+        times.warn(read, result.skipped, result.set_back, are_first=are_first)
+        return result
+
+    def _share(self, channels: Channels) -> None:
+        """New channels and words are also those of the template, and of keys that have no rows just now."""
+        earlier, self._channels = self._channels, channels
+        if (channels.names, channels.words) != (earlier.names, earlier.words):
+            for tracker in (self._start, *self._trackers.values()):
+                with tracker._lock:
+                    if tracker._state is not None:
+                        tracker._open(_of_key(channels), has_seasons=False)
+
+    def _track(self, deal: Deal, learn: bool) -> FleetRun:
+        channels = _of_key(deal.channels)
+        runs: dict[str, Run] = {}
+
+        def track_key(key: str, rows: Rows) -> Played | None:
+            if (tracker := self._trackers.get(key)) is None:
+                return None
+            run = runs[key] = tracker._track(rows, channels, learn, deal.levels, False)
+            return Played(
+                run.results, run.predictions, run.kept if run.skipped else None, run.set_back, run.names
+            )
+
+        dealt = deal.play(track_key, self._threads)
+        return FleetRun(dealt, {key: runs[key] for key in dealt.positions if key in runs})
+
+    def _require_room(self, keys: int, deal: Deal) -> None:
+        most = MAX_FLEET_BYTES // (deal.opening_state(self._start).memory.nbytes + _PYTHON_BYTES)
+        if keys > most:
+            raise InputError(
+                f"there are {keys:,} keys, and {most:,} trackers like these fill the limit of "
+                f"{MAX_FLEET_BYTES >> 20:,} MB; split the fleet or lower remember"
+            )
+
+    def forget(self, keys: Any) -> None:
+        """Drop the trackers of a key, or of a list or set of keys. One that comes back starts afresh."""
+        is_one = isinstance(keys, str | tuple) or not isinstance(keys, Iterable)
+        with self._lock:
+            texts = [key_text(key) for key in ([keys] if is_one else keys)]
+            if isinstance(keys, tuple) and texts[0] not in self._trackers:  # So it is several keys.
+                texts = list(map(key_text, keys))
+            for text in texts:
+                self._trackers.pop(text, None)
+
+    def restart(self, *, skip_seen: bool = False) -> None:
+        """Begin a new recording for every key, as `Tracker.restart` does."""
+        with self._lock:
+            for tracker in self._trackers.values():
+                tracker.restart(skip_seen=skip_seen)
+            self.reading = self.reading.restarted()
+
+    def write_to(self, file: BinaryIO, added: envelope.Header) -> None:
+        with self._lock:
+            header = {"holds": "fleet", "options": self.options, **self._channels.to_json(), **added}
+            header |= {"keys": list(self), "reading": self.reading, "template": self.has_template}
+            trackers = [*self._trackers.values(), *[self._start] * self.has_template]
+            states = (tracker.to_bytes() for tracker in trackers)
+            sized = (len(state).to_bytes(_SIZE_BYTES, "little") + state for state in states)
+            envelope.write(file, header, sized)
+
+    @classmethod
+    def read_from(cls, header: envelope.Header, body: envelope.Body) -> Self:
+        if header.get("holds") != "fleet":
+            raise InputError(f"the state holds a {header.get('holds')}, not a fleet")
+        with envelope.refusing_damage():
+            fleet, keys = cls(**header["options"]), list(map(str, header["keys"]))
+            fleet._channels = Channels.from_json(header, fleet.options["inputs"])
+            fleet.reading = Reading.from_json(header.get("reading", Reading()))
+        fleet._trackers = {key: fleet._next_tracker(f"key {key!r}", body) for key in keys}
+        if header.get("template"):
+            fleet._start = fleet._next_tracker("the template", body)
+        if body.left or len(fleet) != len(keys):
+            raise InputError("the state is damaged: its keys do not match its contents")
+        return fleet
+
+    def _next_tracker(self, owner: str, body: envelope.Body) -> Tracker:
+        try:
+            with envelope.refusing_damage():
+                state = body.read(int.from_bytes(body.read(_SIZE_BYTES), "little"))
+            tracker = Tracker.from_bytes(state)
+        except InputError as error:
+            raise InputError(f"{owner}: {error}") from None
+        if tracker.options != self.options or len(tracker.channels) not in (0, len(self.channels)):
+            raise InputError(f"the state is damaged: {owner} differs in its options or channels")
+        tracker._channels = tracker._channels._replace(is_shared=True)
+        return tracker
+
+
+def _of_key(channels: Channels) -> Channels:
+    """It is the fleet that reads frames, so a key's tracker knows only the names and words."""
+    return channels._replace(time=None, left_out=(), is_shared=True)

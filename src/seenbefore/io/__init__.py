@@ -1,0 +1,1 @@
+"""What callers pass as rows: arrays, dicts and frames, with their columns, keys and times."""

@@ -1,0 +1,92 @@
+"""The rows of each key in a fleet."""
+
+import csv
+import re
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from seenbefore._utils.errors import InputError
+from seenbefore.io.row_times import plain
+from seenbefore.io.series import paired
+
+Positions = NDArray[np.integer[Any]]
+
+
+def key_text(key: Any) -> str:
+    """A key as the text that identifies it: 7, 7.0 and "7" are one key, and a missing one is "".
+
+    The parts of a tuple are joined as in a line of CSV.
+    """
+    if isinstance(key, str):
+        return str(key)
+    if isinstance(key, tuple):
+        return key_text(key[0]) if len(key) == 1 else ",".join(_as_cell(key_text(part)) for part in key)
+    key = plain(key)
+    return "" if key is None else str(int(key) if isinstance(key, float) and key.is_integer() else key)
+
+
+def _as_cell(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if re.search('[,"\r\n]', text) else text
+
+
+def key_columns(keys: pl.Series, count: int) -> list[pl.Series]:
+    """A column for each part of these keys, whether they are a struct or the text that identifies them."""
+    if count == 1:
+        return [keys]
+    if keys.dtype == pl.Struct:
+        return keys.struct.unnest().get_columns()
+    texts = keys.drop_nulls().unique().to_list()
+    parts = [[*next(csv.reader([text]), []), *[""] * count] for text in texts]
+    return [
+        keys.replace_strict(
+            texts, [cells[place] or None for cells in parts], default=None, return_dtype=pl.String
+        )
+        for place in range(count)
+    ]
+
+
+def group_by_columns(columns: Sequence[Any]) -> dict[str, Positions]:
+    """As `group`, for keys that have a part in each of these columns."""
+    if len(columns) == 1:
+        return group(columns[0])
+    groups = [group(column) for column in columns]
+    texts = [list(positions) for positions in groups]
+    codes = [numbered(positions, len(columns[0])) for positions in groups]
+    return {
+        key_text(tuple(names[code[rows[0]]] for names, code in zip(texts, codes, strict=True))): rows
+        for rows in group(reduce(paired, codes)).values()
+    }
+
+
+def group(keys: Any) -> dict[str, Positions]:
+    """Where each key's rows are, with keys in order of first appearance."""
+    labels = None
+    if isinstance(keys, pl.Series) and keys.dtype == pl.Struct:
+        return group_by_columns(keys.struct.unnest().get_columns())
+    if hasattr(keys, "factorize"):  # pandas, whose text reaches Polars only by way of Arrow.
+        keys, labels = keys.factorize(use_na_sentinel=False)
+    elif isinstance(keys, list | tuple) or (isinstance(keys, np.ndarray) and keys.dtype == object):
+        keys = list(map(key_text, keys))
+    column = pl.Series(keys).alias("key")
+    if column.dtype.is_nested():
+        raise InputError(f"a key must be text, a number or a time, not {column.dtype}")
+    groups = column.to_frame().with_row_index("row").group_by("key", maintain_order=True).agg("row")
+    positions, ends = groups["row"].explode().to_numpy(), groups["row"].list.len().cum_sum().to_list()
+    found: dict[str, Positions] = {}
+    for key, start, end in zip(groups["key"].to_list(), [0, *ends], ends, strict=False):
+        text, rows = key_text(key if labels is None else labels[key]), positions[start:end]
+        found[text] = np.union1d(found[text], rows) if text in found else rows
+    return found
+
+
+def numbered(positions: dict[str, Positions], length: int) -> Positions:
+    """A number for the key of each of the first `length` rows."""
+    numbers = np.zeros(min(length, sum(map(len, positions.values()))), np.intp)
+    for number, rows in enumerate(positions.values()):
+        numbers[rows[: rows.searchsorted(length)]] = number
+    return numbers

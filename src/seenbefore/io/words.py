@@ -1,0 +1,65 @@
+"""The one rule for a channel of words, each of which is tracked as its place in a vocabulary."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+from seenbefore.io.cells import SWITCHES, Kind, meant_as_number, quoted, unit_of
+from seenbefore.io.column_roles import Sample
+
+Vocabulary: TypeAlias = tuple[str, ...]
+# By channel. One that was named and has had no value has an empty vocabulary, as it may yet hold either.
+Words: TypeAlias = Mapping[str, Vocabulary]
+
+MAX_WORDS = 16
+NO_WORD = ""  # It holds a place in a vocabulary.
+# A new word lies this part of the range beyond the others, so it stands out however they alternate.
+_GAP_PART = 3
+_LONGEST_WORD = 80
+_TELLING_CELLS = 100
+# A channel that begins with one of these takes both, so that they are 0 and 1 as they are among numbers.
+_PAIRS = (("off", "on"), ("no", "yes"))
+
+
+class Coded(NamedTuple):
+    codes: dict[str, int]
+    vocabulary: Vocabulary
+    problems: dict[str, str]
+    """Why each cell that has no code is no word."""
+
+
+def is_open(vocabulary: Vocabulary) -> bool:
+    """Whether the channel may still prove to hold numbers."""
+    return not vocabulary or vocabulary in _PAIRS
+
+
+def are_words(cells: Sequence[str]) -> bool:
+    """Whether a column's distinct values are not mostly numbers, measures or times."""
+    telling = [cell for cell in cells[:_TELLING_CELLS] if cell.lower() not in SWITCHES]
+    numbers = sum(bool(meant_as_number(cell) or unit_of(cell)) for cell in telling)
+    return not telling or (2 * numbers < len(telling) and Sample.of_text(telling).kind is Kind.TEXT)
+
+
+def coded(cells: Iterable[str], vocabulary: Vocabulary) -> Coded:
+    """Distinct cells that are not missing. New words go at the end, beyond every code seen so far."""
+    codes, problems = {}, {}
+    for cell in cells:
+        vocabulary = vocabulary or next((pair for pair in _PAIRS if cell.lower() in pair), ())
+        if vocabulary[:2] in _PAIRS and cell.lower() in SWITCHES:
+            codes[cell] = int(SWITCHES[cell.lower()])
+        elif cell in vocabulary:
+            codes[cell] = vocabulary.index(cell)
+        elif meant_as_number(cell):
+            problems[cell] = f"{quoted(cell)} is a number, in a column of words"
+        elif len(vocabulary) - vocabulary.count(NO_WORD) >= MAX_WORDS or len(cell) > _LONGEST_WORD:
+            problems[cell] = (
+                f"{quoted(cell)} looks like free text, as a channel holds at most {MAX_WORDS} different "
+                f"words of {_LONGEST_WORD} characters; leave the column out, or group its words"
+            )
+        else:
+            vocabulary += (*[NO_WORD] * (max(len(vocabulary) - 1, 0) // _GAP_PART), cell)
+            codes[cell] = len(vocabulary) - 1
+    return Coded(codes, vocabulary, problems)
+
+
+def codes_by_channel(words: Words) -> dict[str, dict[str, int]]:
+    return {name: {word: code for code, word in enumerate(own) if word} for name, own in words.items() if own}

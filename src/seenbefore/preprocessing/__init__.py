@@ -1,0 +1,1 @@
+"""What is done to rows before they are tracked: a grid, rates and pivoting."""

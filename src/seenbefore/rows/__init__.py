@@ -1,1 +1,0 @@
-"""What callers pass as rows: arrays, dicts and frames, with their keys and times."""

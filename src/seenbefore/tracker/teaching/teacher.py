@@ -1,0 +1,88 @@
+"""From a state and examples to the state that has learned them. The first is left as it was.
+
+Until its first row a taught tracker keeps its examples, since the next name may need another scale.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from seenbefore._utils.errors import InputError
+from seenbefore.state.memory import State, summaries
+from seenbefore.tracker.batch import Batch
+from seenbefore.tracker.teaching import examples, lessons, scales, templates
+from seenbefore.tracker.teaching.examples import Example
+from seenbefore.tracker.teaching.scales import LEAST_BLOCKS
+
+_MOST_KEPT_CELLS = 1 << 20
+# The scale is chosen again at each new name, and whenever the rows have grown by this factor.
+_GROWTH = 1.25
+_OF_LABELS = ("regimes.", "summaries.", "levels.", "visit.", "timescale", "next_id")
+
+
+def taught(state: State, given: Sequence[Example], names: Sequence[str]) -> tuple[State, dict[int, int]]:
+    """Also gives, for each name, the id of the regime that learned its last example."""
+    columns, wanted = state.shape.channel_columns, {each.name for each in given}
+    given = [
+        each._replace(values=each.values[~np.isnan(each.values[:, columns]).all(axis=1)]) for each in given
+    ]
+    if state.examples or state.is_blank:
+        found = _before_any_row(state, given, names)
+        return found, {name: id for id, name in found.names().items() if name in wanted}
+    _require_blocks(given, state.scales[state.shown].size or 1, names)
+    given = [examples.unexplained(state, each) for each in given if len(each.values)]
+    learned, index = state.learned(), state.shown
+    if not state.scales[index].size:
+        index = scales.best_for_stream(state, given)
+        learned |= summaries.of_stream(state, index)
+    learned, ids = lessons.taught(learned, given, state.shape, index)
+    if not state.rows:
+        return templates.opened(state.shape, learned), ids
+    found = State(state.shape)
+    found.rebuild(learned)
+    return found, ids
+
+
+def _require_blocks(given: Sequence[Example], size: int, names: Sequence[str]) -> None:
+    count, name = scales.fewest_blocks(given, size)
+    if count < LEAST_BLOCKS:
+        reason = f", as regimes are judged on blocks of {size:,}" if size > 1 else ""
+        raise InputError(
+            f"an example of {names[name]!r} needs {LEAST_BLOCKS * size:,} rows with values{reason}"
+        )
+
+
+def _rehearsed(state: State, given: Sequence[Example]) -> State:
+    """A copy that has tracked the examples, for its density, its channels' scales and its anomaly counts."""
+    state = state.copy()
+    for example in given:
+        state.restart()
+        Batch(state, example.values, None, True).track()
+    return state
+
+
+def _milestone(given: Sequence[Example]) -> tuple[int, int]:
+    rows = sum(len(each.values) for each in given)
+    return len({each.name for each in given}), int(math.log(rows + 1, _GROWTH))
+
+
+def _before_any_row(state: State, given: Sequence[Example], names: Sequence[str]) -> State:
+    _require_blocks(given, min(scale.size for scale in state.scales if scale.size), names)
+    given = [each for each in given if len(each.values)]
+    earlier, rehearsed = examples.unpacked(state.examples), _rehearsed(state, given)
+    every = [*earlier, *given]
+    learned = rehearsed.learned() | {
+        name: each for name, each in state.learned().items() if name.startswith(_OF_LABELS)
+    }
+    if _milestone(every) == _milestone(earlier):
+        seen = [examples.unexplained(rehearsed, each) for each in given]
+        learned, _ = lessons.taught(learned, seen, state.shape, state.shown)
+    else:
+        seen = [examples.unexplained(rehearsed, each) for each in every]
+        index = scales.best_for_names(state.shape, learned, seen)
+        learned = scales.learned_at(state.shape, index, learned, seen)
+    found = templates.opened(state.shape, learned)
+    if sum(each.values.size for each in every) <= _MOST_KEPT_CELLS:
+        found.examples = examples.packed(every)
+    return found

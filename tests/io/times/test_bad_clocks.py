@@ -38,7 +38,7 @@ def spoil(times, fault, row):
 
 
 @st.composite
-def feeds(draw, ties=(1, 1, 3, 50), keys=1):
+def feeds(draw, ties=(1, 1, 3, 50), keys=1, least_overlap=1):
     """A frame whose `x` tells its rows apart, and exports of it that overlap."""
     length, tie = draw(st.sampled_from([300, 900, 4000])), draw(st.sampled_from(ties))
     parts = []
@@ -52,16 +52,18 @@ def feeds(draw, ties=(1, 1, 3, 50), keys=1):
         parts.append(pl.DataFrame({"time": times.astype("M8[ms]"), "key": f"k{key}", "x": values}))
     frame = pl.concat(parts)[np.arange(keys * length).reshape(keys, -1).T.ravel()]
     ends = [*sorted(draw(st.sets(st.integers(40 * keys, len(frame) - 1), max_size=3))), len(frame)]
-    overlaps = st.sampled_from([0, 1, 2, 30, 700, len(frame)])
+    overlaps = st.sampled_from([0, least_overlap, 2, 30, 700, len(frame)])
     starts = [0, *(max(end - draw(overlaps), 0) for end in ends[:-1])]
     frame = frame if keys > 1 else frame.drop("key")
     return frame, [frame[start:end] for start, end in zip(starts, ends, strict=True)]
 
 
 @settings(max_examples=150)
-@given(feeds(), st.sampled_from(["calls", "saved", "one call", "rows"]))
-def test_arrays(feed, how):
-    (frame, exports), tracker, tracked = feed, sb.Tracker(), []
+@given(st.data(), st.sampled_from(["calls", "saved", "one call", "rows"]))
+def test_arrays(data, how):
+    # Only the opening of a call tells an overlap of one row from a repeated line.
+    frame, exports = data.draw(feeds(least_overlap=1 if how in ("calls", "saved") else 2))
+    tracker, tracked = sb.Tracker(), []
     for export in [pl.concat(exports)] if how == "one call" else exports:
         values, times = export["x"].to_numpy(), export["time"].to_numpy()
         if how == "rows" and not frame["time"].is_duplicated().any():
@@ -233,8 +235,13 @@ def test_a_revision_among_forgotten_rows_is_refused_whole(by):
     assert model.to_bytes() == before
 
 
+def test_a_line_that_comes_twice_running_is_tracked_twice():
+    rows = np.r_[:400, 399:900, 899, 899:1000]
+    assert sb.Tracker().update_many(VALUES[rows], time=TIMES[rows]).skipped == 0
+
+
 def test_a_growing_log_that_repeats_lines_can_be_given_again():
-    rows = np.r_[:400, 399:900, 850:3000]
+    rows = np.r_[:400, 398:900, 850:3000]
     tracker = sb.Tracker()
     for end in (2500, len(rows)):
         tracker.update_many(VALUES[rows[:end]], time=TIMES[rows[:end]])

@@ -229,7 +229,8 @@ def _holds(history: Any, entries: Any, rows: Any, arrival: Arrival, replay: Repl
     if replay.end == arrival.position:
         return False
     if time == arrival.latest and not (arrival.opens or history.expected):
-        return are_unique and is_complete  # It is more likely a repeated stamp.
+        # A line that comes twice running is a repeated stamp, so that results line up with such a table.
+        return are_unique and is_complete and replay.end > arrival.position + 1
     if replay.changes >= (1 if are_unique else _TELLING):
         return True
     # With less evidence, the rows must be all that the clock went back for.

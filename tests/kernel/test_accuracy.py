@@ -52,10 +52,10 @@ def test_regret(name, most, most_without_memory):
 @pytest.mark.parametrize(
     ("name", "least_in_hindsight", "least_live"),
     [
-        ("one channel", 0.97, 0.9),
-        ("short visits", 0.85, 0.7),
-        ("close regimes", 0.97, 0.92),
-        ("eight channels", 0.98, 0.96),
+        ("one channel", 0.99, 0.92),
+        ("short visits", 0.99, 0.85),
+        ("close regimes", 0.98, 0.93),
+        ("eight channels", 0.99, 0.97),
     ],
 )
 def test_adjusted_rand_index(name, least_in_hindsight, least_live):

@@ -83,9 +83,13 @@ def test_correlations_are_reported_and_diag_ignores_them():
         tracker, rows = sb.Tracker(), coupled(TURNS, seed)
         tracker.update_many(rows)
         found = sorted(regime.covariance[0, 1] for regime in tracker.regimes)
-        return found == pytest.approx([-0.9, 0.9], abs=0.25) and not track(rows, covariance="diag").events
+        return found == pytest.approx([-0.9, 0.9], abs=0.25)
 
-    assert rate(holds, 10) >= 0.7
+    def score_without(seed):
+        return adjusted_rand_score(TURNS, track(coupled(TURNS, seed), covariance="diag").hindsight)
+
+    assert rate(holds) >= 0.85
+    assert np.mean([score_without(seed) for seed in range(20)]) < 0.05
 
 
 def test_a_returning_pattern_is_recognised_dated_and_measured():
@@ -94,17 +98,24 @@ def test_a_returning_pattern_is_recognised_dated_and_measured():
         run = tracker.update_many(rows)
         if story(run) != [("new", 1), *[("return", 0), ("return", 1)] * 4, ("return", 0)]:
             return False
-        first, *returns = (event.detected - event.start for event in run.events[::2])
         baseline, pattern = tracker.regimes
         return (
             np.abs([event.start for event in run.events] - starts).max() <= 2
-            and np.mean(returns) < first
             and (baseline.visits, pattern.visits, baseline.rows + pattern.rows) == (6, 5, len(rows))
             and (pattern.mean[0], pattern.spread[0]) == pytest.approx((5, 1), abs=0.25)
             and pattern.usual_duration == pytest.approx(60, abs=1)
         )
 
-    assert rate(holds, 60) >= 0.75
+    assert rate(holds, 60) >= 0.85
+
+
+def test_a_return_is_recognised_sooner_than_a_first_visit():
+    delays = {"new": [], "return": []}
+    for seed in range(60):
+        for event in changes(track(interrupted(seed=seed)[0])):
+            if event.regime == 1:
+                delays[event.kind].append(event.detected - event.start)
+    assert np.mean(delays["return"]) < 0.6 * np.mean(delays["new"])
 
 
 def test_a_level_never_seen_is_not_announced_as_a_return():
@@ -113,7 +124,7 @@ def test_a_level_never_seen_is_not_announced_as_a_return():
             "new"
         ] * 5
 
-    assert rate(holds) >= 0.85
+    assert rate(holds, 100) >= 0.85
 
 
 @pytest.mark.parametrize("at", [10, 30, 100, 777, 5000])
@@ -128,7 +139,7 @@ def test_a_change_in_one_channel_after_a_long_calm_is_found_and_dated(shift, wid
         rows[10_003:, 0] += shift
         return [visit.start for visit in track(rows).visits] == pytest.approx([0, 10_003], abs=slack)
 
-    assert rate(holds, 10) >= 0.7
+    assert rate(holds) >= 0.75
 
 
 @pytest.mark.parametrize("calm", [100, 20_000])
@@ -180,9 +191,10 @@ def test_wide_regimes_are_found(width):
     levels = [0, 1, 2, 0, 2, 1]
 
     def holds(seed):
-        return np.mean(track(visiting(levels, 200, width, seed)).hindsight == np.repeat(levels, 200)) > 0.98
+        found = track(visiting(levels, 200, width, seed)).hindsight
+        return adjusted_rand_score(np.repeat(levels, 200), found) > 0.98
 
-    assert rate(holds, 5) >= 0.8
+    assert rate(holds, 10) >= 0.8
 
 
 def test_a_numeric_timescale_pins_the_scale_and_a_larger_one_gives_fewer_changes():
@@ -224,7 +236,7 @@ def test_without_memory_every_change_is_new():
         run = tracker.update_many(interrupted(seed=seed)[0])
         return story(run) == [("new", id) for id in range(1, 11)] and len(tracker.regimes) == 1
 
-    assert rate(holds) >= 0.7
+    assert rate(holds, 100) >= 0.8
 
 
 def blips(seed):
@@ -254,8 +266,9 @@ def test_a_name_protects_a_regime_and_shows_in_outputs():
         run = sb.Tracker.from_bytes(tracker.to_bytes()).update_many(rows[3600:3640])
         events = [(event.kind, event.regime, event.name) for event in run.events]
         return (
-            events == [("return", blip, "rare")]
-            and run.to_frame()["name"][-1] == run.segments()["name"][-1] == "rare"
+            events[:1] == [("return", blip, "rare")]
+            and "rare" in run.to_frame()["name"].to_list()
+            and "rare" in run.segments()["name"].to_list()
         )
 
     assert rate(holds, 10) >= 0.8

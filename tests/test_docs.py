@@ -1,4 +1,4 @@
-"""Every example in the manual runs, each page's in order and in a folder of its own, and every link resolves."""
+"""The examples in the manual run, each page's in order and in a folder of its own, and its links resolve."""
 
 import os
 import re

@@ -15,7 +15,7 @@ from seenbefore._utils.extras import needing
 from seenbefore._utils.limits import MAX_VALUE
 from seenbefore.fleet.groups import starting_from
 from seenbefore.io.blends import Suspects, require_unblended
-from seenbefore.io.cells import Kind
+from seenbefore.io.cells import CellKind
 from seenbefore.io.channels import Channels, choose
 from seenbefore.io.column_names import names_identifier
 from seenbefore.io.column_roles import Sample
@@ -177,8 +177,8 @@ def _holds_numbers(df: DataFrame, name: str) -> bool:
 def _sample(kind: Any) -> Sample:
     """A query is planned before any row is read, so a type is all there is to judge by."""
     if isinstance(kind, _TEMPORAL):
-        return Sample.without_numbers(Kind.TIME)
-    return Sample(Kind.NUMBER, np.empty(0), is_whole=isinstance(kind, types.IntegralType))
+        return Sample.without_numbers(CellKind.TIME)
+    return Sample(CellKind.NUMBER, np.empty(0), is_whole=isinstance(kind, types.IntegralType))
 
 
 class _Clock(NamedTuple):

@@ -15,7 +15,7 @@ import seenbefore as sb
 from seenbefore.tables import lines
 from seenbefore.tables.delimited import Delimited
 from seenbefore.tables.long import external_sort, pivot
-from seenbefore.tables.request import Request
+from seenbefore.tables.request import TableOptions
 
 TAGS = list("abc")
 START = 1_700_000_000
@@ -155,7 +155,7 @@ def test_a_feed_waits_a_poll_for_a_tag_that_has_stopped(feed):
 def test_a_tag_that_comes_later_adds_a_column():
     text = text_of([*polled(range(5)), (5, "p", "time", 8), (5, "p", "a", 9)])
     pieces = iter([piece.encode() for piece in ("".join(text[:-2]), *text[-2:])])
-    request = Request(pivot="tag")
+    request = TableOptions(pivot="tag")
     with mock.patch.object(lines, "_feed_pieces", lambda _: pieces):
         long = Delimited(lines.Lines(io.BytesIO(), request, live=True), request)
         wide, _ = pivot.pivoted(long, request, ExitStack(), can_wait=False)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from seenbefore.tables.delimited import Delimited
 from seenbefore.tables.json_lines import JsonLines
 from seenbefore.tables.lines import Chunk
-from seenbefore.tables.request import Request
+from seenbefore.tables.request import TableOptions
 
 
 @mock.patch.object(Chunk, "is_short", False)
@@ -47,7 +47,7 @@ ROWS = st.lists(st.lists(CELLS, min_size=2, max_size=2) | st.lists(CELLS, max_si
 @example(rows=[["", '"1"']])
 def test_delimited_text(separator, live, rows):
     source = partial(
-        Delimited, opened("k,x\na,1\nb,2\n".replace(",", separator), live), Request(separator=separator)
+        Delimited, opened("k,x\na,1\nb,2\n".replace(",", separator), live), TableOptions(separator=separator)
     )
     quick, careful = parsed(source, "".join(separator.join(row) + "\n" for row in rows))
     assert quick == careful

@@ -13,8 +13,7 @@ from seenbefore._utils.errors import InputError
 from seenbefore._utils.limits import MAX_FLEET_BYTES
 from seenbefore.fleet.groups import Deal, Dealt, Played, checked_threads, starting_from
 from seenbefore.io.channels import Channels
-from seenbefore.io.keyed import read_keyed
-from seenbefore.io.keys import key_text
+from seenbefore.io.keys import key_text, read_keyed
 from seenbefore.io.rows import Rows
 from seenbefore.io.times.reading import Reading
 from seenbefore.io.words import codes_by_channel

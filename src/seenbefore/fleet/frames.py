@@ -14,8 +14,7 @@ from seenbefore.fleet.fleet import FleetRun
 from seenbefore.fleet.groups import Deal, Played, checked_threads, starting_from
 from seenbefore.io import frames
 from seenbefore.io.cells import MISSING
-from seenbefore.io.keyed import keyed_frame, read_by_columns
-from seenbefore.io.keys import Positions, key_text
+from seenbefore.io.keys import Positions, key_text, keyed_frame, read_by_columns
 from seenbefore.io.rows import Rows
 from seenbefore.io.times.reading import Kind
 from seenbefore.io.times.stamps import Stamps

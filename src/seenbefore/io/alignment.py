@@ -6,10 +6,10 @@ import numpy as np
 
 from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
-from seenbefore.io import word_columns
+from seenbefore.io.cells import quoted
 from seenbefore.io.channels import Channels
 from seenbefore.io.rows import Rows, default_names, require_in_range, require_numbers
-from seenbefore.io.words import Words, is_open
+from seenbefore.io.words import Words, is_open, recoded
 
 _MOST_LEFT_OUT = 1024  # A feed whose keys never repeat must not fill the memory.
 
@@ -19,7 +19,7 @@ def accepted(rows: Rows, known: Channels, learn: bool) -> tuple[Rows, Channels]:
 
     A channel that they lack is missing. One that is new joins at the end, once it has a value.
     """
-    if _is_matched_by_name(rows, known):
+    if is_by_name := _is_matched_by_name(rows, known):
         _require_shared(rows, known)
         names = known.names + (_joining(rows, known) if learn else ())
         values = _in_order(rows, names)
@@ -36,7 +36,7 @@ def accepted(rows: Rows, known: Channels, learn: bool) -> tuple[Rows, Channels]:
         raise InputError("a fleet's keys share their channels and words, so give new ones to the fleet")
     if known.inputs:
         found.require_inputs()
-    if not rows.is_relayed and rows.channels not in (None, known.names) and _is_matched_by_name(rows, known):
+    if not rows.is_relayed and rows.channels not in (None, known.names) and is_by_name:
         found = _warned(rows, known, found, learn)
     return rows._replace(values=values, channels=found.tracked, words=vocabularies), found
 
@@ -99,12 +99,15 @@ def _in_codes(
         if name in own and name not in rows.words and not np.isnan(values[:, place]).all():
             # A feed's first line cannot show that its one word was a stray among numbers.
             if not (is_open(own[name]) or (rows.is_relayed and len(own[name]) == 1)):
-                raise word_columns.numbers_among_words(name, own[name])
+                raise InputError(
+                    f"channel {name!r} holds words like {quoted(own[name][0])}, and these rows give it "
+                    "numbers; give its words, in a frame or in dicts"
+                )
             del own[name]
     is_numeric = {*names[: len(known.names)], *known.inputs} - known.words.keys()
     require_numbers(rows._replace(words={n: w for n, w in rows.words.items() if n in is_numeric}))
     given = {name: vocabulary for name, vocabulary in rows.words.items() if name not in is_numeric}
-    return word_columns.recoded(values, names, given, own, learn)
+    return recoded(values, names, given, own, learn)
 
 
 def _grown(rows: Rows, known: Channels, names: tuple[str, ...], learn: bool) -> Channels:

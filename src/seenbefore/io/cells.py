@@ -51,23 +51,23 @@ _UNIT = r"[%‰$€£¥℃℉]|° ?\w?|[^\W\d_][^\W\d]{0,5}[23]?(?:[/·][^\W\d]{
 _WITH_UNIT = re.compile(rf"[-+{MINUS}]?([$€£¥])[^\S\t]?{_DIGITS}|{_DIGITS}[^\S\t]?({_UNIT})")
 
 
-class Kind(Enum):
+class CellKind(Enum):
     MISSING = auto()
     NUMBER = auto()
     TIME = auto()
     TEXT = auto()
 
 
-VALUES = (Kind.NUMBER, Kind.TIME)
+VALUES = (CellKind.NUMBER, CellKind.TIME)
 
 
-def kind_of(cell: str) -> Kind:
+def kind_of(cell: str) -> CellKind:
     text = cell.strip().lower()
     if text in MISSING:
-        return Kind.MISSING
+        return CellKind.MISSING
     if text in BOOLEANS or _NUMBER.fullmatch(text):
-        return Kind.NUMBER
-    return Kind.TIME if _TIME.fullmatch(text) else Kind.TEXT
+        return CellKind.NUMBER
+    return CellKind.TIME if _TIME.fullmatch(text) else CellKind.TEXT
 
 
 def is_value(cell: str) -> bool:
@@ -77,13 +77,15 @@ def is_value(cell: str) -> bool:
 def meant_as_number(cell: str) -> bool:
     """Whether a cell is a number, or one dressed up like `45%`, `$5`, `12 W` or `(3.5)`."""
     kind = kind_of(cell)
-    return kind is Kind.NUMBER or (kind is Kind.TEXT and _DRESSED_NUMBER.fullmatch(cell.strip()) is not None)
+    return kind is CellKind.NUMBER or (
+        kind is CellKind.TEXT and _DRESSED_NUMBER.fullmatch(cell.strip()) is not None
+    )
 
 
 def unit_of(cell: str) -> str:
     """The unit of a cell like `20.5 °C`, `55%` or `$5`. Any other cell has the empty one."""
     found = _WITH_UNIT.fullmatch(cell.strip())
-    return found[1] or found[2] if found and kind_of(cell) is Kind.TEXT else ""
+    return found[1] or found[2] if found and kind_of(cell) is CellKind.TEXT else ""
 
 
 def is_date(cell: str) -> bool:

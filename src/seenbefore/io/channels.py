@@ -11,7 +11,7 @@ import numpy as np
 from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
 from seenbefore.io import column_names, column_roles
-from seenbefore.io.cells import MISSING, Kind
+from seenbefore.io.cells import MISSING, CellKind
 from seenbefore.io.column_roles import Keys, Role, Sample
 from seenbefore.io.words import Words, coded
 
@@ -226,4 +226,6 @@ def _wanted(
 
 def _is_plain(name: str, sample: Sample) -> bool:
     """Whether nobody would take a column that is left out for a channel."""
-    return sample.kind is Kind.TIME or column_names.names_time(name) or column_names.names_row_number(name)
+    return (
+        sample.kind is CellKind.TIME or column_names.names_time(name) or column_names.names_row_number(name)
+    )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from seenbefore._utils.checks import Floats
 from seenbefore.io import column_names
-from seenbefore.io.cells import Kind, is_clock, is_date, is_value, kind_of, meant_as_number, unit_of
+from seenbefore.io.cells import CellKind, is_clock, is_date, is_value, kind_of, meant_as_number, unit_of
 
 _SAMPLE_CELLS = 20_000
 _TELLING_ROWS = 10  # Noise runs in order for this long about once in two million columns.
@@ -23,7 +23,10 @@ Keys: TypeAlias = Callable[[int], NDArray[np.integer[Any]]]
 class Role(Enum):
     """What a column holds. The value is the reason given when it is left out."""
 
-    CHANNEL = "not among the columns asked for"
+    CHANNEL = "one too many"
+    IGNORED = "ignored"
+    UNASKED = "not among the columns asked for"
+    LEFT_OUT_BEFORE = "left out before"
     TIME = "another time"
     CALENDAR = "part of a date"
     ROW_NUMBER = "a row number"
@@ -38,32 +41,32 @@ class Role(Enum):
 class Sample(NamedTuple):
     """A column's first values that are not missing."""
 
-    kind: Kind
+    kind: CellKind
     numbers: Floats
     """Empty if they are not plain numbers, or cannot be seen."""
     is_whole: bool
 
     @classmethod
-    def without_numbers(cls, kind: Kind) -> Self:
+    def without_numbers(cls, kind: CellKind) -> Self:
         return cls(kind, np.empty(0), is_whole=False)
 
     @classmethod
     def of_numbers(cls, numbers: Floats) -> Self:
         numbers = numbers[~np.isnan(numbers)]
         if not (len(numbers) and np.isfinite(numbers).all()):
-            return cls.without_numbers(Kind.NUMBER if len(numbers) else Kind.MISSING)
-        return cls(Kind.NUMBER, numbers, bool((numbers == np.abs(numbers).round()).all()))
+            return cls.without_numbers(CellKind.NUMBER if len(numbers) else CellKind.MISSING)
+        return cls(CellKind.NUMBER, numbers, bool((numbers == np.abs(numbers).round()).all()))
 
     @classmethod
     def of_text(cls, cells: Sequence[str]) -> Self:
         """Numbers win a tie, so that a bad cell is met as an error instead of hiding its column."""
         if 2 * sum(map(meant_as_number, cells)) < len(cells) and not _are_measures(cells):
-            times = sum(kind_of(cell) is Kind.TIME for cell in cells)
-            return cls.without_numbers(Kind.TIME if 2 * times >= len(cells) else Kind.TEXT)
+            times = sum(kind_of(cell) is CellKind.TIME for cell in cells)
+            return cls.without_numbers(CellKind.TIME if 2 * times >= len(cells) else CellKind.TEXT)
         try:
             return cls.of_numbers(np.array([cell.replace(",", ".") for cell in cells], np.float64))
         except ValueError:
-            return cls.without_numbers(Kind.NUMBER)
+            return cls.without_numbers(CellKind.NUMBER)
 
 
 def _are_measures(cells: Sequence[str]) -> bool:
@@ -100,19 +103,19 @@ def judge(
     if not samples:
         return {}
     # A column with nothing beside it numbers no other, however regular it is.
-    alone = not has_channels and [sample.kind for sample in samples.values()].count(Kind.NUMBER) == 1
+    alone = not has_channels and [sample.kind for sample in samples.values()].count(CellKind.NUMBER) == 1
     is_only_column = len(header) == 1 and keys is None
     numbered = keys(sample_length(len(header) + 1)) if keys else None
     roles = {}
     for name, (kind, numbers, is_whole) in samples.items():
         if column_names.names_query_part(name, header):
             roles[name] = Role.QUERY
-        elif kind is Kind.TIME or column_names.names_time(name):
-            roles[name] = Role.EMPTY if kind is Kind.MISSING and is_whole_table else Role.TIME
+        elif kind is CellKind.TIME or column_names.names_time(name):
+            roles[name] = Role.EMPTY if kind is CellKind.MISSING and is_whole_table else Role.TIME
         elif column_names.names_row_number(name) or name == row_names:
             roles[name] = Role.ROW_NUMBER
-        elif kind is not Kind.NUMBER:
-            roles[name] = Role.TEXT if kind is Kind.TEXT else Role.EMPTY
+        elif kind is not CellKind.NUMBER:
+            roles[name] = Role.TEXT if kind is CellKind.TEXT else Role.EMPTY
         elif column_names.names_calendar_field(name) and not is_only_column:
             roles[name] = Role.CALENDAR if is_whole else Role.CHANNEL
         elif column_names.names_identifier(name) and is_whole:
@@ -129,7 +132,7 @@ def judge(
 def clocks(roles: Mapping[str, Role], samples: Mapping[str, Sample]) -> list[str]:
     """The columns that could be the time, the best first. A date says more than a count of seconds."""
     times = [name for role in (Role.TIME, Role.CALENDAR) for name in roles if roles[name] is role]
-    return sorted(times, key=lambda name: samples[name].kind is not Kind.TIME)
+    return sorted(times, key=lambda name: samples[name].kind is not CellKind.TIME)
 
 
 def date_and_clock(times: Sequence[str], cells: Mapping[str, Sequence[str]]) -> list[str]:

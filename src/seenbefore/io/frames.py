@@ -8,14 +8,13 @@ import numpy as np
 
 from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
-from seenbefore.io.cells import Kind
+from seenbefore.io.cells import CellKind
 from seenbefore.io.channels import Columns, sample_of
 from seenbefore.io.column_names import names_time
 from seenbefore.io.column_roles import Sample
 from seenbefore.io.times.cells import read_cell
 from seenbefore.io.times.columns import read_column, within_calendar
-from seenbefore.io.times.reading import Kind as TimeKind
-from seenbefore.io.times.reading import Reading
+from seenbefore.io.times.reading import Kind, Reading
 
 Frame = nw.DataFrame[Any]
 
@@ -41,7 +40,7 @@ class FrameColumns(Columns):
     def sample(self, name: Any, length: int) -> Sample:
         column = self._frame.get_column(name)
         if column.dtype.is_temporal():
-            return Sample.without_numbers(Kind.TIME)
+            return Sample.without_numbers(CellKind.TIME)
         first = column.head(length)
         first = column.drop_nulls().head(length) if first.null_count() else first
         return Sample.of_numbers(_numbers(first)) if column.dtype.is_numeric() else sample_of(first.to_list())
@@ -76,7 +75,7 @@ class FrameColumns(Columns):
         for name in self.names if self.length else ():
             if name not in used and not (column := self._frame.get_column(name)).dtype.is_numeric():
                 first = column.drop_nulls().head(1).to_list()
-                if first and read_cell(first[0], Reading())[2].kind is TimeKind.TIME_OF_DAY:
+                if first and read_cell(first[0], Reading())[2].kind is Kind.TIME_OF_DAY:
                     return read_column(column, Reading()).seconds
         return None
 
@@ -92,23 +91,17 @@ def cells_of(column: nw.Series[Any]) -> list[Any]:
 def _numbers(column: nw.Series[Any]) -> Any:
     if not (column.dtype.is_numeric() or column.dtype == nw.Boolean):
         for row, cell in enumerate(column.drop_nulls().head(0) if column.is_null().all() else column):
-            if isinstance(cell, str) and not _reads_as_number(cell):
+            try:
+                float(cell if isinstance(cell, str) else 0)
+            except ValueError:
                 raise InputError(
                     f"row {row}, column {column.name!r}: {cell!r:.60} is not a number; "
                     "mend it, pass it as time=, or name the other columns in channels="
-                )
+                ) from None
     try:
         return column.cast(nw.Float64).to_numpy()
     except Exception as error:  # Each library has its own.
         raise InputError(f"column {column.name!r} holds {column.dtype}, not numbers") from error
-
-
-def _reads_as_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True
 
 
 def has_clock_index(frame: Frame) -> bool:

@@ -26,10 +26,8 @@ def plain(time: Any) -> Any:
         return time
     if isinstance(time, np.ndarray) and time.size == 1:
         time = time.flat[0]
-    is_unbounded = isinstance(time, np.datetime64 | np.timedelta64) or hasattr(
-        time, "asm8"
-    )  # As pandas' are.
-    if is_unbounded and np.isnan(in_seconds(np.array([getattr(time, "asm8", time)]))[0]):
+    moment = getattr(time, "asm8", time)  # As NumPy's type, if it is one of pandas'.
+    if isinstance(moment, np.datetime64 | np.timedelta64) and np.isnan(in_seconds(np.array([moment]))[0]):
         return None
     if isinstance(time, np.datetime64 | np.timedelta64) and isinstance(time.item(), int):
         time = time.astype(f"{time.dtype.kind}8[us]")
@@ -144,8 +142,6 @@ def _decode(saved: Any) -> Any:
     if not isinstance(saved, dict):
         return plain(saved)
     ((name, value),) = saved.items()
-    return (
-        datetime.timedelta(microseconds=value)
-        if name == "microseconds"
-        else _ISO_TYPES[name].fromisoformat(value)
-    )
+    if name == "microseconds":
+        return datetime.timedelta(microseconds=value)
+    return _ISO_TYPES[name].fromisoformat(value)

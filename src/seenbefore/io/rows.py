@@ -10,17 +10,15 @@ from seenbefore._utils.errors import InputError
 from seenbefore._utils.lengths import DAY
 from seenbefore._utils.limits import MAX_VALUE
 from seenbefore.io import row_times
-from seenbefore.io import word_columns as words
-from seenbefore.io.arrays import as_floats
+from seenbefore.io.arrays import Dicts, as_floats
 from seenbefore.io.blends import require_one_series
-from seenbefore.io.cells import Kind
+from seenbefore.io.cells import MISSING, CellKind
 from seenbefore.io.channels import Channels, Choice, Columns, choose, unique
 from seenbefore.io.column_names import names_calendar_field
 from seenbefore.io.column_roles import Keys
-from seenbefore.io.dicts import Dicts
 from seenbefore.io.times.reading import Reading
 from seenbefore.io.times.stamps import Stamps
-from seenbefore.io.words import Words
+from seenbefore.io.words import Vocabulary, Words, are_words, coded, is_open
 
 _SAMPLED = 100
 
@@ -117,7 +115,7 @@ def read_rows(
         choice = choose(columns.names, columns.sample, name, channels, known, keys, is_timed=columns.is_timed)
         worded = _worded(choice, known, are_asked=channels is not None)
         if is_stream:
-            named = [one for one in worded if columns.sample(one, _SAMPLED).kind is not Kind.NUMBER]
+            named = [one for one in worded if columns.sample(one, _SAMPLED).kind is not CellKind.NUMBER]
             require_one_series(columns, choice, None if name else time, keys, by, named)
         read = _from_columns(columns, choice, name, known, worded)
     if time is None or name is not None:
@@ -163,24 +161,38 @@ def _worded(choice: Choice, known: Channels, *, are_asked: bool) -> list[Any]:
     ]
 
 
+def _read_words(columns: Columns, name: Any, vocabulary: Vocabulary) -> tuple[Floats, Vocabulary] | None:
+    """A column's codes, and the vocabulary with its new words. None if it holds numbers instead."""
+    if is_open(vocabulary) and columns.sample(name, _SAMPLED).kind in (CellKind.NUMBER, CellKind.TIME):
+        return None
+    cells = ["" if cell is None else str(cell).strip() for cell in columns.cells(name)]
+    distinct = [cell for cell in dict.fromkeys(cells) if cell.lower() not in MISSING]
+    if is_open(vocabulary) and not are_words(distinct):
+        return None
+    codes, vocabulary, problems = coded(distinct, vocabulary)
+    for cell, problem in problems.items():
+        raise InputError(f"row {cells.index(cell)}, column {str(name)!r}: {problem}")
+    return np.array([codes.get(cell, np.nan) for cell in cells], np.float64), vocabulary
+
+
 def _values(columns: Columns, choice: Choice, known: Channels, worded: Sequence[Any]) -> tuple[Floats, Words]:
-    read = {name: words.read_words(columns, name, known.words.get(str(name), ())) for name in worded}
-    coded = {name: found for name, found in read.items() if found is not None}
+    read = {name: _read_words(columns, name, known.words.get(str(name), ())) for name in worded}
+    as_words = {name: found for name, found in read.items() if found is not None}
     try:
-        values = columns.numbers([name for name in choice.channels if name not in coded])
+        values = columns.numbers([name for name in choice.channels if name not in as_words])
     except InputError:
         for name in choice.channels:
             is_new = name not in worded and str(name) not in (*known.names, *known.inputs)
-            if is_new and columns.sample(name, _SAMPLED).kind is Kind.TEXT:
+            if is_new and columns.sample(name, _SAMPLED).kind is CellKind.TEXT:
                 raise InputError(
                     f"column {str(name)!r} holds text, not numbers; to track its words, name it among the "
                     f"channels, as in update_many(rows, channels={list(choice.names)}); to leave it out, "
                     "name only the others"
                 ) from None
         raise
-    for name, (codes, _) in coded.items():
+    for name, (codes, _) in as_words.items():
         values = np.insert(values, choice.channels.index(name), codes, axis=1)
-    return values, {str(name): vocabulary for name, (_, vocabulary) in coded.items()}
+    return values, {str(name): vocabulary for name, (_, vocabulary) in as_words.items()}
 
 
 def _from_columns(

@@ -3,7 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from seenbefore.io.cells import SWITCHES, Kind, meant_as_number, quoted, unit_of
+import numpy as np
+
+from seenbefore._utils.checks import Floats
+from seenbefore._utils.errors import InputError
+from seenbefore.io.cells import SWITCHES, CellKind, meant_as_number, quoted, unit_of
 from seenbefore.io.column_roles import Sample
 
 Vocabulary: TypeAlias = tuple[str, ...]
@@ -36,7 +40,7 @@ def are_words(cells: Sequence[str]) -> bool:
     """Whether a column's distinct values are not mostly numbers, measures or times."""
     telling = [cell for cell in cells[:_TELLING_CELLS] if cell.lower() not in SWITCHES]
     numbers = sum(bool(meant_as_number(cell) or unit_of(cell)) for cell in telling)
-    return not telling or (2 * numbers < len(telling) and Sample.of_text(telling).kind is Kind.TEXT)
+    return not telling or (2 * numbers < len(telling) and Sample.of_text(telling).kind is CellKind.TEXT)
 
 
 def coded(cells: Iterable[str], vocabulary: Vocabulary) -> Coded:
@@ -63,3 +67,30 @@ def coded(cells: Iterable[str], vocabulary: Vocabulary) -> Coded:
 
 def codes_by_channel(words: Words) -> dict[str, dict[str, int]]:
     return {name: {word: code for code, word in enumerate(own) if word} for name, own in words.items() if own}
+
+
+def recoded(
+    values: Floats, names: Sequence[str], given: Words, known: Words, learn: bool
+) -> tuple[Floats, dict[str, Vocabulary]]:
+    """Codes that are places in `given`, as places in `known`, to which new words are added."""
+    found = dict(known)
+    for place, name in enumerate(names):
+        if name not in given or given[name] == known.get(name):
+            continue
+        own = known.get(name, ())
+        codes, vocabulary, problems = coded(filter(None, given[name]), own)
+        for problem in problems.values():
+            raise InputError(f"channel {name!r}: {problem}")
+        # Without learning, a value just outside the known range is let pass, so a new word lies well beyond.
+        gap = 0 if learn or vocabulary == own else len(own)
+        found[name] = (*own, *[NO_WORD] * gap, *vocabulary[len(own) :])
+        table = np.array([*(codes.get(word, np.nan) for word in given[name]), np.nan])
+        table[table >= len(own)] += gap
+        values = values.copy()
+        values[:, place] = table[np.nan_to_num(values[:, place], nan=-1).astype(np.intp)]
+    return values, found
+
+
+def spelled(values: Floats, codes: Mapping[str, int]) -> list[str | None]:
+    words = {code: word for word, code in codes.items()}
+    return list(map(words.get, values.tolist()))

@@ -13,8 +13,7 @@ from seenbefore._utils.wording import counted
 from seenbefore.io import alignment
 from seenbefore.io import rows as inputs
 from seenbefore.io.channels import Channels
-from seenbefore.io.keyed import keyed_frame, read_by_columns
-from seenbefore.io.keys import Positions
+from seenbefore.io.keys import Positions, keyed_frame, read_by_columns
 from seenbefore.io.times.keyed import Admitted, admit_by_key
 from seenbefore.io.times.reading import Kind, Reading
 from seenbefore.io.times.stamps import Stamps

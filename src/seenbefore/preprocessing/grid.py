@@ -13,15 +13,13 @@ from seenbefore._utils.limits import MAX_GRID_CELLS, MAX_VALUE
 from seenbefore.fleet.fleet import Fleet
 from seenbefore.io import alignment
 from seenbefore.io.channels import Channels
-from seenbefore.io.keyed import read_keyed
-from seenbefore.io.keys import key_columns
+from seenbefore.io.keys import key_columns, read_keyed
 from seenbefore.io.times.future import as_times
 from seenbefore.io.times.keyed import Admitted, admit_by_key
 from seenbefore.io.times.numbers import require_unit_for_grid
 from seenbefore.io.times.reading import Kind, Reading
 from seenbefore.io.times.timeline import Timeline
-from seenbefore.io.word_columns import spelled
-from seenbefore.io.words import codes_by_channel
+from seenbefore.io.words import codes_by_channel, spelled
 from seenbefore.kernel import grid as gridding
 from seenbefore.kernel.simd.memory import Records
 from seenbefore.state import envelope

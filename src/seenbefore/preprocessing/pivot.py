@@ -13,12 +13,12 @@ import polars as pl
 
 from seenbefore._utils.errors import InputError
 from seenbefore.io import frames
+from seenbefore.io.blends import BlendError
 from seenbefore.io.column_roles import Role
-from seenbefore.io.series import BlendError
 from seenbefore.tables.names import listed
 from seenbefore.tables.opening import study
-from seenbefore.tables.request import Request
-from seenbefore.tables.source import Rows, Source
+from seenbefore.tables.request import TableOptions
+from seenbefore.tables.source import Batch, Source
 from seenbefore.tables.table import Table
 
 _BATCH_ROWS = 100_000
@@ -63,7 +63,7 @@ def pivot(
     source = source.rename({name: str(name) for name in source.columns})
     given: dict[str, Any] = {"columns": channels, "time": time, "by": by, "pivot": tag, "missing": missing}
     try:
-        return _widened(source, Request(**given, keep_constants=True)).to_native()
+        return _widened(source, TableOptions(**given, keep_constants=True)).to_native()
     except BlendError as error:
         raise InputError(error.in_python) from None
     except InputError as error:
@@ -71,7 +71,7 @@ def pivot(
         raise InputError(re.sub(flags, r"\1=", str(error)).replace("columns=", "channels=")) from None
 
 
-def _widened(source: frames.Frame, request: Request) -> frames.Frame:
+def _widened(source: frames.Frame, request: TableOptions) -> frames.Frame:
     long = _Frame(source)
     with ExitStack() as stack:
         wide, choice, request = study(long, request, stack)
@@ -103,10 +103,10 @@ class _Frame(Source):
         self.names = list(frame.columns)
         self.cells = pl.DataFrame({name: _in_polars(frame.get_column(name)) for name in self.names})
 
-    def rows(self) -> Iterator[Rows]:
+    def rows(self) -> Iterator[Batch]:
         for start in range(0, len(self.cells), _BATCH_ROWS):
             cells = self.cells.slice(start, _BATCH_ROWS)
-            yield Rows(cells, np.arange(start, start + len(cells)))
+            yield Batch(cells, np.arange(start, start + len(cells)))
 
 
 def _in_polars(column: nw.Series[Any]) -> pl.Series:

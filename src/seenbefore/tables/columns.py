@@ -2,16 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
+import numpy as np
 import polars as pl
 
+from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.limits import MAX_CHANNELS
 from seenbefore.io import column_roles
+from seenbefore.io.blends import BlendError, Suspects, separating
 from seenbefore.io.cells import DOTTED_CLOCK, MIDNIGHT, quoted
 from seenbefore.io.column_roles import Role, Sample
+from seenbefore.io.times.columns import rough_seconds
+from seenbefore.io.times.reading import Reading
 from seenbefore.tables.names import find, matching
-from seenbefore.tables.request import Request
+from seenbefore.tables.request import TableOptions
 from seenbefore.tables.source import (
     Source,
     TooLittleError,
@@ -22,11 +29,13 @@ from seenbefore.tables.source import (
     without_missing,
 )
 
-LEFT_OUT_BEFORE = "left out before"
+_TAIL_ROWS = 2000  # Kept from earlier rows, to compare the next ones with.
+_WATCHED_ROWS = 200  # After a new value, since its first rows prove little.
+_MOST_VALUES = 10_000  # A column with more is free text.
 
 
 @dataclass(frozen=True)
-class Choice:
+class Selection:
     channels: list[str]
     timing: list[str]
     """The time, or a date and a time of day, or neither."""
@@ -57,7 +66,7 @@ class Choice:
         return date.str.replace(MIDNIGHT, "") + " " + clock.str.replace(DOTTED_CLOCK, "$1:$2:$3")
 
 
-def choose_columns(source: Source, sample: pl.DataFrame, request: Request) -> Choice:
+def choose_columns(source: Source, sample: pl.DataFrame, request: TableOptions) -> Selection:
     ignored, asked, timing, keys, tags = given = _named_columns(sample, request)
     cells, constants = _look(source, sample, {name for part in given for name in part}, request.missing)
     samples = {name: Sample.of_text(first) for name, first in cells.items()}
@@ -83,34 +92,31 @@ def choose_columns(source: Source, sample: pl.DataFrame, request: Request) -> Ch
     found = [name for name in found if name not in before]
     channels = asked or [name for name in found if request.keep_constants or name not in constants] or found
     roles |= {name: Role.CONSTANT for name in constants if name in clocks + found}
+    roles |= dict.fromkeys(before, Role.LEFT_OUT_BEFORE)
     skipped = {
-        name: "ignored" if name in ignored else (Role.CHANNEL if asked else roles[name]).value
+        name: (Role.IGNORED if name in ignored else Role.UNASKED if asked else roles[name]).value
         for name in source.names
         if name not in (*channels, *timing, *keys, *tags)
     }
-    skipped |= dict.fromkeys(() if asked else before, LEFT_OUT_BEFORE)
     _require_channels(channels, skipped | dict.fromkeys(timing, "the time") | dict.fromkeys(keys, "a key"))
-    roles = {
-        name: role for name, role in roles.items() if is_plain(sample[name].dtype) and name not in before
-    }
-    return Choice(channels, timing, keys, tags, skipped, roles)
+    roles = {name: role for name, role in roles.items() if is_plain(sample[name].dtype)}
+    return Selection(channels, timing, keys, tags, skipped, roles)
 
 
-def role_of_late(name: str, cells: pl.DataFrame, request: Request) -> Role | str:
-    """What a column that appears further down is taken for, or why it is not judged."""
+def role_of_late(name: str, cells: pl.DataFrame, request: TableOptions) -> Role:
+    """What a column that appears further down is taken for."""
     if matching(name, request.ignore):
-        return "ignored"
+        return Role.IGNORED
     if matching(name, request.columns or request.known.channels):
         return Role.CHANNEL
     if request.columns or name in request.known.left_out:
-        return Role.CHANNEL.value if request.columns else LEFT_OUT_BEFORE
+        return Role.UNASKED if request.columns else Role.LEFT_OUT_BEFORE
     first = first_cells(column_of(cells, name), column_roles.sample_length(cells.width), request.missing)
-    return column_roles.judge({name: Sample.of_text(first)}, cells.columns, keys=None, has_channels=True)[
-        name
-    ]
+    samples = {name: Sample.of_text(first)}
+    return column_roles.judge(samples, cells.columns, keys=None, has_channels=True)[name]
 
 
-def _named_columns(sample: pl.DataFrame, request: Request) -> list[list[str]]:
+def _named_columns(sample: pl.DataFrame, request: TableOptions) -> list[list[str]]:
     """Those to ignore, the channels, the times, the keys and the tags, as the table spells them."""
     names, time = sample.columns, request.time
     timing = [] if time is None else [time] if matching(time, names) else time.split(",", 1)
@@ -150,3 +156,36 @@ def _look(
         if all(cells.values()) and not constants:
             break
     return cells, constants
+
+
+class BlendWatch:
+    """Applies the rule for blended series to the rows around each new value of a column that is left out."""
+
+    def __init__(self, choice: Selection) -> None:
+        self._choice = choice
+        self._texts, self._identifiers = map(choice.left_out_as, (Role.TEXT, Role.IDENTIFIER))
+        self._seen: dict[str, set[Any]] = {name: set() for name in self._texts + self._identifiers}
+        self._tail: tuple[pl.DataFrame, Floats] | None = None
+        self._rows_to_watch = 0
+        self.has_suspects = bool(self._seen)
+
+    def check(self, cells: pl.DataFrame, values: Floats) -> None:
+        if not self.has_suspects:
+            return
+        for name, seen in self._seen.items():
+            if len(seen) < _MOST_VALUES and (new := set(column_of(cells, name).unique().to_list()) - seen):
+                seen |= new
+                self._rows_to_watch = len(cells) + _WATCHED_ROWS
+        is_watched, self._rows_to_watch = self._rows_to_watch > 0, self._rows_to_watch - len(cells)
+        if self._tail is not None:
+            cells, values = pl.concat([self._tail[0], cells]), np.concatenate([self._tail[1], values])
+        self._tail = cells.tail(_TAIL_ROWS).rechunk(), values[-_TAIL_ROWS:].copy()
+        if is_watched and any(len(seen) > 1 for seen in self._seen.values()):
+            self._examine(cells, values)
+
+    def _examine(self, cells: pl.DataFrame, values: Floats) -> None:
+        choice, kinds = self._choice, (self._texts, self._identifiers)
+        suspects = Suspects(*({name: column_of(cells, name).to_list() for name in names} for names in kinds))
+        seconds = partial(rough_seconds, choice.times(cells), Reading()) if choice.time else None
+        if names := separating(suspects, codes_of(cells, choice.keys + choice.tags), seconds, values):
+            raise BlendError(suspects, names, choice.keys, choice.tags)

@@ -14,8 +14,8 @@ from seenbefore.tables.headers import Headers, under_first_header
 from seenbefore.tables.layout import find_layout
 from seenbefore.tables.lines import LONG_LINE, LONG_LINE_FAULT, Chunk, Lines, count, with_blanks_as_missing
 from seenbefore.tables.names import require_few_columns
-from seenbefore.tables.request import Request
-from seenbefore.tables.source import Rows, Source, TooLittleError
+from seenbefore.tables.request import TableOptions
+from seenbefore.tables.source import Batch, Source, TooLittleError
 
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 50_000
@@ -25,7 +25,7 @@ _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # What Python s
 class Delimited(Source):
     separator: str
 
-    def __init__(self, lines: Lines, request: Request) -> None:
+    def __init__(self, lines: Lines, request: TableOptions) -> None:
         super().__init__()
         self._lines, self.live = lines, lines.live
         sample = _sample(lines.head)
@@ -43,7 +43,7 @@ class Delimited(Source):
     def progress(self) -> float | None:
         return self._lines.progress
 
-    def rows(self) -> Iterator[Rows]:
+    def rows(self) -> Iterator[Batch]:
         unclosed = None  # The lines from a quoted cell that goes on in the next chunk.
         headers = Headers(self._layout)
         chunks = (chunk.from_line(self._layout.first_line) for chunk in self._lines.chunks())
@@ -92,7 +92,7 @@ class Delimited(Source):
         worded = self.separator == WHITESPACE and data[0].cells[0][:1].isalpha()
         return worded or bool(layout.notes) or sum(map(bool, data[0].cells)) > 2 * values[0] + 2
 
-    def _in_bulk(self, chunk: Chunk, headers: Headers) -> Rows | None:
+    def _in_bulk(self, chunk: Chunk, headers: Headers) -> Batch | None:
         """Split a chunk with Polars, or give None if it holds anything that needs a look at each line."""
         data, separator, width, names = chunk.data, self.separator, headers.layout.width, headers.layout.names
         quotes = count(data, '"')
@@ -135,7 +135,7 @@ class Delimited(Source):
             filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
             cells, lines = cells.filter(filled), lines[filled.to_numpy()]
         cells.columns = names
-        return Rows(cells, lines)
+        return Batch(cells, lines)
 
 
 def _sample(head: Chunk) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from seenbefore._utils.limits import MAX_LINE_BYTES
-from seenbefore.io.cells import Kind, is_value, kind_of, unit_of
+from seenbefore.io.cells import CellKind, is_value, kind_of, unit_of
 
 WHITESPACE = " "
 NO_SEPARATOR = "\x1f"  # For a table of one column: a control character that text does not hold.
@@ -72,7 +72,7 @@ def _cells(line: str, separator: str) -> list[str]:
 def _share_of_values(line: str, separator: str) -> float:
     """The share of a line's text that is in values, or 0 if the separator does not split it."""
     cells = _cells(line, separator) if separator in line or separator == WHITESPACE else []
-    values = [cell for cell in cells if cell and (kind_of(cell) is not Kind.TEXT or unit_of(cell))]
+    values = [cell for cell in cells if cell and (kind_of(cell) is not CellKind.TEXT or unit_of(cell))]
     return len("".join(values)) / len("".join(cells)) if values and len(cells) > 1 else 0
 
 
@@ -90,7 +90,7 @@ def _is_one_column(lines: Sequence[str]) -> bool:
         names, first = lines[measures[0] - 1 : measures[0] + 1]
         is_named_apart = len(names.split()) == len(first.split()) > 1 and names[-1] not in ")]"
         return not (is_named_apart or re.search("[,;\t|]", names))
-    numbers = [line for line in lines if kind_of(line.strip('"')) is Kind.NUMBER]
+    numbers = [line for line in lines if kind_of(line.strip('"')) is CellKind.NUMBER]
     header = lines[0]
     is_split = re.search("[,;\t|]", header) is not None
     if 2 * sum(not re.search("[, ]", line.strip()) for line in numbers) > len(lines):

@@ -6,12 +6,12 @@ from itertools import pairwise
 
 import polars as pl
 
-from seenbefore.io.cells import Kind, is_value, kind_of, meant_as_number, quoted
+from seenbefore.io.cells import CellKind, is_value, kind_of, meant_as_number, quoted
 from seenbefore.io.column_names import names_time
 from seenbefore.tables.dialect import Record
 from seenbefore.tables.layout import Layout
 from seenbefore.tables.names import unique_names
-from seenbefore.tables.source import Rows, column_of
+from seenbefore.tables.source import Batch, column_of
 
 
 def under_first_header(records: Sequence[Record]) -> Sequence[Record]:
@@ -34,7 +34,7 @@ def _goes_on(names: Collection[str], cells: Sequence[str]) -> bool:
 
 
 def _are_names(cells: Sequence[str]) -> bool:
-    return all(not cell or (kind_of(cell) is Kind.TEXT and not meant_as_number(cell)) for cell in cells)
+    return all(not cell or (kind_of(cell) is CellKind.TEXT and not meant_as_number(cell)) for cell in cells)
 
 
 class Headers:
@@ -59,7 +59,7 @@ class Headers:
         worded = cells.filter((column >= ":") | column.is_in(names))
         return any(column_of(worded, name).is_in(names).any() for name in worded.columns)
 
-    def rows(self, records: Sequence[Record]) -> Iterator[Rows]:
+    def rows(self, records: Sequence[Record]) -> Iterator[Batch]:
         start = 0
         for place, (line, cells, fault) in enumerate(records):
             if fault is not None or not any(cells):
@@ -95,7 +95,7 @@ class Headers:
             self._absent.add(name)
             self._notices.append(f"line {line}: the header now lacks {quoted(name)}, which counts as missing")
 
-    def in_full(self, rows: Rows) -> Rows:
+    def in_full(self, rows: Batch) -> Batch:
         if rows.cells.columns != list(self._names):
             blank = pl.repeat(None, rows.cells.height, dtype=pl.String, eager=True)
             rows.cells = pl.DataFrame(

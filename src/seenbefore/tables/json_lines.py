@@ -12,7 +12,7 @@ from seenbefore._utils.errors import InputError
 from seenbefore.io.cells import quoted
 from seenbefore.tables.lines import LONG_LINE, LONG_LINE_FAULT, Chunk, Lines, count
 from seenbefore.tables.names import matching, require_few_columns
-from seenbefore.tables.source import Rows, Source, TooLittleError, column_of, text_frame
+from seenbefore.tables.source import Batch, Source, TooLittleError, column_of, text_frame
 
 
 class _Number(str):
@@ -59,7 +59,7 @@ class JsonLines(Source):
     def progress(self) -> float | None:
         return self._lines.progress
 
-    def rows(self) -> Iterator[Rows]:
+    def rows(self) -> Iterator[Batch]:
         for chunk in self._lines.chunks():
             rows = None if self.live and chunk.is_short else self._in_bulk(chunk)
             yield rows or self._line_by_line(chunk)
@@ -102,7 +102,7 @@ class JsonLines(Source):
         except (RecursionError, UnicodeError):
             return "it is nested too deeply, or holds an escape that is no character"
 
-    def _in_bulk(self, chunk: Chunk) -> Rows | None:
+    def _in_bulk(self, chunk: Chunk) -> Batch | None:
         """Read a chunk with Polars, or give None if it holds anything that needs a look at each line."""
         data = chunk.data
         if not self.names or any(mark in data for mark in (b"[", b" :", b"\t:")):
@@ -119,9 +119,9 @@ class JsonLines(Source):
             )
         if not cells.height == count(data, "\n") == count(data, "{") or data.count(b'":') != known:
             return None
-        return Rows(cells, np.arange(chunk.first_line, chunk.first_line + cells.height))
+        return Batch(cells, np.arange(chunk.first_line, chunk.first_line + cells.height))
 
-    def _line_by_line(self, chunk: Chunk) -> Rows:
+    def _line_by_line(self, chunk: Chunk) -> Batch:
         records: list[dict[str, str | None]] = []
         lines, faults, notices = [], {}, []
         known = set(self.names)
@@ -141,7 +141,7 @@ class JsonLines(Source):
             records.append(record)
             lines.append(number)
         table = [[record.get(name) for name in self.names] for record in records]
-        return Rows(text_frame(table, self.names), np.array(lines, np.int64), faults, notices)
+        return Batch(text_frame(table, self.names), np.array(lines, np.int64), faults, notices)
 
 
 def _flattened(value: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str | None]]:

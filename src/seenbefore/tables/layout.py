@@ -8,14 +8,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from seenbefore.io.cells import VALUES, Kind, kind_of, meant_as_number, unit_of
+from seenbefore.io.cells import VALUES, CellKind, kind_of, meant_as_number, unit_of
 from seenbefore.io.column_names import names_row_number, names_time
 from seenbefore.tables.dialect import Record
 from seenbefore.tables.names import matching, unique_names
-from seenbefore.tables.request import Request
-from seenbefore.tables.source import Rows, TooLittleError, text_frame
+from seenbefore.tables.request import TableOptions
+from seenbefore.tables.source import Batch, TooLittleError, text_frame
 
-Kinds = dict[int, Kind]  # The places of the columns that hold numbers or times, with their kinds.
+Kinds = dict[int, CellKind]  # The places of the columns that hold numbers or times, with their kinds.
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Layout:
         count = len(self.names)
         return None if len(cells) < count or any(cells[count:]) else cells[:count]
 
-    def rows(self, records: Iterable[Record]) -> Rows:
+    def rows(self, records: Iterable[Record]) -> Batch:
         """Leave out the records that hold no data, and mark those of a wrong width."""
         table: list[list[str | None]] = []
         lines, faults = [], {}
@@ -49,7 +49,7 @@ class Layout:
                 faults[len(table)] = fault or self._misfit(cells)
             table.append([cell or None for cell in fitting or [""] * len(self.names)])
             lines.append(line)
-        return Rows(text_frame(table, self.names), np.array(lines, np.int64), faults)
+        return Batch(text_frame(table, self.names), np.array(lines, np.int64), faults)
 
     def _is_repeat(self, cells: list[str]) -> bool:
         return any(marks.items() <= dict(enumerate(cells)).items() for marks in self.repeats)
@@ -59,7 +59,7 @@ class Layout:
         return f"{count} {'cell' if count == 1 else 'cells'} where the table has {len(self.names)}"
 
 
-def find_layout(records: Sequence[Record], request: Request, remark: Sequence[str] = ()) -> Layout:
+def find_layout(records: Sequence[Record], request: TableOptions, remark: Sequence[str] = ()) -> Layout:
     """Lay out a table from its first records. `remark`, a comment above them, may serve as the header."""
     missing = {word.lower() for word in request.missing}
     rows = [Record(line, ["NA" if c.lower() in missing else c for c in cells]) for line, cells, _ in records]
@@ -101,7 +101,7 @@ def find_layout(records: Sequence[Record], request: Request, remark: Sequence[st
     )
 
 
-def _are_only_words(rows: Sequence[Record], request: Request) -> bool:
+def _are_only_words(rows: Sequence[Record], request: TableOptions) -> bool:
     """Whether nothing but the name of a channel tells the header from the data."""
     wanted = request.columns or request.known.words
     is_headed = len(rows) > 1 and any(matching(name, rows[0].cells) for name in wanted)
@@ -113,13 +113,13 @@ def _trimmed(cells: list[str]) -> list[str]:
     return cells[: max((place for place, cell in enumerate(cells, 1) if cell), default=0)]
 
 
-def _kind(cell: str) -> Kind:
-    return Kind.NUMBER if meant_as_number(cell) else kind_of(cell)
+def _kind(cell: str) -> CellKind:
+    return CellKind.NUMBER if meant_as_number(cell) else kind_of(cell)
 
 
 def _usual_rows(rows: Sequence[Record]) -> list[list[str]]:
     """The later rows, clear of titles, that have the usual width and hold a value or a missing one."""
-    body = [row for row in rows if any(cell and _kind(cell) is not Kind.TEXT for cell in row.cells)]
+    body = [row for row in rows if any(cell and _kind(cell) is not CellKind.TEXT for cell in row.cells)]
     if body and body[0] is rows[0]:
         cells = rows[0].cells
         if names_time(cells[0]) or (len(rows) == 1 and not any(_kind(cell) in VALUES for cell in cells)):
@@ -136,26 +136,26 @@ def _usual_rows(rows: Sequence[Record]) -> list[list[str]]:
 
 def _value_columns(body: Sequence[list[str]]) -> Kinds:
     counts = [Counter(_kind(cell) for cell in column if cell) for column in zip(*body, strict=True)]
-    kinds = {place: max((*VALUES, Kind.TEXT), key=n.__getitem__) for place, n in enumerate(counts) if n}
-    return {place: kind for place, kind in kinds.items() if kind is not Kind.TEXT}
+    kinds = {place: max((*VALUES, CellKind.TEXT), key=n.__getitem__) for place, n in enumerate(counts) if n}
+    return {place: kind for place, kind in kinds.items() if kind is not CellKind.TEXT}
 
 
 def _is_typical(row: Record, kinds: Kinds, filled: int) -> bool:
     if len(row.cells) < filled or not any(row.cells[place] for place in kinds):
         return False
-    is_alike = all(_kind(row.cells[place]) in (kind, Kind.MISSING) for place, kind in kinds.items())
+    is_alike = all(_kind(row.cells[place]) in (kind, CellKind.MISSING) for place, kind in kinds.items())
     return is_alike and not _is_dashes(row.cells, kinds)
 
 
 def _is_dashes(cells: list[str], kinds: Kinds) -> bool:
     """Whether a row gives no unit for any column. As data, it would lack even its time."""
-    return set(cells) <= {"-", ""} and Kind.TIME in kinds.values()
+    return set(cells) <= {"-", ""} and CellKind.TIME in kinds.values()
 
 
 def _could_be_row_names(column: Sequence[str]) -> bool:
     if all(cell.isascii() and cell.isdigit() and len(cell) < 19 for cell in column):
         return len(column) > 2 and all(int(earlier) < int(later) for earlier, later in pairwise(column))
-    return 2 < len(set(column)) == len(column) and all(kind_of(cell) is Kind.TEXT for cell in column)
+    return 2 < len(set(column)) == len(column) and all(kind_of(cell) is CellKind.TEXT for cell in column)
 
 
 def _find_header(
@@ -182,7 +182,9 @@ def _find_header(
     last = run[-1]
     below = rows[last + 1].cells if last + 1 < first else ["0"]
     # Under several rows of names, pandas gives the name of the index a row of its own.
-    index = [last + 1] if len(run) > 1 and len(_trimmed(below)) == 1 and _kind(below[0]) is Kind.TEXT else []
+    index = (
+        [last + 1] if len(run) > 1 and len(_trimmed(below)) == 1 and _kind(below[0]) is CellKind.TEXT else []
+    )
     header = _telling_apart({place: rows[place].cells[:filled] for place in run}, best, kinds)
     return header + index, last + 1 + (bool(index) or _is_dashes(below, kinds))
 
@@ -214,7 +216,7 @@ def _named(header: list[list[str]], kinds: Kinds) -> list[str]:
 
 def _marks(cells: list[str], kinds: Kinds, is_header: bool) -> dict[int, str]:
     """No row of data has text where values belong. A title is known by its first cell: the rest may vary."""
-    worded = [place for place in kinds if place < len(cells) and _kind(cells[place]) is Kind.TEXT]
+    worded = [place for place in kinds if place < len(cells) and _kind(cells[place]) is CellKind.TEXT]
     if worded[:1] == [0] and not is_header:
         return {0: cells[0]}
     return dict(enumerate(_trimmed(cells))) if worded else {}
@@ -231,15 +233,17 @@ def _counts_columns(rows: Sequence[Record], first: int) -> bool:
 
 def _names_columns(cells: list[str], kinds: Kinds) -> bool:
     if names_time(cells[0]) or names_row_number(cells[0]):
-        return not any(kind_of(cell) is Kind.TIME for cell in cells)
+        return not any(kind_of(cell) is CellKind.TIME for cell in cells)
     found = Counter(_kind(cells[place]) for place in kinds if place < len(cells))
     if not found:
         return not any(_kind(cell) in VALUES for cell in cells)
-    return found[Kind.TEXT] > found[Kind.NUMBER] and not found[Kind.TIME]
+    return found[CellKind.TEXT] > found[CellKind.NUMBER] and not found[CellKind.TIME]
 
 
 def _is_faulty_data(cells: list[str], least_width: int) -> bool:
-    return len(_trimmed(cells)) >= max(least_width, 2) or all(_kind(cell) is not Kind.TEXT for cell in cells)
+    return len(_trimmed(cells)) >= max(least_width, 2) or all(
+        _kind(cell) is not CellKind.TEXT for cell in cells
+    )
 
 
 def _merit(cells: list[str], filled: int) -> tuple[bool, int, bool, bool]:

@@ -6,19 +6,19 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, cast
+from typing import Any
 
 from seenbefore._utils.errors import InputError
 from seenbefore.io.column_roles import Role
-from seenbefore.tables.columns import Choice, choose_columns
+from seenbefore.io.times.stamps import require_oldest_first
+from seenbefore.tables.columns import Selection, choose_columns
 from seenbefore.tables.delimited import Delimited
-from seenbefore.tables.direction import require_oldest_first
 from seenbefore.tables.json_lines import JsonLines, is_json
 from seenbefore.tables.lines import Lines
 from seenbefore.tables.long.pivot import pivoted
 from seenbefore.tables.names import find, matching
 from seenbefore.tables.parquet import Parquet
-from seenbefore.tables.request import Request
+from seenbefore.tables.request import TableOptions
 from seenbefore.tables.source import Source, TooLittleError, codes_of, column_of
 from seenbefore.tables.table import Report, Table, labelled
 
@@ -27,7 +27,7 @@ from seenbefore.tables.table import Report, Table, labelled
 def open_table(
     source: str | os.PathLike[str], *, on_malformed: Report | None = None, **options: Any
 ) -> Iterator[Table]:
-    """Open a file, or standard input for `"-"`, and choose its columns. `options` are those of `Request`.
+    """Open a file, or standard input for `"-"`, and choose its columns. `options` are `TableOptions`.
 
     Standard input and FIFOs are live: opening waits for the first line of data, and each block holds the
     lines that have arrived. There a malformed line becomes a missing row, and `on_malformed` gets a
@@ -35,14 +35,10 @@ def open_table(
     """
     path = os.fspath(source)
     label = "standard input" if path == "-" else path
-    request = Request(**options)
+    request = TableOptions(**options)
     with ExitStack() as stack:
         with labelled(label):
-            file = (
-                cast(io.BufferedReader, sys.stdin.buffer)
-                if path == "-"
-                else stack.enter_context(open(path, "rb"))
-            )
+            file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
             live = path == "-" or not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
             if live and request.reverse:
                 raise InputError("--reverse needs a file, since a pipe has no end to start from")
@@ -55,7 +51,7 @@ def open_table(
         yield Table(label, *studied, on_malformed)
 
 
-def _open_binary(path: str, file: io.BufferedReader, request: Request) -> Source | None:
+def _open_binary(path: str, file: io.BufferedReader, request: TableOptions) -> Source | None:
     """Go by a file's first bytes, which are right more often than its name."""
     opening = file.peek(8)
     if opening.startswith(b"PAR1") and not opening[4:5].decode("latin-1").isprintable():
@@ -69,7 +65,9 @@ def _open_binary(path: str, file: io.BufferedReader, request: Request) -> Source
     return None
 
 
-def _open_text(lines: Lines, request: Request, stack: ExitStack) -> tuple[Source, Choice, Request]:
+def _open_text(
+    lines: Lines, request: TableOptions, stack: ExitStack
+) -> tuple[Source, Selection, TableOptions]:
     while True:
         try:
             is_delimited = request.separator or not is_json(lines.head)
@@ -81,7 +79,7 @@ def _open_text(lines: Lines, request: Request, stack: ExitStack) -> tuple[Source
         lines.extend_head()
 
 
-def _open_json(lines: Lines, request: Request) -> Source:
+def _open_json(lines: Lines, request: TableOptions) -> Source:
     source = JsonLines(lines)
     if lines.live and not request.pivot:
         # A feed's first line may lack some keys. If it has none of those asked for, they are misspelled.
@@ -94,8 +92,8 @@ def _open_json(lines: Lines, request: Request) -> Source:
 
 
 def study(
-    source: Source, request: Request, stack: ExitStack, *, can_wait: bool = False
-) -> tuple[Source, Choice, Request]:
+    source: Source, request: TableOptions, stack: ExitStack, *, can_wait: bool = False
+) -> tuple[Source, Selection, TableOptions]:
     """Choose a source's columns. A long table gives way to its wide one."""
     if request.pivot:
         source, request = pivoted(source, request, stack, can_wait=can_wait)

@@ -13,9 +13,9 @@ import polars as pl
 from seenbefore._utils.errors import InputError
 from seenbefore.io.cells import quoted
 from seenbefore.io.times.columns import within_calendar
-from seenbefore.io.times.dates import offset_of
+from seenbefore.io.times.text import offset_of
 from seenbefore.tables.names import require_few_columns
-from seenbefore.tables.source import Rows, Source, column_of
+from seenbefore.tables.source import Batch, Source, column_of
 
 _BATCH_CELLS = 500_000
 _PART_OF_AN_HOUR = re.compile(r"[-+][0-2]\d:?(?!00)[0-5]\d")
@@ -39,7 +39,7 @@ class Parquet(Source):
     def progress(self) -> float:
         return self._done / max(self._height, 1)
 
-    def rows(self) -> Iterator[Rows]:
+    def rows(self) -> Iterator[Batch]:
         size = max(_BATCH_CELLS // max(len(self.names), 1), 1000)
         for start in range(0, self._height, size):
             with _readable():
@@ -49,13 +49,10 @@ class Parquet(Source):
                 if dtype.is_temporal():
                     times = column_of(cells, name)
                     cells.replace_column(place, within_calendar(_with_offset_spelled(times)).alias(name))
-                    if cells[:, place].null_count() > times.null_count():
-                        self._note(f"Times in {quoted(name)} outside the years 1 to 9999 count as missing.")
-            yield Rows(cells, np.arange(start + 1, self._done + 1))
-
-    def _note(self, note: str) -> None:
-        if note not in self.notes:
-            self.notes.append(note)
+                    note = f"Times in {quoted(name)} outside the years 1 to 9999 count as missing."
+                    if cells[:, place].null_count() > times.null_count() and note not in self.notes:
+                        self.notes.append(note)
+            yield Batch(cells, np.arange(start + 1, self._done + 1))
 
 
 def _allow_offsets(path: str) -> None:

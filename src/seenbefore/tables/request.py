@@ -19,7 +19,7 @@ class Heading(NamedTuple):
 
 
 @dataclass
-class Request:
+class TableOptions:
     columns: Sequence[str] = ()
     ignore: Sequence[str] = ()
     time: str | None = None

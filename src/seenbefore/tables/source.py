@@ -10,8 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from seenbefore._utils.errors import InputError
+from seenbefore.io.blends import Codes, paired
 from seenbefore.io.cells import MISSING
-from seenbefore.io.series import Codes, paired
 from seenbefore.io.times.columns import within_calendar
 
 
@@ -20,7 +20,7 @@ class TooLittleError(InputError):
 
 
 @dataclass
-class Rows:
+class Batch:
     cells: pl.DataFrame
     lines: NDArray[np.int64]
     """Where each row stands in the input, counting from 1."""
@@ -56,7 +56,7 @@ class Source(ABC):
         return rows.cells
 
     @abstractmethod
-    def rows(self) -> Iterator[Rows]:
+    def rows(self) -> Iterator[Batch]:
         """Read from the first row. A live source can do so again only until it has passed its head."""
 
     @property

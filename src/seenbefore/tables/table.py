@@ -8,19 +8,17 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.files import scratch_file
 from seenbefore._utils.limits import MAX_CHANNELS
 from seenbefore.io.cells import quoted
 from seenbefore.io.column_roles import Role
-from seenbefore.tables.columns import Choice, role_of_late
-from seenbefore.tables.long.blends import BlendWatch
-from seenbefore.tables.numbers import BadCell, NumberReader
-from seenbefore.tables.request import Heading, Request
-from seenbefore.tables.source import Rows, Source, column_of
-from seenbefore.tables.words import WordReader
+from seenbefore.tables.columns import BlendWatch, Selection, role_of_late
+from seenbefore.tables.request import Heading, TableOptions
+from seenbefore.tables.source import Batch, Source, column_of
+from seenbefore.tables.values import ChannelReader
 
 Report: TypeAlias = Callable[[str], object]
 
@@ -38,7 +36,7 @@ class Block:
         (2, ['10:01', '10:00'])
     """
 
-    values: NDArray[np.float64]
+    values: Floats
     """C-contiguous, a row for each row and a column for each channel. NaN is missing."""
     times: pl.Series | None
     keys: pl.Series | None
@@ -94,9 +92,10 @@ class Table:
     """
 
     def __init__(
-        self, label: str, source: Source, choice: Choice, request: Request, report: Report | None
+        self, label: str, source: Source, choice: Selection, request: TableOptions, report: Report | None
     ) -> None:
-        self.channels, self.time, self.key_columns = list(choice.channels), choice.time, choice.keys
+        self._reader = ChannelReader(choice.channels, source, request)
+        self.channels, self.time, self.key_columns = self._reader.channels, choice.time, choice.keys
         self.by = ", ".join(choice.keys) or None
         self.skipped = dict(choice.skipped)
         """The columns left out, each with the reason."""
@@ -105,10 +104,6 @@ class Table:
         """The share of the input that the blocks so far cover, or None on a live feed."""
         self._label, self._source, self._choice, self._report = label, source, choice, report
         self._request = request
-        self._numbers = NumberReader(self.channels, source.separator, request)
-        self._words = WordReader({}, request.missing, live=source.live)
-        for name in self.channels:
-            self._expect_words(name)
         self._watch = BlendWatch(choice)
         self._first_width = len(self.channels)
         self._width = self._watched = len(source.names)
@@ -126,7 +121,7 @@ class Table:
     def heading(self) -> Heading:
         """So far. A column that is only empty may yet be a channel."""
         left_out = tuple(name for name, reason in self.skipped.items() if reason != Role.EMPTY.value)
-        return Heading(tuple(self.channels), dict(self._words.vocabularies), left_out)
+        return Heading(tuple(self.channels), dict(self._reader.vocabularies), left_out)
 
     def blocks(self) -> Iterator[Block]:
         """The rows in order, once. No block is empty."""
@@ -138,7 +133,7 @@ class Table:
             self.progress = self._source.progress
             self._tell(rows.notices)
             if rows.cells.height:
-                self._take_late_columns(rows)
+                self._take_late_columns(rows.cells)
                 values = self.values(rows)
                 self._watch.check(rows.cells[:, : self._watched], values[:, : self._first_width])
                 times = self._choice.times(rows.cells)
@@ -146,30 +141,19 @@ class Table:
                     times = self._source.as_given(rows.cells, self.time)
                 yield Block(values, times, self._keys(rows.cells), self.heading)
 
-    def _expect_words(self, name: str) -> None:
-        """A channel may hold words if it has before, or if it is new and the user named it."""
-        known = self._request.known
-        if name in known.words or (self._request.columns and name not in known.channels):
-            self._words.vocabularies[name] = known.words.get(name, ())
-
-    def _take_late_columns(self, rows: Rows) -> None:
-        for name in rows.cells.columns[self._width :]:
-            role = role_of_late(name, rows.cells, self._request)
+    def _take_late_columns(self, cells: pl.DataFrame) -> None:
+        for name in cells.columns[self._width :]:
+            role = role_of_late(name, cells, self._request)
             if role in (Role.CHANNEL, Role.EMPTY) and len(self.channels) < MAX_CHANNELS:
-                self.channels.append(name)
-                self._numbers.add(name)
-                self._expect_words(name)
+                self._reader.add(name)
                 if role is Role.EMPTY:
                     self._guessed[name] = role
                     self._unfilled.add(name)
                 continue
-            is_surplus = role in (Role.CHANNEL, Role.EMPTY)
-            self.skipped[name] = (
-                "one too many" if is_surplus else role if isinstance(role, str) else role.value
-            )
-            if isinstance(role, Role):
+            self.skipped[name] = (Role.CHANNEL if role is Role.EMPTY else role).value
+            if role not in (Role.IGNORED, Role.UNASKED, Role.LEFT_OUT_BEFORE):
                 self._tell([f"column {quoted(name)} is new, and is left out as {self.skipped[name]}"])
-        self._width = max(self._width, rows.cells.width)
+        self._width = max(self._width, cells.width)
 
     def _keys(self, cells: pl.DataFrame) -> pl.Series | None:
         keys = {str(place): self._source.as_given(cells, name) for place, name in enumerate(self.key_columns)}
@@ -184,14 +168,13 @@ class Table:
                 self.progress = done / len(spans)
                 yield Block.from_bytes(parked.read(size), heading).reversed()
 
-    def values(self, rows: Rows) -> NDArray[np.float64]:
+    def values(self, rows: Batch) -> Floats:
         """The channels of these rows as numbers."""
-        values, bad_cells = self._read(rows.cells)
+        values, bad_cells = self._reader.read(rows.cells)
         unit = self._source.unit
         faults = {row: f"{unit} {rows.lines[row]}: {fault}" for row, fault in rows.faults.items()}
         notices = self._second_thoughts(rows, values)
-        for row, channel, problem in bad_cells:
-            name = self.channels[channel]
+        for row, name, problem in bad_cells:
             message = f"{unit} {rows.cell_lines.get(name, rows.lines)[row]}, column {quoted(name)}: {problem}"
             if name not in self._unfilled:
                 faults.setdefault(row, message)
@@ -206,24 +189,12 @@ class Table:
         values[list(faults)] = np.nan
         return values
 
-    def _read(self, cells: pl.DataFrame) -> tuple[NDArray[np.float64], list[BadCell]]:
-        read = {name: self._words.read(cells, name) for name in list(self._words.vocabularies)}
-        coded = {name: found for name, found in read.items() if found is not None}
-        if coded:
-            blank = pl.repeat(None, cells.height, dtype=pl.String, eager=True)
-            cells = cells.with_columns(blank.alias(name) for name in coded)
-        values, bad_cells = self._numbers.read(cells, most_bad=None if self.live else 1)
-        for name, (codes, problems) in coded.items():
-            values[:, place := self.channels.index(name)] = codes
-            bad_cells += [BadCell(row, place, problem) for row, problem in problems.items()]
-        return values, bad_cells
-
     def _tell(self, messages: list[str]) -> None:
         if self._report is not None:
             for message in messages:
                 self._report(message)
 
-    def _second_thoughts(self, rows: Rows, values: NDArray[np.float64]) -> list[str]:
+    def _second_thoughts(self, rows: Batch, values: Floats) -> list[str]:
         """Check what a live feed's first lines suggested about its columns against these rows."""
         self._unfilled = {
             name for name in self._unfilled if np.isnan(values[:, self.channels.index(name)]).all()
@@ -240,7 +211,7 @@ class Table:
         self._rows_read += len(values)
         return notices
 
-    def _totals(self, rows: Rows) -> dict[int, str]:
+    def _totals(self, rows: Batch) -> dict[int, str]:
         """A spreadsheet's closing row of totals, which would pass for a wild last row."""
         last = rows.cells.height - 1
         for name in {self._source.names[0], self.time or self._source.names[0]} - {*self.key_columns}:

@@ -13,8 +13,8 @@ from seenbefore.io.cells import quoted
 from seenbefore.tables.dialect import Record
 from seenbefore.tables.layout import find_layout
 from seenbefore.tables.names import listed, matching
-from seenbefore.tables.request import Request
-from seenbefore.tables.source import Rows, Source, TooLittleError
+from seenbefore.tables.request import TableOptions
+from seenbefore.tables.source import Batch, Source, TooLittleError
 
 _BATCH_CELLS = 200_000
 
@@ -23,7 +23,7 @@ class Workbook(Source):
     format = "xlsx"
     unit = "row"
 
-    def __init__(self, file: BinaryIO, request: Request) -> None:
+    def __init__(self, file: BinaryIO, request: TableOptions) -> None:
         super().__init__()
         self._done = 0
         try:
@@ -34,7 +34,7 @@ class Workbook(Source):
         except (zipfile.BadZipFile, calamine.CalamineError) as error:
             raise InputError(f"it is a zip archive but no readable xlsx workbook ({error})") from None
 
-    def _choose_sheet(self, book: calamine.CalamineWorkbook, request: Request) -> None:
+    def _choose_sheet(self, book: calamine.CalamineWorkbook, request: TableOptions) -> None:
         """Take the sheet asked for, or the visible one with the longest table."""
         wanted = request.sheet
         visible = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
@@ -61,7 +61,7 @@ class Workbook(Source):
     def progress(self) -> float:
         return min(self._done / (self._sheet.total_height + 1), 1.0)
 
-    def rows(self) -> Iterator[Rows]:
+    def rows(self) -> Iterator[Batch]:
         records: Iterator[Record] = islice(_records(self._sheet), self._layout.first_line - 1, None)
         if self._sheet.width == 1:  # An empty cell is then a missing value, as it would be beside others.
             records = (row if any(row.cells) else Record(row.line, [*row.cells[1:], "NA"]) for row in records)

@@ -2,11 +2,12 @@
 
 import io
 import os
+import stat
 import sys
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -18,10 +19,12 @@ from seenbefore._utils.errors import InputError
 from seenbefore._utils.files import STANDARD_OUTPUT_NAME, NamedFile, writing_to
 from seenbefore.tables.appending import Addition, append_or_undo, gzip_member, joint, write_all
 
+_PathLike = str | os.PathLike[str]
 Column = pl.Series | NDArray[Any] | Sequence[Any]
 
 _FORMATS = {".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".parquet": "parquet", ".pq": "parquet"}
 _FORMATS |= dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl")
+_UNWRITABLE = (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst", ".feather", ".arrow")
 # A spreadsheet set to semicolons also starts a cell after one, whatever the quotes say.
 _FORMULA = r"(^|[;\t\r\n])(\s*[=+\-@])"
 _HARMLESS = r"^(?:-|[-+][0-9.,:]+(?:[eE][-+]?[0-9]+)?)$"
@@ -42,7 +45,7 @@ class Writer(ABC):
     def __init__(self) -> None:
         self.addition: Addition | None = None
         """What `deliver` will write, if the target is a file that grows in place."""
-        self._names: list[str] | None = None
+        self.names: list[str] | None = None
 
     def write(self, block: Mapping[str, Column]) -> None:
         """Add rows. Every block has the same columns; one with no rows still gives a CSV its header."""
@@ -51,14 +54,12 @@ class Writer(ABC):
 
     def prepare(self, block: Mapping[str, Column]) -> None:
         """The first half of `write`, which checks and encodes. `deliver` must come before the next."""
-        if (
-            self._names is not None
-            and list(block)[: len(self._names) if self._can_grow else None] != self._names
-        ):
-            raise ValueError(f"a block has the columns {list(block)}, after {self._names}")
+        earlier = self.names
+        if earlier is not None and list(block)[: len(earlier) if self._can_grow else None] != earlier:
+            raise ValueError(f"a block has the columns {list(block)}, after {self.names}")
         frame = pl.DataFrame({name: _series(column) for name, column in block.items()})
-        self._prepare(frame, first=self._names is None)
-        self._names = list(block)
+        self._prepare(frame, first=self.names is None)
+        self.names = list(block)
 
     @abstractmethod
     def _prepare(self, frame: pl.DataFrame, *, first: bool) -> None: ...
@@ -148,10 +149,6 @@ class _ParquetWriter(Writer):
         self._cells = 0
         self._parts: list[Path] = []
 
-    @property
-    def started(self) -> bool:
-        return self._names is not None
-
     def _prepare(self, frame: pl.DataFrame, *, first: bool) -> None:
         self._waiting.append(frame)
         self._cells += frame.height * frame.width
@@ -186,7 +183,7 @@ class _ParquetWriter(Writer):
 
 @contextmanager
 def open_writer(
-    target: str | os.PathLike[str], *, live: bool = False, append: bool = False, default_format: str = "csv"
+    target: _PathLike, *, live: bool = False, append: bool = False, default_format: str = "csv"
 ) -> Iterator[Writer]:
     """Open a file, or standard output for `"-"`. The suffix names the format, or else `default_format` does.
 
@@ -210,7 +207,7 @@ def open_writer(
         try:
             yield writer
         except BaseException:
-            if live and writer.started:
+            if live and writer.names is not None:
                 writer.finish()
                 stack.close()
             raise
@@ -237,12 +234,8 @@ def _shown(path: str) -> str:
 def output_format(path: str, default: str) -> str:
     suffix = Path(path.lower().removesuffix(".gz")).suffix
     format = _FORMATS.get(suffix, default)
-    unwritable = suffix in (".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst", ".feather", ".arrow")
-    if (
-        unwritable
-        or format not in _FORMATS.values()
-        or (format == "parquet" and path.lower().endswith(".gz"))
-    ):
+    is_packed_parquet = format == "parquet" and path.lower().endswith(".gz")
+    if suffix in _UNWRITABLE or format not in _FORMATS.values() or is_packed_parquet:
         raise InputError(
             f"{path}: cannot write this format; use .csv, .tsv, .jsonl (each also .gz) or .parquet"
         )
@@ -272,3 +265,23 @@ def _for_spreadsheet(column: pl.Series) -> pl.Series:
     if str(text.min()) >= "." and not any(character in joined for character in "=@;\t\r\n"):
         return text
     return text.zip_with(text.str.contains(_HARMLESS), text.str.replace_all(_FORMULA, "${1}'${2}"))
+
+
+def require_distinct(source: _PathLike, outputs: Mapping[str, _PathLike | None]) -> None:
+    """Refuse outputs, given by their options' names, that would overwrite the input or each other.
+
+    Links and shell redirections are seen through. A terminal or /dev/null may be shared.
+    """
+    uses = {_identity(source, descriptor=0): "the input"}
+    for option, path in outputs.items():
+        if path is not None and (identity := _identity(path, descriptor=1)) is not None:
+            if identity in uses:
+                raise InputError(f"{option} and {uses[identity]} are the same file, {os.fspath(path)}")
+            uses[identity] = option
+
+
+def _identity(path: _PathLike, descriptor: int) -> tuple[int, int] | str | None:
+    with suppress(OSError):
+        status = os.stat(descriptor if os.fspath(path) == "-" else path)
+        return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+    return None if os.fspath(path) == "-" else os.path.normcase(os.path.realpath(path))

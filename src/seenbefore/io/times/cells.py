@@ -89,9 +89,8 @@ def _of_other(time: Any, reading: Reading) -> Cell:
         return (moment - _EPOCH).total_seconds(), 0.0, reading.of_kind(Kind.TIME_OF_DAY)
     if isinstance(time, Number) and not isinstance(time, bool | complex):
         return _of_number(float(time), reading)  # type: ignore[arg-type]
-    return (
-        (math.nan, 0.0, reading) if time is None or isinstance(time, Label) else _of_text(str(time), reading)
-    )
+    is_missing = time is None or isinstance(time, Label)
+    return (math.nan, 0.0, reading) if is_missing else _of_text(str(time), reading)
 
 
 def _of_text(text: str, reading: Reading) -> Cell:
@@ -107,10 +106,8 @@ def _of_text(text: str, reading: Reading) -> Cell:
         date, hour, minute, second, half = dated.groups("0")
         midnight, _, reading = _by_polars(f"{date} 00:00", reading)
         hours = int(hour) if half == "0" else int(hour) % 12 + 12 * (half in "pP")
-        microseconds = (midnight + hours * HOUR + int(minute) * 60) * 1e6 + round(
-            float(second.replace(",", ".")) * 1e6
-        )
-        return microseconds / 1e6, 0.0, reading
+        microseconds = round(float(second.replace(",", ".")) * 1e6)
+        return ((midnight + hours * HOUR + int(minute) * 60) * 1e6 + microseconds) / 1e6, 0.0, reading
     return _by_polars(text, reading) if _MAY_BE_TIME.match(text) else (math.nan, 0.0, reading)
 
 

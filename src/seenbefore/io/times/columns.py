@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from seenbefore._utils.checks import Floats
 from seenbefore.io.times.cells import read_cell
 from seenbefore.io.times.numbers import of_numbers
 from seenbefore.io.times.reading import Kind, Parsed, Reading, in_seconds, settled, unread
@@ -27,31 +28,34 @@ def read_column(times: Any, reading: Reading) -> Parsed:
     return _of_cells(list(times), reading)
 
 
+def rough_seconds(times: Any, reading: Reading) -> Floats:
+    """Seconds that line rows up, or NaN. While the day cannot be told from the month, either way will do."""
+    seconds = read_column(times, reading._replace(day_first=reading.day_first is not False)).seconds
+    if reading.day_first is not None or not np.isnan(seconds).any():
+        return seconds
+    return np.where(np.isnan(seconds), read_column(times, reading._replace(day_first=False)).seconds, seconds)
+
+
 def within_calendar(times: Any) -> Any:
     """A column with its times outside the calendar as missing, since they cannot be given as items."""
     if not str(getattr(times, "type", None) or getattr(times, "dtype", "")).lower().startswith(_TEMPORAL):
         return times
-    if isinstance(times, np.ndarray) or hasattr(times, "isna"):
-        is_zoned = getattr(times.dtype, "tz", None) is not None
-        moments = np.asarray(times, f"M8[{times.dtype.unit}]" if is_zoned else None)
-    else:
-        moments = times.to_numpy() if hasattr(times, "gather") else times.to_numpy(zero_copy_only=False)
-    if (
-        moments.dtype.kind not in "mM"
-        or not (is_beyond := np.isnan(in_seconds(moments)) & ~np.isnat(moments)).any()
-    ):
+    is_zoned_pandas = getattr(getattr(times, "dtype", None), "tz", None) is not None
+    moments = np.asarray(times, f"M8[{times.dtype.unit}]" if is_zoned_pandas else None)
+    if moments.dtype.kind not in "mM":
         return times
-    if hasattr(times, "gather"):
-        return times.clone().scatter(np.flatnonzero(is_beyond), None)
-    if hasattr(times, "to_pylist"):
-        return times.take(np.ma.array(np.arange(len(times)), mask=is_beyond))
-    if isinstance(times, np.ndarray):
-        return np.where(is_beyond, np.array("NaT", times.dtype), times)
-    return (
-        times.where(~is_beyond)
-        if hasattr(times, "where")
-        else times.take(np.where(is_beyond, -1, np.arange(len(times))), allow_fill=True)
-    )
+    beyond = np.isnan(in_seconds(moments)) & ~np.isnat(moments)
+    if not beyond.any():
+        return times
+    if hasattr(times, "gather"):  # Polars.
+        return times.clone().scatter(np.flatnonzero(beyond), None)
+    if hasattr(times, "to_pylist"):  # Arrow.
+        return times.take(np.ma.array(np.arange(len(times)), mask=beyond))
+    if hasattr(times, "where"):  # A Series or Index of pandas.
+        return times.where(~beyond)
+    times = times.copy()
+    times[beyond] = None
+    return times
 
 
 def _of_array(times: Any, reading: Reading) -> Parsed:
@@ -61,16 +65,14 @@ def _of_array(times: Any, reading: Reading) -> Parsed:
     if times.dtype.kind in "iuf":
         return of_numbers(times.astype(np.float64), reading)
     if times.dtype.kind in "mM":
-        return settled(
-            in_seconds(times), 0.0, reading, Kind.LOCAL if times.dtype.kind == "M" else Kind.LENGTH
-        )
+        kind = Kind.LOCAL if times.dtype.kind == "M" else Kind.LENGTH
+        return settled(in_seconds(times), 0.0, reading, kind)
     return _of_cells(times.tolist(), reading)
 
 
 def _zoned(universal: Any, local: Any, reading: Reading) -> Parsed:
-    return settled(
-        in_seconds(universal), np.nan_to_num(in_seconds(local - universal)), reading, Kind.UNIVERSAL
-    )
+    offsets = np.nan_to_num(in_seconds(local - universal))
+    return settled(in_seconds(universal), offsets, reading, Kind.UNIVERSAL)
 
 
 def _of_pandas(times: Any, reading: Reading) -> Parsed:
@@ -89,8 +91,7 @@ def _of_pandas(times: Any, reading: Reading) -> Parsed:
 def _of_polars(times: Any, reading: Reading) -> Parsed:
     import polars as pl
 
-    from seenbefore.io.times.dates import offset_of
-    from seenbefore.io.times.text import read_text
+    from seenbefore.io.times.text import offset_of, read_text
 
     zone = getattr(getattr(times, "type", None), "tz", None) or ""
     if zone.startswith(("+", "-")):  # Arrow's. Polars knows only the offsets that are whole hours.
@@ -122,9 +123,7 @@ def _of_cells(cells: list[Any], reading: Reading) -> Parsed:
         units.add(reading.unit)
     if len(units - {None}) > 1:  # The later ones have shown what the earlier ones were.
         return of_numbers(np.array([read_cell(cell, _AS_THEY_ARE)[0] for cell in cells]), given)
-    if (
-        kinds == {str} and len(cells) > 1 and np.isnan(seconds).any()
-    ):  # Together they may tell day from month.
+    if kinds == {str} and len(cells) > 1 and np.isnan(seconds).any():  # Together they may show the day.
         from seenbefore.io.times.text import read_text
 
         return read_text(cells, given)

@@ -90,8 +90,7 @@ def in_seconds(times: Any) -> Floats:
     if kind == "m" and unit in ("Y", "M"):  # These have no one length.
         return np.full(times.shape, np.nan)
     seconds: Floats = times.astype(f"{kind}8[us]", copy=False).view(np.int64) / 1e6
-    rough = (
-        seconds if unit in ("us", "ns") else times.astype(f"{kind}8[s]").view(np.int64)
-    )  # It cannot overflow.
+    # Whole seconds cannot overflow, as microseconds can.
+    rough = seconds if unit in ("us", "ns") else times.astype(f"{kind}8[s]").view(np.int64)
     seconds[np.isnat(times) | (rough < EARLIEST) | (rough >= LATEST)] = np.nan
     return seconds

@@ -48,11 +48,8 @@ class Sorter:
             held.append(pl.read_parquet(self._file.read(piece.size)))
             if sum(map(len, held)) >= due or done == len(pieces):
                 rows = _sorted(pl.concat(held, how="vertical_relaxed"))
-                ready = (
-                    rows["moment"].search_sorted(pieces[done].least, "left")
-                    if done < len(pieces)
-                    else len(rows)
-                )
+                later = pieces[done : done + 1]
+                ready = rows["moment"].search_sorted(later[0].least, "left") if later else len(rows)
                 held = [rows.slice(ready)]
                 due = len(held[0]) + max(len(held[0]), _BATCH_ROWS)
                 self.progress = done / len(pieces)

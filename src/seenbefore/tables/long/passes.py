@@ -8,9 +8,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 Step: TypeAlias = dict[str, Any]
-Start: TypeAlias = tuple[
-    int, int, float, int
-]  # Whose pass begins, from which line and moment, and its number.
+Start: TypeAlias = tuple[int, int, float, int]  # Whose pass begins, at which line and moment, and its number.
 
 _LEAST_RISES = 3  # For each fall. With fewer, the lines are shuffled or newest first, which sorting mends.
 _TELLING_FALLS = 10_000

@@ -18,14 +18,14 @@ from seenbefore._utils.limits import MAX_COLUMNS, MAX_TAGS
 from seenbefore.io.cells import quoted
 from seenbefore.io.column_names import names_value
 from seenbefore.io.column_roles import Role
-from seenbefore.tables.columns import Choice, choose_columns
+from seenbefore.tables.columns import Selection, choose_columns
 from seenbefore.tables.long.external_sort import Sorter
 from seenbefore.tables.long.live_rows import REMEMBERED_CELLS, Gatherer, Row
 from seenbefore.tables.long.passes import Passes
 from seenbefore.tables.long.readings import key_fields, read
 from seenbefore.tables.names import find, listed, matching, unique_names
-from seenbefore.tables.request import Request
-from seenbefore.tables.source import Rows, Source, TooLittleError, text_frame
+from seenbefore.tables.request import TableOptions
+from seenbefore.tables.source import Batch, Source, TooLittleError, text_frame
 
 _SETTLED_READINGS = 3  # A live feed's tags are taken as known once each has come so often,
 _MOST_AWAITED_READINGS = 20  # or any one this often.
@@ -34,7 +34,9 @@ _BATCH_CELLS = 500_000
 _BULK_READINGS = 2000
 
 
-def pivoted(long: Source, request: Request, stack: ExitStack, *, can_wait: bool) -> tuple[Source, Request]:
+def pivoted(
+    long: Source, request: TableOptions, stack: ExitStack, *, can_wait: bool
+) -> tuple[Source, TableOptions]:
     """The wide table, and what is left to ask of it. A name that is no column of the long one is a tag."""
     (columns, asked), (ignore, ignored) = _parted(request.columns, long), _parted(request.ignore, long)
     choice = _long_choice(long, replace(request, columns=columns, ignore=ignore, keep_constants=False))
@@ -54,7 +56,7 @@ def _parted(names: Sequence[str], long: Source) -> tuple[list[str], list[str]]:
     return columns, [name for name in names if name not in columns]
 
 
-def _long_choice(long: Source, request: Request) -> Choice:
+def _long_choice(long: Source, request: TableOptions) -> Selection:
     """Columns named for the values are taken whatever they hold: the first tags may be text, or times."""
     used = [*request.ignore, *request.by, *request.pivot, request.time or ""]
     taken = {name for wanted in used for name in matching(wanted, long.names)}
@@ -71,7 +73,7 @@ class _Wide(Source):
     columns: dict[str, str]
     """The name of each channel's column."""
 
-    def __init__(self, long: Source, choice: Choice, asked: list[str]) -> None:
+    def __init__(self, long: Source, choice: Selection, asked: list[str]) -> None:
         super().__init__()
         self.format, self.unit, self.separator, self.live = long.format, long.unit, long.separator, long.live
         self._long, self._choice, self._asked, self._keys = long, choice, asked, key_fields(choice)
@@ -99,7 +101,7 @@ class _Wide(Source):
         self.columns = dict(zip(tags, unique_names([*self._given, *tags])[len(self._given) :], strict=True))
         self.names = [*self._given, *self.columns.values()]
 
-    def _widened(self, readings: pl.DataFrame) -> Iterator[Rows]:
+    def _widened(self, readings: pl.DataFrame) -> Iterator[Batch]:
         """Of readings in order. A few rows at once, as tags that seldom coincide leave most cells empty."""
         size, names = max(_BATCH_CELLS // len(self.columns), 1), list(self.columns.values())
         places = readings["channel"].cast(pl.Enum(list(self.columns)), strict=False).to_physical()
@@ -107,17 +109,15 @@ class _Wide(Source):
         _, firsts, rows = np.unique(readings["row"].to_numpy(), return_index=True, return_inverse=True)
         channels, lines = readings["channel"].to_numpy(), readings["line"].to_numpy()
         for start in range(0, len(firsts), size):
-            heads, chosen = (
-                firsts[start : start + size],
-                np.flatnonzero((rows >= start) & (rows < start + size)),
-            )
+            heads = firsts[start : start + size]
+            chosen = np.flatnonzero((rows >= start) & (rows < start + size))
             sources = np.full((len(names), len(heads)), -1)
             sources[channels[chosen], rows[chosen] - start] = chosen
             picks = pl.Series(sources.ravel()).cast(pl.UInt32, strict=False)  # -1 becomes null.
             cells = readings["cell"].gather(picks)
             wide = {name: readings[str(place)].gather(heads) for place, name in enumerate(self._given)}
             wide |= {name: cells.slice(n * len(heads), len(heads)) for n, name in enumerate(names)}
-            yield Rows(
+            yield Batch(
                 pl.DataFrame(wide), lines[heads], cell_lines=dict(zip(names, lines[sources], strict=True))
             )
 
@@ -138,15 +138,14 @@ class _Wide(Source):
         )
         is_whole = pl.col("tags") == pl.col("tags").first().over(at)
         differs = (pl.col("is_new") & ~pl.col("is_first")).any().over("row")
-        return readings.filter(pl.col("is_new") | is_whole | differs).drop(
-            "is_first", "repeat", "tags", "is_new"
-        )
+        readings = readings.filter(pl.col("is_new") | is_whole | differs)
+        return readings.drop("is_first", "repeat", "tags", "is_new")
 
 
 class _File(_Wide):
     """Read once, to learn its tags. Its readings then come back by pass of the clock, and by time in each."""
 
-    def __init__(self, long: Source, choice: Choice, asked: list[str], stack: ExitStack) -> None:
+    def __init__(self, long: Source, choice: Selection, asked: list[str], stack: ExitStack) -> None:
         super().__init__(long, choice, asked)
         self._sorter, passes = Sorter(stack.enter_context(scratch_file())), Passes(self._keys)
         for readings, _ in read(long, self._choice):
@@ -171,7 +170,7 @@ class _File(_Wide):
     def progress(self) -> float:
         return self._sorter.progress
 
-    def rows(self) -> Iterator[Rows]:
+    def rows(self) -> Iterator[Batch]:
         for readings in self._sorter.in_order():
             yield from self._widened(readings)
 
@@ -182,7 +181,7 @@ class _Feed(_Wide):
     progress = None
 
     def __init__(
-        self, long: Source, choice: Choice, asked: list[str], expected: Sequence[str], can_wait: bool
+        self, long: Source, choice: Selection, asked: list[str], expected: Sequence[str], can_wait: bool
     ) -> None:
         super().__init__(long, choice, asked)
         self._head = next(read(long, self._choice))[0]
@@ -205,12 +204,12 @@ class _Feed(_Wide):
         gatherer = Gatherer(self.columns, has_time=self._choice.time is not None)
         return next(self._joined(gatherer.take(self._chosen(self._head), are_last=True))).cells
 
-    def rows(self) -> Iterator[Rows]:
+    def rows(self) -> Iterator[Batch]:
         gatherer, met = Gatherer(self.columns, has_time=self._choice.time is not None), set[str]()
         latest, passed = -np.inf, deque[pl.DataFrame]()
         for readings, notices in read(self._long, self._choice):
             if notices:
-                yield Rows(pl.DataFrame(), np.empty(0, np.int64), notices=notices)
+                yield Batch(pl.DataFrame(), np.empty(0, np.int64), notices=notices)
             self._meet(readings, met)
             moments = readings["moment"].to_numpy()
             if len(moments) >= _BULK_READINGS and (np.diff(moments, prepend=latest) >= 0).all():
@@ -246,14 +245,14 @@ class _Feed(_Wide):
         every = zip(*(readings[name].to_list() for name in fields), strict=True)
         return (reading for reading in every if reading[0] in self.columns)
 
-    def _joined(self, rows: list[Row]) -> Iterator[Rows]:
+    def _joined(self, rows: list[Row]) -> Iterator[Batch]:
         if not rows:
             return
         cells = text_frame([[*row.given, *map(row.cells.get, self.columns)] for row in rows], self.names)
         lines = {
             name: np.array([row.lines.get(tag, 0) for row in rows]) for tag, name in self.columns.items()
         }
-        yield Rows(cells, np.array([min(row.lines.values()) for row in rows]), cell_lines=lines)
+        yield Batch(cells, np.array([min(row.lines.values()) for row in rows]), cell_lines=lines)
 
     def _require_turns(self, readings: pl.DataFrame, new: set[str]) -> None:
         """Refuse a table that is piped in tag by tag, since its first rows would need its last lines."""

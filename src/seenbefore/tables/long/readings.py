@@ -12,24 +12,23 @@ import polars as pl
 
 from seenbefore._utils.errors import InputError
 from seenbefore.io.cells import quoted
-from seenbefore.io.times.reading import Reading
-from seenbefore.tables.columns import Choice
-from seenbefore.tables.long.blends import BlendWatch
-from seenbefore.tables.long.moments import moments, reading_of
+from seenbefore.io.times.columns import read_column, rough_seconds
+from seenbefore.io.times.reading import Kind, Reading
+from seenbefore.tables.columns import BlendWatch, Selection
 from seenbefore.tables.names import listed
-from seenbefore.tables.source import Rows, Source, column_of
+from seenbefore.tables.source import Batch, Source, column_of
 
 Fields = dict[str, pl.Series]
 
 
-def key_fields(choice: Choice) -> list[str]:
+def key_fields(choice: Selection) -> list[str]:
     return [str(place) for place, _ in enumerate(choice.keys, choice.time is not None)]
 
 
-def read(source: Source, choice: Choice) -> Iterator[tuple[pl.DataFrame, list[str]]]:
+def read(source: Source, choice: Selection) -> Iterator[tuple[pl.DataFrame, list[str]]]:
     """Each batch's readings, and notices. A faulty line stops a file, and is left out of a live feed."""
     keys, watch, rounds = key_fields(choice), BlendWatch(choice), _Rounds()
-    reading, turns = reading_of(source, choice), 0
+    reading, turns = _reading_of(source, choice), 0
     for rows in source.rows():
         fields, cells = _placed(rows, choice, reading), rows.cells
         faults = _unplaced(fields, choice) | rows.faults
@@ -53,25 +52,33 @@ def read(source: Source, choice: Choice) -> Iterator[tuple[pl.DataFrame, list[st
         rounds.require_turns(choice.tags)
 
 
-def _placed(rows: Rows, choice: Choice, reading: Reading) -> Fields:
+def _reading_of(source: Source, choice: Selection) -> Reading:
+    """How the times are spelled. A file is read as far as it takes to tell the day from the month."""
+    for rows in source.rows() if choice.time is not None and not source.live else ():
+        reading = read_column(choice.times(rows.cells), Reading()).reading
+        if reading.kind is not Kind.NONE:
+            return reading
+        if len(rows.cells) and np.isnan(rough_seconds(choice.times(rows.cells), Reading())).all():
+            break
+    return Reading()
+
+
+def _placed(rows: Batch, choice: Selection, reading: Reading) -> Fields:
     """Where each line belongs in the wide table."""
     tags, *more = (column_of(rows.cells, name).cast(pl.String) for name in choice.tags)
     if more:
-        tags = pl.select(
-            pl.concat_str(map(pl.lit, [tags, *more]), separator=" ", ignore_nulls=True)
-        ).to_series()
+        joined = pl.concat_str(map(pl.lit, [tags, *more]), separator=" ", ignore_nulls=True)
+        tags = pl.select(joined).to_series()
     given = [column_of(rows.cells, name) for name in choice.keys]
-    fields = {
-        "channel": tags.replace("", None) if (tags == "").any() else tags,
-        "line": pl.Series(rows.lines),
-    }
+    tags = tags.replace("", None) if (tags == "").any() else tags
+    fields = {"channel": tags, "line": pl.Series(rows.lines)}
     if (times := choice.times(rows.cells)) is not None:
         given.insert(0, times)
-        fields["moment"] = pl.Series(moments(times, reading), nan_to_null=True)
+        fields["moment"] = pl.Series(rough_seconds(times, reading), nan_to_null=True)
     return fields | {str(place): column for place, column in enumerate(given)}
 
 
-def _unplaced(fields: Fields, choice: Choice) -> dict[int, str]:
+def _unplaced(fields: Fields, choice: Selection) -> dict[int, str]:
     needs = {"channel": f"tag in {quoted(choice.tags[0])}"}
     if choice.time is not None:
         needs["moment"] = f"time that can be read in {quoted(choice.time)}"

@@ -1,57 +1,69 @@
-"""Columns of cells to an array of floats."""
+"""Columns of cells, whether numbers or words, to an array of floats."""
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from seenbefore._utils.checks import Floats
 from seenbefore._utils.limits import MAX_VALUE
 from seenbefore.io.cells import BOOLEANS, MINUS, MISSING, SPACERS, SWITCHES, number_pattern, quoted, unit_of
-from seenbefore.tables.request import Request
-from seenbefore.tables.source import column_of, first_cells, without_missing
+from seenbefore.io.words import Vocabulary, are_words, coded, is_open
+from seenbefore.tables.request import TableOptions
+from seenbefore.tables.source import Source, column_of, first_cells, without_missing
 
 _PATTERNS = {mark: f"^{number_pattern(mark)}$" for mark in ".,"}
 _UNREAD = 10 * MAX_VALUE  # Stands for a cell that is neither a number nor missing.
 _HINT = "; if it means a missing value, give it to --missing"
 _UNIT_VOTES = 9  # A column's unit is that of most of its first cells.
 
-
-class BadCell(NamedTuple):
-    row: int
-    channel: int
-    problem: str
+BadCell = tuple[int, str, str]  # Its row, its column and what is wrong with it.
 
 
-class NumberReader:
-    """Reads channels, and remembers the unit and the decimal mark that each has shown.
+class ChannelReader:
+    """Reads channels, and remembers the unit, the decimal mark or the words that each has shown.
 
     `1,5` and `1.234,5` show a column's mark. `1,234` does not: it takes the mark of its own column, or
-    else that of the others. `separator` is None for formats in which a number has only one spelling.
+    else that of the others.
     """
 
-    def __init__(self, channels: Sequence[str], separator: str | None, request: Request) -> None:
-        self._channels, self._separator, self._missing = list(channels), separator, request.missing
-        self._first_mark = "." if separator is None else request.decimal or ""
-        self._marks = np.full(len(channels), self._first_mark, "U1")
-        self._units = [""] * len(channels)
-        self._votes: list[list[str]] = [[] for _ in channels]
+    def __init__(self, channels: Sequence[str], source: Source, request: TableOptions) -> None:
+        self.channels: list[str] = []
+        self.vocabularies: dict[str, Vocabulary] = {}
+        """Of the channels that may hold words. One that proves to hold numbers is taken out."""
+        self._separator, self._live = source.separator, source.live
+        self._request, self._missing = request, request.missing
+        self._marks = np.empty(0, "U1")
+        self._units: list[str] = []
+        self._votes: list[list[str]] = []
+        for name in channels:
+            self.add(name)
         codes = pl.Series([word.replace(",", ".") for word in request.missing], dtype=pl.String)
         # Parquet may hold a code such as -999.9 in fewer digits.
         self._codes = np.concatenate([codes.cast(dtype, strict=False) for dtype in (pl.Float64, pl.Float32)])
 
-    def add(self, channel: str) -> None:
-        self._channels.append(channel)
-        self._marks = np.append(self._marks, self._first_mark)
+    def add(self, name: str) -> None:
+        """A channel may hold words if it has before, or if it is new and the user named it."""
+        self.channels.append(name)
+        self._marks = np.append(self._marks, "." if self._separator is None else self._request.decimal or "")
         self._units.append("")
         self._votes.append([])
+        known = self._request.known
+        if name in known.words or (self._request.columns and name not in known.channels):
+            self.vocabularies[name] = known.words.get(name, ())
 
-    def read(self, cells: pl.DataFrame, most_bad: int | None) -> tuple[NDArray[np.float64], list[BadCell]]:
-        """The values, NaN where missing or bad, and the first bad cells in row order."""
+    def read(self, cells: pl.DataFrame) -> tuple[Floats, list[BadCell]]:
+        """The values, NaN where missing or bad, and the bad cells. Of a file's, the first are enough."""
         height = cells.height
-        columns = [self._bare(place, column_of(cells, name)) for place, name in enumerate(self._channels)]
+        words = {name: found for name in list(self.vocabularies) if (found := self._read_words(cells, name))}
+        columns = [
+            pl.Series(dtype=pl.String).clear(height)
+            if name in words
+            else self._bare(place, column_of(cells, name))
+            for place, name in enumerate(self.channels)
+        ]
         values = np.empty((height, len(columns)))
         typed = np.array([column.dtype.is_numeric() or column.dtype == pl.Boolean for column in columns])
         for channel in np.flatnonzero(typed):
@@ -67,12 +79,30 @@ class NumberReader:
         if len(self._codes):
             values[np.isin(values, self._codes)] = np.nan
         bad = np.abs(values) > MAX_VALUE
-        places = np.argwhere(bad)[:most_bad].tolist() if bad.any() else []
+        bad_cells = []
+        for row, place in np.argwhere(bad)[: None if self._live else 1].tolist() if bad.any() else ():
+            name = self.channels[place]
+            bad_cells.append((row, name, self._problem(str(cells[name][row]), place)))
         values[bad] = np.nan
-        return values, [
-            BadCell(row, channel, self._problem(str(cells[self._channels[channel]][row]), channel))
-            for row, channel in places
-        ]
+        for name, (codes, problems) in words.items():
+            values[:, self.channels.index(name)] = codes
+            bad_cells += problems
+        return values, bad_cells
+
+    def _read_words(self, cells: pl.DataFrame, name: str) -> tuple[Floats, list[BadCell]] | None:
+        """None for a column of numbers."""
+        vocabulary, text = self.vocabularies[name], without_missing(column_of(cells, name), self._missing)
+        distinct = text.drop_nulls().unique(maintain_order=True)
+        # A feed's first line cannot show that its one word was a stray among numbers.
+        may_turn = is_open(vocabulary) or (self._live and len(vocabulary) == 1)
+        if may_turn and not are_words(distinct.head(100).to_list()):
+            del self.vocabularies[name]
+            return None
+        codes, self.vocabularies[name], problems = coded(distinct, vocabulary)
+        values = text.replace_strict(codes, default=None, return_dtype=pl.Float64) if codes else None
+        rows = text.is_in(list(problems)).arg_true()[: None if self._live else 1] if problems else ()
+        found = np.full(len(text), np.nan) if values is None else values.to_numpy()
+        return found, [(row, name, problems[text[row]]) for row in rows]
 
     def _bare(self, channel: int, column: pl.Series) -> pl.Series:
         """Text without the user's words for a missing value, and without the column's unit."""
@@ -89,7 +119,7 @@ class NumberReader:
             return bare.set((bare == column).fill_null(False), "no unit")
         return column
 
-    def _parse(self, text: pl.Series, mark: str) -> NDArray[np.float64]:
+    def _parse(self, text: pl.Series, mark: str) -> Floats:
         """Numbers, with `_UNREAD` for each cell that is neither a number nor missing."""
         if mark == ",":
             plain = text.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
@@ -102,7 +132,7 @@ class NumberReader:
             values[unread.to_numpy()] = self._parse_unusual(text.gather(unread), mark)
         return values
 
-    def _parse_unusual(self, text: pl.Series, mark: str) -> NDArray[np.float64]:
+    def _parse_unusual(self, text: pl.Series, mark: str) -> Floats:
         cell = pl.col("cell")
         digits = cell.str.replace_all(f"[{SPACERS}{'.' if mark == ',' else ','}]", "")
         digits = digits.str.replace(MINUS, "-", literal=True).str.replace(",", ".", literal=True)

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 import seenbefore as sb
 from seenbefore.cli.state_file import Saved
 from seenbefore.tables import Block
-from seenbefore.tables.request import Heading
+from seenbefore.tables.options import Heading
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ from seenbefore.cli import main
 from seenbefore.cli.state_file import Saved
 from seenbefore.preprocessing.grid import Grid
 from seenbefore.tables import Block
-from seenbefore.tables.request import Heading
+from seenbefore.tables.options import Heading
 
 NAN = np.nan
 

@@ -15,7 +15,7 @@ import seenbefore as sb
 from seenbefore.tables import lines
 from seenbefore.tables.delimited import Delimited
 from seenbefore.tables.long import external_sort, pivot
-from seenbefore.tables.request import TableOptions
+from seenbefore.tables.options import TableOptions
 
 TAGS = list("abc")
 START = 1_700_000_000

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from seenbefore.tables.delimited import Delimited
 from seenbefore.tables.json_lines import JsonLines
 from seenbefore.tables.lines import Chunk
-from seenbefore.tables.request import TableOptions
+from seenbefore.tables.options import TableOptions
 
 
 @mock.patch.object(Chunk, "is_short", False)

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, Self
 from seenbefore._utils.files import writing_to
 from seenbefore.tables import Block
 from seenbefore.tables.appending import Addition
-from seenbefore.tables.request import Heading
+from seenbefore.tables.options import Heading
 
 
 class Position(NamedTuple):

@@ -12,7 +12,7 @@ from seenbefore._utils.errors import InputError
 from seenbefore.alerts import reasons
 from seenbefore.alerts.alerts import Alerts
 from seenbefore.tables import require_distinct
-from seenbefore.tables.request import TableOptions as Reading
+from seenbefore.tables.options import TableOptions as Reading
 
 STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
 

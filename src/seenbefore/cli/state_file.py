@@ -30,7 +30,7 @@ from seenbefore.run import Run
 from seenbefore.state import envelope
 from seenbefore.tables import Block
 from seenbefore.tables.appending import Addition
-from seenbefore.tables.request import Heading
+from seenbefore.tables.options import Heading
 from seenbefore.tracker.tracker import Tracker
 
 Key = str | None  # None stands for the only stream.

@@ -17,7 +17,7 @@ from seenbefore.io.blends import BlendError
 from seenbefore.io.column_roles import Role
 from seenbefore.tables.names import listed
 from seenbefore.tables.opening import study
-from seenbefore.tables.request import TableOptions
+from seenbefore.tables.options import TableOptions
 from seenbefore.tables.source import Batch, Source
 from seenbefore.tables.table import Table
 

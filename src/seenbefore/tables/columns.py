@@ -18,7 +18,7 @@ from seenbefore.io.column_roles import Role, Sample
 from seenbefore.io.times.columns import rough_seconds
 from seenbefore.io.times.reading import Reading
 from seenbefore.tables.names import find, matching
-from seenbefore.tables.request import TableOptions
+from seenbefore.tables.options import TableOptions
 from seenbefore.tables.source import (
     Source,
     TooLittleError,
@@ -53,8 +53,8 @@ class Selection:
     def notes(self) -> list[str]:
         return [f"The time joins {' and '.join(map(quoted, self.timing))}."] if len(self.timing) > 1 else []
 
-    def left_out_as(self, role: Role) -> list[str]:
-        return [name for name in self.skipped if self.roles.get(name) is role]
+    def left_out_as(self, *roles: Role) -> list[str]:
+        return [name for role in roles for name in self.skipped if self.roles.get(name) is role]
 
     def times(self, cells: pl.DataFrame) -> pl.Series | None:
         parts = [column_of(cells, name) for name in self.timing]
@@ -66,11 +66,11 @@ class Selection:
         return date.str.replace(MIDNIGHT, "") + " " + clock.str.replace(DOTTED_CLOCK, "$1:$2:$3")
 
 
-def choose_columns(source: Source, sample: pl.DataFrame, request: TableOptions) -> Selection:
-    ignored, asked, timing, keys, tags = given = _named_columns(sample, request)
-    cells, constants = _look(source, sample, {name for part in given for name in part}, request.missing)
+def choose_columns(source: Source, sample: pl.DataFrame, options: TableOptions) -> Selection:
+    ignored, asked, timing, keys, tags = given = _named_columns(sample, options)
+    cells, constants = _scan_columns(source, sample, set().union(*given), options.missing)
     samples = {name: Sample.of_text(first) for name, first in cells.items()}
-    kept = [] if asked else [name for name in samples if name in request.known.channels]
+    kept = [] if asked else [name for name in samples if name in options.known.channels]
     roles = column_roles.judge(
         samples,
         [name for name in source.names if name not in keys + tags],
@@ -88,9 +88,9 @@ def choose_columns(source: Source, sample: pl.DataFrame, request: TableOptions) 
     # A live feed cannot look ahead to see whether an empty column stays so.
     wanted = (Role.CHANNEL, Role.EMPTY) if source.live and not tags else (Role.CHANNEL,)
     found = [name for name, role in roles.items() if role in wanted]
-    before = [name for name in found if name in request.known.left_out]
+    before = [name for name in found if name in options.known.left_out]
     found = [name for name in found if name not in before]
-    channels = asked or [name for name in found if request.keep_constants or name not in constants] or found
+    channels = asked or [name for name in found if options.keep_constants or name not in constants] or found
     roles |= {name: Role.CONSTANT for name in constants if name in clocks + found}
     roles |= dict.fromkeys(before, Role.LEFT_OUT_BEFORE)
     skipped = {
@@ -103,26 +103,26 @@ def choose_columns(source: Source, sample: pl.DataFrame, request: TableOptions) 
     return Selection(channels, timing, keys, tags, skipped, roles)
 
 
-def role_of_late(name: str, cells: pl.DataFrame, request: TableOptions) -> Role:
+def role_of_late(name: str, cells: pl.DataFrame, options: TableOptions) -> Role:
     """What a column that appears further down is taken for."""
-    if matching(name, request.ignore):
+    if matching(name, options.ignore):
         return Role.IGNORED
-    if matching(name, request.columns or request.known.channels):
+    if matching(name, options.columns or options.known.channels):
         return Role.CHANNEL
-    if request.columns or name in request.known.left_out:
-        return Role.UNASKED if request.columns else Role.LEFT_OUT_BEFORE
-    first = first_cells(column_of(cells, name), column_roles.sample_length(cells.width), request.missing)
+    if options.columns or name in options.known.left_out:
+        return Role.UNASKED if options.columns else Role.LEFT_OUT_BEFORE
+    first = first_cells(column_of(cells, name), column_roles.sample_length(cells.width), options.missing)
     samples = {name: Sample.of_text(first)}
     return column_roles.judge(samples, cells.columns, keys=None, has_channels=True)[name]
 
 
-def _named_columns(sample: pl.DataFrame, request: TableOptions) -> list[list[str]]:
+def _named_columns(sample: pl.DataFrame, options: TableOptions) -> list[list[str]]:
     """Those to ignore, the channels, the times, the keys and the tags, as the table spells them."""
-    names, time = sample.columns, request.time
+    names, time = sample.columns, options.time
     timing = [] if time is None else [time] if matching(time, names) else time.split(",", 1)
     # A channel that has been tracked is no misspelling, if this table lacks it.
-    columns = [n for n in request.columns if matching(n, names) or not matching(n, request.known.channels)]
-    parts = (dict.fromkeys(request.ignore), columns or request.columns, timing, request.by, request.pivot)
+    columns = [n for n in options.columns if matching(n, names) or not matching(n, options.known.channels)]
+    parts = (dict.fromkeys(options.ignore), columns or options.columns, timing, options.by, options.pivot)
     ignored, *used = [[find(name, names) for name in part] for part in parts]
     every = [name for part in used for name in part]
     for name in every:
@@ -143,7 +143,7 @@ def _require_channels(channels: list[str], others: dict[str, str]) -> None:
         )
 
 
-def _look(
+def _scan_columns(
     source: Source, sample: pl.DataFrame, given: set[str], missing: Sequence[str]
 ) -> tuple[dict[str, list[str]], list[str]]:
     """The other columns' first cells, however far down a file they are, and those that never change."""
@@ -158,12 +158,12 @@ def _look(
     return cells, constants
 
 
-class BlendWatch:
+class BlendDetector:
     """Applies the rule for blended series to the rows around each new value of a column that is left out."""
 
-    def __init__(self, choice: Selection) -> None:
-        self._choice = choice
-        self._texts, self._identifiers = map(choice.left_out_as, (Role.TEXT, Role.IDENTIFIER))
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+        self._texts, self._identifiers = map(selection.left_out_as, (Role.TEXT, Role.IDENTIFIER))
         self._seen: dict[str, set[Any]] = {name: set() for name in self._texts + self._identifiers}
         self._tail: tuple[pl.DataFrame, Floats] | None = None
         self._rows_to_watch = 0
@@ -184,8 +184,8 @@ class BlendWatch:
             self._examine(cells, values)
 
     def _examine(self, cells: pl.DataFrame, values: Floats) -> None:
-        choice, kinds = self._choice, (self._texts, self._identifiers)
+        selection, kinds = self._selection, (self._texts, self._identifiers)
         suspects = Suspects(*({name: column_of(cells, name).to_list() for name in names} for names in kinds))
-        seconds = partial(rough_seconds, choice.times(cells), Reading()) if choice.time else None
-        if names := separating(suspects, codes_of(cells, choice.keys + choice.tags), seconds, values):
-            raise BlendError(suspects, names, choice.keys, choice.tags)
+        seconds = partial(rough_seconds, selection.times(cells), Reading()) if selection.time else None
+        if names := separating(suspects, codes_of(cells, selection.keys + selection.tags), seconds, values):
+            raise BlendError(suspects, names, selection.keys, selection.tags)

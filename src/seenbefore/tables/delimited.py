@@ -14,7 +14,7 @@ from seenbefore.tables.headers import Headers, under_first_header
 from seenbefore.tables.layout import find_layout
 from seenbefore.tables.lines import LONG_LINE, LONG_LINE_FAULT, Chunk, Lines, count, with_blanks_as_missing
 from seenbefore.tables.names import require_few_columns
-from seenbefore.tables.request import TableOptions
+from seenbefore.tables.options import TableOptions
 from seenbefore.tables.source import Batch, Source, TooLittleError
 
 _SAMPLE_LINES = 200
@@ -25,15 +25,15 @@ _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # What Python s
 class Delimited(Source):
     separator: str
 
-    def __init__(self, lines: Lines, request: TableOptions) -> None:
+    def __init__(self, lines: Lines, options: TableOptions) -> None:
         super().__init__()
         self._lines, self.live = lines, lines.live
         sample = _sample(lines.head)
-        self.separator = request.separator or dialect.find_separator(sample)
+        self.separator = options.separator or dialect.find_separator(sample)
         self.format = "tsv" if self.separator == "\t" else "csv"
         records = list(self._split(sample, lines.head.first_line))
         require_few_columns(max((len(record.cells) for record in records), default=0))
-        self._layout = layout = find_layout(under_first_header(records), request, self._remark(sample))
+        self._layout = layout = find_layout(under_first_header(records), options, self._remark(sample))
         self.names, self.has_row_names = layout.names, layout.has_row_names
         self.notes, self.encoding_notes = layout.notes, lines.notes
         if lines.can_wait and self._is_doubtful(records):

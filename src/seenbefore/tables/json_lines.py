@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ import polars as pl
 from seenbefore._utils.errors import InputError
 from seenbefore.io.cells import quoted
 from seenbefore.tables.lines import LONG_LINE, LONG_LINE_FAULT, Chunk, Lines, count
-from seenbefore.tables.names import matching, require_few_columns
+from seenbefore.tables.names import find, matching, require_few_columns
+from seenbefore.tables.options import TableOptions
 from seenbefore.tables.source import Batch, Source, TooLittleError, column_of, text_frame
 
 
@@ -49,8 +50,12 @@ class JsonLines(Source):
         if not self.names:
             raise TooLittleError("no line is a JSON object or array with anything in it")
 
-    def expect(self, keys: Sequence[str]) -> None:
-        """Add keys that later lines of a live feed may hold."""
+    def await_keys(self, options: TableOptions) -> None:
+        """A feed's first lines may lack some keys. If they have none of those asked for, it is a typo."""
+        if options.columns and not any(matching(name, self.names) for name in options.columns):
+            find(options.columns[0], self.names)
+        goes_on = not options.columns and not set(options.known.channels).isdisjoint(self.names)
+        keys = [*options.columns, *options.ignore, *(options.known.channels if goes_on else ())]
         awaited = [key for key in dict.fromkeys(keys) if not matching(key, self.names)]
         self.names += awaited
         self.notes += [f"No line has had the key {quoted(key)} so far." for key in awaited]

@@ -12,7 +12,7 @@ from seenbefore.io.cells import VALUES, CellKind, kind_of, meant_as_number, unit
 from seenbefore.io.column_names import names_row_number, names_time
 from seenbefore.tables.dialect import Record
 from seenbefore.tables.names import matching, unique_names
-from seenbefore.tables.request import TableOptions
+from seenbefore.tables.options import TableOptions
 from seenbefore.tables.source import Batch, TooLittleError, text_frame
 
 Kinds = dict[int, CellKind]  # The places of the columns that hold numbers or times, with their kinds.
@@ -59,22 +59,22 @@ class Layout:
         return f"{count} {'cell' if count == 1 else 'cells'} where the table has {len(self.names)}"
 
 
-def find_layout(records: Sequence[Record], request: TableOptions, remark: Sequence[str] = ()) -> Layout:
+def find_layout(records: Sequence[Record], options: TableOptions, remark: Sequence[str] = ()) -> Layout:
     """Lay out a table from its first records. `remark`, a comment above them, may serve as the header."""
-    missing = {word.lower() for word in request.missing}
+    missing = {word.lower() for word in options.missing}
     rows = [Record(line, ["NA" if c.lower() in missing else c for c in cells]) for line, cells, _ in records]
     rows = [row for row in rows if any(row.cells)]
     if len(rows) > 3 and not any(_kind(cell) in VALUES for row in rows for cell in row.cells):
         # Cells like `45ms` could be names, until there is nothing else to be the data.
         rows = [Record(line, ["1.5" if unit_of(c) else c for c in cells]) for line, cells, _ in rows]
-    if _are_only_words(rows, request):
+    if _are_only_words(rows, options):
         names, marks = unique_names(rows[0].cells), dict(enumerate(rows[0].cells))
         return Layout(names, rows[1].line, len(names), True, False, [], [marks])
     body = _usual_rows(rows)
     kinds, filled = _value_columns(body), max(len(_trimmed(cells)) for cells in body)
     first = next((place for place, row in enumerate(rows) if _is_typical(row, kinds, filled)), len(rows) - 1)
     row_names = _could_be_row_names([cells[0] for cells in body])
-    header, start = _find_header(rows, first, kinds, filled, filled - row_names, request.skip is not None)
+    header, start = _find_header(rows, first, kinds, filled, filled - row_names, options.skip is not None)
     if header:
         cells = _named([rows[place].cells for place in header], kinds)
         if row_names and len(rows[header[0]].cells) == filled - 1:
@@ -101,9 +101,9 @@ def find_layout(records: Sequence[Record], request: TableOptions, remark: Sequen
     )
 
 
-def _are_only_words(rows: Sequence[Record], request: TableOptions) -> bool:
+def _are_only_words(rows: Sequence[Record], options: TableOptions) -> bool:
     """Whether nothing but the name of a channel tells the header from the data."""
-    wanted = request.columns or request.known.words
+    wanted = options.columns or options.known.words
     is_headed = len(rows) > 1 and any(matching(name, rows[0].cells) for name in wanted)
     cells = (cell for row in rows[1:] for cell in row.cells)
     return is_headed and not any(_kind(cell) in VALUES or unit_of(cell) for cell in cells)
@@ -175,7 +175,7 @@ def _find_header(
     run = [naming.pop()]
     while naming and rows[naming[-1]].line == rows[run[0]].line - 1:
         run.insert(0, naming.pop())
-    best = run[0] if is_placed else max(run, key=lambda place: _merit(rows[place].cells, filled))
+    best = run[0] if is_placed else max(run, key=lambda place: _header_score(rows[place].cells, filled))
     run = [place for place in run if len(rows[place].cells) == len(rows[best].cells)]
     # Below the header, text in a single cell is more likely a bad value than a row of units.
     run = [place for place in run if place <= best or _is_units(rows[place].cells, kinds)]
@@ -246,7 +246,7 @@ def _is_faulty_data(cells: list[str], least_width: int) -> bool:
     )
 
 
-def _merit(cells: list[str], filled: int) -> tuple[bool, int, bool, bool]:
+def _header_score(cells: list[str], filled: int) -> tuple[bool, int, bool, bool]:
     is_phrase = len(cells) == 1 and " " in cells[0]
     return len(_trimmed(cells)) <= filled, len(set(cells) - {""}), any(map(names_time, cells)), not is_phrase
 

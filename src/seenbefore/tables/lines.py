@@ -15,7 +15,7 @@ import numpy as np
 
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.limits import MAX_LINE_BYTES
-from seenbefore.tables.request import TableOptions
+from seenbefore.tables.options import TableOptions
 
 READ_BYTES = 2 << 20  # At most MAX_LINE_BYTES, so that only a line that spans reads can be too long.
 LONG_LINE = "\ufffe"  # Not a character. It stands in for a line of a live feed that passed the limit.
@@ -52,11 +52,11 @@ class Chunk(NamedTuple):
 class Lines:
     """A text input whose `head` can be studied before `chunks` goes through all of it."""
 
-    def __init__(self, file: io.BufferedReader, request: TableOptions, *, live: bool) -> None:
+    def __init__(self, file: io.BufferedReader, options: TableOptions, *, live: bool) -> None:
         self.live = live
         self.notes: list[str] = []
-        self._file, self._encoding, self._first_line = file, request.encoding, (request.skip or 0) + 1
-        self._patience = _PATIENCE_FOR_TAGS if request.pivot else _PATIENCE
+        self._file, self._encoding, self._first_line = file, options.encoding, (options.skip or 0) + 1
+        self._patience = _PATIENCE_FOR_TAGS if options.pivot else _PATIENCE
         self._rest = self._read()
         self.head = Chunk(b"", self._first_line)
         self.extend_head()

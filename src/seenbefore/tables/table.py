@@ -15,8 +15,8 @@ from seenbefore._utils.files import scratch_file
 from seenbefore._utils.limits import MAX_CHANNELS
 from seenbefore.io.cells import quoted
 from seenbefore.io.column_roles import Role
-from seenbefore.tables.columns import BlendWatch, Selection, role_of_late
-from seenbefore.tables.request import Heading, TableOptions
+from seenbefore.tables.columns import BlendDetector, Selection, role_of_late
+from seenbefore.tables.options import Heading, TableOptions
 from seenbefore.tables.source import Batch, Source, column_of
 from seenbefore.tables.values import ChannelReader
 
@@ -92,30 +92,30 @@ class Table:
     """
 
     def __init__(
-        self, label: str, source: Source, choice: Selection, request: TableOptions, report: Report | None
+        self, label: str, source: Source, selection: Selection, options: TableOptions, report: Report | None
     ) -> None:
-        self._reader = ChannelReader(choice.channels, source, request)
-        self.channels, self.time, self.key_columns = self._reader.channels, choice.time, choice.keys
-        self.by = ", ".join(choice.keys) or None
-        self.skipped = dict(choice.skipped)
+        self._reader = ChannelReader(selection.channels, source, options)
+        self.channels, self.time, self.key_columns = self._reader.channels, selection.time, selection.keys
+        self.by = ", ".join(selection.keys) or None
+        self.skipped = dict(selection.skipped)
         """The columns left out, each with the reason."""
         self.format, self.live = source.format, source.live
         self.progress: float | None = None if source.live else 0.0
         """The share of the input that the blocks so far cover, or None on a live feed."""
-        self._label, self._source, self._choice, self._report = label, source, choice, report
-        self._request = request
-        self._watch = BlendWatch(choice)
+        self._label, self._source, self._selection, self._report = label, source, selection, report
+        self._options = options
+        self._blends = BlendDetector(selection)
         self._first_width = len(self.channels)
         self._width = self._watched = len(source.names)
         # What a live feed's first lines suggested, and later ones may disprove.
-        self._guessed = dict(choice.roles) if source.live and not request.columns else {}
+        self._guessed = dict(selection.roles) if source.live and not options.columns else {}
         self._unfilled = {name for name, role in self._guessed.items() if role is Role.EMPTY}
         self._rows_read = 0
 
     @property
     def notes(self) -> list[str]:
         """Sentences on anything else that was left out or chosen."""
-        return self._source.encoding_notes + self._source.notes + self._choice.notes
+        return self._source.encoding_notes + self._source.notes + self._selection.notes
 
     @property
     def heading(self) -> Heading:
@@ -126,7 +126,7 @@ class Table:
     def blocks(self) -> Iterator[Block]:
         """The rows in order, once. No block is empty."""
         with labelled(self._label):
-            yield from self._backwards() if self._request.reverse else self._forwards()
+            yield from self._backwards() if self._options.reverse else self._forwards()
 
     def _forwards(self) -> Iterator[Block]:
         for rows in self._source.rows():
@@ -135,15 +135,15 @@ class Table:
             if rows.cells.height:
                 self._take_late_columns(rows.cells)
                 values = self.values(rows)
-                self._watch.check(rows.cells[:, : self._watched], values[:, : self._first_width])
-                times = self._choice.times(rows.cells)
-                if self.time and len(self._choice.timing) == 1:
+                self._blends.check(rows.cells[:, : self._watched], values[:, : self._first_width])
+                times = self._selection.times(rows.cells)
+                if self.time and len(self._selection.timing) == 1:
                     times = self._source.as_given(rows.cells, self.time)
                 yield Block(values, times, self._keys(rows.cells), self.heading)
 
     def _take_late_columns(self, cells: pl.DataFrame) -> None:
         for name in cells.columns[self._width :]:
-            role = role_of_late(name, cells, self._request)
+            role = role_of_late(name, cells, self._options)
             if role in (Role.CHANNEL, Role.EMPTY) and len(self.channels) < MAX_CHANNELS:
                 self._reader.add(name)
                 if role is Role.EMPTY:
@@ -173,7 +173,7 @@ class Table:
         values, bad_cells = self._reader.read(rows.cells)
         unit = self._source.unit
         faults = {row: f"{unit} {rows.lines[row]}: {fault}" for row, fault in rows.faults.items()}
-        notices = self._second_thoughts(rows, values)
+        notices = self._recheck_guesses(rows, values)
         for row, name, problem in bad_cells:
             message = f"{unit} {rows.cell_lines.get(name, rows.lines)[row]}, column {quoted(name)}: {problem}"
             if name not in self._unfilled:
@@ -194,7 +194,7 @@ class Table:
             for message in messages:
                 self._report(message)
 
-    def _second_thoughts(self, rows: Batch, values: Floats) -> list[str]:
+    def _recheck_guesses(self, rows: Batch, values: Floats) -> list[str]:
         """Check what a live feed's first lines suggested about its columns against these rows."""
         self._unfilled = {
             name for name in self._unfilled if np.isnan(values[:, self.channels.index(name)]).all()

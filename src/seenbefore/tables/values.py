@@ -11,7 +11,7 @@ from seenbefore._utils.checks import Floats
 from seenbefore._utils.limits import MAX_VALUE
 from seenbefore.io.cells import BOOLEANS, MINUS, MISSING, SPACERS, SWITCHES, number_pattern, quoted, unit_of
 from seenbefore.io.words import Vocabulary, are_words, coded, is_open
-from seenbefore.tables.request import TableOptions
+from seenbefore.tables.options import TableOptions
 from seenbefore.tables.source import Source, column_of, first_cells, without_missing
 
 _PATTERNS = {mark: f"^{number_pattern(mark)}$" for mark in ".,"}
@@ -29,29 +29,29 @@ class ChannelReader:
     else that of the others.
     """
 
-    def __init__(self, channels: Sequence[str], source: Source, request: TableOptions) -> None:
+    def __init__(self, channels: Sequence[str], source: Source, options: TableOptions) -> None:
         self.channels: list[str] = []
         self.vocabularies: dict[str, Vocabulary] = {}
         """Of the channels that may hold words. One that proves to hold numbers is taken out."""
         self._separator, self._live = source.separator, source.live
-        self._request, self._missing = request, request.missing
+        self._options, self._missing = options, options.missing
         self._marks = np.empty(0, "U1")
         self._units: list[str] = []
         self._votes: list[list[str]] = []
         for name in channels:
             self.add(name)
-        codes = pl.Series([word.replace(",", ".") for word in request.missing], dtype=pl.String)
+        codes = pl.Series([word.replace(",", ".") for word in options.missing], dtype=pl.String)
         # Parquet may hold a code such as -999.9 in fewer digits.
         self._codes = np.concatenate([codes.cast(dtype, strict=False) for dtype in (pl.Float64, pl.Float32)])
 
     def add(self, name: str) -> None:
         """A channel may hold words if it has before, or if it is new and the user named it."""
         self.channels.append(name)
-        self._marks = np.append(self._marks, "." if self._separator is None else self._request.decimal or "")
+        self._marks = np.append(self._marks, "." if self._separator is None else self._options.decimal or "")
         self._units.append("")
         self._votes.append([])
-        known = self._request.known
-        if name in known.words or (self._request.columns and name not in known.channels):
+        known = self._options.known
+        if name in known.words or (self._options.columns and name not in known.channels):
             self.vocabularies[name] = known.words.get(name, ())
 
     def read(self, cells: pl.DataFrame) -> tuple[Floats, list[BadCell]]:

@@ -13,7 +13,7 @@ from seenbefore.io.cells import quoted
 from seenbefore.tables.dialect import Record
 from seenbefore.tables.layout import find_layout
 from seenbefore.tables.names import listed, matching
-from seenbefore.tables.request import TableOptions
+from seenbefore.tables.options import TableOptions
 from seenbefore.tables.source import Batch, Source, TooLittleError
 
 _BATCH_CELLS = 200_000
@@ -23,20 +23,20 @@ class Workbook(Source):
     format = "xlsx"
     unit = "row"
 
-    def __init__(self, file: BinaryIO, request: TableOptions) -> None:
+    def __init__(self, file: BinaryIO, options: TableOptions) -> None:
         super().__init__()
         self._done = 0
         try:
             if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_WORKBOOK_BYTES:
                 raise InputError(f"unpacked, it passes the limit of {MAX_WORKBOOK_BYTES >> 20} MiB; use CSV")
             file.seek(0)
-            self._choose_sheet(calamine.CalamineWorkbook.from_filelike(file), request)
+            self._choose_sheet(calamine.CalamineWorkbook.from_filelike(file), options)
         except (zipfile.BadZipFile, calamine.CalamineError) as error:
             raise InputError(f"it is a zip archive but no readable xlsx workbook ({error})") from None
 
-    def _choose_sheet(self, book: calamine.CalamineWorkbook, request: TableOptions) -> None:
+    def _choose_sheet(self, book: calamine.CalamineWorkbook, options: TableOptions) -> None:
         """Take the sheet asked for, or the visible one with the longest table."""
-        wanted = request.sheet
+        wanted = options.sheet
         visible = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
         names = visible if wanted is None else matching(wanted, book.sheet_names)
         if wanted is not None and not names:
@@ -46,7 +46,7 @@ class Workbook(Source):
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             if best is None or sheet.height > best[0].height:
                 try:
-                    best = sheet, find_layout(_head(islice(_records(sheet), request.skip, None)), request)
+                    best = sheet, find_layout(_head(islice(_records(sheet), options.skip, None)), options)
                 except TooLittleError:
                     continue
         if best is None:

@@ -36,8 +36,9 @@ def of_numbers(numbers: Floats, reading: Reading) -> Parsed:
         reading = reading._replace(unit=unit, first=first, reach=2.0 if unit == PLAIN else None)
         known = known[1:] if unit == PLAIN else known  # The first may be a stray.
     if not reading.is_stated and len(known):
-        check = _unless_clock if reading.unit == PLAIN else _unless_count
-        reading = check(np.append(reading.doubts, known) if reading.doubts else known, reading)
+        reading = (
+            _watch_for_clock(known, reading) if reading.unit == PLAIN else _watch_for_count(known, reading)
+        )
     seconds, kind = _seconds(numbers, reading)
     return Parsed(seconds, 0.0, reading.of_kind(kind))
 
@@ -77,19 +78,24 @@ def _unit_of(number: float) -> str:
     return PLAIN
 
 
-def _unless_clock(numbers: Floats, reading: Reading) -> Reading:
-    """Small numbers that leap to two Unix times near each other were a clock that had not been set."""
+def _watch_for_clock(numbers: Floats, reading: Reading) -> Reading:
+    """Small numbers that leap to Unix times, and stay there, were a clock that had not been set."""
     if reading.reach is None:
         return reading
-    if numbers.max() >= _FIRST_SET:
-        seconds = _of_unix(numbers, 1.0)
-        is_set = (seconds >= _FIRST_SET) & (seconds <= _LAST_SET)
-        reaches = np.maximum(_rounded_up(np.maximum.accumulate(np.where(is_set, 0, numbers))), reading.reach)
-        leaps = np.flatnonzero(is_set & (numbers > _LEAP * reaches))
-        if (steps := np.diff(np.unique(seconds[leaps]))).min(initial=np.inf) < _LONGEST_STEP:
-            return reading._replace(unit=_unit_of(numbers.item(leaps[0])), reach=None, doubts=())
-        if len(leaps) and not len(steps) and numbers[leaps[0]] > _LEAP * reaches[-1]:
-            return reading._replace(reach=reaches.item(-1), doubts=(numbers.item(leaps[0]),))
+    if (greatest := numbers.max()) < _FIRST_SET:
+        return reading._replace(reach=max(reading.reach, float(_rounded_up(greatest))))
+    numbers = np.append(reading.doubts, numbers)
+    seconds = _of_unix(numbers, 1.0)
+    is_set = (seconds >= _FIRST_SET) & (seconds <= _LAST_SET)
+    reaches = np.maximum(_rounded_up(np.maximum.accumulate(np.where(is_set, 0, numbers))), reading.reach)
+    if (leaps := is_set & (numbers > _LEAP * reaches)).any():
+        first = leaps.argmax()
+        later = first + np.flatnonzero(numbers[first:] > _LEAP * reaches[first])
+        steps = np.diff(np.unique(seconds[later]))
+        if not len(steps):
+            return reading._replace(reach=reaches.item(-1), doubts=(numbers.item(first),))
+        if is_set[later].mean() > 0.75 and steps.min() < _LONGEST_STEP:
+            return reading._replace(unit=_unit_of(numbers.item(first)), reach=None, doubts=())
     return reading._replace(reach=max(reading.reach, float(_rounded_up(numbers.max()))), doubts=())
 
 
@@ -98,9 +104,11 @@ def _rounded_up(numbers: Floats) -> Floats:
     return np.asarray(np.ldexp(1.0, np.frexp(np.maximum(numbers, 1))[1]))
 
 
-def _unless_count(numbers: Floats, reading: Reading) -> Reading:
+def _watch_for_count(numbers: Floats, reading: Reading) -> Reading:
     """Numbers that go on through the 32nd of a month, or past the year 3000, were never dates."""
     unit = str(reading.unit)
+    if reading.doubts:
+        numbers = np.append(reading.doubts, numbers)
     if unit in DIGIT_UNITS:
         digits = numbers * DIGIT_UNITS[unit]
         is_misfit = (digits >= 1900e10) & np.isnan(_of_digits(digits))

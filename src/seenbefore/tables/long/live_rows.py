@@ -31,7 +31,7 @@ class _Held:
         """By how many polls a reading may be late, and still find its row."""
 
 
-class Gatherer:
+class RowAssembler:
     def __init__(self, tags: Sized, *, has_time: bool) -> None:
         """A row is whole once it has as many tags as `tags`, which may grow."""
         self._tags = tags
@@ -76,7 +76,7 @@ class Gatherer:
 
     def remember(self, readings: Iterable[tuple[Any, ...]]) -> None:
         """Note readings that were widened elsewhere, in case they come again."""
-        other = Gatherer(self._tags, has_time=bool(self._first_key))
+        other = RowAssembler(self._tags, has_time=bool(self._first_key))
         other.take(readings, are_last=True)
         self._given = OrderedDict(sorted((self._given | other._given).items(), key=lambda item: item[0][0]))
 

@@ -20,11 +20,11 @@ from seenbefore.io.column_names import names_value
 from seenbefore.io.column_roles import Role
 from seenbefore.tables.columns import Selection, choose_columns
 from seenbefore.tables.long.external_sort import Sorter
-from seenbefore.tables.long.live_rows import REMEMBERED_CELLS, Gatherer, Row
+from seenbefore.tables.long.live_rows import REMEMBERED_CELLS, Row, RowAssembler
 from seenbefore.tables.long.passes import Passes
 from seenbefore.tables.long.readings import key_fields, read
 from seenbefore.tables.names import find, listed, matching, unique_names
-from seenbefore.tables.request import TableOptions
+from seenbefore.tables.options import TableOptions
 from seenbefore.tables.source import Batch, Source, TooLittleError, text_frame
 
 _SETTLED_READINGS = 3  # A live feed's tags are taken as known once each has come so often,
@@ -35,19 +35,19 @@ _BULK_READINGS = 2000
 
 
 def pivoted(
-    long: Source, request: TableOptions, stack: ExitStack, *, can_wait: bool
+    long: Source, options: TableOptions, stack: ExitStack, *, can_wait: bool
 ) -> tuple[Source, TableOptions]:
     """The wide table, and what is left to ask of it. A name that is no column of the long one is a tag."""
-    (columns, asked), (ignore, ignored) = _parted(request.columns, long), _parted(request.ignore, long)
-    choice = _long_choice(long, replace(request, columns=columns, ignore=ignore, keep_constants=False))
-    expected = asked or request.known.channels  # A feed's first lines may lack slow tags.
-    wide = _Feed(long, choice, asked, expected, can_wait) if long.live else _File(long, choice, asked, stack)
+    (columns, asked), (ignore, ignored) = _parted(options.columns, long), _parted(options.ignore, long)
+    selection = _select_in_long(long, replace(options, columns=columns, ignore=ignore, keep_constants=False))
+    given, known = (long, selection, asked), options.known.channels
+    wide = _Feed(*given, known, can_wait) if long.live else _File(*given, stack)
     tags = list(wide.columns)
     # A tag to ignore need not be there, if a feed may bring it yet or others were chosen.
     ignored = [name for name in ignored if matching(name, tags) or not (long.live or asked)]
     columns, ignore = ([wide.columns[find(name, tags)] for name in part] for part in (asked, ignored))
-    time, reverse = choice.time, request.reverse and choice.time is None
-    return wide, replace(request, columns=columns, ignore=ignore, time=time, pivot=(), reverse=reverse)
+    time, reverse = selection.time, options.reverse and selection.time is None
+    return wide, replace(options, columns=columns, ignore=ignore, time=time, pivot=(), reverse=reverse)
 
 
 def _parted(names: Sequence[str], long: Source) -> tuple[list[str], list[str]]:
@@ -56,32 +56,33 @@ def _parted(names: Sequence[str], long: Source) -> tuple[list[str], list[str]]:
     return columns, [name for name in names if name not in columns]
 
 
-def _long_choice(long: Source, request: TableOptions) -> Selection:
+def _select_in_long(long: Source, options: TableOptions) -> Selection:
     """Columns named for the values are taken whatever they hold: the first tags may be text, or times."""
-    used = [*request.ignore, *request.by, *request.pivot, request.time or ""]
+    used = [*options.ignore, *options.by, *options.pivot, options.time or ""]
     taken = {name for wanted in used for name in matching(wanted, long.names)}
     named = [name for name in long.names if names_value(name) and name not in taken]
     plain = [name for name in named if name.lower() != "state"]
     sample = long.sample()
-    choice = choose_columns(long, sample, replace(request, columns=request.columns or plain or named))
+    selection = choose_columns(long, sample, replace(options, columns=options.columns or plain or named))
     # Beside columns of numbers, `state` is just one more column.
-    is_sure = request.columns or plain or not choice.left_out_as(Role.CHANNEL)
-    return choice if is_sure else choose_columns(long, sample, request)
+    is_sure = options.columns or plain or not selection.left_out_as(Role.CHANNEL)
+    return selection if is_sure else choose_columns(long, sample, options)
 
 
 class _Wide(Source):
     columns: dict[str, str]
     """The name of each channel's column."""
 
-    def __init__(self, long: Source, choice: Selection, asked: list[str]) -> None:
+    def __init__(self, long: Source, selection: Selection, asked: list[str]) -> None:
         super().__init__()
         self.format, self.unit, self.separator, self.live = long.format, long.unit, long.separator, long.live
-        self._long, self._choice, self._asked, self._keys = long, choice, asked, key_fields(choice)
-        self._given = [*filter(None, [choice.time]), *choice.keys]
+        self._long, self._selection, self._asked, self._keys = long, selection, asked, key_fields(selection)
+        self._given = [*filter(None, [selection.time]), *selection.keys]
         self._counts: Counter[str] = Counter()
-        rest = f", and not from {listed(choice.skipped)}" if choice.skipped else ""
-        taken = f"The tags in {listed(choice.tags)} take their values from {listed(choice.channels)}{rest}."
-        self.encoding_notes, self.notes = long.encoding_notes, [*long.notes, *choice.notes, taken]
+        rest = f", and not from {listed(selection.skipped)}" if selection.skipped else ""
+        tags, values = listed(selection.tags), listed(selection.channels)
+        taken = f"The tags in {tags} take their values from {values}{rest}."
+        self.encoding_notes, self.notes = long.encoding_notes, [*long.notes, *selection.notes, taken]
 
     def as_given(self, cells: pl.DataFrame, name: str) -> pl.Series:
         return self._long.as_given(cells, name)
@@ -90,7 +91,7 @@ class _Wide(Source):
         self._counts.update(dict(readings.group_by("channel", maintain_order=True).len().iter_rows()))
         if len(self._counts) > (most := MAX_COLUMNS if self._asked else MAX_TAGS):
             raise InputError(
-                f"--pivot finds over {most:,} tags in {listed(self._choice.tags)}; "
+                f"--pivot finds over {most:,} tags in {listed(self._selection.tags)}; "
                 f"{'' if self._asked else 'choose some with --columns, or '}track each apart with --by"
             )
 
@@ -145,10 +146,10 @@ class _Wide(Source):
 class _File(_Wide):
     """Read once, to learn its tags. Its readings then come back by pass of the clock, and by time in each."""
 
-    def __init__(self, long: Source, choice: Selection, asked: list[str], stack: ExitStack) -> None:
-        super().__init__(long, choice, asked)
+    def __init__(self, long: Source, selection: Selection, asked: list[str], stack: ExitStack) -> None:
+        super().__init__(long, selection, asked)
         self._sorter, passes = Sorter(stack.enter_context(scratch_file())), Passes(self._keys)
-        for readings, _ in read(long, self._choice):
+        for readings, _ in read(long, self._selection):
             self._count(readings)
             if asked:
                 tags = readings["channel"].unique().to_list()
@@ -181,11 +182,12 @@ class _Feed(_Wide):
     progress = None
 
     def __init__(
-        self, long: Source, choice: Selection, asked: list[str], expected: Sequence[str], can_wait: bool
+        self, long: Source, selection: Selection, asked: list[str], known: Sequence[str], can_wait: bool
     ) -> None:
-        super().__init__(long, choice, asked)
-        self._head = next(read(long, self._choice))[0]
+        super().__init__(long, selection, asked)
+        self._head = next(read(long, self._selection))[0]
         self._count(self._head)
+        expected = asked or known  # The first lines may lack slow tags.
         awaited = [name for name in expected if not matching(name, list(self._counts))]
         if can_wait and not self._is_settled(expected, awaited):
             raise TooLittleError("its tags are not known yet")
@@ -201,13 +203,13 @@ class _Feed(_Wide):
         return not awaited if expected else len(counts) > 1 and min(counts) >= _SETTLED_READINGS
 
     def sample(self) -> pl.DataFrame:
-        gatherer = Gatherer(self.columns, has_time=self._choice.time is not None)
-        return next(self._joined(gatherer.take(self._chosen(self._head), are_last=True))).cells
+        assembler = RowAssembler(self.columns, has_time=self._selection.time is not None)
+        return next(self._joined(assembler.take(self._chosen(self._head), are_last=True))).cells
 
     def rows(self) -> Iterator[Batch]:
-        gatherer, met = Gatherer(self.columns, has_time=self._choice.time is not None), set[str]()
+        assembler, met = RowAssembler(self.columns, has_time=self._selection.time is not None), set[str]()
         latest, passed = -np.inf, deque[pl.DataFrame]()
-        for readings, notices in read(self._long, self._choice):
+        for readings, notices in read(self._long, self._selection):
             if notices:
                 yield Batch(pl.DataFrame(), np.empty(0, np.int64), notices=notices)
             self._meet(readings, met)
@@ -216,18 +218,18 @@ class _Feed(_Wide):
                 # Readings in order can be widened at once, but for those whose rows other batches may share.
                 end = int(moments.searchsorted(moments[-1]))
                 start = min(int(moments.searchsorted(moments[0], "right")), end)
-                yield from self._joined(gatherer.take(self._chosen(readings[:start]), are_last=start > 0))
+                yield from self._joined(assembler.take(self._chosen(readings[:start]), are_last=start > 0))
                 yield from self._widened(readings[start:end])
                 passed.append(readings[start:end])
                 while sum(map(len, passed)) - len(passed[0]) > REMEMBERED_CELLS:
                     passed.popleft()
                 readings = readings[end:]
             elif passed and (np.diff(moments, prepend=latest) < 0).any():
-                gatherer.remember(self._chosen(pl.concat(passed)))
+                assembler.remember(self._chosen(pl.concat(passed)))
                 passed.clear()
             latest = moments.max(initial=latest)
-            yield from self._joined(gatherer.take(self._chosen(readings)))
-        yield from self._joined(gatherer.take((), are_last=True))
+            yield from self._joined(assembler.take(self._chosen(readings)))
+        yield from self._joined(assembler.take((), are_last=True))
 
     def _meet(self, readings: pl.DataFrame, met: set[str]) -> None:
         """Give each new tag its column."""

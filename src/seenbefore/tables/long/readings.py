@@ -14,74 +14,74 @@ from seenbefore._utils.errors import InputError
 from seenbefore.io.cells import quoted
 from seenbefore.io.times.columns import read_column, rough_seconds
 from seenbefore.io.times.reading import Kind, Reading
-from seenbefore.tables.columns import BlendWatch, Selection
+from seenbefore.tables.columns import BlendDetector, Selection
 from seenbefore.tables.names import listed
 from seenbefore.tables.source import Batch, Source, column_of
 
 Fields = dict[str, pl.Series]
 
 
-def key_fields(choice: Selection) -> list[str]:
-    return [str(place) for place, _ in enumerate(choice.keys, choice.time is not None)]
+def key_fields(selection: Selection) -> list[str]:
+    return [str(place) for place, _ in enumerate(selection.keys, selection.time is not None)]
 
 
-def read(source: Source, choice: Selection) -> Iterator[tuple[pl.DataFrame, list[str]]]:
+def read(source: Source, selection: Selection) -> Iterator[tuple[pl.DataFrame, list[str]]]:
     """Each batch's readings, and notices. A faulty line stops a file, and is left out of a live feed."""
-    keys, watch, rounds = key_fields(choice), BlendWatch(choice), _Rounds()
-    reading, turns = _reading_of(source, choice), 0
+    keys, watch, rounds = key_fields(selection), BlendDetector(selection), _Rounds()
+    reading, turns = _reading_of(source, selection), 0
     for rows in source.rows():
-        fields, cells = _placed(rows, choice, reading), rows.cells
-        faults = _unplaced(fields, choice) | rows.faults
+        fields, cells = _placed(rows, selection, reading), rows.cells
+        faults = _unplaced(fields, selection) | rows.faults
         messages = [f"{source.unit} {rows.lines[row]}: {faults[row]}" for row in sorted(faults)]
         if faults and not source.live:
             raise InputError(messages[0])
         if faults:
             is_sound = ~np.isin(np.arange(len(cells)), list(faults))
             fields, cells = pl.DataFrame(fields).filter(is_sound).to_dict(), cells.filter(is_sound)
-        values = {name: column_of(cells, name) for name in choice.channels}
+        values = {name: column_of(cells, name) for name in selection.channels}
         if watch.has_suspects:
             watch.check(cells, np.column_stack(list(map(_rough_numbers, values.values()))))
         if not source.live and len(cells):
             fields["turn"] = fields["channel"].rle_id().cast(pl.Int64) + turns
             turns = fields["turn"][-1]
         readings = _melted(fields, values)
-        if choice.time is None:
+        if selection.time is None:
             readings = readings.with_columns(moment=rounds.number(readings, keys))
         yield readings, rows.notices + [f"{message}; it is left out" for message in messages]
-    if choice.time is None and not source.live:
-        rounds.require_turns(choice.tags)
+    if selection.time is None and not source.live:
+        rounds.require_turns(selection.tags)
 
 
-def _reading_of(source: Source, choice: Selection) -> Reading:
+def _reading_of(source: Source, selection: Selection) -> Reading:
     """How the times are spelled. A file is read as far as it takes to tell the day from the month."""
-    for rows in source.rows() if choice.time is not None and not source.live else ():
-        reading = read_column(choice.times(rows.cells), Reading()).reading
+    for rows in source.rows() if selection.time is not None and not source.live else ():
+        reading = read_column(selection.times(rows.cells), Reading()).reading
         if reading.kind is not Kind.NONE:
             return reading
-        if len(rows.cells) and np.isnan(rough_seconds(choice.times(rows.cells), Reading())).all():
+        if len(rows.cells) and np.isnan(rough_seconds(selection.times(rows.cells), Reading())).all():
             break
     return Reading()
 
 
-def _placed(rows: Batch, choice: Selection, reading: Reading) -> Fields:
+def _placed(rows: Batch, selection: Selection, reading: Reading) -> Fields:
     """Where each line belongs in the wide table."""
-    tags, *more = (column_of(rows.cells, name).cast(pl.String) for name in choice.tags)
+    tags, *more = (column_of(rows.cells, name).cast(pl.String) for name in selection.tags)
     if more:
         joined = pl.concat_str(map(pl.lit, [tags, *more]), separator=" ", ignore_nulls=True)
         tags = pl.select(joined).to_series()
-    given = [column_of(rows.cells, name) for name in choice.keys]
+    given = [column_of(rows.cells, name) for name in selection.keys]
     tags = tags.replace("", None) if (tags == "").any() else tags
     fields = {"channel": tags, "line": pl.Series(rows.lines)}
-    if (times := choice.times(rows.cells)) is not None:
+    if (times := selection.times(rows.cells)) is not None:
         given.insert(0, times)
         fields["moment"] = pl.Series(rough_seconds(times, reading), nan_to_null=True)
     return fields | {str(place): column for place, column in enumerate(given)}
 
 
-def _unplaced(fields: Fields, choice: Selection) -> dict[int, str]:
-    needs = {"channel": f"tag in {quoted(choice.tags[0])}"}
-    if choice.time is not None:
-        needs["moment"] = f"time that can be read in {quoted(choice.time)}"
+def _unplaced(fields: Fields, selection: Selection) -> dict[int, str]:
+    needs = {"channel": f"tag in {quoted(selection.tags[0])}"}
+    if selection.time is not None:
+        needs["moment"] = f"time that can be read in {quoted(selection.time)}"
     lacking = [name for name in needs if fields[name].has_nulls()]
     return {row: f"it has no {needs[name]}" for name in lacking for row in fields[name].is_null().arg_true()}
 

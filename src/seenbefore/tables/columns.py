@@ -2,16 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
+import numpy as np
 import polars as pl
 
+from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.limits import MAX_CHANNELS
 from seenbefore.io import column_roles
+from seenbefore.io.blends import BlendError, Suspects, separating
 from seenbefore.io.cells import DOTTED_CLOCK, MIDNIGHT, quoted
 from seenbefore.io.column_roles import Role, Sample
+from seenbefore.io.times.columns import rough_seconds
+from seenbefore.io.times.reading import Reading
 from seenbefore.tables.names import find, matching
-from seenbefore.tables.request import Request
+from seenbefore.tables.options import TableOptions
 from seenbefore.tables.source import (
     Source,
     TooLittleError,
@@ -22,11 +29,13 @@ from seenbefore.tables.source import (
     without_missing,
 )
 
-LEFT_OUT_BEFORE = "left out before"
+_TAIL_ROWS = 2000  # Kept from earlier rows, to compare the next ones with.
+_WATCHED_ROWS = 200  # After a new value, since its first rows prove little.
+_MOST_VALUES = 10_000  # A column with more is free text.
 
 
 @dataclass(frozen=True)
-class Choice:
+class Selection:
     channels: list[str]
     timing: list[str]
     """The time, or a date and a time of day, or neither."""
@@ -44,8 +53,8 @@ class Choice:
     def notes(self) -> list[str]:
         return [f"The time joins {' and '.join(map(quoted, self.timing))}."] if len(self.timing) > 1 else []
 
-    def left_out_as(self, role: Role) -> list[str]:
-        return [name for name in self.skipped if self.roles.get(name) is role]
+    def left_out_as(self, *roles: Role) -> list[str]:
+        return [name for role in roles for name in self.skipped if self.roles.get(name) is role]
 
     def times(self, cells: pl.DataFrame) -> pl.Series | None:
         parts = [column_of(cells, name) for name in self.timing]
@@ -57,11 +66,11 @@ class Choice:
         return date.str.replace(MIDNIGHT, "") + " " + clock.str.replace(DOTTED_CLOCK, "$1:$2:$3")
 
 
-def choose_columns(source: Source, sample: pl.DataFrame, request: Request) -> Choice:
-    ignored, asked, timing, keys, tags = given = _named_columns(sample, request)
-    cells, constants = _look(source, sample, {name for part in given for name in part}, request.missing)
+def choose_columns(source: Source, sample: pl.DataFrame, options: TableOptions) -> Selection:
+    ignored, asked, timing, keys, tags = given = _named_columns(sample, options)
+    cells, constants = _scan_columns(source, sample, set().union(*given), options.missing)
     samples = {name: Sample.of_text(first) for name, first in cells.items()}
-    kept = [] if asked else [name for name in samples if name in request.known.channels]
+    kept = [] if asked else [name for name in samples if name in options.known.channels]
     roles = column_roles.judge(
         samples,
         [name for name in source.names if name not in keys + tags],
@@ -79,44 +88,41 @@ def choose_columns(source: Source, sample: pl.DataFrame, request: Request) -> Ch
     # A live feed cannot look ahead to see whether an empty column stays so.
     wanted = (Role.CHANNEL, Role.EMPTY) if source.live and not tags else (Role.CHANNEL,)
     found = [name for name, role in roles.items() if role in wanted]
-    before = [name for name in found if name in request.known.left_out]
+    before = [name for name in found if name in options.known.left_out]
     found = [name for name in found if name not in before]
-    channels = asked or [name for name in found if request.keep_constants or name not in constants] or found
+    channels = asked or [name for name in found if options.keep_constants or name not in constants] or found
     roles |= {name: Role.CONSTANT for name in constants if name in clocks + found}
+    roles |= dict.fromkeys(before, Role.LEFT_OUT_BEFORE)
     skipped = {
-        name: "ignored" if name in ignored else (Role.CHANNEL if asked else roles[name]).value
+        name: (Role.IGNORED if name in ignored else Role.UNASKED if asked else roles[name]).value
         for name in source.names
         if name not in (*channels, *timing, *keys, *tags)
     }
-    skipped |= dict.fromkeys(() if asked else before, LEFT_OUT_BEFORE)
     _require_channels(channels, skipped | dict.fromkeys(timing, "the time") | dict.fromkeys(keys, "a key"))
-    roles = {
-        name: role for name, role in roles.items() if is_plain(sample[name].dtype) and name not in before
-    }
-    return Choice(channels, timing, keys, tags, skipped, roles)
+    roles = {name: role for name, role in roles.items() if is_plain(sample[name].dtype)}
+    return Selection(channels, timing, keys, tags, skipped, roles)
 
 
-def role_of_late(name: str, cells: pl.DataFrame, request: Request) -> Role | str:
-    """What a column that appears further down is taken for, or why it is not judged."""
-    if matching(name, request.ignore):
-        return "ignored"
-    if matching(name, request.columns or request.known.channels):
+def role_of_late(name: str, cells: pl.DataFrame, options: TableOptions) -> Role:
+    """What a column that appears further down is taken for."""
+    if matching(name, options.ignore):
+        return Role.IGNORED
+    if matching(name, options.columns or options.known.channels):
         return Role.CHANNEL
-    if request.columns or name in request.known.left_out:
-        return Role.CHANNEL.value if request.columns else LEFT_OUT_BEFORE
-    first = first_cells(column_of(cells, name), column_roles.sample_length(cells.width), request.missing)
-    return column_roles.judge({name: Sample.of_text(first)}, cells.columns, keys=None, has_channels=True)[
-        name
-    ]
+    if options.columns or name in options.known.left_out:
+        return Role.UNASKED if options.columns else Role.LEFT_OUT_BEFORE
+    first = first_cells(column_of(cells, name), column_roles.sample_length(cells.width), options.missing)
+    samples = {name: Sample.of_text(first)}
+    return column_roles.judge(samples, cells.columns, keys=None, has_channels=True)[name]
 
 
-def _named_columns(sample: pl.DataFrame, request: Request) -> list[list[str]]:
+def _named_columns(sample: pl.DataFrame, options: TableOptions) -> list[list[str]]:
     """Those to ignore, the channels, the times, the keys and the tags, as the table spells them."""
-    names, time = sample.columns, request.time
+    names, time = sample.columns, options.time
     timing = [] if time is None else [time] if matching(time, names) else time.split(",", 1)
     # A channel that has been tracked is no misspelling, if this table lacks it.
-    columns = [n for n in request.columns if matching(n, names) or not matching(n, request.known.channels)]
-    parts = (dict.fromkeys(request.ignore), columns or request.columns, timing, request.by, request.pivot)
+    columns = [n for n in options.columns if matching(n, names) or not matching(n, options.known.channels)]
+    parts = (dict.fromkeys(options.ignore), columns or options.columns, timing, options.by, options.pivot)
     ignored, *used = [[find(name, names) for name in part] for part in parts]
     every = [name for part in used for name in part]
     for name in every:
@@ -137,7 +143,7 @@ def _require_channels(channels: list[str], others: dict[str, str]) -> None:
         )
 
 
-def _look(
+def _scan_columns(
     source: Source, sample: pl.DataFrame, given: set[str], missing: Sequence[str]
 ) -> tuple[dict[str, list[str]], list[str]]:
     """The other columns' first cells, however far down a file they are, and those that never change."""
@@ -150,3 +156,36 @@ def _look(
         if all(cells.values()) and not constants:
             break
     return cells, constants
+
+
+class BlendDetector:
+    """Applies the rule for blended series to the rows around each new value of a column that is left out."""
+
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+        self._texts, self._identifiers = map(selection.left_out_as, (Role.TEXT, Role.IDENTIFIER))
+        self._seen: dict[str, set[Any]] = {name: set() for name in self._texts + self._identifiers}
+        self._tail: tuple[pl.DataFrame, Floats] | None = None
+        self._rows_to_watch = 0
+        self.has_suspects = bool(self._seen)
+
+    def check(self, cells: pl.DataFrame, values: Floats) -> None:
+        if not self.has_suspects:
+            return
+        for name, seen in self._seen.items():
+            if len(seen) < _MOST_VALUES and (new := set(column_of(cells, name).unique().to_list()) - seen):
+                seen |= new
+                self._rows_to_watch = len(cells) + _WATCHED_ROWS
+        is_watched, self._rows_to_watch = self._rows_to_watch > 0, self._rows_to_watch - len(cells)
+        if self._tail is not None:
+            cells, values = pl.concat([self._tail[0], cells]), np.concatenate([self._tail[1], values])
+        self._tail = cells.tail(_TAIL_ROWS).rechunk(), values[-_TAIL_ROWS:].copy()
+        if is_watched and any(len(seen) > 1 for seen in self._seen.values()):
+            self._examine(cells, values)
+
+    def _examine(self, cells: pl.DataFrame, values: Floats) -> None:
+        selection, kinds = self._selection, (self._texts, self._identifiers)
+        suspects = Suspects(*({name: column_of(cells, name).to_list() for name in names} for names in kinds))
+        seconds = partial(rough_seconds, selection.times(cells), Reading()) if selection.time else None
+        if names := separating(suspects, codes_of(cells, selection.keys + selection.tags), seconds, values):
+            raise BlendError(suspects, names, selection.keys, selection.tags)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ import polars as pl
 from seenbefore._utils.errors import InputError
 from seenbefore.io.cells import quoted
 from seenbefore.tables.lines import LONG_LINE, LONG_LINE_FAULT, Chunk, Lines, count
-from seenbefore.tables.names import matching, require_few_columns
-from seenbefore.tables.source import Rows, Source, TooLittleError, column_of, text_frame
+from seenbefore.tables.names import find, matching, require_few_columns
+from seenbefore.tables.options import TableOptions
+from seenbefore.tables.source import Batch, Source, TooLittleError, column_of, text_frame
 
 
 class _Number(str):
@@ -49,8 +50,12 @@ class JsonLines(Source):
         if not self.names:
             raise TooLittleError("no line is a JSON object or array with anything in it")
 
-    def expect(self, keys: Sequence[str]) -> None:
-        """Add keys that later lines of a live feed may hold."""
+    def await_keys(self, options: TableOptions) -> None:
+        """A feed's first lines may lack some keys. If they have none of those asked for, it is a typo."""
+        if options.columns and not any(matching(name, self.names) for name in options.columns):
+            find(options.columns[0], self.names)
+        goes_on = not options.columns and not set(options.known.channels).isdisjoint(self.names)
+        keys = [*options.columns, *options.ignore, *(options.known.channels if goes_on else ())]
         awaited = [key for key in dict.fromkeys(keys) if not matching(key, self.names)]
         self.names += awaited
         self.notes += [f"No line has had the key {quoted(key)} so far." for key in awaited]
@@ -59,7 +64,7 @@ class JsonLines(Source):
     def progress(self) -> float | None:
         return self._lines.progress
 
-    def rows(self) -> Iterator[Rows]:
+    def rows(self) -> Iterator[Batch]:
         for chunk in self._lines.chunks():
             rows = None if self.live and chunk.is_short else self._in_bulk(chunk)
             yield rows or self._line_by_line(chunk)
@@ -102,7 +107,7 @@ class JsonLines(Source):
         except (RecursionError, UnicodeError):
             return "it is nested too deeply, or holds an escape that is no character"
 
-    def _in_bulk(self, chunk: Chunk) -> Rows | None:
+    def _in_bulk(self, chunk: Chunk) -> Batch | None:
         """Read a chunk with Polars, or give None if it holds anything that needs a look at each line."""
         data = chunk.data
         if not self.names or any(mark in data for mark in (b"[", b" :", b"\t:")):
@@ -119,9 +124,9 @@ class JsonLines(Source):
             )
         if not cells.height == count(data, "\n") == count(data, "{") or data.count(b'":') != known:
             return None
-        return Rows(cells, np.arange(chunk.first_line, chunk.first_line + cells.height))
+        return Batch(cells, np.arange(chunk.first_line, chunk.first_line + cells.height))
 
-    def _line_by_line(self, chunk: Chunk) -> Rows:
+    def _line_by_line(self, chunk: Chunk) -> Batch:
         records: list[dict[str, str | None]] = []
         lines, faults, notices = [], {}, []
         known = set(self.names)
@@ -141,7 +146,7 @@ class JsonLines(Source):
             records.append(record)
             lines.append(number)
         table = [[record.get(name) for name in self.names] for record in records]
-        return Rows(text_frame(table, self.names), np.array(lines, np.int64), faults, notices)
+        return Batch(text_frame(table, self.names), np.array(lines, np.int64), faults, notices)
 
 
 def _flattened(value: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str | None]]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from seenbefore._utils.checks import Floats
+from seenbefore._utils.wording import counted, lasting
 from seenbefore.events import descriptions
 from seenbefore.io.times.reading import Kind
 from seenbefore.io.times.timeline import as_length
@@ -62,6 +63,13 @@ class Regime:
     def spread(self) -> Floats:
         """Each channel's standard deviation."""
         return np.sqrt(np.diag(self.covariance))
+
+
+def usual_visit(regime: Regime) -> str | None:
+    """The tracker's own figure, which `overdue` goes by, as the page and the terminal spell it."""
+    if regime.usual_time is not None:
+        return lasting(regime.usual_time)
+    return None if regime.usual_duration is None else counted(round(regime.usual_duration), "row")
 
 
 def describe(state: State, names: Sequence[str], time_of: Callable[[int], Any], kind: Kind) -> list[Regime]:

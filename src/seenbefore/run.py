@@ -14,7 +14,7 @@ from seenbefore.events import explanations
 from seenbefore.events.change_log import ChangeLog
 from seenbefore.events.events import Event, EventBatch, Segment
 from seenbefore.events.explanations import Explanation
-from seenbefore.events.visits import Gap, Itinerary, Path, Span, gaps_among
+from seenbefore.events.visits import Gap, Path, Span, VisitBuilder, gaps_among
 from seenbefore.io.rows import Rows
 from seenbefore.io.times.timeline import Admission
 from seenbefore.io.words import Words
@@ -23,7 +23,7 @@ from seenbefore.kernel import step
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from seenbefore.report.subjects import TrackerLike
+    from seenbefore.report.protocols import TrackerLike
 
 
 UNTRACKED = -1
@@ -164,8 +164,8 @@ class Run:
         """The rows of `segments`, as named tuples."""
         if not len(self):
             return []
-        itinerary = Itinerary(self.span, self.names)
-        return [*itinerary.change(self._path, self.time_of, self.gaps), itinerary.close()]
+        builder = VisitBuilder(self.span, self.names)
+        return [*builder.change(self._path, self.time_of, self.gaps), builder.close()]
 
     @cached_property
     def hindsight(self) -> NDArray[np.int64]:

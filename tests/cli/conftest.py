@@ -69,4 +69,4 @@ def start():
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr("seenbefore.tables.lines.READ_BYTES", 4000)
-    monkeypatch.setattr("seenbefore.cli.track._ROWS_A_KEY", 50)
+    monkeypatch.setattr("seenbefore.cli.source._ROWS_A_KEY", 50)

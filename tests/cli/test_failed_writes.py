@@ -15,7 +15,7 @@ import pytest
 
 import seenbefore as sb
 from seenbefore.cli.checkpoints import Checkpoints
-from seenbefore.cli.state_file import Saved
+from seenbefore.cli.state_file import Pipeline
 from seenbefore.tables import open_writer, writers
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
@@ -32,7 +32,7 @@ def text(name):
 
 
 def rows_taken():
-    return Saved.load("state").model.rows
+    return Pipeline.load("state").model.rows
 
 
 @contextmanager
@@ -91,7 +91,7 @@ def test_a_killed_feed_that_was_not_learning_learns_nothing_afterwards(pump, com
     expected = sb.Tracker.load("state")
     killed("track - -o out.csv --state state --no-learn", pump)
     expected.update_many(pump[: rows_taken() - len(pump)], learn=False)
-    assert Saved.load("state").model.to_bytes() == expected.to_bytes()
+    assert Pipeline.load("state").model.to_bytes() == expected.to_bytes()
 
 
 def test_naming_after_a_kill_loses_nothing(pump, command, killed):

@@ -9,7 +9,7 @@ from streams import noise
 from timed import every
 
 import seenbefore as sb
-from seenbefore.cli.state_file import Saved
+from seenbefore.cli.state_file import Pipeline
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_silent_keys_leave_the_state(command, pods, small_blocks, source, flags)
     pods.write_csv("pods.csv")
     outputs = "--alerts a.jsonl --segments visits.csv --report page.html -o rows.csv"
     command(f"track {source} --by pod --forget-after 2h --state s {flags} {outputs}", feed=pods.write_csv())
-    saved = Saved.load("s")
+    saved = Pipeline.load("s")
     assert set(saved.model) == set(saved.alerts) == {"web", "db"} and saved.timeline("old") is None
     assert len(pl.read_csv("rows.csv")) == len(pods)
     assert pl.read_csv("visits.csv").filter(pod="old")["end"].to_list() == [100]

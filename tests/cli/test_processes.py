@@ -17,7 +17,7 @@ import pytest
 from waiting import PATIENCE, wait_until
 
 import seenbefore as sb
-from seenbefore.cli.state_file import Saved
+from seenbefore.cli.state_file import Pipeline
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
@@ -141,7 +141,7 @@ def test_kills_at_random_moments_contradict_no_answer(plant, start, command, by)
         return plant[places % len(plant)].with_columns(time=places)
 
     def rows_taken():
-        return sum(tracker.rows for tracker in Saved.load("broken.state").trackers.values())
+        return sum(tracker.rows for tracker in Pipeline.load("broken.state").trackers.values())
 
     taken = 0
     for _ in range(int(os.environ.get("SEENBEFORE_KILLS", 2))):

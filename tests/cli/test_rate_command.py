@@ -7,7 +7,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import seenbefore as sb
-from seenbefore.cli.state_file import Saved
+from seenbefore.cli.request import Request
+from seenbefore.cli.state_file import Pipeline
 from seenbefore.tables import Block
 from seenbefore.tables.request import Heading
 
@@ -72,11 +73,11 @@ def test_the_journal_brings_the_totals_up_to_date(router, command, small_blocks,
     monkeypatch.setattr("seenbefore.cli.checkpoints.Checkpoints._save", lambda _: None)  # As if killed.
     command("track - --rate bytes --state killed", feed=Path("port.csv").read_text())
     assert sb.Tracker.load("killed").rows < 900
-    assert Saved.load("killed").rates.to_bytes() == Saved.load("whole").rates.to_bytes()
+    assert Pipeline.load("killed").rates.to_bytes() == Pipeline.load("whole").rates.to_bytes()
 
 
 def test_a_total_logged_on_change_has_the_rate_zero_while_it_holds():
-    state = Saved.open(None, {}, keyed=False, every=10, rate=["litres"])
+    state = Pipeline.open(Request(files=(), state=None, restart=False, every=10, rate=["litres"], options={}))
     totals, times = np.array([[0.0], [50], [100], [150]]), pl.Series([0, 10, 20, 50])
     block = Block(totals, times, None, Heading(("litres",)))
     answer = state.track(block, state.stamps(block, is_timed=True, opens=True), learn=True)
@@ -98,7 +99,7 @@ def test_unscored_keys_take_no_room(router, command):
     router.with_columns(pl.col("port").replace("b", "c")).write_csv("other.csv")
     command("track other.csv --by port --state state --no-learn -o rows.csv")
     assert pl.read_csv("rows.csv").filter(port="a")["log_density"].count() > 890
-    assert Saved.load("state").rates.timeline("c") is None
+    assert Pipeline.load("state").rates.timeline("c") is None
 
 
 def test_rates_and_totals_are_never_mixed_in_a_state(router, command):

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from seenbefore.cli.journal import Entry
-from seenbefore.cli.state_file import Saved
+from seenbefore.cli.state_file import Pipeline
 from seenbefore.tables import open_table
 
 
@@ -28,7 +28,7 @@ def boiler(pump):
 
 
 def model(path="s.state"):
-    return Saved.load(path).model
+    return Pipeline.load(path).model
 
 
 def alerts(path="alerts.jsonl"):

@@ -110,6 +110,14 @@ def test_a_regime_knows_its_period_even_when_that_is_shorter_than_the_lags():
     assert (np.abs(found / periods - 1) < 0.1).mean() > 0.9
 
 
+@pytest.mark.parametrize(("timescale", "period"), [(64, 150), (128, 300)])
+def test_noise_does_not_shorten_a_period_that_is_longer_than_the_lags(timescale, period):
+    # Noise lowers a wave's persistence, and without the correction these come out a quarter too short.
+    wave = np.sin(2 * np.pi * np.arange(4000) / period)
+    found = np.array([regime_of(wave + 0.2 * noise(4000, seed=seed), timescale).period[0] for seed in SEEDS])
+    assert (np.abs(found / period - 1) < 0.2).mean() >= 0.9
+
+
 def test_a_ripple_on_a_daily_load_is_not_taken_for_its_cycle():
     # Of half-hourly demand, whose ripple spoils the second lag. The day turns only at the lag of 16.
     persistences = {1: 0.43, 2: 0.09, 4: 0.49, 8: 0.33, 16: -0.31, 32: -0.34}

@@ -13,11 +13,10 @@ from rescaling import rescaled, rescaling
 
 import seenbefore as sb
 from seenbefore.cli.segments import HindsightSegmenter
-from seenbefore.events.change_log import ChangeLog, Identities
-from seenbefore.events.visits import Itinerary, Span
+from seenbefore.events.change_log import ChangeLog, History, Identities
+from seenbefore.events.visits import Span, VisitBuilder
 from seenbefore.kernel.labels.ledger import FORGET, MERGE, NEW, RETURN
 from seenbefore.kernel.labels.records import STEP
-from seenbefore.report.history import History
 
 SHOWN = 1
 
@@ -76,7 +75,7 @@ def test_runs_segments_and_pages_equal_relabelling_every_row(script):
         history.add(change_log, span.end)
         if at % 3 == 0:
             history.hindsight()
-    segments = [visit for found in segmenter.finish() for _, visit in found]
+    segments = [visit for found in segmenter.finish() for *_, visit in found]
     assert [(visit.regime, visit.duration) for visit in segments] == visits
     assert [visit.complete for visit in segments] == [0 < at < len(visits) - 1 for at in range(len(visits))]
     found = history.hindsight()
@@ -115,11 +114,11 @@ def test_history_is_bounded(serials):
 
 
 def test_a_live_visit_ends_at_a_rescale_unless_its_id_is_kept():
-    itinerary = Itinerary(Span(0, 0, 100, None, None), {})
+    builder = VisitBuilder(Span(0, 0, 100, None, None), {})
     events = [("new", 1, 0, 10, 12), ("rescale", 1, 1, 15, 15), ("return", 0, 1, 20, 22)]
     events += [("rescale", 2, 0, 30, 30), ("new", 3, 2, 40, 42), ("merge", 0, 3, 45, 45)]
     events += [("new", 4, 0, 50, 52), ("rescale", 5, 4, 60, 60), ("new", 6, 5, 55, 62)]
-    visits = [*itinerary.follow(sb.Event(*event) for event in events), itinerary.close()]
+    visits = [*builder.follow(sb.Event(*event) for event in events), builder.close()]
     assert [(visit.regime, visit.start, visit.end, visit.complete) for visit in visits] == [
         *[(0, 0, 10, False), (1, 10, 20, True), (0, 20, 30, False), (2, 30, 40, False)],
         *[(0, 40, 50, True), (4, 50, 60, False), (6, 60, 100, False)],

@@ -18,7 +18,7 @@ from timed import START, awkward, every, fridge, on_change
 
 import seenbefore as sb
 from seenbefore.cli import main
-from seenbefore.cli.state_file import Saved
+from seenbefore.cli.state_file import Pipeline
 from seenbefore.preprocessing.grid import Grid
 from seenbefore.tables import Block
 from seenbefore.tables.request import Heading
@@ -186,7 +186,7 @@ def test_a_damaged_grid_is_refused(change):
 @pytest.mark.parametrize(("name", "step"), [("grid", 20), ("rates", 10)])
 @pytest.mark.parametrize("start", [150, 200, 300])
 def test_a_released_grid_or_rate_goes_on(name, step, start):
-    state = Saved.load(Path(make.__file__).parent / "0.2.0" / f"{name}.state")
+    state = Pipeline.load(Path(make.__file__).parent / "0.2.0" / f"{name}.state")
     frame = pl.read_csv(make.meters(start, 400).encode())
     totals = frame.select("total").to_numpy().astype(float)
     block = Block(totals, frame["time"], frame["meter"], Heading(("total",)))

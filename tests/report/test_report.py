@@ -15,7 +15,7 @@ import seenbefore as sb
 from seenbefore._utils.wording import lasting
 from seenbefore.cli import main
 from seenbefore.report import Report
-from seenbefore.report.envelope import Buckets, Envelope
+from seenbefore.report.buckets import Buckets, Downsampler
 from seenbefore.report.traits import traits
 
 DAY = 86_400
@@ -40,15 +40,15 @@ def stream_of(page, rows, **keywords):
 
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=24), st.integers(1, 9), st.sets(st.integers(0, 200)))
-def test_an_envelope_holds_each_buckets_extremes_however_the_rows_come(blocks, capacity, breaks):
+def test_a_downsampler_holds_each_buckets_extremes_however_the_rows_come(blocks, capacity, breaks):
     values, breaks = np.random.default_rng(0).normal(size=(sum(blocks), 2)), sorted(breaks)
     values[values > 1] = np.nan
-    envelope = Envelope(0)
+    downsampler = Downsampler(0)
     for rows in np.split(np.arange(len(values)), np.cumsum(blocks)[:-1]):
-        envelope.add(Buckets(rows, rows / 2, values[rows, 0], *[values[rows]] * 4), capacity, breaks)
-    regular = range(0, len(values), envelope.size)
+        downsampler.add(Buckets(rows, rows / 2, values[rows, 0], *[values[rows]] * 4), capacity, breaks)
+    regular = range(0, len(values), downsampler.size)
     starts = sorted({*regular, *(row for row in breaks if row < len(values))})
-    found = envelope.buckets(envelope.size, breaks)
+    found = downsampler.buckets(downsampler.size, breaks)
     assert found.rows.tolist() == (2 * found.times).tolist() == starts
     assert len(regular) <= capacity
     for kept, extreme in ((found.low, np.fmin), (found.high, np.fmax)):

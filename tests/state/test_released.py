@@ -20,7 +20,7 @@ from streams import changes, interrupted, noise, rate
 import seenbefore as sb
 from seenbefore._utils.limits import MAX_FLEET_BYTES
 from seenbefore.cli import main
-from seenbefore.cli.state_file import Saved
+from seenbefore.cli.state_file import Pipeline
 
 STATES = Path(make.__file__).parent
 CONTENTS = [
@@ -41,7 +41,7 @@ def label(value):
 
 
 def opened(path):
-    return pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else Saved.load(path).model
+    return pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else Pipeline.load(path).model
 
 
 @pytest.mark.parametrize(("folder", "entry"), CONTENTS, ids=label)
@@ -123,7 +123,7 @@ def test_a_channel_that_would_not_be_chosen_today_is_still_tracked(release):
 
 @every_release
 def test_the_commands_alerts_go_on_from_where_they_were(release):
-    saved = Saved.load(release / "command.state")
+    saved = Pipeline.load(release / "command.state")
     spikes = make.rows([12], seed=3)
     spikes[[10, 120], 0] = 1e3, 1e5  # The first is in the quiet period of an alert before the save.
     (alert,) = saved.alerts[None].update(saved.model.update_many(spikes))
@@ -231,14 +231,14 @@ def go_on(release, folder, file, flags, feed):
     arguments = ["track", "-", "--state", str(folder / file), "--output", str(folder / "rows.csv"), *flags]
     result = CliRunner().invoke(main, arguments, input=feed, catch_exceptions=False)
     assert result.exit_code == 0, result.output
-    return Saved.load(folder / file).model, pl.read_csv(folder / "rows.csv", try_parse_dates=True)
+    return Pipeline.load(folder / file).model, pl.read_csv(folder / "rows.csv", try_parse_dates=True)
 
 
 @later_releases
 def test_a_killed_feed_has_the_rows_of_its_journal(release, tmp_path):
     shutil.copytree(release, copy := tmp_path / "loaded")
     assert sb.Tracker.load(copy / "killed.state").rows == 50
-    assert Saved.load(copy / "killed.state").model.rows == 60
+    assert Pipeline.load(copy / "killed.state").model.rows == 60
     feed = "time,flow\n" + "".join(f"{make.START + row},{row * 7 % 5}.5\n" for row in range(45, 70))
     tracker, answers = go_on(release, tmp_path, "killed.state", [], feed)
     assert tracker.rows == 70

@@ -1,5 +1,6 @@
-"""Keeping a live feed's state on disk: each block in the journal, and the whole state now and then."""
+"""A live feed's checkpoints: each block goes to the journal, and the whole state to disk now and then."""
 
+import os
 import threading
 import time
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from typing import Self
 
 from seenbefore._utils.atomic import replacing
 from seenbefore.cli.journal import Entry, Journal, Position
-from seenbefore.cli.state_file import Saved
+from seenbefore.cli.state_file import Pipeline
 from seenbefore.cli.terminal import warn
 
 _CHECKPOINT_SECONDS = 2.0
@@ -18,7 +19,7 @@ _CHECKPOINT_SHARE = 0.05  # The most of its time that a large fleet spends on ch
 class Checkpoints:
     """Saves from a thread of its own, so that a slow disk delays no answer and an idle feed is saved too."""
 
-    def __init__(self, path: str | None, state: Saved) -> None:
+    def __init__(self, path: str | None, state: Pipeline) -> None:
         self.whole = False
         """Whether the latest block was both tracked and answered."""
         self._path, self._state = path, state
@@ -51,7 +52,7 @@ class Checkpoints:
         if self._path is None:
             return
         journal, is_first = Journal(self._path), self._next is None
-        position = self._next or Position.first()
+        position = self._next or Position(int.from_bytes(os.urandom(6)), 0)
         if is_first:
             journal.create()
         journal.write(position, entry)

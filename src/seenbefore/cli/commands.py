@@ -1,8 +1,10 @@
 """The commands and their flags. Each imports what it needs when it runs, so that `--help` is quick."""
 
+import csv
 import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
@@ -10,9 +12,9 @@ import click
 from seenbefore._utils import defaults
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.files import STANDARD_OUTPUT_NAME, abandon_standard_output
-from seenbefore.cli.escaping import printable
-from seenbefore.cli.flags import FILE, file, levels, names, season, separator, setting
 
+FILE = click.Path(dir_okay=False, readable=False)
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _TRACKER_FLAGS = (
     "remember",
     "covariance",
@@ -30,23 +32,74 @@ _STATE = click.argument("state", type=FILE)
 _KEY = click.option("--key", help="The one tracker of a fleet that is meant.")
 
 
+def _listed(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    """Names separated by commas. One that holds a comma goes in double quotes."""
+    lines = (" ".join(text.splitlines()) for text in given)
+    return [
+        name.strip() for names in csv.reader(lines, skipinitialspace=True) for name in names if name.strip()
+    ]
+
+
+def _separator(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    return text and _SEPARATORS.get(text.lower(), text)
+
+
+def _levels(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> list[float]:
+    levels = (click.FLOAT(text, parameter, context) for text in _listed(context, parameter, given))
+    return list(dict.fromkeys(levels))
+
+
+def _numbers(text: str) -> list[float]:
+    return [float(cell) for cell in text.split(",")]
+
+
+def _setting(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+    """A number, a list, a matrix or a word. The tracker says which of them it takes."""
+    if text is None:
+        return None
+    for read in (int, float, json.loads if text.startswith("[") else _numbers):
+        with suppress(ValueError):
+            return read(text)
+    return text.lower()
+
+
+def _season(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
+    found = _setting(context, parameter, text)
+    return _listed(context, parameter, (found,)) if isinstance(found, str) and "," in found else found
+
+
+def _kind(**how: Any) -> Callable[..., Callable[[Any], Any]]:
+    def flag(spellings: str, metavar: str, help: str, **more: Any) -> Callable[[Any], Any]:
+        return click.option(*spellings.split(), metavar=metavar, help=help, **how, **more)
+
+    return flag
+
+
+file = _kind(type=FILE)
+names = _kind(multiple=True, callback=_listed)
+levels = _kind(multiple=True, callback=_levels)
+setting = _kind(callback=_setting)
+
+
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except InputError as error:
-            raise click.ClickException(printable(error)) from None
+        except (InputError, ModuleNotFoundError) as error:  # The second names the extra to install.
+            message = str(error)
         except MemoryError:
-            raise click.ClickException(
+            message = (
                 "there is not enough memory; split a fleet's keys among several runs, or lower --remember"
-            ) from None
+            )
         except BrokenPipeError:
             raise  # Click ends quietly.
         except OSError as error:
             if error.filename == STANDARD_OUTPUT_NAME:
                 abandon_standard_output()
-            place = f"{error.filename}: " if error.filename else ""
-            raise click.ClickException(printable(f"{place}{error.strerror or error}")) from None
+            message = (f"{error.filename}: " if error.filename else "") + str(error.strerror or error)
+        from seenbefore.cli.terminal import printable
+
+        raise click.ClickException(printable(message))
 
 
 @contextmanager
@@ -60,11 +113,12 @@ def _importing() -> Iterator[None]:
         gc.enable()
 
 
-def _options(flags: dict[str, Any]) -> dict[str, Any]:
-    """Take the tracker's options out of the flags, and give those that were set."""
+def _with_options(flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags, with the tracker's options that were set gathered under `options`."""
     given = {name: flags.pop(name) for name in _TRACKER_FLAGS}
     options = {name: value for name, value in given.items() if value not in (None, [])}
-    return options | {name: None for name in ("max_gap", "season") if given[name] == "none"}
+    options |= {name: None for name in ("max_gap", "season") if given[name] == "none"}
+    return flags | {"options": options}
 
 
 @click.group(
@@ -91,7 +145,9 @@ def main() -> None:
 @setting("--every", "LENGTH", "Put the rows on a grid, such as 10s.")
 @names("--rate", "A,B", "Track the rates of these running totals.")
 @click.option("--decimal", metavar=".|,", help="The decimal mark, where a file leaves it in doubt.")
-@separator("--separator", "SIGN|tab|space", "What separates a line's cells.")
+@click.option(
+    "--separator", metavar="SIGN|tab|space", callback=_separator, help="What separates a line's cells."
+)
 @click.option("--skip", type=click.IntRange(0), metavar="N", help="The lines above the header.")
 @click.option("--encoding", metavar="NAME", help="The encoding of text, such as cp1251.")
 @names("--missing", "ERR,-9999", "More words or numbers for no value.")
@@ -150,7 +206,9 @@ def main() -> None:
 @setting("--lags", "auto|N", "The order of autoregression in a regime.")
 @setting("--switch-rate", "auto|P", "The chance of a change at each row.")
 @setting("--max-gap", "auto|none|LENGTH", "A longer silence is an outage, as in 10m.")
-@season("--season", "auto|none|LENGTHS", "Cycles, as in 1d,7d, or 12 for rows.")
+@click.option(
+    "--season", metavar="auto|none|LENGTHS", callback=_season, help="Cycles, as in 1d,7d, or 12 for rows."
+)
 @names("--inputs", "A,B", "Columns that explain the channels.")
 def track(**flags: Any) -> None:
     """Track the regimes in a file or a live feed.
@@ -159,11 +217,10 @@ def track(**flags: Any) -> None:
     recordings of one system. An output's suffix names its format: .csv, .tsv, .jsonl or .parquet.
     """
     with _importing():
-        from seenbefore.cli import track as tracking
         from seenbefore.cli.request import Request
+        from seenbefore.cli.track import run
 
-    options = _options(flags)
-    tracking.run(Request(**flags, options=options))
+    run(Request(**_with_options(flags)))
 
 
 def _as_in_track(*wanted: str) -> list[click.Parameter]:
@@ -174,7 +231,7 @@ def _as_in_track(*wanted: str) -> list[click.Parameter]:
 @click.argument("files", nargs=-1, metavar="[FILE...|-]")
 @file("--state", "FILE", "Go on from this file, and leave it as it is.")
 @setting("--steps", "ROWS|LENGTH", "How far ahead, as in 48 or 2d.  [default: 24]")
-@levels("--quantiles", "P,Q", "The levels.", default=["0.1,0.5,0.9"])
+@levels("--quantiles levels", "P,Q", "The levels.", default=["0.1,0.5,0.9"])
 @file("--future", "FILE", "The inputs to come, with a row for each step.")
 @file("--output -o", "FILE|-", "Where to write the path.", default="-")
 @file("--plot", "FILE.png", "Draw the latest rows and the forecast.")
@@ -184,12 +241,9 @@ def forecast(**flags: Any) -> None:
     The files are read as by `track`, after the rows in any --state. Nothing is saved.
     """
     with _importing():
-        from seenbefore.cli import forecast as forecasting
-        from seenbefore.cli.request import Request
+        from seenbefore.cli.forecast import ForecastRequest, run
 
-    wish = forecasting.Wish(*map(flags.pop, ("steps", "quantiles", "future", "output", "plot")))
-    options = _options(flags)
-    forecasting.run(Request(**flags, options=options), wish)
+    run(ForecastRequest(**_with_options(flags)))
 
 
 @main.command()
@@ -252,6 +306,6 @@ def teach(state: str, **flags: Any) -> None:
 def demo(report: str | None, seed: int) -> None:
     """Show regimes, alerts and a forecast, on a simulated pump."""
     with _importing():
-        from seenbefore.cli import demo as demonstration
+        from seenbefore.cli.demo import run
 
-    demonstration.run(report, seed)
+    run(report, seed)

@@ -10,7 +10,7 @@ import numpy as np
 
 from seenbefore._utils.errors import InputError
 from seenbefore.cli import summary
-from seenbefore.cli.state_file import Saved, heading_of, reserved
+from seenbefore.cli.state_file import Pipeline, heading_of, reserved
 from seenbefore.cli.terminal import Screen
 from seenbefore.io.arrays import padded
 from seenbefore.io.rows import relayed
@@ -20,7 +20,7 @@ from seenbefore.tracker.tracker import Tracker
 
 
 def show(path: str, key: str | None) -> None:
-    state = Saved.load(path)
+    state = Pipeline.load(path)
     trackers = state.trackers if key is None else {key: _tracker(state, path, key)}
     summary.show_trackers(Screen(), trackers, brief=False)
 
@@ -71,17 +71,17 @@ def teach(
 
 
 @contextmanager
-def _editing(path: str, key: str | None, new: Tracker | None = None) -> Iterator[tuple[Saved, Tracker]]:
+def _editing(path: str, key: str | None, new: Tracker | None = None) -> Iterator[tuple[Pipeline, Tracker]]:
     """The state is saved, and the tracker listed, only if all goes well. `new` stands in for no file."""
     with reserved(path):
-        state = Saved.load(path) if new is None or os.path.exists(path) else Saved(new)
+        state = Pipeline.load(path) if new is None or os.path.exists(path) else Pipeline(new)
         tracker = _tracker(state, path, key)
         yield state, tracker
         state.save(path)
     summary.show_trackers(Screen(), {key: tracker}, brief=False)
 
 
-def _tracker(state: Saved, path: str, key: str | None) -> Tracker:
+def _tracker(state: Pipeline, path: str, key: str | None) -> Tracker:
     trackers = state.trackers
     if isinstance(state.model, Tracker):
         if key is not None:

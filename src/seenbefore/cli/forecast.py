@@ -3,7 +3,7 @@
 import io
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,11 +15,9 @@ from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.lengths import seconds_in
 from seenbefore._utils.limits import MAX_FORECAST_STEPS
-from seenbefore.cli.channels import ChannelWatch
-from seenbefore.cli.rates import open_with_totals
 from seenbefore.cli.request import Request, require_place
-from seenbefore.cli.source import Passage
-from seenbefore.cli.state_file import Key, Saved, runs_of
+from seenbefore.cli.source import open_source
+from seenbefore.cli.state_file import Key, Pipeline
 from seenbefore.cli.terminal import warn
 from seenbefore.forecast.distribution import checked_levels
 from seenbefore.io.arrays import padded
@@ -37,17 +35,19 @@ _PICTURES = ("png", "svg", "pdf")
 _PAST_SHOWN, _LEAST_PAST = 4, 100  # The rows in a plot before the forecast: for each step, and at least.
 
 
-@dataclass(frozen=True)
-class Wish:
-    """What was asked for, beside how to read and track the files."""
-
+@dataclass(kw_only=True)
+class ForecastRequest(Request):
+    output: str = "-"
     steps: Any
     levels: list[float]
     future: str | None
-    output: str
     plot: str | None
 
-    def check(self, request: Request) -> None:
+    def check(self) -> None:
+        if not self.files and self.state is None:
+            raise InputError("there is nothing to forecast from; give a file, or a --state")
+        if self.state is not None and not os.path.exists(self.state):
+            raise InputError(f"{self.state} does not exist; first track some rows with that --state")
         checked_levels(self.levels)
         if not (self.steps is None or type(self.steps) is int):
             seconds_in("--steps, unless it is a whole number,", str(self.steps))
@@ -56,7 +56,7 @@ class Wish:
         targets = {"--output": self.output} | ({} if self.plot is None else {"--plot": self.plot})
         for flag, path in targets.items():
             require_place(flag, path)
-        for path in filter(None, (*request.files, request.state, self.future)):
+        for path in filter(None, (*self.files, self.state, self.future)):
             require_distinct(path, targets)
 
     @property
@@ -64,58 +64,36 @@ class Wish:
         return os.path.splitext(self.plot or "")[1][1:].lower()
 
 
-def run(request: Request, wish: Wish) -> None:
+def run(request: ForecastRequest) -> None:
     if request.state is None and request.files and envelope.is_state(request.files[0]):
         request = replace(request, state=request.files[0], files=request.files[1:])
-    if not request.files and request.state is None:
-        raise InputError("there is nothing to forecast from; give a file, or a --state")
-    if request.state is not None and not os.path.exists(request.state):
-        raise InputError(f"{request.state} does not exist; first track some rows with that --state")
-    wish.check(request)
-    if wish.plot is not None:
-        _require_matplotlib()
-    keyed = bool(request.by) if request.files else _holds_fleet(str(request.state))
-    state = Saved.open(request.state, request.options, keyed=keyed, every=request.every, rate=request.rate)
-    pasts: dict[Key, Floats] = {}
-    for key, found in _runs(request, state):
-        if wish.plot is not None:
-            pasts[key] = _with_run(pasts.get(key), found)
-    coming = _inputs_to_come(request, wish, state)
-    paths = {
-        key: _path(key, tracker, wish, coming) for key, tracker in state.trackers.items() if tracker.rows
-    }
+    request.check()
+    if request.plot is not None:
+        import seenbefore.report.plotting  # noqa: F401 (A missing extra must show before a long run.)
+    state = Pipeline.open(request)
+    pasts = _track_files(request, state)
+    coming = _inputs_to_come(request, state)
+    paths = {key: _path(key, one, request, coming) for key, one in state.trackers.items() if one.rows}
     if not paths:
         raise InputError("there is nothing to forecast from, as there were no rows")
-    with open_writer(wish.output) as writer:
+    with open_writer(request.output) as writer:
         writer.write(_joined(paths, request.by or ["key"]))
-        if wish.plot is not None:
-            _draw(wish, state.trackers, pasts, paths)
+        if request.plot is not None:
+            _draw(request, state.trackers, pasts, paths)
 
 
-def _holds_fleet(path: str) -> bool:
-    with envelope.opened(path) as file:
-        return envelope.read(file)[0].get("holds") == "fleet"
-
-
-def _require_matplotlib() -> None:
-    try:
-        import seenbefore.report.fan  # noqa: F401
-    except ModuleNotFoundError as error:
-        raise InputError(str(error)) from None
-
-
-def _runs(request: Request, state: Saved) -> Iterator[tuple[Key, Run]]:
-    channels = ChannelWatch(request, state)
-    for index, path in enumerate(request.files):
-        reading = request.reading | {"known": state.heading}
-        with open_with_totals(path, state.rates, on_malformed=warn, **reading) as table:
-            channels.open(table, path)
-            passage = Passage(request, state, table, index)
-            for block in passage.held_back(table.blocks()):
-                yield from runs_of(passage.track(block).result).items()
-                channels.follow(block)
-        for line in passage.finish():
+def _track_files(request: ForecastRequest, state: Pipeline) -> dict[Key, Floats]:
+    """Gives each key's latest rows, if they are to be drawn."""
+    pasts: dict[Key, Floats] = {}
+    warned: set[str] = set()
+    for index in range(len(request.files)):
+        with open_source(request, state, index, warned) as source:
+            for tracked in map(source.track, source.blocks()):
+                if request.plot is not None:
+                    pasts |= {key: _with_run(pasts.get(key), run) for key, run in tracked.runs.items()}
+        for line in source.notes():
             warn(line)
+    return pasts
 
 
 def _with_run(past: Floats | None, run: Run) -> Floats:
@@ -127,37 +105,37 @@ def _with_run(past: Floats | None, run: Run) -> Floats:
     ].copy()
 
 
-def _inputs_to_come(request: Request, wish: Wish, state: Saved) -> dict[Key, Floats]:
+def _inputs_to_come(request: ForecastRequest, state: Pipeline) -> dict[Key, Floats]:
     """By key, or under None for every key."""
     names = state.model.options["inputs"]
-    if bool(names) != (wish.future is not None):
+    if bool(names) != (request.future is not None):
         raise InputError(
             f"a forecast needs the inputs to come; give --future with a file that has {', '.join(names)}"
             if names
             else "--future gives the inputs to come, so name them with --inputs"
         )
-    if wish.future is None:
+    if request.future is None:
         return {}
     reading = {name: request.reading[name] for name in ("by", "decimal", "missing")}
-    with open_table(wish.future, columns=names, **reading) as table:
+    with open_table(request.future, columns=names, **reading) as table:
         blocks, order = list(table.blocks()), [list(table.channels).index(name) for name in names]
     require_numbers(relayed(np.empty(0), *table.heading))
     if not blocks:
-        raise InputError(f"{wish.future} has no rows")
+        raise InputError(f"{request.future} has no rows")
     values = np.concatenate([block.values for block in blocks])[:, order]
     if keys := [block.keys for block in blocks if block.keys is not None]:
         return {key: values[rows] for key, rows in group(pl.concat(keys)).items()}
     return {None: values}
 
 
-def _path(key: Key, tracker: Tracker, wish: Wish, coming: Mapping[Key, Floats]) -> pl.DataFrame:
+def _path(key: Key, tracker: Tracker, request: ForecastRequest, coming: Mapping[Key, Floats]) -> pl.DataFrame:
     inputs = coming.get(key, coming.get(None))
     try:
         if coming and inputs is None:
-            raise InputError(f"{wish.future} has no rows for it")
-        steps = _steps(tracker, wish.steps, _STEPS if inputs is None else len(inputs))
+            raise InputError(f"{request.future} has no rows for it")
+        steps = _steps(tracker, request.steps, _STEPS if inputs is None else len(inputs))
         frame: pl.DataFrame = tracker.forecast_many(
-            steps, wish.levels, None if inputs is None else inputs[:steps]
+            steps, request.levels, None if inputs is None else inputs[:steps]
         )
     except InputError as error:
         raise InputError(error if key is None else f"key {key!r}: {error}") from None
@@ -194,12 +172,12 @@ def _joined(paths: Mapping[Key, pl.DataFrame], by: Sequence[str]) -> dict[str, p
 
 
 def _draw(
-    wish: Wish,
+    request: ForecastRequest,
     trackers: Mapping[Key, Tracker],
     pasts: Mapping[Key, Floats],
     paths: Mapping[Key, pl.DataFrame],
 ) -> None:
-    from seenbefore.report.fan import Lane, plot
+    from seenbefore.report.plotting import Lane, plot_forecast
 
     lanes = []
     for key, path in paths.items():
@@ -212,10 +190,10 @@ def _draw(
             past = past[~np.isnan(past[:, 0])]
             past_times = as_times(past[:, 0], tracker.timeline.reading.kind).to_numpy()
         for index, channel in enumerate(tracker.channels):
-            quantiles = {level: path[f"{channel}_q{level}"].to_numpy() for level in wish.levels}
+            quantiles = {level: path[f"{channel}_q{level}"].to_numpy() for level in request.levels}
             title, mean = channel if key is None else f"{key}: {channel}", path[f"{channel}_mean"].to_numpy()
             lanes.append(Lane(title, past_times, past[:, 2 + index], times.to_numpy(), mean, quantiles))
     picture = io.BytesIO()
-    plot(lanes).savefig(picture, format=wish.picture_format)
-    with replacing(str(wish.plot)) as file:
+    plot_forecast(lanes).savefig(picture, format=request.picture_format)
+    with replacing(str(request.plot)) as file:
         write_all(file, picture.getvalue())

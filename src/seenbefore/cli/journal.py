@@ -27,10 +27,6 @@ class Position(NamedTuple):
     """Drawn at random by each run, so that no state takes up the entries of another."""
     number: int
 
-    @classmethod
-    def first(cls) -> Self:
-        return cls(int.from_bytes(os.urandom(6)), 0)
-
     def moved(self, entries: int) -> Self:
         return self._replace(number=self.number + entries)
 
@@ -52,10 +48,9 @@ class Entry(NamedTuple):
         places = [(addition.path, addition.offset) for addition in self.additions]
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
-            channels, *more = self.block.heading
-            archive.writestr("heading", json.dumps(more))
+            channels, words, left_out = self.block.heading
             about = [channels, self.learn, self.alert_settings, places, self.is_timed, self.forgotten]
-            archive.writestr("about", json.dumps(about))
+            archive.writestr("about", json.dumps([*about, words, left_out]))
             archive.writestr("block", self.block.to_bytes())
             for index, addition in enumerate(self.additions):
                 archive.writestr(str(index), addition.data)
@@ -69,13 +64,11 @@ class Entry(NamedTuple):
                 Addition(path, offset, archive.read(str(index)))
                 for index, (path, offset) in enumerate(places)
             ]
-            words, left_out = (
-                json.loads(archive.read("heading")) if "heading" in archive.namelist() else ({}, ())
-            )
+            defaults: list[Any] = [True, (), {}, ()]  # For what earlier releases did not write.
+            is_timed, forgotten, words, left_out = more + defaults[len(more) :]
             heading = Heading(tuple(channels), {name: tuple(words[name]) for name in words}, tuple(left_out))
-            return cls(
-                Block.from_bytes(archive.read("block"), heading), learn, alert_settings, additions, *more
-            )
+            block = Block.from_bytes(archive.read("block"), heading)
+        return cls(block, learn, alert_settings, additions, is_timed, forgotten)
 
 
 class Journal:

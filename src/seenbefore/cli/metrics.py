@@ -1,10 +1,10 @@
 """`--metrics-port`: where each key of a live feed has got to, for Prometheus."""
 
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.extras import needing
@@ -24,50 +24,37 @@ _GAUGES = {
 }
 
 
-class _Latest(NamedTuple):
-    regime: int
-    probability: float
-    anomaly: float
-    in_named: dict[str, bool]
-
-
-@dataclass(frozen=True)
-class _Status:
-    """It is replaced and never changed, so that a scrape can read it while the feed goes on."""
-
-    alerts: dict[str, int]
-    rows: int = 0
-    latest: _Latest | None = None
-
-
 class Metrics:
-    """A collector that holds one status for each tracker, however long the feed runs.
+    """A collector whose memory does not grow with the feed.
 
     Counts are served from zero, since Prometheus sees no increase in a series that begins at one.
     """
 
     def __init__(self, keys: Iterable[Key], reasons: Iterable[str]) -> None:
-        self._fresh = _Status(dict.fromkeys(reasons, 0))
-        self._statuses = dict.fromkeys(keys, self._fresh)
+        self._reasons = dict.fromkeys(reasons)
+        self._rows = Counter(dict.fromkeys(keys, 0))
+        self._alerts: Counter[tuple[Key, str]] = Counter()
+        self._latest: dict[Key, tuple[list[float], Mapping[int, str]]] = {}
+        """Each key's gauges, and its regimes' names."""
         self._lock = threading.Lock()
 
     def add(self, runs: Mapping[Any, Run], alerts: Sequence[tuple[Key, Alert]]) -> None:
         with self._lock:
             for key, run in runs.items():
-                status = self._statuses.get(key, self._fresh)
-                self._statuses[key] = replace(status, rows=status.rows + len(run), latest=_latest(run))
-            for key, alert in alerts:
-                status = self._statuses[key]
-                counts = status.alerts | {alert.reason: status.alerts[alert.reason] + 1}
-                self._statuses[key] = replace(status, alerts=counts)
+                self._rows[key] += len(run)
+                self._latest[key] = [getattr(run, field).item(-1) for field in _GAUGES], run.names
+            self._alerts.update((key, alert.reason) for key, alert in alerts)
 
     def forget(self, key: Key) -> None:
         with self._lock:
-            self._statuses.pop(key, None)
+            del self._rows[key]
+            self._latest.pop(key, None)
+            for reason in self._reasons:
+                del self._alerts[key, reason]
 
     def collect(self) -> Iterable[Metric]:
-        with self._lock:
-            statuses = list(self._statuses.items())
+        with self._lock:  # Copies, so that the feed goes on during a scrape.
+            row_counts, alert_counts, latest = self._rows.copy(), self._alerts.copy(), self._latest.copy()
         rows = CounterMetricFamily("seenbefore_rows", "Rows tracked by this process.", labels=["key"])
         alerts = CounterMetricFamily(
             "seenbefore_alerts", "Alerts raised by this process.", labels=["key", "reason"]
@@ -75,26 +62,19 @@ class Metrics:
         named = GaugeMetricFamily(
             "seenbefore_in_regime", "1 while in a regime of this name, and else 0.", labels=["key", "name"]
         )
-        gauges = {
-            field: GaugeMetricFamily(f"seenbefore_{field}", meaning, labels=["key"])
-            for field, meaning in _GAUGES.items()
-        }
-        for key, status in statuses:
-            rows.add_metric(_labels(key), status.rows)
-            for reason, count in status.alerts.items():
-                alerts.add_metric(_labels(key, reason), count)
-            if status.latest is not None:
-                for field, gauge in gauges.items():
-                    gauge.add_metric(_labels(key), getattr(status.latest, field))
-                for name, is_current in status.latest.in_named.items():
-                    named.add_metric(_labels(key, name), is_current)
-        return [*gauges.values(), named, rows, alerts]
-
-
-def _latest(run: Run) -> _Latest:
-    regime = run.regime.item(-1)
-    in_named = {name: name == run.names.get(regime) for name in run.names.values()}
-    return _Latest(regime, run.probability.item(-1), run.anomaly.item(-1), in_named)
+        gauges = [
+            GaugeMetricFamily(f"seenbefore_{name}", text, labels=["key"]) for name, text in _GAUGES.items()
+        ]
+        for key, count in row_counts.items():
+            rows.add_metric(_labels(key), count)
+            for reason in self._reasons:
+                alerts.add_metric(_labels(key, reason), alert_counts[key, reason])
+        for key, (values, names) in latest.items():
+            for gauge, value in zip(gauges, values, strict=True):
+                gauge.add_metric(_labels(key), value)
+            for name in dict.fromkeys(names.values()):
+                named.add_metric(_labels(key, name), name == names.get(int(values[0])))
+        return [*gauges, named, rows, alerts]
 
 
 def _labels(*texts: str | None) -> list[str]:

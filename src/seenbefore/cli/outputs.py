@@ -1,31 +1,33 @@
 """Tracked blocks as the rows of `--output`, `--events`, `--segments`, `--alerts` and `--report`."""
 
+import csv
 import datetime
+import gzip
 import os
+import zlib
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import fields
 from numbers import Number
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import polars as pl
 
 from seenbefore._utils.files import scratch_file
+from seenbefore._utils.limits import MAX_LINE_BYTES
 from seenbefore.alerts.alerts import Alert
-from seenbefore.cli.predicted import Predicted
 from seenbefore.cli.request import STANDARD_OUTPUT, Request
-from seenbefore.cli.segments import HindsightSegmenter, LiveSegmenter
-from seenbefore.cli.state_file import Key, Saved, runs_of
+from seenbefore.cli.segments import HindsightSegmenter, Segmenter
+from seenbefore.cli.state_file import Key, Pipeline, Tracked
 from seenbefore.cli.summary import LATEST_EVENTS
+from seenbefore.cli.terminal import warn
 from seenbefore.events.events import Event, Segment
-from seenbefore.events.visits import Wholes
 from seenbefore.fleet.fleet import FleetRun
 from seenbefore.io.keys import key_columns
 from seenbefore.report.attention import Standing
 from seenbefore.run import UNTRACKED, Run
-from seenbefore.tables import Block, Table, Writer, open_writer
+from seenbefore.tables import Table, Writer, open_writer
 from seenbefore.tables.appending import Addition
 from seenbefore.tables.writers import output_format
 from seenbefore.tracker.tracker import Tracker
@@ -33,7 +35,6 @@ from seenbefore.tracker.tracker import Tracker
 if TYPE_CHECKING:
     from seenbefore.cli.metrics import Metrics
 
-Item = TypeVar("Item")
 Columns = dict[str, Any]
 
 _TIME = object()  # Stands for the type of the input's times.
@@ -50,43 +51,16 @@ _FIELDS = {
 }
 
 
-class Tracked(NamedTuple):
-    file: int
-    block: Block
-    result: Run | FleetRun
-
-    @property
-    def runs(self) -> Mapping[Any, Run]:
-        return runs_of(self.result)
-
-    def times_at(self, key: Key, places: Wholes) -> pl.Series | None:
-        """The times at these places among a key's rows."""
-        if self.block.times is None:
-            return None
-        if isinstance(self.result, FleetRun):
-            return self.block.times.gather(self.result.positions[str(key)][places])
-        return self.block.times.gather(
-            np.flatnonzero(self.result.kept)[places] if self.result.skipped else places
-        )
-
-    def in_order(
-        self, find: Callable[[Key, Run], Iterable[Item]], row_of: Callable[[Item], int]
-    ) -> list[tuple[Key, Item]]:
-        """Things found in each key's run, in the order of the input's rows."""
-        found = [(key, item) for key, run in self.runs.items() for item in find(key, run)]
-        if isinstance(self.result, FleetRun):
-            runs, positions = self.runs, self.result.positions
-            found.sort(
-                key=lambda pair: positions[str(pair[0])].item(row_of(pair[1]) - runs[pair[0]].first_row)
-            )
-        return found
-
-
 class Outputs:
     """Every output of a run. The first table decides their columns, which then stay the same."""
 
     def __init__(
-        self, request: Request, state: Saved, table: Table, stack: ExitStack, metrics: "Metrics | None" = None
+        self,
+        request: Request,
+        state: Pipeline,
+        table: Table,
+        stack: ExitStack,
+        metrics: "Metrics | None" = None,
     ) -> None:
         self.rows = self.events = self.alerts = 0
         self._metrics = metrics
@@ -110,11 +84,11 @@ class Outputs:
                 writer = open_writer(path, live=request.live, append=append, default_format=format)
                 self._writers[name] = stack.enter_context(writer)
                 if name == "output":
-                    self._predicted = Predicted(path, output_format(path, format), append=append)
-        self._segmenter: LiveSegmenter | HindsightSegmenter | None = None
+                    self._predicted = _PredictionColumns(path, output_format(path, format), append=append)
+        self._segmenter: Segmenter | None = None
         if request.segments is not None:
             self._segmenter = (
-                LiveSegmenter() if request.live else HindsightSegmenter(stack.enter_context(scratch_file()))
+                Segmenter() if request.live else HindsightSegmenter(stack.enter_context(scratch_file()))
             )
         self._report = None
         if request.report is not None:
@@ -130,35 +104,35 @@ class Outputs:
         """What `deliver` is about to add to files that grow in place."""
         return [writer.addition for writer in self._writers.values() if writer.addition is not None]
 
-    def add(self, tracked: Tracked) -> None:
-        self.prepare(tracked)
+    def add(self, file: int, tracked: Tracked) -> None:
+        self.prepare(file, tracked)
         self.deliver()
 
-    def prepare(self, tracked: Tracked) -> None:
+    def prepare(self, file: int, tracked: Tracked) -> None:
         """Work out a block's rows in every output, and write none yet."""
         if tracked.block.times is not None:
             self._time_type = tracked.block.times.dtype
         self.rows += len(tracked.block) - tracked.result.skipped
         if "output" in self._writers and len(tracked.block):  # A grid may have reached no point yet.
-            columns = self._predicted.fitted(self._row_columns(tracked), tracked.result.predictions)
+            columns = self._predicted.fitted(self._row_columns(file, tracked), tracked.result.predictions)
             self._prepare_table("output", columns)
-        events = tracked.in_order(lambda _, run: run.events, lambda event: event.detected)
+        runs = tracked.runs
+        events = _in_order(tracked, lambda _, run: run.events, "detected")
         self.events += len(events)
         self.latest.extend(events)
-        for key, run in tracked.runs.items() if self._by else ():
-            self.standings[key].add(run)
-        self._prepare_records("events", [((tracked.file, key), one) for key, one in events])
+        self._prepare_records("events", [(file, *one) for one in events])
         if self._request.wants_alerts:
-            alerts = tracked.in_order(self._state.find_alerts, lambda alert: alert.row)
+            alerts = _in_order(tracked, self._state.find_alerts, "row")
             self.alerts += len(alerts)
-            self._prepare_records("alerts", [((tracked.file, key), one) for key, one in alerts])
+            self._prepare_records("alerts", [(file, *one) for one in alerts])
             if self._metrics is not None:
-                self._metrics.add(tracked.runs, alerts)
+                self._metrics.add(runs, alerts)
         if self._segmenter is not None:
-            visits = self._segmenter.add(tracked.file, tracked.runs, tracked.times_at)
-            self._prepare_records("segments", visits)
-        if self._report is not None:
-            for key, run in tracked.runs.items():
+            self._prepare_records("segments", self._segmenter.add(file, runs, tracked.times_at))
+        for key, run in runs.items():
+            if self._by:
+                self.standings[key].add(run)
+            if self._report is not None:
                 self._report.add(run, key=key)
 
     def forget(self, keys: Sequence[str]) -> None:
@@ -166,7 +140,7 @@ class Outputs:
         for key in keys:
             self.standings.pop(key, None)
             for part in (self._metrics, self._report, self._segmenter):
-                if part is not None and not isinstance(part, HindsightSegmenter):
+                if part is not None:
                     part.forget(key)
 
     def deliver(self) -> None:
@@ -188,7 +162,7 @@ class Outputs:
         if self._report is not None and self._request.report is not None and self.rows:
             self._report.write(self._request.report, trackers)
 
-    def _row_columns(self, tracked: Tracked) -> Columns:
+    def _row_columns(self, file: int, tracked: Tracked) -> Columns:
         block, results = tracked.block, tracked.result.columns()
         regime = pl.Series(results.pop("regime"))
         if isinstance(tracked.result, FleetRun):
@@ -201,16 +175,16 @@ class Outputs:
         if self._time is not None and block.times is None:
             given[0] = self._time, pl.repeat(None, len(block), dtype=self._time_type, eager=True)
         if len(self._request.files) > 1:
-            given.insert(0, ("file", pl.repeat(self._request.files[tracked.file], len(block), eager=True)))
+            given.insert(0, ("file", pl.repeat(self._request.files[file], len(block), eager=True)))
         columns |= results
         if tracked.result.skipped:
             kept = tracked.result.kept
             given = [(name, None if column is None else column.filter(kept)) for name, column in given]
             if isinstance(tracked.result, FleetRun):
-                columns = {name: _filtered(column, kept) for name, column in columns.items()}
+                columns = {name: pl.Series(column).filter(kept) for name, column in columns.items()}
         return _beside(given, columns)
 
-    def _prepare_records(self, target: str, records: Sequence[tuple[tuple[int, Key], Any]]) -> None:
+    def _prepare_records(self, target: str, records: Sequence[tuple[int, Key, Any]]) -> None:
         if target not in self._writers or (target in self._started and not records):
             return
         columns = {}
@@ -218,17 +192,17 @@ class Outputs:
             kind = _MOVES if field == "channels" else _TYPES.get(field, pl.Int64)
             unused = self._time is None if kind is _TIME else field.endswith("name") and not self._named
             if not unused or target == "alerts":  # A program that reads alerts can count on every field.
-                cells = [_moves(one) if field == "channels" else getattr(one, field) for _, one in records]
+                cells = [_moves(one) if field == "channels" else getattr(one, field) for *_, one in records]
                 columns[field] = (
                     _times(cells, self._time_type) if kind is _TIME else pl.Series(cells, dtype=kind)
                 )
         given: list[tuple[str | None, Any]] = []
         if len(self._request.files) > 1:
             given.append(
-                ("file", pl.Series([self._request.files[at] for (at, _), _ in records], dtype=pl.String))
+                ("file", pl.Series([self._request.files[at] for at, _, _ in records], dtype=pl.String))
             )
         if self._by:
-            keys = pl.Series([key or None for (_, key), _ in records], dtype=pl.String)
+            keys = pl.Series([key or None for _, key, _ in records], dtype=pl.String)
             given += [("key", keys)] if target == "alerts" else self._keys(keys)
         self._prepare_table(target, _beside(given, columns))
 
@@ -240,8 +214,52 @@ class Outputs:
         self._writers[target].prepare(columns)
 
 
-def _filtered(column: Any, kept: Any) -> Any:
-    return column.filter(kept) if isinstance(column, pl.Series) else column[kept]
+class _PredictionColumns:
+    """Keeps `--output` to the predictions in its header, when channels join after that was written."""
+
+    def __init__(self, path: str, format: str, *, append: bool) -> None:
+        self._path, self._can_grow = path, format == "jsonl"
+        self._header = _header(path, format) if append and format in ("csv", "tsv") else []
+        self._count: int | None = None
+        self._has_warned = False
+
+    def fitted(self, columns: dict[str, Any], predictions: Collection[str]) -> dict[str, Any]:
+        """A channel joins at the end, so its predictions come after the columns that the table has."""
+        if self._can_grow:
+            return columns
+        names = list(columns)
+        if self._count is None:
+            count = len(self._header)
+            goes_on = count > len(names) - len(predictions) and self._header == names[:count]
+            self._count = count if goes_on else len(names)
+        if len(names) > self._count and not self._has_warned:
+            self._has_warned = True
+            warn(
+                f"{self._path} began without {names[self._count]!r}, so it holds no predictions of channels "
+                "that joined; write JSON Lines or a new file to get them"
+            )
+        return {name: columns[name] for name in names[: self._count]}
+
+
+def _header(path: str, format: str) -> list[str]:
+    """A file that cannot be read is refused when it is added to."""
+    with suppress(OSError, EOFError, zlib.error, csv.Error):
+        if os.path.isfile(path):
+            opener: Any = gzip.open if path.lower().endswith(".gz") else open
+            with opener(path, "rt", encoding="utf-8", errors="replace") as file:
+                lines = [file.readline(MAX_LINE_BYTES)]
+            return next(csv.reader(lines, delimiter="\t" if format == "tsv" else ","))
+    return []
+
+
+def _in_order(tracked: Tracked, find: Callable[[Key, Run], Iterable[Any]], row: str) -> list[tuple[Key, Any]]:
+    """What `find` gives for each key's run, in the input's order. `row` names the field that holds a row."""
+    runs = tracked.runs
+    found = [(key, item) for key, run in runs.items() for item in find(key, run)]
+    if isinstance(tracked.result, FleetRun):
+        places = tracked.result.positions
+        found.sort(key=lambda one: places[one[0]].item(getattr(one[1], row) - runs[one[0]].first_row))
+    return found
 
 
 def _moves(record: Event | Alert) -> list[dict[str, Any]]:

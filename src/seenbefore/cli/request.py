@@ -9,7 +9,6 @@ from typing import Any
 
 from seenbefore._utils import defaults
 from seenbefore._utils.errors import InputError
-from seenbefore.alerts import reasons
 from seenbefore.alerts.alerts import Alerts
 from seenbefore.tables import require_distinct
 from seenbefore.tables.request import Request as Reading
@@ -74,10 +73,6 @@ class Request(Reading):
     def alert_settings(self) -> dict[str, Any]:
         limits = {"threshold": self.alert_threshold, "quiet": self.alert_quiet, "warm_up": self.alert_warm_up}
         return limits | ({"on": self.alert_on} if self.alert_on else {})
-
-    @property
-    def alert_reasons(self) -> Sequence[str]:
-        return self.alert_on or reasons.DEFAULT
 
     @property
     def wants_alerts(self) -> bool:

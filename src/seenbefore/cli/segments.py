@@ -1,150 +1,114 @@
-"""Visits from a stream that comes in blocks, in bounded memory."""
+"""The visits of `--segments`, from a stream that comes in blocks, in bounded memory."""
 
 import os
 import pickle
 from collections.abc import Callable, Iterator, Mapping
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import polars as pl
 
 from seenbefore.cli.state_file import Key
-from seenbefore.events import change_log as change_log
-from seenbefore.events.change_log import ChangeLog, Identities
+from seenbefore.events.change_log import Identities, gathered
 from seenbefore.events.events import Segment
-from seenbefore.events.visits import Gap, Itinerary, Path, Span, Wholes
+from seenbefore.events.visits import Path, Span, VisitBuilder, Wholes
 from seenbefore.io.row_times import plain
 from seenbefore.run import Run
 
-Owner = tuple[int, Key]  # Which file, and which key.
-Visits = list[tuple[Owner, Segment]]
+Visits = list[tuple[int, Key, Segment]]  # Each with its file and its key.
 TimesAt = Callable[[Key, Wholes], pl.Series | None]  # The times at these places among a key's rows.
 
-_SIZE_BYTES = 8
 
-
-class LiveSegmenter:
-    """Follows the events, and gives each visit when it ends."""
+class Segmenter:
+    """Follows a live feed's events, and gives each visit when it ends."""
 
     def __init__(self) -> None:
-        self._open: dict[Owner, Itinerary] = {}
+        self._builders: dict[Key, VisitBuilder] = {}
         self._ended: Visits = []
 
     def add(self, file: int, runs: Mapping[Any, Run], times_at: TimesAt) -> Visits:
-        ended, self._ended = self._ended, []
-        return ended + [
-            ((file, key), visit)
-            for key, run in runs.items()
-            for visit in _reaching(self._open, (file, key), run.span, run.names).follow(run.events)
-        ]
+        visits, self._ended = self._ended, []
+        for key, run in runs.items():
+            visits += [(file, key, one) for one in self._builder(key, run.span, run.names).follow(run.events)]
+        return visits
 
     def forget(self, key: Key) -> None:
         """Its last visit goes out with the next block."""
-        if (itinerary := self._open.pop((0, key), None)) is not None:
-            self._ended.append(((0, key), itinerary.close()))
+        if key in self._builders:
+            self._ended.append((0, key, self._builders.pop(key).close()))
 
     def finish(self) -> Iterator[Visits]:
-        yield self._ended + _closed(self._open)
+        yield self._ended + self._close(0)
+
+    def _builder(self, key: Key, span: Span, names: Mapping[int, str]) -> VisitBuilder:
+        if key not in self._builders:
+            self._builders[key] = VisitBuilder(span, names)
+        self._builders[key].span = span
+        return self._builders[key]
+
+    def _close(self, file: int) -> Visits:
+        builders, self._builders = self._builders, {}
+        return [(file, key, builder.close()) for key, builder in builders.items()]
 
 
-class _Logged(NamedTuple):
-    """One key's part of a block, at every scale."""
-
-    span: Span
-    change_log: ChangeLog
-    times: pl.Series | None
-    """That of each step's start, unless it lies in an earlier block."""
-    earlier_times: dict[int, Any]
-    gaps: list[Gap]
-
-
-class _Settled(NamedTuple):
-    """The same at the scale that was shown in the end, with the ids that its regimes then had."""
-
-    span: Span
-    changes: Path
-    times: dict[int, Any]
-    gaps: list[Gap]
-
-
-class HindsightSegmenter:
+class HindsightSegmenter(Segmenter):
     """Gives the visits that `Run.segments` would give for each whole recording.
 
-    The scale and the ids are known only at the end, so blocks wait in `spool`. They are read from the last
-    to the first to settle their ids, and what that leaves is read backwards again, which is in order.
+    The scale and the ids are known only at the end, so blocks wait in `spool`. A backward pass over them
+    settles their ids, and a forward pass builds the visits.
     """
 
     def __init__(self, spool: IO[bytes]) -> None:
+        super().__init__()
         self._spool = spool
+        self._blocks: list[tuple[int, int]] = []
+        """Each one's file, and its offset in the spool."""
         self._names: dict[Key, Mapping[int, str]] = {}
 
     def add(self, file: int, runs: Mapping[Any, Run], times_at: TimesAt) -> Visits:
-        self._names |= {key: run.names for key, run in runs.items()}
-        self._push((file, {key: _logged(key, run, times_at) for key, run in runs.items()}))
+        block = []
+        for key, run in runs.items():
+            self._names[key], steps = run.names, gathered(run.change_log.steps)
+            places = steps["start"] - run.first_row
+            times = times_at(key, places.clip(0)) if len(steps) else None
+            earlier_times = {row: run.time_of(row) for row in set(steps["start"][places < 0].tolist())}
+            block.append(
+                (key, run.span, run.gaps, run.change_log._replace(steps=[steps]), times, earlier_times)
+            )
+        self._blocks.append((file, self._store(block)))
         return []
 
     def finish(self) -> Iterator[Visits]:
-        logged_end = self._spool.seek(0, os.SEEK_END)
         endings: dict[Key, tuple[int, Identities]] = {}
-        for file, block in self._backwards(logged_end, 0):
-            for key in block.keys() - endings.keys():
-                endings[key] = block[key].change_log.shown, Identities(block[key].change_log.ids)
-            self._push((file, {key: _settled(logged, *endings[key]) for key, logged in block.items()}))
-        yield from self._replay(self._backwards(self._spool.seek(0, os.SEEK_END), logged_end))
-
-    def _replay(self, blocks: Iterator[tuple[int, dict[Key, _Settled]]]) -> Iterator[Visits]:
-        itineraries: dict[Owner, Itinerary] = {}
+        settled = [(file, self._store(self._settle(offset, endings))) for file, offset in self._blocks[::-1]]
         latest_file = 0
-        for file, block in blocks:
-            visits, latest_file = _closed(itineraries) if file != latest_file else [], file
-            for key, (span, changes, times, gaps) in block.items():
-                itinerary = _reaching(itineraries, (file, key), span, self._names[key])
-                visits += [((file, key), visit) for visit in itinerary.change(changes, times.get, gaps)]
+        for file, offset in reversed(settled):
+            visits, latest_file = self._close(latest_file) if file != latest_file else [], file
+            for key, span, gaps, changes, times in self._load(offset):
+                ended = self._builder(key, span, self._names[key]).change(changes, times.get, gaps)
+                visits += [(file, key, visit) for visit in ended]
             yield visits
-        yield _closed(itineraries)
+        yield self._close(latest_file)
 
-    def _push(self, item: Any) -> None:
-        data = pickle.dumps(item)
-        self._spool.seek(0, os.SEEK_END)
-        self._spool.write(data + len(data).to_bytes(_SIZE_BYTES))
+    def _settle(self, offset: int, endings: dict[Key, tuple[int, Identities]]) -> list[Any]:
+        """Each key's changes at the scale that was shown in the end, under their final ids."""
+        block = []
+        for key, span, gaps, log, step_times, times in self._load(offset):
+            if key not in endings:
+                endings[key] = log.shown, Identities(log.ids)
+            (steps,), (shown, identities) = log.steps, endings[key]
+            starts, ids = log.path(span.start, shown, identities)
+            if step_times is not None:
+                is_shown = steps["scale"] == shown
+                cells = map(plain, step_times.filter(is_shown).to_list())
+                times = dict(zip(steps["start"][is_shown].tolist(), cells, strict=True)) | times
+            block.append((key, span._replace(regime=int(ids[0])), gaps, Path(starts[1:], ids[1:]), times))
+        return block
 
-    def _backwards(self, end: int, start: int) -> Iterator[Any]:
-        while end > start:
-            self._spool.seek(end - _SIZE_BYTES)
-            size = int.from_bytes(self._spool.read(_SIZE_BYTES))
-            end = self._spool.seek(end - _SIZE_BYTES - size)
-            yield pickle.loads(self._spool.read(size))
+    def _store(self, block: list[Any]) -> int:
+        offset = self._spool.seek(0, os.SEEK_END)
+        self._spool.write(pickle.dumps(block))
+        return offset
 
-
-def _logged(key: Key, run: Run, times_at: TimesAt) -> _Logged:
-    steps = change_log.gathered(run.change_log.steps)
-    places = steps["start"] - run.first_row
-    earlier = {row: run.time_of(row) for row in set(steps["start"][places < 0].tolist())}
-    times = times_at(key, places.clip(0)) if len(steps) else None
-    return _Logged(run.span, run.change_log._replace(steps=[steps]), times, earlier, run.gaps)
-
-
-def _settled(logged: _Logged, shown: int, identities: Identities) -> _Settled:
-    (steps,), times = logged.change_log.steps, {}
-    starts, ids = logged.change_log.path(logged.span.start, shown, identities)
-    if logged.times is not None:
-        is_shown = steps["scale"] == shown
-        cells = map(plain, logged.times.filter(is_shown).to_list())
-        times = dict(zip(steps["start"][is_shown].tolist(), cells, strict=True))
-    span = logged.span._replace(regime=int(ids[0]))
-    return _Settled(span, Path(starts[1:], ids[1:]), times | logged.earlier_times, logged.gaps)
-
-
-def _reaching(
-    itineraries: dict[Owner, Itinerary], owner: Owner, span: Span, names: Mapping[int, str]
-) -> Itinerary:
-    """The owner's itinerary, which now reaches the end of the span."""
-    if owner not in itineraries:
-        itineraries[owner] = Itinerary(span, names)
-    itineraries[owner].span = span
-    return itineraries[owner]
-
-
-def _closed(itineraries: dict[Owner, Itinerary]) -> Visits:
-    visits = [(owner, itinerary.close()) for owner, itinerary in itineraries.items()]
-    itineraries.clear()
-    return visits
+    def _load(self, offset: int) -> Any:
+        self._spool.seek(offset)
+        return pickle.load(self._spool)

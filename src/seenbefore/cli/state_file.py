@@ -1,4 +1,4 @@
-"""The state file: a tracker or a fleet, with where its alerts left off, and its journal replayed."""
+"""The pipeline of grid, rates, trackers and alerts, and the state file that holds it."""
 
 import base64
 import os
@@ -6,17 +6,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, Self
+from typing import Any, BinaryIO, NamedTuple, NoReturn, Self
 
 import numpy as np
+import polars as pl
 
 from seenbefore._utils.atomic import replacing
 from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.lengths import seconds_in
 from seenbefore.alerts.alerts import Alert, Alerts
-from seenbefore.cli import rates as rating
 from seenbefore.cli.journal import Journal, Position
+from seenbefore.cli.request import Request
+from seenbefore.events.visits import Wholes
 from seenbefore.fleet.fleet import Fleet, FleetRun
 from seenbefore.io import alignment
 from seenbefore.io.keys import group
@@ -30,6 +32,7 @@ from seenbefore.run import Run
 from seenbefore.state import envelope
 from seenbefore.tables import Block
 from seenbefore.tables.appending import Addition
+from seenbefore.tables.names import listed, matching
 from seenbefore.tables.request import Heading
 from seenbefore.tracker.tracker import Tracker
 
@@ -37,15 +40,33 @@ Key = str | None  # None stands for the only stream.
 ONLY_KEY = ""  # What a grid knows it by.
 
 
-class Answer(NamedTuple):
+class Tracked(NamedTuple):
     block: Block
-    """The rows that `result` is about."""
+    """The rows that `result` is about, which have been through the grid and the rates."""
     result: Run | FleetRun
     skipped: int
 
+    @property
+    def runs(self) -> Mapping[Any, Run]:
+        """Those that have rows."""
+        runs: Mapping[Any, Run] = (
+            self.result.runs if isinstance(self.result, FleetRun) else {None: self.result}
+        )
+        return {key: run for key, run in runs.items() if len(run)}
+
+    def times_at(self, key: Key, places: Wholes) -> pl.Series | None:
+        """The times at these places among a key's rows."""
+        if self.block.times is None:
+            return None
+        if isinstance(self.result, FleetRun):
+            return self.block.times.gather(self.result.positions[str(key)][places])
+        return self.block.times.gather(
+            np.flatnonzero(self.result.kept)[places] if self.result.skipped else places
+        )
+
 
 @dataclass
-class Saved:
+class Pipeline:
     model: Tracker | Fleet
     resumed: bool = False
     grid: Grid | None = None
@@ -79,6 +100,10 @@ class Saved:
     def heading(self) -> Heading:
         return heading_of(self.model)
 
+    def absent_totals(self, channels: Sequence[str]) -> list[str]:
+        """The columns of `--rate` that are not among these channels."""
+        return [name for name in self.rates.columns if not matching(name, channels)] if self.rates else []
+
     def timeline(self, key: str) -> Timeline | None:
         """That of whatever a key's rows reach first."""
         if (front := self.grid or self.rates) is not None:
@@ -90,8 +115,7 @@ class Saved:
         """A block's values, in the order and the codes that those timelines have."""
         front = self.model._channels if self.grid is None else self.grid.channels
         rows, known = alignment.accepted(relayed(block.values, *block.heading), front, True)
-        is_rated = self.grid is None and self.rates is not None
-        return self.rates.compared(rows.values, known.names) if is_rated and self.rates else rows.values
+        return self.rates.compared(rows.values, known.names) if self.rates and not self.grid else rows.values
 
     def stamps(self, block: Block, *, is_timed: bool, opens: bool) -> Stamps | None:
         """A block's times, which nothing may refuse unless the caller says otherwise."""
@@ -108,23 +132,23 @@ class Saved:
             if part is not None:
                 part.restart(skip_seen=skip_seen)
 
-    def track(self, block: Block, stamps: Stamps | None, *, learn: bool, quantiles: Any = None) -> Answer:
+    def track(self, block: Block, stamps: Stamps | None, *, learn: bool, quantiles: Any = None) -> Tracked:
         if self.grid is None:
             return self._track_rows(block, stamps, learn, quantiles)
         keys = np.full(len(block), ONLY_KEY) if block.keys is None else block.keys
         points = self.grid.update(relayed(block.values, *block.heading), by=keys, time=stamps, learn=learn)
-        answer = self._track_points(points, self.grid, learn, quantiles)
+        tracked = self._track_points(points, self.grid, learn, quantiles)
         if isinstance(self.model, Fleet) and not learn and not self.model.has_template:
             self.grid.forget(key for key in group(keys) if key not in self.model)
-        return answer
+        return tracked
 
-    def finish_grid(self, *, learn: bool, quantiles: Any) -> Answer | None:
+    def finish_grid(self, *, learn: bool, quantiles: Any) -> Tracked | None:
         """Track the grid's points that wait for more rows at their stamp, if there are any."""
         if self.grid is None or not len((points := self.grid.finish()).values):
             return None
         return self._track_points(points, self.grid, learn, quantiles)
 
-    def _track_points(self, points: Gridded, grid: Grid, learn: bool, quantiles: Any) -> Answer:
+    def _track_points(self, points: Gridded, grid: Grid, learn: bool, quantiles: Any) -> Tracked:
         keys = points.keys if isinstance(self.model, Fleet) else None
         heading = Heading(grid.columns, grid.channels.words, grid.channels.left_out)
         block = Block(points.values, points.times, keys, heading)
@@ -132,24 +156,26 @@ class Saved:
         stamps = Stamps.read(block.times, reading)._replace(extent="unchecked", are_new=True)
         return self._track_rows(block, stamps, learn, quantiles)._replace(skipped=points.skipped)
 
-    def _track_rows(self, block: Block, stamps: Stamps | None, learn: bool, quantiles: Any) -> Answer:
+    def _track_rows(self, block: Block, stamps: Stamps | None, learn: bool, quantiles: Any) -> Tracked:
         # In the model's order and codes from the start, so that rates see only channels added.
         rows, known = alignment.accepted(relayed(block.values, *block.heading), self.model._channels, learn)
-        channels, left_out, skipped = known.names, block.heading.left_out, 0
+        left_out, length = block.heading.left_out, len(block)
         block = replace(block, values=rows.values)
         if self.rates is not None:
-            length = len(block)
-            block, stamps = rating.rated(self.rates, block, stamps, channels, learn=learn)
-            skipped += length - len(block)
+            values, kept = self.rates.follow(rows.values, known.names, positions(block), stamps, learn=learn)
+            times, keys = (None if part is None else part.filter(kept) for part in (block.times, block.keys))
+            block = Block(values[kept], times, keys)
+            if stamps is not None:
+                stamps = stamps._replace(extent="unchecked", are_new=True).at(kept, times)
         how: dict[str, Any] = {"time": stamps, "learn": learn, "quantiles": quantiles}
-        rows = relayed(block.values, channels, rows.words, left_out)
+        rows = relayed(block.values, known.names, rows.words, left_out)
         if isinstance(self.model, Fleet):
             result: Any = self.model.update_many(rows, by=block.keys, **how)
             if self.rates is not None and not learn:  # Keys that get no tracker must not fill the memory.
                 self.rates.forget(key for key in result.positions if key not in self.model)
         else:
             result = self.model.update_many(rows, **how)
-        return Answer(block, result, skipped + result.skipped)
+        return Tracked(block, result, length - len(block) + result.skipped)
 
     def forget(self, keys: Sequence[str]) -> None:
         for part in (self.model, self.grid, self.rates):
@@ -193,8 +219,7 @@ class Saved:
         while (entry := journal.read(position)) is not None:
             self.set_alerts(entry.alert_settings)
             stamps = self.stamps(entry.block, is_timed=entry.is_timed, opens=False)
-            result = self.track(entry.block, stamps, learn=entry.learn).result
-            for key, run in runs_of(result).items():
+            for key, run in self.track(entry.block, stamps, learn=entry.learn).runs.items():
                 self.find_alerts(key, run)
             self.forget(entry.forgotten)
             last, position = entry, position.moved(1)
@@ -219,59 +244,55 @@ class Saved:
         return saved
 
     @classmethod
-    def open(
-        cls,
-        path: str | None,
-        options: dict[str, Any],
-        *,
-        keyed: bool,
-        every: Any = None,
-        rate: Sequence[str] = (),
-        template: str | None = None,
-    ) -> Self:
-        """Resume from `path` if it exists, or else begin from `template`, or else afresh."""
-        if template is not None and (path is None or not os.path.exists(path)):
-            return cls._from_template(template, options, keyed=keyed, every=every, rate=rate)
-        fresh = Fleet(**options) if keyed else Tracker(**options)
-        if path is None or not os.path.exists(path):
-            grid = (
-                None if every is None else Grid(every, fresh.options["max_gap"], fresh.options["time_unit"])
-            )
-            return cls(fresh, grid=grid, rates=Rates(rate) if rate else None)
-        saved = cls.load(path)
-        rating.require_same(path, saved.rates, rate)
-        if every is not None and (saved.grid is None or saved.grid.every != seconds_in("--every", every)):
-            earlier = "without --every" if saved.grid is None else f"with --every {saved.grid.every:g}"
-            raise InputError(f"{path} was saved {earlier}; leave out --every, or name another --state")
-        if type(saved.model) is not type(fresh):
-            fault = "one stream, so leave out --by" if keyed else "a fleet, so give --by"
-            raise InputError(f"{path} holds {fault}, or name another --state")
-        if template is not None and isinstance(saved.model, Fleet) and not saved.model.has_template:
-            raise InputError(f"{path} was saved without --template; leave it out, or name another --state")
-        for name in options:
-            if (earlier := saved.model.options[name]) != fresh.options[name]:
-                flag = f"--{name.replace('_', '-')}"
+    def open(cls, request: Request) -> Self:
+        """Resume from `--state` if it exists, or else begin from `--template`, or else afresh."""
+        path, every, rate = request.state, request.every, request.rate
+        if path is not None and os.path.exists(path):
+            saved = cls.load(path)
+            saved._require_same(path, request)
+            if request.files and bool(request.by) != isinstance(saved.model, Fleet):
+                fault = "one stream, so leave out --by" if request.by else "a fleet, so give --by"
+                raise InputError(f"{path} holds {fault}, or name another --state")
+            if request.template and isinstance(saved.model, Fleet) and not saved.model.has_template:
                 raise InputError(
-                    f"{path} was saved with {flag} {earlier}, not {options[name]}; "
-                    f"leave out {flag}, or name another --state"
+                    f"{path} was saved without --template; leave it out, or name another --state"
                 )
-        return saved
+            return saved
+        if request.template is None:
+            model = Fleet(**request.options) if request.by else Tracker(**request.options)
+        else:
+            template = cls.load(request.template)
+            if not isinstance(template.model, Tracker):
+                raise InputError(
+                    f"--template needs the state of one stream, and {request.template} holds a fleet"
+                )
+            template._require_same(request.template, request)
+            model = Fleet(template=template.model) if request.by else template.model.as_template()
+            # Its regimes mean the same only on the same grid, and for the same rates.
+            every, rate = (
+                template.grid and template.grid.every,
+                template.rates.columns if template.rates else (),
+            )
+        grid = None if every is None else Grid(every, model.options["max_gap"], model.options["time_unit"])
+        return cls(model, grid=grid, rates=Rates(rate) if rate else None)
 
-    @classmethod
-    def _from_template(
-        cls, path: str, options: dict[str, Any], *, keyed: bool, every: Any, rate: Sequence[str]
-    ) -> Self:
-        """Its regimes mean the same only on the same grid, and for the same rates."""
-        if not isinstance(model := cls.load(path).model, Tracker):
-            raise InputError(f"--template needs the state of one stream, and {path} holds a fleet")
-        lent = cls.open(path, options, keyed=False, every=every, rate=rate)
-        return cls(
-            Fleet(template=model) if keyed else model.as_template(),
-            grid=None
-            if lent.grid is None
-            else Grid(lent.grid.every, model.options["max_gap"], model.options["time_unit"]),
-            rates=None if lent.rates is None else Rates(lent.rates.columns),
-        )
+    def _require_same(self, path: str, request: Request) -> None:
+        """Refuse a flag that differs from what this state has learned under."""
+
+        def refuse(flag: str, how: str) -> NoReturn:
+            raise InputError(f"{path} was saved {how}; leave out {flag}, or name another --state")
+
+        rate, every = request.rate, request.every
+        totals = self.rates.columns if self.rates else ()
+        if rate and (self.absent_totals(rate) or not all(matching(name, totals) for name in rate)):
+            refuse("--rate", f"with --rate {listed(totals)}" if totals else "without --rate")
+        if every is not None and (self.grid is None or self.grid.every != seconds_in("--every", every)):
+            refuse("--every", f"with --every {self.grid.every:g}" if self.grid else "without --every")
+        asked = type(self.model)(**request.options).options
+        for name, given in request.options.items():
+            if (earlier := self.model.options[name]) != asked[name]:
+                flag = f"--{name.replace('_', '-')}"
+                refuse(flag, f"with {flag} {earlier}, not {given}")
 
 
 def heading_of(model: Tracker | Fleet) -> Heading:
@@ -284,10 +305,9 @@ def _as_text(part: envelope.Saveable | None) -> str | None:
     return None if part is None else base64.b64encode(part.to_bytes()).decode()
 
 
-def runs_of(result: Run | FleetRun) -> Mapping[Any, Run]:
-    """Those that have rows."""
-    runs: Mapping[Any, Run] = result.runs if isinstance(result, FleetRun) else {None: result}
-    return {key: run for key, run in runs.items() if len(run)}
+def positions(block: Block) -> Mapping[str, Any]:
+    """The places of each key's rows."""
+    return {ONLY_KEY: np.arange(len(block))} if block.keys is None else group(block.keys)
 
 
 @contextmanager

@@ -1,24 +1,74 @@
 """The summary of a run, and the tables of regimes in it."""
 
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, starmap
 from typing import Any
 
+import numpy as np
+
+from seenbefore._utils.checks import Floats
 from seenbefore._utils.wording import counted, held_still, judged, number, word
 from seenbefore.cli.state_file import Key
 from seenbefore.cli.terminal import Screen
-from seenbefore.events.events import Event
-from seenbefore.regimes import Regime
+from seenbefore.events.events import Event, row_of
+from seenbefore.preprocessing.counters import Rates
+from seenbefore.regimes import Regime, usual_visit
 from seenbefore.report.attention import Standing, ranked
-from seenbefore.report.cards import usual_visit
-from seenbefore.report.happenings import row_of
+from seenbefore.run import Run
 from seenbefore.tables import Table
+from seenbefore.tables.names import matching
 from seenbefore.tracker.tracker import Tracker
 
 LATEST_EVENTS = 8
 _MOST_REGIMES = 12
 _MOST_KEYS = 20
 _MOST_KEYS_IN_FULL = 4
+_LEAST_RISES = 30
+_RISES_A_FALL = 20  # A total may be reset now and then.
+_TELLING_FALLS = 100  # With this many more, a channel is watched no longer, as watching takes time.
+
+
+class CounterDetector:
+    """Finds the channels that only climb, which are likely to be running totals."""
+
+    def __init__(self) -> None:
+        self._moves: dict[str, list[int]] = {}
+        """The rises and falls of each channel that may yet be a total."""
+        self._cleared: set[str] = set()
+        self._latest: dict[tuple[Any, str], float] = {}
+
+    def watch(self, runs: Mapping[Any, Run]) -> None:
+        for key, run in runs.items():
+            for place, channel in enumerate(run.channels):
+                if channel not in self._cleared and not run.words.get(channel):
+                    self._count(key, channel, run.values[:, place])
+
+    def _count(self, key: Any, channel: str, values: Floats) -> None:
+        values = np.append(self._latest.get((key, channel), np.nan), values[~np.isnan(values)])
+        self._latest[key, channel], steps = values[-1], np.diff(values)
+        moves = self._moves.setdefault(channel, [0, 0])
+        moves[0] += int(np.count_nonzero(steps > 0))
+        moves[1] += int(np.count_nonzero(steps < 0))
+        if moves[1] > _TELLING_FALLS + moves[0] / _RISES_A_FALL:
+            self._cleared.add(channel)
+            del self._moves[channel]
+
+    def notes(self, rates: Rates | None) -> list[str]:
+        """Lines about the channels that are tracked as rates, and about those that perhaps should be."""
+        rated = rates.columns if rates else ()
+        lines = [f"Rates{f' per {rates.per}' if rates.per else ''}: {', '.join(rated)}"] if rates else []
+        return lines + [
+            f"Note: {channel} only climbs{', apart from resets' if falls else ''}. "
+            f"If it is a running total, track its rate with --rate {_as_argument(channel)}"
+            for channel, (rises, falls) in self._moves.items()
+            if rises >= max(_LEAST_RISES, _RISES_A_FALL * falls) and not matching(channel, rated)
+        ]
+
+
+def _as_argument(channel: str) -> str:
+    """The flag takes a list, so a name with a comma goes in double quotes."""
+    return shlex.quote('"' + channel.replace('"', '""') + '"' if "," in channel else channel)
 
 
 def columns_taken(table: Table, inputs: Sequence[str] | None) -> list[str]:
@@ -70,22 +120,18 @@ def _share(regimes: Sequence[Regime]) -> str:
     return f"{sum(regime.share for regime in regimes):.1%}"
 
 
-def _usual_lengths(regimes: Sequence[Regime]) -> list[str]:
-    is_timed = any(regime.usual_time is not None for regime in regimes)
-    return ["usual time" if is_timed else "usual visit", *(usual_visit(regime) or "-" for regime in regimes)]
-
-
 def _show_regimes(screen: Screen, tracker: Tracker, shown: Sequence[Regime]) -> None:
     """Channels that do not fit beside the counts go on in further tables."""
     if not shown:
         return
     labels = ["regime", *(_label(regime.id, regime.name) for regime in shown)]
+    is_timed = any(regime.usual_time is not None for regime in shown)
     tables = [
         [
             labels,
             ["share", *(_share([regime]) for regime in shown)],
             ["visits", *(f"{regime.visits:,}" for regime in shown)],
-            _usual_lengths(shown),
+            ["usual time" if is_timed else "usual visit", *(usual_visit(one) or "-" for one in shown)],
         ]
     ]
     for index, channel in enumerate(tracker.channels):

@@ -12,10 +12,14 @@ from rich.table import Table
 from rich.text import Text
 
 from seenbefore._utils.files import STANDARD_OUTPUT_NAME, writing_to
-from seenbefore.cli.escaping import printable
 
 _PIPED_WIDTH = 120
 _STANDARD_ERROR_NAME = "standard error"
+
+
+def printable(text: object) -> str:
+    """Text with its control characters spelled out, so that a terminal shows them and obeys none."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(text))
 
 
 def warn(message: str) -> None:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from seenbefore._utils.wording import counted, judged, lasting, number, word
-from seenbefore.events import descriptions as character
+from seenbefore.events.descriptions import Moments, contrasts, shape_features
 from seenbefore.io.times.reading import Kind as TimeKind
 from seenbefore.io.times.timeline import as_length
 from seenbefore.io.words import Words
@@ -63,7 +63,7 @@ class _Detail:
     textures: Any = None
     """The shape features. Pickles know them by this name."""
     summaries: Sequence[Any] = ()
-    """What each of `shape_features` is a mean of."""
+    """What each of them is a mean of."""
     rows: int = 0
     usual_time: datetime.timedelta | float | None = None
     elapsed: datetime.timedelta | float | None = None
@@ -73,14 +73,14 @@ class _Detail:
     def contrasts(self) -> list[tuple[Move, str]]:
         if self.moves is None:
             return []
-        moments = [character.Moments(*move) for move in self.moves.tolist()]
+        moments = [Moments(*move) for move in self.moves.tolist()]
         keys = [(summary.kind, summary.channel, summary.reach) for summary in self.summaries]
         means = zip(*self.textures[: len(keys)].tolist(), strict=True)
-        sides = [character.shape_features(keys, side, len(moments)) for side in means]
-        found = character.contrasts(self.channels, moments, sides, self.rows)
+        sides = [shape_features(keys, side, len(moments)) for side in means]
+        found = contrasts(self.channels, moments, sides, self.rows)
         return [self._contrast(self.channels[at], moments[at], remark) for at, remark in found]
 
-    def _contrast(self, channel: str, moments: character.Moments, remark: str) -> tuple[Move, str]:
+    def _contrast(self, channel: str, moments: Moments, remark: str) -> tuple[Move, str]:
         move = Move(channel, moments.before, moments.after, moments.size)
         if not (vocabulary := (self.words or {}).get(channel)):
             return move, remark
@@ -202,11 +202,8 @@ class EventBatch(NamedTuple):
             if event.kind in ("gap", "overdue"):
                 detail.elapsed = as_length(event.elapsed, self.time_kind)
             if returned or is_new:
-                detail.channels, detail.moves, detail.textures = (
-                    self.channels,
-                    event.moves,
-                    event.shape_features,
-                )
+                detail.channels, detail.moves = self.channels, event.moves
+                detail.textures = event.shape_features
                 detail.summaries = event.scale.summaries[len(self.channels) :]
                 detail.rows, detail.words = _rows_behind(event), self.words
             yield Event(
@@ -256,6 +253,11 @@ class Segment(NamedTuple):
     start_time: Any
     end_time: Any
     """The time of row `end`, or of its last row if the visit had not ended or a gap cut it short."""
+
+
+def row_of(event: Event) -> int:
+    """Where an event is marked: a change or a gap where it began, and the others where they were found."""
+    return event.start if event.is_change or event.kind == "gap" else event.detected
 
 
 def survivors(events: Sequence[Event]) -> dict[int, int]:

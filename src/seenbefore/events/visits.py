@@ -72,14 +72,14 @@ class _Opening(NamedTuple):
     """Whether the visit is known to begin there."""
 
 
-class Itinerary:
-    """One recording's visits, each given out when it ends. Only the one in hand is kept."""
+class VisitBuilder:
+    """One recording's visits, each given out when it ends. Only the open one is kept."""
 
     def __init__(self, span: Span, names: Mapping[int, str]) -> None:
         self.span = span
         """The latest rows."""
         self._names = names
-        self._in_hand = _Opening(span.regime, span.start, span.start_time, False)
+        self._open = _Opening(span.regime, span.start, span.start_time, False)
 
     def change(self, changes: Path, time_of: Callable[[int], Any], gaps: Sequence[Gap] = ()) -> list[Segment]:
         """The visits that these changes and gaps end."""
@@ -91,51 +91,51 @@ class Itinerary:
         return ended + self._change(Path(changes.starts[done:], changes.regimes[done:]), time_of)
 
     def _interrupt(self, gap: Gap) -> list[Segment]:
-        """The visit in hand has no rows if the run began during the outage."""
+        """The open visit has no rows if the run began during the outage."""
         visit = self._until(gap.before + 1, gap.before_time, False)
-        self._in_hand = _Opening(visit.regime, gap.after, gap.after_time, False)
+        self._open = _Opening(visit.regime, gap.after, gap.after_time, False)
         return [visit] if visit.duration > 0 else []
 
     def _change(self, changes: Path, time_of: Callable[[int], Any]) -> list[Segment]:
-        held = self._in_hand
+        held = self._open
         path = Path(np.append(held.row, changes.starts), np.append(held.regime, changes.regimes)).joined()
         (_, first), *later = zip(path.starts.tolist(), path.regimes.tolist(), strict=True)
         if first != held.regime:  # A change is dated before it.
-            self._in_hand = held._replace(regime=first, is_seen=False)
+            self._open = held._replace(regime=first, is_seen=False)
         turns = ((row, regime) for row, regime in later if not self._continues(regime))
         return [self._turn(_Opening(regime, row, time_of(row), True)) for row, regime in turns]
 
     def _continues(self, regime: int) -> bool:
         """Regimes that share a name share a visit, which has the id of the first."""
         name = self._names.get(regime)
-        return name is not None and name == self._names.get(self._in_hand.regime)
+        return name is not None and name == self._names.get(self._open.regime)
 
     def follow(self, events: Iterable[Event]) -> list[Segment]:
         """The visits that these events end, each under the id that it then had."""
         ended = []
         for event in events:
-            held = self._in_hand
+            held = self._open
             if event.is_change:
                 change = Path(np.array([event.start]), np.array([event.regime]))
                 ended += self.change(change, {event.start: event.start_time}.get)
             elif event.kind == "gap":
                 ended += self._interrupt(*gaps_among([event]))
             elif event.kind == "merge" and held.regime == event.previous:
-                self._in_hand = held._replace(regime=event.regime)
+                self._open = held._replace(regime=event.regime)
             elif event.kind == "rescale" and held.regime != event.regime:
                 visit = self._turn(_Opening(event.regime, event.detected, event.detected_time, False))
                 ended += [visit] if visit.duration else []
         return ended
 
     def close(self) -> Segment:
-        """The visit in hand, as far as the latest rows."""
+        """The open visit, as far as the latest rows."""
         return self._until(self.span.end, self.span.last_time, False)
 
     def _turn(self, opening: _Opening) -> Segment:
-        visit, self._in_hand = self._until(opening.row, opening.time, opening.is_seen), opening
+        visit, self._open = self._until(opening.row, opening.time, opening.is_seen), opening
         return visit
 
     def _until(self, end: int, end_time: Any, is_seen: bool) -> Segment:
-        regime, start, start_time, began = self._in_hand
+        regime, start, start_time, began = self._open
         name = self._names.get(regime)
         return Segment(regime, name, start, end, end - start, began and is_seen, start_time, end_time)

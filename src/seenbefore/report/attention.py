@@ -12,7 +12,7 @@ from seenbefore.events.events import Event
 from seenbefore.io.times.reading import Kind
 from seenbefore.io.times.timeline import as_length
 from seenbefore.report.incidents import Incident, Incidents
-from seenbefore.report.subjects import RunLike
+from seenbefore.report.protocols import RunLike
 
 # What still holds at a key's last row comes before what is over, and both before outages and slight things.
 _NOW, _EARLIER, _MINOR = 3, 2, 1

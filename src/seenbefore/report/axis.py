@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from seenbefore._utils.checks import Floats
 from seenbefore.events.visits import Path
 from seenbefore.io.times.reading import Kind
-from seenbefore.report.chronicle import Moment, Outage
 from seenbefore.report.recording import Recording
+from seenbefore.report.times import Moment, Outage
 
 AxisKind = Literal["row", "number", "clock", "date"]
 
@@ -32,26 +32,26 @@ class Axis:
     """
 
     def __init__(self, recording: Recording) -> None:
-        chronicle, buckets = recording.chronicle, recording.buckets(recording.envelope.size)
+        time_log, buckets = recording.time_log, recording.buckets()
         self.kind: AxisKind = "row"
         self.title = (
-            "row" if chronicle.last.given is None else "row (the times are unreadable or out of order)"
+            "row" if time_log.last.given is None else "row (the times are unreadable or out of order)"
         )
         self._rows = self._places = np.array([recording.start, recording.end], float)
 
-        ends = [chronicle.last, *(outage.before for outage in chronicle.outages)]
+        ends = [time_log.last, *(outage.before for outage in time_log.outages)]
         rows, places = _with(buckets.rows, buckets.times, ends)
         is_kept = _in_order(places)
         strays = np.diff(rows, append=recording.end)[~is_kept].sum()
         rows, places = rows[is_kept], places[is_kept]
         is_shuffled = strays > max(2, _MOST_STRAY_SHARE * (recording.end - recording.start))
-        if chronicle.goes_back or is_shuffled or len(places) < 2 or places[0] == places[-1]:
+        if time_log.goes_back or is_shuffled or len(places) < 2 or places[0] == places[-1]:
             return
         self._rows, places = _with(
             rows, places, (one for one in recording.moments() if _fits(one, rows, places))
         )
         self._places = np.maximum.accumulate(places)
-        self.kind, self.title = _KINDS[chronicle.reading.kind], "time"
+        self.kind, self.title = _KINDS[time_log.reading.kind], "time"
         if self.kind == "date" and not _CALENDAR[0] < places[0] < places[-1] < _CALENDAR[1]:
             self.kind, self.title = "number", "seconds since 1970"
 

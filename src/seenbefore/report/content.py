@@ -1,94 +1,163 @@
 """One stream's part of the page, as plain data for its scripts."""
 
-from collections.abc import Container, Mapping, Sequence
+import base64
+import math
+from collections import Counter
+from collections.abc import Collection, Container, Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from seenbefore._utils.wording import counted, held_still, judged, lasting, number, with_codes
+from seenbefore.events.change_log import Hindsight
 from seenbefore.events.explanations import Explanation
 from seenbefore.io.times.timeline import as_length
-from seenbefore.regimes import Regime
-from seenbefore.report import cards, colours
+from seenbefore.regimes import Regime, usual_visit
+from seenbefore.report import colours
 from seenbefore.report.axis import Axis
-from seenbefore.report.chronicle import Moment, Outage
-from seenbefore.report.envelope import Buckets
-from seenbefore.report.happenings import Happening, foremost
-from seenbefore.report.history import Hindsight
+from seenbefore.report.buckets import Buckets
 from seenbefore.report.incidents import NOTABLE, Incident
-from seenbefore.report.packing import Content, finite, packed
-from seenbefore.report.recording import Recording
-from seenbefore.report.room import Room
-from seenbefore.report.subjects import TrackerLike
-from seenbefore.report.traits import telling_channels
+from seenbefore.report.protocols import TrackerLike
+from seenbefore.report.recording import Budget, LoggedEvent, Recording, latest_events
+from seenbefore.report.times import Moment, Outage
+from seenbefore.report.traits import LEAST_DISTANCE, Trait, telling_channels, traits
 
 MOST_LANES = 8
 _SPIKING_LANES = 3
 _MOST_MOVES = 3
 _LONGEST_TIME = 40
+_MOST_CARDS = 24
+_MOST_LEVELS = 4
+
+Content = dict[str, Any]
 
 
-def describe(recording: Recording, tracker: TrackerLike, room: Room) -> Content:
+def packed(numbers: ArrayLike, kind: str = "<f8") -> str:
+    return base64.b64encode(np.asarray(numbers, kind).tobytes()).decode()
+
+
+def finite(value: float | None) -> float | None:
+    return float(f"{value:.12g}") if value is not None and math.isfinite(value) else None
+
+
+def describe(recording: Recording, tracker: TrackerLike, budget: Budget) -> Content:
     recording.widen(tracker.channels)  # Its regimes have those that joined after these rows.
     hindsight, axis, channels = recording.history.hindsight(), Axis(recording), recording.channels
-    size, outages = recording.within(room)
+    size, outages = recording.within(budget)
     known = {regime.id: regime for regime in tracker.regimes}
     # With inputs, a regime's mean is of what they leave, and does not lie among the readings.
     inputs = tracker.options["inputs"]
     has_levels = recording.band is None and not inputs
-    shares = cards.shares(recording, hindsight, known, axis)
-    shown = cards.largest(shares)
+    shares = _shares(recording, hindsight, known, axis)
+    shown = sorted(shares, key=lambda id: (-shares[id], id))[:_MOST_CARDS]
     described = [known[id] for id in shown if id in known]
+    traits_of = {one: traits(one, [other for other in described if other is not one]) for one in described}
     anomalies = [_anomaly(one, recording, axis) for one in recording.anomalies(hindsight)]
     spiking = [anomaly["channel"] for anomaly in anomalies[:_SPIKING_LANES]]
-    lanes = list(dict.fromkeys(spiking + telling_channels(described, len(channels))))[:MOST_LANES]
-    happenings = foremost(recording.happenings.kept, room.events)
-    events = [_event(one, channels, hindsight.rows, axis) for one in happenings]
+    lanes = list(dict.fromkeys(spiking + telling_channels(traits_of, len(channels))))[:MOST_LANES]
+    logged = latest_events(recording.event_log.kept, budget.events)
+    events = [_event(one, channels, hindsight.rows, axis) for one in logged]
     events += [_fault(moment, fault, channels, hindsight, axis) for moment, fault in recording.faults]
     return {
         "channels": [with_codes(channel, recording.words.get(channel, ())) for channel in channels],
         "lanes": sorted(lanes),
         "start": recording.start,
         "rows": recording.end - recording.start,
-        "ends": [_moment(one, axis) for one in (recording.chronicle.first, recording.chronicle.last)],
+        "ends": [_moment(one, axis) for one in (recording.time_log.first, recording.time_log.last)],
         "scale": judged(hindsight.timescale),
         "axis": _axis(recording, axis),
         "buckets": _buckets(recording.buckets(size, outages), recording.end, axis) | {"size": size},
         "band": None if recording.band is None else recording.band.words,
         "gaps": [_gap(outage, recording, axis) for outage in outages],
-        "gapCount": recording.chronicle.outage_count,
-        "stripes": _stripes(hindsight, recording.end, axis, room.stripes),
+        "gapCount": recording.time_log.outage_count,
+        "stripes": _stripes(hindsight, recording.end, axis, budget.stripes),
         "colours": colours.assign(hindsight.rows),
         "names": {regime.id: regime.name for regime in known.values() if regime.name},
         "regimeCount": len(hindsight.rows),
         "pruned": hindsight.is_pruned,
         "changeCount": hindsight.follows.total(),
-        "cards": cards.cards(hindsight, shares, known),
+        "cards": _cards(hindsight, {id: shares[id] for id in shown}, traits_of),
         "levelsNote": held_still(inputs) if inputs else None,
-        "levels": _levels(described, len(channels), room) if has_levels else {},
+        "levels": _levels(described, len(channels), budget) if has_levels else {},
         "follows": [[hindsight.follows[before, after] for after in shown] for before in shown],
         "notable": {"level": NOTABLE, "rows": recording.standing.incidents.notable_rows},
         "anomalies": anomalies,
-        "eventCount": recording.happenings.count + len(recording.faults),
-        "undoneCount": recording.happenings.undone,
+        "eventCount": recording.event_log.count + len(recording.faults),
+        "undoneCount": recording.event_log.undone,
         "events": sorted(events, key=lambda event: event["row"]),
     }
 
 
+def _shares(
+    recording: Recording, hindsight: Hindsight, known: Mapping[int, Regime], axis: Axis
+) -> dict[int, float]:
+    """Each regime's part of the page's time, or of its rows. It is the tracker's, if that covers the same."""
+    if recording.start == 0 and known.keys() == hindsight.rows.keys():
+        return {id: regime.share for id, regime in known.items()}
+    amounts: Mapping[int, float] = hindsight.rows
+    if axis.kind != "row":
+        lengths = np.diff(
+            _without(recording.time_log.outages, axis.edges(hindsight.stripes, recording.end), axis)
+        )
+        ids, places = np.unique(hindsight.stripes.regimes, return_inverse=True)
+        amounts = dict(zip(ids.tolist(), np.bincount(places, lengths).tolist(), strict=True))
+    total = sum(amounts.values()) or 1
+    return {id: amounts.get(id, 0) / total for id in hindsight.rows}
+
+
+def _without(outages: Sequence[Outage], places: np.ndarray, axis: Axis) -> np.ndarray:
+    """The places on a clock that stops during outages."""
+    if not outages:
+        return places
+    ends = axis([axis.rows_of(outage) for outage in outages])
+    lost = np.append(0, np.cumsum(np.diff(ends))).repeat(2)[1:-1]
+    return np.asarray(places - np.interp(places, ends.ravel(), lost))
+
+
+def _cards(
+    hindsight: Hindsight, shares: Mapping[int, float], traits_of: Mapping[Regime, list[Trait]]
+) -> list[Content]:
+    visits = Counter([int(hindsight.stripes.regimes[0])])
+    for (_, after), count in hindsight.follows.items():
+        visits[after] += count
+    details = {regime.id: _card_details(regime, found, traits_of) for regime, found in traits_of.items()}
+    return [
+        {"id": id, "share": finite(share), "rows": hindsight.rows[id], "visits": visits[id]}
+        | details.get(id, {})
+        for id, share in shares.items()
+    ]
+
+
+def _card_details(regime: Regime, found: Sequence[Trait], described: Collection[Regime]) -> Content:
+    lowest = np.fmin.reduce([one.mean - one.spread for one in described])
+    highest = np.fmax.reduce([one.mean + one.spread for one in described])
+    levels = np.column_stack([regime.mean, regime.spread, regime.period, lowest, highest])
+    telling = dict.fromkeys(at for trait in found for at in trait.channels)
+    channels = range(len(levels))[:_MOST_LEVELS] if len(levels) <= _MOST_LEVELS or not telling else telling
+    return {
+        "usual": usual_visit(regime),
+        "isSlight": any(trait.distance < LEAST_DISTANCE for trait in found),
+        "traits": [[*trait[:3], finite(trait.here), finite(trait.elsewhere)] for trait in found],
+        "levels": [[at, *map(finite, levels[at])] for at in channels],
+    }
+
+
 def _axis(recording: Recording, axis: Axis) -> Content:
-    steps = np.diff(axis(recording.buckets(recording.envelope.size).rows)) / recording.envelope.size
+    steps = np.diff(axis(recording.buckets().rows)) / recording.downsampler.size
     quartiles = np.quantile(steps, [0.25, 0.5, 0.75]) if len(steps) else np.ones(3)
     is_even = quartiles[2] - quartiles[0] <= quartiles[1] / 4
     return {
         "kind": axis.kind,
         "title": axis.title,
-        "offsets": recording.chronicle.offsets,
+        "offsets": recording.time_log.offsets,
         "step": finite(quartiles[1]) if is_even else None,
     }
 
 
-def _levels(regimes: Sequence[Regime], width: int, room: Room) -> dict[int, str]:
-    """Each regime's means and then its spreads, for the band. They take at most a tenth of the room."""
-    most = max(1, room.numbers // (20 * width))
+def _levels(regimes: Sequence[Regime], width: int, budget: Budget) -> dict[int, str]:
+    """Each regime's means and then its spreads, for the band. They take at most a tenth of the budget."""
+    most = max(1, budget.numbers // (20 * width))
     return {regime.id: packed([regime.mean, regime.spread]) for regime in regimes[:most]}
 
 
@@ -114,7 +183,7 @@ def _buckets(buckets: Buckets, end: int, axis: Axis) -> Content:
 
 def _gap(outage: Outage, recording: Recording, axis: Axis) -> Content:
     before, after = outage.before.row, outage.after.row
-    length = as_length(outage.after.time - outage.before.time, recording.chronicle.reading.kind)
+    length = as_length(outage.after.time - outage.before.time, recording.time_log.reading.kind)
     words = counted(after - before - 1, "row") if length is None else lasting(length)
     start, end = axis(axis.rows_of(outage)).tolist()
     return {"from": start, "to": end, "row": before, "length": words}
@@ -143,19 +212,19 @@ def _anomaly(incident: Incident, recording: Recording, axis: Axis) -> Content:
     }
 
 
-def _event(happening: Happening, channels: Sequence[str], shaded: Container[int], axis: Axis) -> Content:
+def _event(logged: LoggedEvent, channels: Sequence[str], shaded: Container[int], axis: Axis) -> Content:
     """An id that is not in the shading was another scale's, and is left out."""
-    event = happening.event
+    event = logged.event
     moves: Mapping[str, str] = event.descriptions
-    found = _moment(happening.moment, axis) | {
+    found = _moment(logged.moment, axis) | {
         "kind": event.kind,
         "regime": event.regime if event.regime in shaded else None,
         "previous": event.previous if event.previous in shaded else None,
-        "important": happening.is_important and (event.regime in shaded or event.kind == "gap"),
+        "important": logged.is_important and (event.regime in shaded or event.kind == "gap"),
         "moves": [[channels.index(channel), words] for channel, words in list(moves.items())[:_MOST_MOVES]],
     }
     if event.is_change:
-        found |= {"delay": event.detected - event.start, "seemedNew": happening.seemed_new}
+        found |= {"delay": event.detected - event.start, "seemedNew": logged.seemed_new}
     return found if moves else found | {"words": event.description}
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seenbefore.events.explanations import Explanation
-from seenbefore.report.subjects import RunLike
+from seenbefore.report.protocols import RunLike
 
 NOTABLE = 3.0
 """The least anomaly that is marked: one row in a thousand."""

@@ -9,7 +9,7 @@ from seenbefore.events.visits import Wholes
 from seenbefore.report import colours
 from seenbefore.report.attention import Ranked
 from seenbefore.report.axis import Axis
-from seenbefore.report.packing import Content, finite, packed
+from seenbefore.report.content import Content, finite, packed
 from seenbefore.report.recording import Recording
 
 MOST_LISTED = 1000
@@ -37,7 +37,7 @@ def overview(ranking: Sequence[Ranked], recordings: Mapping[Hashable, Recording]
         "rows": sum(entry.standing.rows for entry in ranking),
         "eventCount": sum(entry.standing.events for entry in ranking),
         "gapCount": sum(entry.standing.gaps for entry in ranking),
-        "axis": {"kind": kind, "offsets": recordings[listed[int(is_shared.argmax())].key].chronicle.offsets},
+        "axis": {"kind": kind, "offsets": recordings[listed[int(is_shared.argmax())].key].time_log.offsets},
         "extent": list(map(float, shared)),
         "hasChannels": any(len(recordings[entry.key].channels) > 1 for entry in listed),
         "keys": [
@@ -84,7 +84,7 @@ def _covered(recording: Recording, axis: Axis, edges: Floats) -> np.ndarray:
     """Whether each cell reaches into the recording, and not only into an outage."""
     first, last = _cell_of(axis([recording.start, recording.end]), edges)
     is_covered = (np.arange(_CELLS) >= first) & (np.arange(_CELLS) <= last)
-    for outage in recording.chronicle.outages:
+    for outage in recording.time_log.outages:
         before, after = _cell_of(axis(axis.rows_of(outage)), edges)
         is_covered[before + 1 : after] = False
     return np.asarray(is_covered)
@@ -92,7 +92,7 @@ def _covered(recording: Recording, axis: Axis, edges: Floats) -> np.ndarray:
 
 def _extremes(recording: Recording, axis: Axis, edges: Floats) -> tuple[Floats, Floats]:
     """The lows and the highs, by cell and channel."""
-    buckets = recording.buckets(recording.envelope.size)
+    buckets = recording.buckets()
     occupied, firsts = np.unique(_cell_of(axis(buckets.rows), edges), return_index=True)
     # A cell in which no bucket begins lies within the one before.
     nearest = (occupied.searchsorted(np.arange(_CELLS), side="right") - 1).clip(0)

@@ -9,13 +9,12 @@ from string import Template
 from typing import Any
 
 from seenbefore._utils.atomic import replacing
-from seenbefore.report import colours, room
+from seenbefore.report import colours
 from seenbefore.report.attention import ranked
-from seenbefore.report.content import describe
+from seenbefore.report.content import Content, describe
 from seenbefore.report.overview import key_text, overview
-from seenbefore.report.packing import Content
-from seenbefore.report.recording import Recording
-from seenbefore.report.subjects import RunLike, TrackerLike
+from seenbefore.report.protocols import RunLike, TrackerLike
+from seenbefore.report.recording import FLEET_PAGE, Recording, budget_in_memory, budgets_on_page
 
 # Keys in detail. Wide streams get fewer, so that each still has buckets enough to be worth opening.
 FEWEST_DETAILED, MOST_DETAILED = 12, 50
@@ -57,8 +56,8 @@ class Report:
 
     def _admit(self, key: Hashable, run: RunLike) -> None:
         keys = len(self._recordings)
-        each = room.in_memory(keys + 1)
-        if keys and each != room.in_memory(keys):
+        each = budget_in_memory(keys + 1)
+        if keys and each != budget_in_memory(keys):
             for recording in self._recordings.values():
                 recording.shrink(each)
         self._recordings[key] = Recording(run, each)
@@ -73,7 +72,7 @@ class Report:
         recordings = self._recordings
         ranking = ranked({key: recording.standing for key, recording in recordings.items()})
         widest = max((recording.numbers_a_bucket for recording in recordings.values()), default=1)
-        fitting = room.FLEET_PAGE.numbers // (widest * _WORTHWHILE_BUCKETS)
+        fitting = FLEET_PAGE.numbers // (widest * _WORTHWHILE_BUCKETS)
         detailed = ranking[: min(max(fitting, FEWEST_DETAILED), MOST_DETAILED)]
         return {
             "colours": {
@@ -85,7 +84,7 @@ class Report:
             "fleet": overview(ranking, recordings) if len(ranking) > 1 else None,
             "streams": [
                 {"key": key_text(key)} | describe(recordings[key], trackers[key], own)
-                for (key, *_), own in zip(detailed, room.on_page(len(detailed)), strict=True)
+                for (key, *_), own in zip(detailed, budgets_on_page(len(detailed)), strict=True)
             ],
         }
 

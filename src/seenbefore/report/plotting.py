@@ -1,8 +1,8 @@
-"""A run as a Matplotlib figure."""
+"""A run, or a forecast, as a Matplotlib figure."""
 
 import datetime
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,26 +11,27 @@ from seenbefore._utils.errors import InputError
 from seenbefore._utils.extras import needing
 from seenbefore._utils.lengths import DAY
 from seenbefore._utils.wording import judged, with_codes
+from seenbefore.events.change_log import Hindsight
+from seenbefore.events.events import row_of
 from seenbefore.report import colours
 from seenbefore.report.axis import Axis
-from seenbefore.report.chronicle import Outage
+from seenbefore.report.buckets import Buckets
 from seenbefore.report.content import MOST_LANES
-from seenbefore.report.envelope import Buckets
-from seenbefore.report.happenings import row_of
-from seenbefore.report.history import Hindsight
-from seenbefore.report.recording import Recording
-from seenbefore.report.room import WHOLE
-from seenbefore.report.subjects import RunLike
+from seenbefore.report.protocols import RunLike
+from seenbefore.report.recording import ONE_STREAM, Recording
+from seenbefore.report.times import Outage
 
 with needing("plot"):
-    from matplotlib import dates, pyplot
+    from matplotlib import dates
     from matplotlib.axes import Axes
     from matplotlib.collections import PolyCollection
     from matplotlib.figure import Figure
     from matplotlib.patches import Patch
 
 _MOST_POINTS = 4000
-_LONGEST_LABEL = 60
+_LONGEST_LABEL, _LONGEST_FORECAST_TITLE = 60, 80
+_CALENDAR = np.array(["0100", "9900"], "M8[D]")  # Matplotlib fails at a margin or a tick that has no date.
+_FORECAST = "#0072b2"
 _EVENT_MARKERS = {"new": "D", "return": "|", "overdue": "s", "rescale": "^"}
 _GAP_STYLE: dict[str, Any] = {
     "facecolor": "white",
@@ -44,12 +45,14 @@ Place = Callable[[Any], Floats]
 
 def plot(run: RunLike) -> Figure:
     """The first channels, shaded by hindsight regime, above the anomaly score."""
+    from matplotlib import pyplot  # It is slow to import, and a forecast needs no window.
+
     if not len(run):
         raise InputError("there is nothing to plot, as the run has no rows")
-    recording = Recording(run, WHOLE)
+    recording = Recording(run, ONE_STREAM)
     recording.add(run)
-    hindsight, axis, outages = recording.history.hindsight(), Axis(recording), recording.chronicle.outages
-    offset = recording.chronicle.offsets[0][1] if recording.chronicle.offsets else None
+    hindsight, axis, outages = recording.history.hindsight(), Axis(recording), recording.time_log.outages
+    offset = recording.time_log.offsets[0][1] if recording.time_log.offsets else None
 
     def place(rows: Any) -> Floats:
         if axis.kind not in ("date", "clock"):
@@ -65,7 +68,7 @@ def plot(run: RunLike) -> Figure:
         figsize=(11, sum(heights) + 1.4),
         layout="constrained",
     )
-    pen = _Pen(recording.buckets(recording.envelope.size_within(_MOST_POINTS)), outages, place)
+    pen = _Pen(recording.buckets(recording.downsampler.size_within(_MOST_POINTS)), outages, place)
     for at, (lane, channel) in enumerate(zip(lanes, channels, strict=True)):
         pen.draw(lane, pen.buckets.low[:, at], pen.buckets.high[:, at], colours.LINE)
         _title(lane, with_codes(channel, run.words.get(channel, ())))
@@ -102,9 +105,13 @@ def _label(lane: Axes, axis: Axis, offset: float | None, hidden: int) -> None:
     lane.set_xlabel(axis.title + (zone if axis.kind == "date" else "") + more)
     if axis.kind in ("date", "clock"):
         lane.xaxis_date()
-        lane.xaxis.set_major_formatter(dates.ConciseDateFormatter(lane.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
+        _show_dates(lane)
     if axis.kind == "clock":
         lane.xaxis.set_major_formatter(lambda days, _: _clock_text(round((days - _unix_epoch()) * DAY, 3)))
+
+
+def _show_dates(lane: Axes) -> None:
+    lane.xaxis.set_major_formatter(dates.ConciseDateFormatter(lane.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
 
 
 def _clock_text(seconds: float) -> str:
@@ -194,3 +201,49 @@ def _mark_events(ribbon: Axes, run: RunLike, place: Place) -> None:
         if rows:
             style: dict[str, Any] = {"color": colours.LINE, "markerfacecolor": "white", "markersize": 5}
             ribbon.plot(place(rows), np.full(len(rows), 0.5), marker, label=kind, **style)
+
+
+class Lane(NamedTuple):
+    """One channel of one stream. Times are NumPy's datetimes, or numbers."""
+
+    title: str
+    past_times: Any
+    past: Floats
+    times: Any
+    mean: Floats
+    quantiles: Mapping[float, Floats]
+
+
+def plot_forecast(lanes: Sequence[Lane]) -> Figure:
+    """The first lanes' latest rows, and then their forecasts, with a band for each pair of levels."""
+    shown = lanes[:MOST_LANES]
+    figure = Figure(figsize=(11, 1 + max(3, 1.8 * len(shown))), layout="constrained")
+    for axes, lane in zip(figure.subplots(len(shown), squeeze=False)[:, 0], shown, strict=True):
+        _draw_forecast(axes, lane)
+    if hidden := len(lanes) - len(shown):
+        figure.axes[-1].set_xlabel(f"{hidden} more are not shown")
+    figure.legend(
+        *figure.axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=6, frameon=False
+    )
+    return figure
+
+
+def _draw_forecast(axes: Axes, lane: Lane) -> None:
+    levels, marker = sorted(lane.quantiles), "o" if len(lane.mean) == 1 else None
+    axes.plot(lane.past_times, lane.past, color=colours.LINE, linewidth=0.8, label="seen")
+    axes.plot(lane.times, lane.mean, color=_FORECAST, linewidth=1.2, marker=marker, label="mean")
+    for depth, (low, high) in enumerate(zip(levels[: len(levels) // 2], reversed(levels), strict=False)):
+        label = None if depth else f"{100 * low:g} to {100 * high:g}%"
+        band = lane.quantiles[low], lane.quantiles[high]
+        axes.fill_between(lane.times, *band, color=_FORECAST, alpha=0.2, label=label)
+    if len(levels) % 2:
+        level = levels[len(levels) // 2]
+        style: dict[str, Any] = {"color": _FORECAST, "linewidth": 0.8, "linestyle": "--"}
+        axes.plot(lane.times, lane.quantiles[level], label=f"{100 * level:g}%", **style)
+    axes.set_title(
+        lane.title[:_LONGEST_FORECAST_TITLE], loc="left", fontsize=9, parse_math=False, usetex=False
+    )
+    axes.spines[["top", "right"]].set_visible(False)
+    if np.issubdtype(lane.times.dtype, np.datetime64):
+        axes.set_xlim(*np.clip(np.array(axes.get_xlim()), *dates.date2num(_CALENDAR)))  # type: ignore[no-untyped-call]
+        _show_dates(axes)

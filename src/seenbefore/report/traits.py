@@ -68,32 +68,27 @@ def _spreads(regime: Regime, others: Sequence[Regime]) -> list[Trait]:
 
 def _shape_features(regime: Regime, others: Sequence[Regime]) -> list[Trait]:
     """For each channel, a cycle or else the waveform or else roughness, as each can explain the next."""
-    usual = {
-        name: _weighted([getattr(one, name) for one in others], others)
-        for name in (*_SHAPE_FEATURES, "spread")
-    }
+    period, rising, roughness, spread = (
+        _weighted([getattr(one, name) for one in others], others) for name in (*_SHAPE_FEATURES, "spread")
+    )
+    # Each strength is a signed difference, over the least that is notable.
+    slower = np.log(regime.period / period) / np.log(PERIOD_RATIO)
+    slower[np.isnan(period) & (regime.period > 0)] = 1  # No other regime has a cycle.
+    bends = np.log(regime.roughness / roughness)
+    # Only as much of it counts as the spread does not explain.
+    rougher = (bends - np.log(regime.spread / spread)).clip(np.minimum(bends, 0), np.maximum(bends, 0))
     found: dict[int, Trait] = {}
-    for measure, strengths in zip(_SHAPE_FEATURES, _shape_feature_strengths(regime, usual), strict=True):
-        here, elsewhere = getattr(regime, measure), usual[measure]
+    for measure, elsewhere, strengths in (
+        ("period", period, slower),
+        ("rising", rising, (regime.rising - rising) / RISING_GAP),
+        ("roughness", roughness, rougher / np.log(ROUGHNESS_RATIO)),
+    ):
+        here, verdicts = getattr(regime, measure), _SHAPE_FEATURES[measure]
         for at in np.flatnonzero(np.isfinite(strengths) & (np.abs(strengths) >= 1)).tolist():
-            verdict = (
-                "has a cycle" if np.isnan(elsewhere[at]) else _SHAPE_FEATURES[measure][int(strengths[at] > 0)]
-            )
+            verdict = "has a cycle" if np.isnan(elsewhere[at]) else verdicts[int(strengths[at] > 0)]
             distance = _NOTABLE_SHAPE_FEATURE * strengths[at] ** 2
             found.setdefault(at, Trait((at,), verdict, measure, here[at], elsewhere[at], distance))
     return list(found.values())
-
-
-def _shape_feature_strengths(regime: Regime, usual: Mapping[str, Floats]) -> tuple[Floats, Floats, Floats]:
-    """Each signed difference, over the least that is notable."""
-    slower = np.log(regime.period / usual["period"]) / np.log(PERIOD_RATIO)
-    slower[np.isnan(usual["period"]) & (regime.period > 0)] = 1  # No other regime has a cycle.
-    bends = np.log(regime.roughness / usual["roughness"])
-    # Only as much of it counts as the spread does not explain.
-    rougher = (bends - np.log(regime.spread / usual["spread"])).clip(
-        np.minimum(bends, 0), np.maximum(bends, 0)
-    )
-    return slower, (regime.rising - usual["rising"]) / RISING_GAP, rougher / np.log(ROUGHNESS_RATIO)
 
 
 def _correlation(regime: Regime) -> Floats:
@@ -123,10 +118,10 @@ def traits(regime: Regime, others: Sequence[Regime]) -> list[Trait]:
     return [trait for trait in found if trait.distance >= LEAST_DISTANCE][:_MOST_TRAITS] or found[:1]
 
 
-def telling_channels(regimes: Sequence[Regime], width: int) -> list[int]:
+def telling_channels(traits_of: Mapping[Regime, Sequence[Trait]], width: int) -> list[int]:
     """The channels, those that differ most between regimes first."""
     scores = np.zeros(width)
-    for regime in regimes:
-        for trait in traits(regime, [other for other in regimes if other is not regime]):
+    for regime, found in traits_of.items():
+        for trait in found:
             scores[list(trait.channels)] += regime.rows * min(trait.distance, 1)
     return sorted(range(width), key=lambda channel: -scores[channel])

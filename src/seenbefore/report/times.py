@@ -10,7 +10,7 @@ from seenbefore._utils.checks import Floats
 from seenbefore._utils.lengths import DAY, HOUR
 from seenbefore.io.times.cells import read_cell
 from seenbefore.io.times.reading import Kind, Reading
-from seenbefore.report.subjects import RunLike
+from seenbefore.report.protocols import RunLike
 
 _MOST_LATE_ROWS = 32
 _MOST_OFFSETS = 400  # Two centuries of summer time.
@@ -34,7 +34,7 @@ class Outage(NamedTuple):
         return seconds if seconds == seconds else self.after.row - self.before.row
 
 
-class Chronicle:
+class TimeLog:
     def __init__(self, start: int) -> None:
         self.reading = Reading()
         self.offsets: list[tuple[float, float]] = []

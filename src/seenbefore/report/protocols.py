@@ -12,6 +12,7 @@ from seenbefore.events.events import Event
 from seenbefore.events.explanations import Explanation
 from seenbefore.events.visits import Gap
 from seenbefore.io.times.stamps import Stamps
+from seenbefore.io.words import Words
 from seenbefore.regimes import Regime
 
 
@@ -26,26 +27,20 @@ class RunLike(Protocol):
     regime: NDArray[np.int64]
     anomaly: Floats
     change_log: ChangeLog
+    words: Words
+    names: dict[int, str]
+    time_of: Callable[[int], Any]
 
     def __len__(self) -> int: ...
 
     @property
-    def words(self) -> Mapping[str, tuple[str, ...]]: ...
-
-    @property
     def events(self) -> Sequence[Event]: ...
-
-    @property
-    def names(self) -> Mapping[int, str]: ...
 
     @property
     def explanations(self) -> Sequence[Explanation]: ...
 
     @property
     def gaps(self) -> Sequence[Gap]: ...
-
-    @property
-    def time_of(self) -> Callable[[int], Any]: ...
 
 
 class TrackerLike(Protocol):

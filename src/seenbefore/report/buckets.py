@@ -7,6 +7,7 @@ import numpy as np
 
 from seenbefore._utils.checks import Floats
 from seenbefore.events.visits import Wholes
+from seenbefore.report.protocols import RunLike
 
 _BUCKETS_A_PIECE = 256
 _LEAST_PIECES = 8
@@ -35,7 +36,7 @@ class Buckets(NamedTuple):
         return Buckets(self.rows[firsts], self.times[firsts], *reduced)
 
 
-class Envelope:
+class Downsampler:
     """At most `capacity` buckets of `size` rows, and one more for each break. The size doubles as needed."""
 
     def __init__(self, start: int) -> None:
@@ -71,6 +72,36 @@ class Envelope:
         return self.size * -(-(self._end - self._start) // (self.size * capacity))
 
     def buckets(self, size: int, breaks: Sequence[int]) -> Buckets:
-        """`size` is a multiple of the envelope's own."""
+        """`size` is a multiple of the downsampler's own."""
         whole = Buckets(*map(np.concatenate, zip(*self._pieces, strict=True)))
         return whole.joined(size, self._start, breaks)
+
+
+class Band(NamedTuple):
+    """The lowest and the highest quantile that a run predicted, as its columns spell them."""
+
+    lower: str
+    upper: str
+
+    @property
+    def words(self) -> str:
+        return f"expected one row ahead, {100 * float(self.lower):g}% to {100 * float(self.upper):g}%"
+
+
+def band_of(run: RunLike) -> Band | None:
+    prefix = f"{run.channels[0]}_q"
+    suffixes = [name.removeprefix(prefix) for name in run.predictions if name.startswith(prefix)]
+    # Another channel's name may begin in the same way.
+    levels = sorted((one for one in suffixes if one[:1].isdigit() and "_" not in one), key=float)
+    return Band(levels[0], levels[-1]) if len(levels) > 1 else None
+
+
+def band_limits(run: RunLike, band: Band | None) -> list[Floats]:
+    """The lows and the highs, by row and channel. They are NaN for a run that lacks the band's levels."""
+    if band is None:
+        return [np.empty((len(run), 0))] * 2
+    missing = np.broadcast_to(np.nan, len(run))
+    return [
+        np.column_stack([run.predictions.get(f"{channel}_q{level}", missing) for channel in run.channels])
+        for level in band
+    ]

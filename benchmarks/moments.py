@@ -93,14 +93,14 @@ def _blind_tracker(series, options):
     """One that never shows a scale, so that all of them run to the end. Its density is the cheapest."""
     tracker = sb.Tracker(lags=0, **options)
     _advance(tracker, series, 1)
-    tracker._state["labels.weights.value"] = 0
+    tracker.stream.state["labels.weights.value"] = 0
     return tracker
 
 
 def moments_of(series, options):
     steps = _steps(_blind_tracker(series, options), series)
     tracker, found = _blind_tracker(series, options), []
-    state = tracker._state
+    state = tracker.stream.state
     for last, weight in _schedule(steps, len(series.values)).items():
         _advance(tracker, series, last)
         state["labels.next_choice"] = 0

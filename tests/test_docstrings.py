@@ -21,5 +21,9 @@ WITH_EXAMPLES = [
 def test_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
-    failed, attempted = doctest.testmod(import_module(name), verbose=False)
+    module = import_module(name)
+    for found in vars(module).values():  # Doctest passes over a class that takes its package's name.
+        if isinstance(found, type) and found.__module__ == module.__package__:
+            monkeypatch.setattr(found, "__module__", name)
+    failed, attempted = doctest.testmod(module, verbose=False)
     assert attempted and not failed

@@ -3,58 +3,28 @@
 import math
 import threading
 from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
-from seenbefore._utils.defaults import REMEMBER
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.extras import needing
 from seenbefore._utils.limits import MAX_CHANNELS
 from seenbefore.run import Step
-from seenbefore.state.options import Auto
-from seenbefore.tracker.tracker import Tracker, copy_into, revision
+from seenbefore.tracker.tracker import Parameters, Tracker
 
 with needing("river"):
     from river import base
 
 
-class _WithOptions:
-    # For detectors that were pickled without them.
-    max_gap: Any = "auto"
-    season: Any = "auto"
-    inputs: Any = None
-    time_unit: str = "auto"
-
-    def __init__(
-        self,
-        remember: int = REMEMBER,
-        covariance: Any = "auto",
-        lags: int | Auto = "auto",
-        timescale: float | Auto = "auto",
-        switch_rate: float | Auto = "auto",
-        max_gap: Any = "auto",
-        season: Any = "auto",
-        inputs: Any = None,
-        time_unit: str = "auto",
-    ) -> None:
-        super().__init__()
-        self.remember, self.covariance, self.lags = remember, covariance, lags
-        self.timescale, self.switch_rate, self.max_gap = timescale, switch_rate, max_gap
-        self.season, self.inputs, self.time_unit = season, inputs, time_unit
-        self.tracker = Tracker(
-            remember=remember,
-            covariance=covariance,
-            lags=lags,
-            timescale=timescale,
-            switch_rate=switch_rate,
-            max_gap=max_gap,
-            season=season,
-            inputs=inputs,
-            time_unit=time_unit,
-        )
+@dataclass(eq=False, repr=False)
+class _Detector(Parameters):
+    def __post_init__(self) -> None:
+        self.tracker = Tracker(**{field.name: getattr(self, field.name) for field in fields(Parameters)})
+        super(Parameters, self).__init__()  # River's own base class.
 
 
-class _Understudy:
+class _Scorer:
     """A copy of a tracker that takes each row first, to see its score.
 
     Once the tracker has learned that same row the two are equal again, so the usual loop copies nothing.
@@ -70,9 +40,9 @@ class _Understudy:
     def score(self, x: Mapping[Hashable, Any]) -> Step:
         row = list(map(x.get, self._features))
         with self._lock:
-            now = revision(self._tracker)
+            now = self._tracker.stream.revision
             if now != self._revision or self._ahead is not None:
-                copy_into(self._twin, self._tracker)
+                self._twin.stream.copy_from(self._tracker.stream)
             self._revision = -1  # The row may be refused.
             step = self._twin.update(row)
             self._revision, self._ahead = now, row
@@ -89,7 +59,7 @@ class _Understudy:
                 pass
 
 
-class AnomalyDetector(_WithOptions, base.AnomalyDetector):
+class AnomalyDetector(_Detector, base.AnomalyDetector):
     """Scores a row by `Step.anomaly`: 3 means one row in a thousand. It takes `Tracker`'s options.
 
     `tracker` follows the features of the first row, sorted by name. A tracker's channels are fixed, so
@@ -109,15 +79,15 @@ class AnomalyDetector(_WithOptions, base.AnomalyDetector):
     _features: frozenset[Hashable] = frozenset()
 
     @cached_property
-    def _understudies(self) -> list[_Understudy]:
-        return [_Understudy(*group) for group in self._groups]
+    def _scorers(self) -> list[_Scorer]:
+        return [_Scorer(*group) for group in self._groups]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_understudies"}
+        return {name: value for name, value in vars(self).items() if name != "_scorers"}
 
     def learn_one(self, x: Mapping[Hashable, Any]) -> None:
-        for understudy in self._understudies:
-            understudy.learn(x)
+        for scorer in self._scorers:
+            scorer.learn(x)
         if not self._features.issuperset(x):
             new = tuple(sorted(x.keys() - self._features, key=str))
             if len(self._features) + len(new) > MAX_CHANNELS:
@@ -126,15 +96,15 @@ class AnomalyDetector(_WithOptions, base.AnomalyDetector):
             tracker = Tracker(**options) if self._groups else self.tracker
             tracker.update_many([[x[feature] for feature in new]], channels=list(map(str, new)))
             self._groups, self._features = (*self._groups, (new, tracker)), self._features.union(new)
-            del self._understudies
+            del self._scorers
 
     def score_one(self, x: Mapping[Hashable, Any]) -> float:
-        steps = [understudy.score(x) for understudy in self._understudies]
+        steps = [scorer.score(x) for scorer in self._scorers]
         scores = [step.anomaly for step in steps if not math.isnan(step.log_density)]
         return max(0.0, max(scores) - math.log10(len(scores))) if scores else 0.0
 
 
-class DriftDetector(_WithOptions, base.DriftDetector):
+class DriftDetector(_Detector, base.DriftDetector):
     """Signals each confirmed change, to a new regime or a known one. It takes `Tracker`'s options.
 
     `step` is the latest `Step`, whose events say which kind of change it was. Other events signal nothing.

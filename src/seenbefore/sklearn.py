@@ -7,18 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seenbefore._utils.checks import Floats
-from seenbefore._utils.defaults import REMEMBER
 from seenbefore._utils.extras import needing
 from seenbefore.run import Run
-from seenbefore.state.options import Auto
-from seenbefore.tracker.tracker import Tracker
+from seenbefore.tracker.tracker import Parameters, Tracker
 
 with needing("sklearn"):
     from sklearn.base import BaseEstimator, DensityMixin
     from sklearn.utils.validation import check_is_fitted, validate_data
 
 
-class RegimeEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
+class RegimeEstimator(Parameters, DensityMixin, BaseEstimator):  # type: ignore[misc]
     """Learns regimes from rows in time order. It takes `Tracker`'s options, and NaN is a missing value.
 
     The methods that score take their rows to follow the fitted ones. They learn nothing and change nothing.
@@ -34,35 +32,6 @@ class RegimeEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         >>> estimator.labels_[[100, 300, 500, 700]].tolist()
         [0, 1, 0, 1]
     """
-
-    # For estimators that were pickled without them.
-    max_gap: Any = "auto"
-    season: Any = "auto"
-    inputs: Any = None
-    time_unit: str = "auto"
-
-    def __init__(
-        self,
-        *,
-        remember: int = REMEMBER,
-        covariance: Any = "auto",
-        lags: int | Auto = "auto",
-        timescale: float | Auto = "auto",
-        switch_rate: float | Auto = "auto",
-        max_gap: Any = "auto",
-        season: Any = "auto",
-        inputs: Any = None,
-        time_unit: str = "auto",
-    ) -> None:
-        self.remember = remember
-        self.covariance = covariance
-        self.lags = lags
-        self.timescale = timescale
-        self.switch_rate = switch_rate
-        self.max_gap = max_gap
-        self.season = season
-        self.inputs = inputs
-        self.time_unit = time_unit
 
     def fit(self, X: Any, y: Any = None) -> Self:
         return self._learn(Tracker(**self.get_params()), X)

@@ -13,7 +13,7 @@ from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.extras import needing
 from seenbefore._utils.limits import MAX_VALUE
-from seenbefore.fleet.groups import starting_from
+from seenbefore.fleet.fleet import starting_from
 from seenbefore.io.blends import Suspects, require_unblended
 from seenbefore.io.cells import Kind
 from seenbefore.io.channels import Channels, choose

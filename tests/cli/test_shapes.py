@@ -157,4 +157,4 @@ def test_a_feed_whose_first_value_is_a_stray_word_still_holds_numbers(command):
     command("track - --columns a --state s.state", feed='{"a": "ERR"}\n')
     command("track - --state s.state", feed='{"a": 1.5}\n{"a": 2.5}\n')
     assert model().words == {}
-    assert model()._state.latest() == [2.5]
+    assert model().stream.state.latest() == [2.5]

@@ -146,7 +146,7 @@ def test_track_has_no_limit_on_keys(monkeypatch):
 @pytest.mark.parametrize("rows_a_call", [4, 40, 700])
 @pytest.mark.parametrize("spelled", [pl.col("when"), pl.col("when").dt.to_string("%Y-%m-%d %H:%M")])
 def test_late_and_repeated_rows_fare_as_they_do_one_by_one(monkeypatch, spelled, rows_a_call):
-    monkeypatch.setattr("seenbefore.fleet.groups._MOST_CELLS_A_HAND", 900)
+    monkeypatch.setattr("seenbefore.fleet.groups._MOST_CELLS_A_CHUNK", 900)
     order = np.insert(np.arange(len(FRAME)), [300, 600, 905, 1200], [280, 585, 880, 1180])
     order[[500, 506]] = order[[506, 500]]
     frame, fleet = FRAME[order].with_columns(spelled), sb.Fleet()

@@ -10,7 +10,7 @@ from streams import visiting
 
 import seenbefore as sb
 from seenbefore.forecast import regression
-from seenbefore.forecast.analogues import Grid, Guides, recent
+from seenbefore.forecast.analogues import BaseForecasts, Grid, recent
 
 
 def tracked(values, times=None, **options):
@@ -152,12 +152,12 @@ def test_running_means_skip_what_is_missing():
 
 
 @pytest.mark.parametrize("ahead", [1, 12, 30])
-def test_no_guide_reads_a_value_after_its_origin(ahead):
+def test_no_base_forecast_reads_a_value_after_its_origin(ahead):
     """Likeness is judged from the whole past, so this holds for seasons that do not divide each other."""
     series, grid, skipped = unseasonal(0, 400, 0.5), Grid(12, (50.5,)), (ahead - 1) // 12
     changed = np.append(series[:300], 5 - series[300:])
     (values, departures), (other_values, others) = (
-        Guides(each, 370, grid, skipped).at(ahead) for each in (series, changed)
+        BaseForecasts(each, 370, grid, skipped).at(ahead) for each in (series, changed)
     )
     np.testing.assert_allclose(
         np.vstack([values, *departures])[:, :300], np.vstack([other_values, *others])[:, :300]

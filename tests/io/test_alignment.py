@@ -58,7 +58,7 @@ def test_joining_keeps_ids_names_visits_and_seasons():
     twin.update({name: row[name] for name in twin.channels})
     assert tracker.channels == ("c0", "c1", "c2")
     assert facts(tracker) == facts(twin)
-    ours, theirs = (one._state.learned()["seasons.usual"] for one in (tracker, twin))
+    ours, theirs = (one.stream.state.learned()["seasons.usual"] for one in (tracker, twin))
     np.testing.assert_array_equal(ours[:, :2], theirs)
 
 

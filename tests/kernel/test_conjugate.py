@@ -40,7 +40,7 @@ def score_and_learn(address, rows):
 def compiled_scores(rows, **options):
     tracker = sb.Tracker(**options)
     tracker.update(rows[0])
-    return score_and_learn(tracker._state.address, rows)
+    return score_and_learn(tracker.stream.state.address, rows)
 
 
 def correlated_rows(count, width):

@@ -95,7 +95,7 @@ def test_memory_is_bounded_and_taken_only_for_seasons():
     def size(rows, timed, **options):
         tracker = sb.Tracker(**options)
         tracker.update_many(unseasonal(0, rows, 0), time=clock(rows) if timed else None)
-        return tracker._state.memory.nbytes, len(tracker.to_bytes())
+        return tracker.stream.state.memory.nbytes, len(tracker.to_bytes())
 
     assert size(10, False)[0] == size(10, True, season=None)[0] < size(10, True)[0] - 100_000
     assert size(20_000, True)[1] < 1.1 * size(5000, True)[1]
@@ -105,7 +105,7 @@ def test_memory_is_bounded_and_taken_only_for_seasons():
 def test_the_density_integrates_to_one_and_is_the_forecast(step):
     tracker, rows, times = with_everything(step)
     tracker.update_many(rows[:-1], time=times[:-1])
-    assert tracker._state["seasons.fits.is_cued"].all()
+    assert tracker.stream.state["seasons.fits.is_cued"].all()
     values = rows[-1, 1] + np.sinh(np.linspace(-8, 8, 801))
     found = [copy.copy(tracker).update([rows[-1, 0], y], time=times[-1]).log_density for y in values]
     assert np.trapezoid(np.exp(found), values) == pytest.approx(1, abs=1e-3)
@@ -161,12 +161,12 @@ def test_rows_that_are_only_scored_use_the_seasons_and_teach_nothing():
     tracker, plain = sb.Tracker(), sb.Tracker(season=None)
     for each in (tracker, plain):
         each.update_many(values[:-168], time=times[:-168])
-    before = tracker._state.learned()
+    before = tracker.stream.state.learned()
     before = {name: before[name].copy() for name in ("diary.means", "seasons.usual", "seasons.agreement")}
     runs = [each.update_many(values[-168:], time=times[-168:], learn=False) for each in (tracker, plain)]
     assert np.mean(runs[0].log_density - runs[1].log_density) > 0.1
     for name, array in before.items():
-        np.testing.assert_array_equal(tracker._state.learned()[name], array)
+        np.testing.assert_array_equal(tracker.stream.state.learned()[name], array)
     assert tracker.forecast_many(1)["time"].to_numpy()[0] == times[-1] + 3600
 
 

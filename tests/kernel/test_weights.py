@@ -23,5 +23,5 @@ def test_weights_round_to_zero_long_before_they_are_slow_subnormal_numbers():
     tracker, lightest = sb.Tracker(remember=0), []
     for row in visiting([0, 50, 0], width=4):
         tracker.update(row)
-        lightest.append(lightest_weight(tracker._state.address))
+        lightest.append(lightest_weight(tracker.stream.state.address))
     assert 1e-60 < min(lightest) < 1e-50

@@ -48,7 +48,7 @@ def with_arrays(data, **changes):
 
 def with_working_tier():
     version, header, body = split(saved())
-    state, end = sb.Tracker.from_bytes(saved())._state, durable.decode(header["arrays"], body)[1]
+    state, end = sb.Tracker.from_bytes(saved()).stream.state, durable.decode(header["arrays"], body)[1]
     return {path: state[path] for path in state.paths}, lambda: signed(
         version, header, body[:end] + state.dump()
     )
@@ -163,7 +163,10 @@ def test_an_impossible_working_tier_gives_way_to_the_durable_one(path, value, ca
 
 def test_a_working_tier_cannot_set_the_links_between_arrays(caplog):
     version, header, body = split(saved())
-    memory, end = sb.Tracker.from_bytes(saved())._state.memory, durable.decode(header["arrays"], body)[1]
+    memory, end = (
+        sb.Tracker.from_bytes(saved()).stream.state.memory,
+        durable.decode(header["arrays"], body)[1],
+    )
     every_word = np.packbits(np.ones(memory.size // 8, bool)).tobytes() + memory.tobytes()
     sb.Tracker.from_bytes(signed(version, header, body[:end] + every_word))
     assert "layout" in caplog.text

@@ -67,7 +67,7 @@ def logged_on_change():
 def rebuilt():
     tracker, rows = sb.Tracker(), levels(100, 15)
     tracker.update_many(rows[:450])
-    tracker._state.rebuild(tracker._state.copy().learned())
+    tracker.stream.state.rebuild(tracker.stream.state.copy().learned())
     return tracker, [tracker.update_many(rows[450:])]
 
 
@@ -85,7 +85,7 @@ def size_of(values):
 def observed(case):
     """Fields go by their places in memory, so their names make no difference."""
     tracker, runs = case()
-    state = tracker._state
+    state = tracker.stream.state
     fields = sorted((state[path] for path in state.paths if state[path].size), key=lambda f: f.ctypes.data)
     results = [each for run in runs for each in (run.log_density, run.regime, run.probability, run.anomaly)]
     return {

@@ -185,7 +185,7 @@ def settled():
 def test_a_pinned_tracker_stays_so(pinned):
     saved = pinned()
     tracker = rebuilt(saved)
-    assert tracker._state["labels.is_pinned"]
+    assert tracker.stream.state["labels.is_pinned"]
     run = tracker.update_many(pulses([24, 8] * 4, 2))
     assert tracker.timescale == saved.timescale and "rescale" not in {event.kind for event in run.events}
 

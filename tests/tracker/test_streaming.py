@@ -81,9 +81,9 @@ def test_splits_change_nothing_across_scales_restarts_and_frozen_rows(saves):
         split, found, split_events = follow(rows, stretches, 211, saves)
         np.testing.assert_array_equal(found, expected)
         assert split_events == events
-        assert split._state.dump() == whole._state.dump()
+        assert split.stream.state.dump() == whole.stream.state.dump()
         rescaled += any(event.kind == "rescale" for event in events)
-        coarse += whole._state.regimes()["timescale"] >= 16
+        coarse += whole.stream.state.regimes()["timescale"] >= 16
     assert rescaled >= 5 and coarse >= 5
 
 
@@ -115,7 +115,7 @@ def test_times_are_pruned_seldom_and_stay_bounded(monkeypatch):
     tracker, most = sb.Tracker(), 0
     for at, row in enumerate(visiting([0, 9, 20] * 10, 300)):
         tracker.update(row, time=at)
-        most = max(most, len(tracker._clock.times))
+        most = max(most, len(tracker.stream.clock.times))
     assert 0 < len(calls) < 90 and most < 500
 
 

@@ -19,7 +19,7 @@ def test_the_density_takes_the_seasons_cue(short, slot, lags):
     for row, value in enumerate(values):
         found, was_cued = tracker.update(value).log_density, seasons.is_cued
         expected = pytest.approx(seasons.expected(row), nan_ok=True)
-        assert tracker._state["row.channels.seasonal"][0] == expected, f"row {row}"
+        assert tracker.stream.state["row.channels.seasonal"][0] == expected, f"row {row}"
         density.take_cues([seasons.cue(row)])
         assert found == pytest.approx(density.update(value), abs=1e-5, nan_ok=True), f"row {row}"
         seasons.move_on(row, value, density.channels[0].breadth, density.trusts_row)
@@ -40,7 +40,7 @@ def test_inputs_have_the_effect_of_least_squares(width):
     # The first rows are fewer than the regressors, which magnifies rounding.
     for cause, row in zip(causes, values, strict=True):
         tracker.update([*cause, *row])
-        state = tracker._state
+        state = tracker.stream.state
         noise = state["inputs.responses.noise"].ravel()[width - 1]
         assert state["row.channels.effect"][-1] == pytest.approx(twin.update(cause, row[-1], noise), abs=0.05)
     assert np.count_nonzero(twin.coefficients) > 2

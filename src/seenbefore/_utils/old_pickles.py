@@ -11,9 +11,9 @@ _MOVED = {
     "seenbefore.explanations": "seenbefore.events.explanations",
     "seenbefore.outlook": "seenbefore.forecast.outlook",
     "seenbefore.policy": "seenbefore.alerts",
-    "seenbefore.policy.incident": "seenbefore.alerts.incident",
+    "seenbefore.policy.incident": "seenbefore.alerts.memory",
     "seenbefore.policy.memory": "seenbefore.alerts.memory",
-    "seenbefore.policy.periods": "seenbefore.alerts.periods",
+    "seenbefore.policy.periods": "seenbefore.alerts.memory",
     "seenbefore.rows": "seenbefore.io",
     "seenbefore.rows.channels": "seenbefore.io.channels",
 }

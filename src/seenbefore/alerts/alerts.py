@@ -10,12 +10,10 @@ import numpy as np
 from seenbefore._utils.checks import Floats, is_number
 from seenbefore._utils.defaults import ALERT_QUIET, ALERT_THRESHOLD, ALERT_WARM_UP
 from seenbefore._utils.errors import InputError
-from seenbefore._utils.wording import number, word
-from seenbefore.alerts import periods, reasons
-from seenbefore.alerts.baseline import Baseline
-from seenbefore.alerts.memory import Memory
-from seenbefore.alerts.periods import Moment
-from seenbefore.alerts.reasons import NEW_REGIME, SPIKE
+from seenbefore._utils.wording import number
+from seenbefore.alerts import reasons
+from seenbefore.alerts.memory import Memory, Moment, Period, checked_period
+from seenbefore.alerts.reasons import NEW_REGIME, SPIKE, Baseline
 from seenbefore.events.events import Event, Move
 from seenbefore.events.explanations import Explanation
 from seenbefore.io.row_times import plain
@@ -117,8 +115,8 @@ class Alerts:
             state |= {"on": None, "_memory": Memory.from_json(saved)}
         self.__dict__.update(state)
 
-    def _periods(self) -> tuple[periods.Period, periods.Period]:
-        return periods.checked("quiet period", self.quiet), periods.checked("warm-up", self.warm_up)
+    def _periods(self) -> tuple[Period, Period]:
+        return checked_period("quiet period", self.quiet), checked_period("warm-up", self.warm_up)
 
     def update(self, run: Run) -> list[Alert]:
         """The alerts in the stream's next run."""
@@ -148,14 +146,14 @@ class Alerts:
             row = run.first_row + int(np.isnan(run.values[:, place]).argmin())
             self._memory.joined = (self._memory.joined or {}) | {run.channels[place]: row}
 
-    def _is_warm(self, candidate: _Candidate, warm_up: periods.Period) -> bool:
+    def _is_warm(self, candidate: _Candidate, warm_up: Period) -> bool:
         """Everything is new at first in a channel that has joined, too."""
         if candidate.reason != SPIKE or not (candidate.explanations and self._memory.joined):
             return True
         joined = self._memory.joined.get(candidate.explanations[0].channel, -math.inf)
         return candidate.row >= joined + (ALERT_WARM_UP if warm_up.is_time else warm_up.length)
 
-    def _first_warm_row(self, run: Run, seconds: Floats, warm_up: periods.Period) -> int:
+    def _first_warm_row(self, run: Run, seconds: Floats, warm_up: Period) -> int:
         """A tracker that has warmed up stays warm in its later recordings."""
         if not warm_up.is_time:
             return int(warm_up.length)
@@ -195,7 +193,7 @@ class Alerts:
     def _wants(self, reason: str) -> bool:
         return reason in (self.on or reasons.DEFAULT)
 
-    def _raises(self, candidate: _Candidate, anomaly: float, now: Moment, quiet: periods.Period) -> bool:
+    def _raises(self, candidate: _Candidate, anomaly: float, now: Moment, quiet: Period) -> bool:
         """A fault is reported only once anyway. A new regime tends to begin with a spike, so they share."""
         if candidate.reason in _FAULTS:
             return True
@@ -237,39 +235,7 @@ def _alert(candidate: _Candidate, run: Run, baseline: Baseline) -> Alert:
     # Tuples that hold the one NaN are equal, as those with two different ones are not.
     anomaly = math.nan if math.isnan(run.anomaly[index]) else float(run.anomaly[index])
     if event is not None:
-        return Alert(reason, row, time, event.regime, event.name, anomaly, _of_change(event, run, index))
-    moves = [_move(explanation) for explanation in explanations]
-    if reason == SPIKE:
-        named = {move.channel for move in moves}
-        moves += [move for move in baseline.moves(index) if move.channel not in named]
-    moves = [_in_words(move, run, baseline, index) for move in moves]
-    regime = run.regime.item(index)
-    return Alert(reason, row, time, regime, run.names.get(regime), anomaly, tuple(moves))
-
-
-def _in_words(move: Move, run: Run, baseline: Baseline, index: int) -> Move:
-    """A mean of codes is no word, so the latest ordinary one stands for what was expected."""
-    if not (vocabulary := run.words.get(move.channel)):
-        return move
-    earlier = baseline.before(index)[:, run.channels.index(move.channel)]
-    before = next((code for code in earlier.tolist()[::-1] if code == code), move.before)
-    return move._replace(before=before).in_words(word(vocabulary, before), word(vocabulary, move.after))
-
-
-def _of_change(event: Event, run: Run, index: int) -> tuple[Move, ...]:
-    """Regimes' means lack the inputs' effect, so each move is shifted to end at the row's value."""
-    if not run.has_inputs:
-        return event.channels
-    values = dict(zip(run.channels, run.values[index].tolist(), strict=True))
-    return tuple(
-        move
-        if math.isnan(value := values[move.channel]) or math.isnan(move.after) or move.words
-        else move._replace(before=value - (move.after - move.before), after=value)
-        for move in event.channels
-    )
-
-
-def _move(found: Explanation) -> Move:
-    if found.kind == "missing":
-        return Move(found.channel, found.value, math.nan, math.nan)
-    return Move(found.channel, found.expected, found.value, found.size)
+        moves = reasons.moves_of_change(event, run, index)
+        return Alert(reason, row, time, event.regime, event.name, anomaly, moves)
+    regime, moves = run.regime.item(index), reasons.moves_of_row(reason, explanations, run, baseline, index)
+    return Alert(reason, row, time, regime, run.names.get(regime), anomaly, moves)

@@ -1,15 +1,78 @@
-"""What `Alerts` carries from one run to the next, and its saved form."""
+"""What `Alerts` keeps from one run to the next: its quiet periods and the incident under way."""
 
+import datetime
 from dataclasses import astuple, dataclass, field
-from typing import Any, Self
+from numbers import Integral
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from seenbefore._utils.checks import Floats
+from seenbefore._utils.errors import InputError
+from seenbefore._utils.lengths import seconds_in
 from seenbefore._utils.limits import MAX_VALUE
-from seenbefore.alerts.incident import Incident
-from seenbefore.alerts.periods import Moment
 from seenbefore.alerts.reasons import SPIKE
+
+# The rows just after an alert are still its own.
+_OWN_ROWS = 4
+# A spike is worse if it scores this many times all since the alert,
+_HIGHER = 1.5
+# or if it is the first to last this many rows, each this many standard deviations from what was expected.
+# That leaves out the wake of a blip, which scores high while the values are back to normal.
+_LASTING_ROWS, _FAR = 3, 3.0
+
+
+class Moment(NamedTuple):
+    row: int
+    time: float | None
+    """In seconds, if the row has a time."""
+
+
+class Period(NamedTuple):
+    length: float
+    is_time: bool
+
+    def spans(self, start: Moment, now: Moment) -> bool:
+        if not self.is_time:
+            return now.row <= start.row + self.length
+        return start.time is not None and now.time is not None and abs(now.time - start.time) <= self.length
+
+
+def checked_period(name: str, length: Any) -> Period:
+    if type(length) is int and length >= 0:  # Asked for each run, and so for each key of a feed's block.
+        return Period(length, False)
+    if isinstance(length, str | datetime.timedelta | np.timedelta64):
+        return Period(seconds_in(f"the {name}", length), is_time=True)
+    if not (isinstance(length, Integral) and int(length) >= 0):
+        raise InputError(
+            f"the {name} must be a whole number of rows, 0 or more, or a time like 10m, not {length!r}"
+        )
+    return Period(int(length), is_time=False)
+
+
+@dataclass
+class Incident:
+    """The spikes since the last alert for one."""
+
+    peak: float = 0.0
+    has_lasted: bool = False
+    stretch: int = 0
+    """How many far rows there were in a row, up to `stretch_end`."""
+    stretch_end: int = -1
+
+    def begin(self, anomaly: float) -> None:
+        self.peak, self.has_lasted = anomaly, False
+
+    def add(self, row: int, anomaly: float, size: float, alerted: int) -> bool:
+        """Take in a spike, and say whether it is worse. The last alert was at the row `alerted`."""
+        lasts = False
+        if abs(size) >= _FAR:
+            self.stretch, self.stretch_end = self.stretch + 1 if row == self.stretch_end + 1 else 1, row
+            lasts = self.stretch >= _LASTING_ROWS
+        is_worse = anomaly >= _HIGHER * self.peak or (lasts and not self.has_lasted)
+        self.peak, self.has_lasted = max(self.peak, anomaly), self.has_lasted or lasts
+        return is_worse and row > alerted + _OWN_ROWS
+
 
 # What version 0.1.0 did not save. It is not known how bad its last alert was, so nothing counts as worse.
 _ADDED: dict[str, Any] = {

@@ -21,7 +21,7 @@ from seenbefore.cli.state_file import Key, Saved, runs_of
 from seenbefore.cli.summary import LATEST_EVENTS
 from seenbefore.events.events import Event, Segment
 from seenbefore.events.visits import Wholes
-from seenbefore.fleet.fleet import FleetRun
+from seenbefore.fleet import FleetRun
 from seenbefore.io.keys import key_columns
 from seenbefore.report.attention import Standing
 from seenbefore.run import UNTRACKED, Run

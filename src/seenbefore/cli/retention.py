@@ -7,7 +7,7 @@ from statistics import median_low
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.lengths import seconds_in
 from seenbefore._utils.limits import FAR_LEAP_SECONDS, FAR_LEAP_STEPS
-from seenbefore.fleet.fleet import Fleet, FleetRun
+from seenbefore.fleet import Fleet, FleetRun
 
 _LATEST_ROWS = 64
 _LEAST_ROWS = 3

@@ -14,10 +14,10 @@ from seenbefore.cli.state_file import ONLY_KEY, Answer, Saved
 from seenbefore.cli.terminal import warn
 from seenbefore.io.column_names import names_calendar_field
 from seenbefore.io.keys import group
+from seenbefore.io.time_warnings import set_back_notice
 from seenbefore.io.times.stamps import Stamps
 from seenbefore.io.times.timeline import Timeline
 from seenbefore.tables import Block, Table
-from seenbefore.tracker.times import set_back_notice
 
 _BACKLOG = 50  # So many lines at once are not live, and more will follow without a wait.
 

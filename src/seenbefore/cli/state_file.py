@@ -1,6 +1,7 @@
 """The state file: a tracker or a fleet, with where its alerts left off, and its journal replayed."""
 
 import base64
+import io
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -17,7 +18,7 @@ from seenbefore._utils.lengths import seconds_in
 from seenbefore.alerts.alerts import Alert, Alerts
 from seenbefore.cli import rates as rating
 from seenbefore.cli.journal import Journal, Position
-from seenbefore.fleet.fleet import Fleet, FleetRun
+from seenbefore.fleet import Fleet, FleetRun
 from seenbefore.io import alignment
 from seenbefore.io.keys import group
 from seenbefore.io.rows import relayed
@@ -28,6 +29,7 @@ from seenbefore.preprocessing.counters import Rates
 from seenbefore.preprocessing.grid import Grid, Gridded
 from seenbefore.run import Run
 from seenbefore.state import envelope
+from seenbefore.state.memory import records
 from seenbefore.tables import Block
 from seenbefore.tables.appending import Addition
 from seenbefore.tables.request import Heading
@@ -68,7 +70,7 @@ class Saved:
         """Those of every key's regimes, and of the template that new keys start from."""
         template = self.model.template if isinstance(self.model, Fleet) else None
         trackers = [*self.trackers.values(), *([] if template is None else [template])]
-        return {name for tracker in trackers for name in tracker._name_of.values()}
+        return {name for tracker in trackers for name in tracker.stream.name_of.values()}
 
     @property
     def latest_times(self) -> dict[Key, float]:
@@ -88,7 +90,7 @@ class Saved:
 
     def as_compared(self, block: Block) -> Floats:
         """A block's values, in the order and the codes that those timelines have."""
-        front = self.model._channels if self.grid is None else self.grid.channels
+        front = self.model.schema if self.grid is None else self.grid.channels
         rows, known = alignment.accepted(relayed(block.values, *block.heading), front, True)
         is_rated = self.grid is None and self.rates is not None
         return self.rates.compared(rows.values, known.names) if is_rated and self.rates else rows.values
@@ -134,7 +136,7 @@ class Saved:
 
     def _track_rows(self, block: Block, stamps: Stamps | None, learn: bool, quantiles: Any) -> Answer:
         # In the model's order and codes from the start, so that rates see only channels added.
-        rows, known = alignment.accepted(relayed(block.values, *block.heading), self.model._channels, learn)
+        rows, known = alignment.accepted(relayed(block.values, *block.heading), self.model.schema, learn)
         channels, left_out, skipped = known.names, block.heading.left_out, 0
         block = replace(block, values=rows.values)
         if self.rates is not None:
@@ -210,7 +212,7 @@ class Saved:
                 places = dict(header.get("alerts", ()))
                 position = Position(*map(int, header["journal"])) if "journal" in header else None
                 grid, rates = (base64.b64decode(header.get(part, "")) for part in ("grid", "rates"))
-            saved.grid = Grid.from_bytes(grid) if grid else None
+            saved.grid = _read_grid(grid) if grid else None
             saved.rates = Rates.from_bytes(rates) if rates else None
             for key, place in places.items():
                 saved.alerts.setdefault(key, Alerts()).resume(place)
@@ -276,8 +278,25 @@ class Saved:
 
 def heading_of(model: Tracker | Fleet) -> Heading:
     """What it has made of earlier tables. One that was given arrays has no names to match."""
-    known = model._channels
+    known = model.schema
     return Heading(known.names, known.words, known.left_out) if known.are_named else Heading()
+
+
+def _read_grid(data: bytes) -> Grid:
+    """0.2.0 saved each key's last time and values, and a fleet that had followed the rows."""
+    header, body = envelope.read(io.BytesIO(data))
+    if "places" not in header:
+        return Grid.read_from(header, body)
+    with envelope.refusing_damage():
+        fleet = Fleet.from_bytes(body.read(body.left))
+        grid = Grid(header["every"], fleet.options["max_gap"])
+        grid.reading, grid.channels = fleet.reading, fleet.schema
+        for key, tracker in fleet.items():
+            if key in header["places"] and tracker.stream.state is not None:
+                time, held = header["places"][key]
+                record = records.grid_stream_from(tracker.stream.state, grid.blank, time, grid.every)
+                grid.resume(key, tracker.timeline, record, held)
+    return grid
 
 
 def _as_text(part: envelope.Saveable | None) -> str | None:

@@ -90,7 +90,7 @@ def _show_regimes(screen: Screen, tracker: Tracker, shown: Sequence[Regime]) -> 
     ]
     for index, channel in enumerate(tracker.channels):
         moments = ((regime.mean[index], regime.spread[index], regime.period[index]) for regime in shown)
-        if vocabulary := tracker._channels.words.get(channel):
+        if vocabulary := tracker.schema.words.get(channel):
             column = [channel, *(word(vocabulary, mean, spread) for mean, spread, _ in moments)]
         else:
             column = [channel, *(starmap(_spread_about, moments))]

@@ -28,7 +28,7 @@ from seenbefore.cli.signals import Signals, Stopped
 from seenbefore.cli.source import Passage
 from seenbefore.cli.state_file import Saved
 from seenbefore.cli.terminal import Screen, progress_bar, warn
-from seenbefore.fleet.fleet import Fleet, FleetRun
+from seenbefore.fleet import Fleet, FleetRun
 from seenbefore.tables import Block, Table
 from seenbefore.tables.names import listed
 

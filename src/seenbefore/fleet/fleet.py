@@ -6,73 +6,30 @@ from copy import copy
 from typing import Any, BinaryIO, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.limits import MAX_FLEET_BYTES
-from seenbefore.fleet.groups import Deal, Dealt, Played, checked_threads, starting_from
+from seenbefore.fleet.groups import FleetRun, Groups, KeyResult, checked_threads
 from seenbefore.io.channels import Channels
 from seenbefore.io.keyed import read_keyed
 from seenbefore.io.keys import key_text
 from seenbefore.io.rows import Rows
+from seenbefore.io.time_warnings import warn_of_times
+from seenbefore.io.times.history import RECENT_ROWS
+from seenbefore.io.times.keyed import admit_key
 from seenbefore.io.times.reading import Reading
-from seenbefore.io.words import codes_by_channel
-from seenbefore.kernel import step
-from seenbefore.run import Run, names_of
+from seenbefore.run import Run
 from seenbefore.state import envelope
-from seenbefore.tracker import times
-from seenbefore.tracker.following import require_room
-from seenbefore.tracker.tracker import Tracker
+from seenbefore.tracker import updates
+from seenbefore.tracker.stream import require_room
+from seenbefore.tracker.tracker import Model, Tracker
 
 _PYTHON_BYTES = 56_000  # The most that a tracker holds beside the kernel's memory: views, names and times.
 _SIZE_BYTES = 8  # Before each key's saved state.
 
 
-class FleetRun:
-    """The fields of `Run` for the rows of many keys, in the input's order.
-
-    Rows that were already tracked have NaN scores and the regime -1. So have those of a key that has no
-    tracker, because it has sent no value yet or, without a template, because of `learn=False`.
-    """
-
-    def __init__(self, dealt: Dealt, runs: dict[str, Run]) -> None:
-        self.runs = runs
-        """Each key's own run, with its events and segments."""
-        self.positions = dealt.positions
-        """Where the rows of each key's run stand in the input."""
-        self.kept = dealt.kept
-        """False for each row that was skipped."""
-        self.set_back = sorted(dealt.set_back)
-        """The rows at which a key's clock proved to have been set back."""
-        self.log_density: Floats = dealt.results[step.LOG_DENSITY]
-        self.regime: NDArray[np.int64] = dealt.results[step.REGIME].astype(np.int64)
-        self.probability: Floats = dealt.results[step.PROBABILITY]
-        self.anomaly: Floats = dealt.results[step.ANOMALY_SCORE]
-        self.predictions, self._names = dealt.predictions, dealt.names
-
-    def __len__(self) -> int:
-        return len(self.regime)
-
-    def __repr__(self) -> str:
-        return f"<FleetRun: {len(self):,} rows of {len(self.positions):,} keys>"
-
-    @property
-    def skipped(self) -> int:
-        return len(self) - int(np.count_nonzero(self.kept))
-
-    def columns(self) -> dict[str, Any]:
-        """The live outputs by column name, with `name` once a regime of any of these keys has one."""
-        columns: dict[str, Any] = {"log_density": self.log_density, "regime": self.regime}
-        if self._names:
-            names = np.full(len(self), None, object)
-            for key, own in self._names.items():
-                names[self.positions[key]] = names_of(self.regime[self.positions[key]], own)
-            columns["name"] = names.tolist()
-        return columns | {"probability": self.probability, "anomaly": self.anomaly} | self.predictions
-
-
-class Fleet(Mapping[str, Tracker], envelope.Saveable):
+class Fleet(Mapping[str, Tracker], Model):
     """A tracker for each key, made when the key first appears. Keys are told apart as text.
 
     Args:
@@ -94,7 +51,7 @@ class Fleet(Mapping[str, Tracker], envelope.Saveable):
     ) -> None:
         self._threads = checked_threads(threads)
         self._start = starting_from(template, options)
-        self.options, self._channels = self._start.options, self._start._channels
+        self.options, self._channels = self._start.options, self._start.schema
         self.reading = self._start.timeline.reading
         """How the times are read, which every key shares."""
         self._trackers: dict[str, Tracker] = {}
@@ -113,19 +70,8 @@ class Fleet(Mapping[str, Tracker], envelope.Saveable):
         return f"<Fleet: {len(self):,} keys, {len(self.channels)} channels>"
 
     @property
-    def channels(self) -> tuple[str, ...]:
-        """The channels' names, which every key shares."""
-        return self._channels.tracked
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        """The channels and the inputs, in the order of a row."""
-        return self._channels.names
-
-    @property
-    def words(self) -> dict[str, dict[str, int]]:
-        """As for a tracker. Every key shares them."""
-        return codes_by_channel(self._channels.words)
+    def schema(self) -> Channels:
+        return self._channels
 
     @property
     def has_template(self) -> bool:
@@ -160,21 +106,22 @@ class Fleet(Mapping[str, Tracker], envelope.Saveable):
             if not learn and not (self._trackers or self.has_template):
                 raise InputError("learn=False needs a fleet that has learned something; give it rows first")
             read = read._replace(stamps=read.stamped(self.reading))
-            deal = Deal(read, positions, self._channels, learn, quantiles)
-            deal.require_sequel(self._trackers)
+            groups = Groups(read, positions, self._channels, learn, quantiles)
+            if learn:
+                self._require_admissible(groups)
             # A message with no value, such as a status line, founds no key.
             unknown = (key for key in positions if key not in self._trackers)
-            new = [key for key in unknown if not np.isnan(deal.values[positions[key]]).all()]
-            require_room(self._start._options, self._channels, deal.channels)
-            if (new and (learn or self.has_template)) or len(deal.channels.names) > len(self.columns) > 0:
-                self._require_room(len(self) + len(new), deal)
+            new = [key for key in unknown if not np.isnan(groups.values[positions[key]]).all()]
+            require_room(self._start.stream.options, self._channels, groups.channels)
+            if (new and (learn or self.has_template)) or len(groups.channels.names) > len(self.columns) > 0:
+                self._require_room(len(self) + len(new), groups)
                 self._trackers.update((key, copy(self._start)) for key in new)
             are_first = not self.channels
             if positions:
-                self._share(deal.channels)
+                self._share(groups.channels)
                 self.reading = self.reading if read.stamps is None else read.stamps.reading
-            result = self._track(deal, learn)
-        times.warn(read, result.skipped, result.set_back, are_first=are_first)
+            result = self._track(groups, learn)
+        warn_of_times(read, result.skipped, result.set_back, are_first=are_first)
         return result
 
     def _share(self, channels: Channels) -> None:
@@ -182,27 +129,38 @@ class Fleet(Mapping[str, Tracker], envelope.Saveable):
         earlier, self._channels = self._channels, channels
         if (channels.names, channels.words) != (earlier.names, earlier.words):
             for tracker in (self._start, *self._trackers.values()):
-                with tracker._lock:
-                    if tracker._state is not None:
-                        tracker._open(_of_key(channels), has_seasons=False)
+                with tracker.stream.lock:
+                    if tracker.stream.state is not None:
+                        tracker.stream.set_channels(_of_key(channels))
 
-    def _track(self, deal: Deal, learn: bool) -> FleetRun:
-        channels = _of_key(deal.channels)
+    def _track(self, groups: Groups, learn: bool) -> FleetRun:
+        channels = _of_key(groups.channels)
         runs: dict[str, Run] = {}
 
-        def track_key(key: str, rows: Rows) -> Played | None:
+        def track_key(key: str, rows: Rows) -> KeyResult | None:
             if (tracker := self._trackers.get(key)) is None:
                 return None
-            run = runs[key] = tracker._track(rows, channels, learn, deal.levels, False)
-            return Played(
-                run.results, run.predictions, run.kept if run.skipped else None, run.set_back, run.names
-            )
+            with tracker.stream.lock:
+                run = runs[key] = updates.track(tracker.stream, rows, channels, learn, groups.levels)
+            kept = run.kept if run.skipped else None
+            return KeyResult(run.results, run.predictions, kept, run.set_back, run.names)
 
-        dealt = deal.play(track_key, self._threads)
-        return FleetRun(dealt, {key: runs[key] for key in dealt.positions if key in runs})
+        result = groups.track(track_key, self._threads)
+        result.runs = {key: runs[key] for key in groups.positions if key in runs}
+        return result
 
-    def _require_room(self, keys: int, deal: Deal) -> None:
-        most = MAX_FLEET_BYTES // (deal.opening_state(self._start).memory.nbytes + _PYTHON_BYTES)
+    def _require_admissible(self, groups: Groups) -> None:
+        """Refuse what any key's timeline would, before one has changed. Only a long one can refuse."""
+        if groups.stamps is None or groups.stamps.extent == "unchecked":
+            return
+        for key, rows in groups.positions.items():
+            tracker = self._trackers.get(key)
+            if len(rows) > 1 and len(rows) + (0 if tracker is None else tracker.rows) > RECENT_ROWS:
+                timeline = None if tracker is None else tracker.timeline
+                admit_key(key, timeline, rows, groups.stamps, groups.values, True)
+
+    def _require_room(self, keys: int, groups: Groups) -> None:
+        most = MAX_FLEET_BYTES // (groups.opening_state(self._start).memory.nbytes + _PYTHON_BYTES)
         if keys > most:
             raise InputError(
                 f"there are {keys:,} keys, and {most:,} trackers like these fill the limit of "
@@ -259,8 +217,21 @@ class Fleet(Mapping[str, Tracker], envelope.Saveable):
             raise InputError(f"{owner}: {error}") from None
         if tracker.options != self.options or len(tracker.channels) not in (0, len(self.channels)):
             raise InputError(f"the state is damaged: {owner} differs in its options or channels")
-        tracker._channels = tracker._channels._replace(is_shared=True)
+        tracker.stream.channels = tracker.schema._replace(is_shared=True)
         return tracker
+
+
+def starting_from(template: Tracker | None, options: dict[str, Any]) -> Tracker:
+    """The tracker that each new key begins as a copy of."""
+    fresh = Tracker(**options)
+    if template is None:
+        return fresh
+    if not isinstance(template, Tracker):
+        raise InputError(f"a template must be a Tracker, not a {type(template).__name__}")
+    for name in options:
+        if (own := template.options[name]) != fresh.options[name]:
+            raise InputError(f"the template has {name}={own!r}, not {options[name]!r}; leave {name} out")
+    return template.as_template()
 
 
 def _of_key(channels: Channels) -> Channels:

@@ -10,18 +10,18 @@ from numpy.typing import ArrayLike
 from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.lengths import HOUR
-from seenbefore.fleet.fleet import FleetRun
-from seenbefore.fleet.groups import Deal, Played, checked_threads, starting_from
+from seenbefore.fleet.fleet import starting_from
+from seenbefore.fleet.groups import Groups, KeyResult, checked_threads
 from seenbefore.io import frames
 from seenbefore.io.cells import MISSING
 from seenbefore.io.keyed import keyed_frame, read_by_columns
 from seenbefore.io.keys import Positions, key_text
 from seenbefore.io.rows import Rows
+from seenbefore.io.time_warnings import warn_of_times
 from seenbefore.io.times.reading import Kind
 from seenbefore.io.times.stamps import Stamps
 from seenbefore.io.times.timeline import Timeline
-from seenbefore.tracker import predictions as describing
-from seenbefore.tracker import times as admitting
+from seenbefore.tracker import predictions, updates
 from seenbefore.tracker.batch import Batch
 from seenbefore.tracker.tracker import Tracker
 
@@ -47,14 +47,14 @@ def track(
     With `pivot`, the rows are those of the wide frame that `sb.pivot` makes of this one, in its order.
     """
     if pivot is not None:
-        from seenbefore.preprocessing import pivot as pivoting
+        from seenbefore.preprocessing.pivot import pivot as to_wide
 
-        frame = pivoting.pivot(frame, pivot, time=time, by=by, channels=channels)
+        frame = to_wide(frame, pivot, time=time, by=by, channels=channels)
         channels = None
     names: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
     source, threads = keyed_frame(frame, names, time), checked_threads(threads)
     start = starting_from(options.pop("template", None), options)
-    rows, positions = read_by_columns(source, names, time, channels, start._channels)
+    rows, positions = read_by_columns(source, names, time, channels, start.schema)
     stamps = rows.stamped(start.timeline.reading)
     if time is not None and stamps is not None and positions:
         _require_times(stamps, time)
@@ -63,27 +63,27 @@ def track(
         stamps = stamps._replace(extent="unchecked", are_new=True)  # Each row is to get a result.
     # No events come back, so there is no use for the times as they were given.
     rows = rows._replace(stamps=stamps and stamps._replace(given=None))
-    deal = Deal(rows, positions, start._channels, True, quantiles)
-    result = FleetRun(deal.play(_tracking(start, deal), threads), {})
-    admitting.warn(rows, result.skipped, result.set_back, are_first=not start.channels)
+    groups = Groups(rows, positions, start.schema, True, quantiles)
+    result = groups.track(_key_tracker(start, groups), threads)
+    warn_of_times(rows, result.skipped, result.set_back, are_first=not start.channels)
     times = [rows.time_name] if rows.times is not None and rows.time_name in source.columns else []
     return frames.beside(result.columns(), source, [*times, *names]).to_native()
 
 
-def _tracking(start: Tracker, deal: Deal) -> Callable[[str, Rows], Played]:
+def _key_tracker(start: Tracker, groups: Groups) -> Callable[[str, Rows], KeyResult]:
     """Each thread has a state of its own, which stays in cache from one key to the next."""
     own = threading.local()
 
-    def track_key(_: str, rows: Rows) -> Played:
+    def track_key(_: str, rows: Rows) -> KeyResult:
         if not hasattr(own, "state"):
-            own.opening = deal.opening_state(start)
+            own.opening = groups.opening_state(start)
             own.state = own.opening.copy()
         own.state.memory[:] = own.opening.memory
-        rows, admitted = admitting.admit(Timeline(), rows, True)
+        rows, admitted = updates.admit(Timeline(), rows, True)
         batch = Batch(own.state, rows.values, admitted, True)
-        predictions = describing.track(batch, deal.channels.tracked, deal.levels, False)[0]
+        predicted = predictions.track(batch, groups.channels.tracked, groups.levels, False)[0]
         kept, set_back = (None, []) if admitted is None else (admitted.kept, admitted.set_back)
-        return Played(batch.results, predictions, kept, set_back, start._name_of)
+        return KeyResult(batch.results, predicted, kept, set_back, start.stream.name_of)
 
     return track_key
 

@@ -1,7 +1,7 @@
-"""The rows of many keys, checked once and then dealt out key by key."""
+"""Rows grouped by key: checked once, tracked key by key on threads, and put back in the input's order."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from itertools import accumulate, pairwise, starmap
@@ -18,23 +18,21 @@ from seenbefore.io.channels import Channels
 from seenbefore.io.keys import Positions
 from seenbefore.io.row_times import in_pieces
 from seenbefore.io.rows import Rows
-from seenbefore.io.times.history import RECENT_ROWS
-from seenbefore.io.times.timeline import Timeline
-from seenbefore.kernel.step import REGIME
-from seenbefore.run import UNTRACKED
-from seenbefore.state.memory import RESULTS, State
-from seenbefore.tracker import times as admitting
-from seenbefore.tracker.following import checked_levels
+from seenbefore.io.times.keyed import require_order_by_key
+from seenbefore.kernel import step
+from seenbefore.run import UNTRACKED, Run, names_of
+from seenbefore.state.memory import State
+from seenbefore.tracker.predictions import checked_levels
 from seenbefore.tracker.tracker import Tracker
 
-# A hand is the keys whose rows are gathered, tracked and put back together. Its cells should stay in cache.
-_MOST_CELLS_A_HAND = 1 << 15
-_LEAST_HANDS_A_THREAD = 8
+# A chunk is the keys whose rows are gathered, tracked and put back together. Its cells should stay in cache.
+_MOST_CELLS_A_CHUNK = 1 << 15
+_LEAST_CHUNKS_A_THREAD = 8
 # With fewer cells for each key the work is mostly Python's, and threads would only queue for its lock.
 _LEAST_CELLS_FOR_THREADS = 100
 
 
-class Played(NamedTuple):
+class KeyResult(NamedTuple):
     """What one key's rows gave."""
 
     results: Floats
@@ -45,19 +43,70 @@ class Played(NamedTuple):
     names: Mapping[int, str]
 
 
-class Dealt(NamedTuple):
-    """What the rows of all the keys gave, in the input's order."""
+class FleetRun:
+    """The fields of `Run` for the rows of many keys, in the input's order.
 
-    results: Floats
-    predictions: dict[str, Floats]
-    kept: NDArray[np.bool_]
-    set_back: list[int]
-    positions: dict[str, Positions]
-    names: dict[str, Mapping[int, str]]
-    """Those of each key that has any."""
+    Rows that were already tracked have NaN scores and the regime -1. So have those of a key that has no
+    tracker, because it has sent no value yet or, without a template, because of `learn=False`.
+    """
+
+    def __init__(self, length: int, positions: Mapping[str, Positions], predicted: Iterable[str]) -> None:
+        self.runs: dict[str, Run] = {}
+        """Each key's own run, with its events and segments."""
+        self.positions = dict(positions)
+        """Where the rows of each key's run stand in the input."""
+        self.kept = np.ones(length, bool)
+        """False for each row that was skipped."""
+        self.set_back: list[int] = []
+        """The rows at which a key's clock proved to have been set back."""
+        self.regime: NDArray[np.int64] = np.full(length, UNTRACKED, np.int64)
+        self.log_density, self.probability, self.anomaly = np.full((3, length), np.nan)
+        self.predictions = {name: np.full(length, np.nan) for name in predicted}
+        self._names: dict[str, Mapping[int, str]] = {}
+
+    def fill(self, found: Mapping[str, KeyResult]) -> None:
+        """Put the results of some keys at their rows' places. Threads may do so at once, for other keys."""
+        for key, (_, _, kept, set_back, names) in found.items():
+            if set_back:
+                self.set_back.extend(self.positions[key][set_back].tolist())
+            if kept is not None:
+                self.kept[self.positions[key]], self.positions[key] = kept, self.positions[key][kept]
+            if names:
+                self._names[key] = names
+        if not found:
+            return
+        places = np.concatenate([self.positions[key] for key in found], dtype=np.intp)
+        results = np.concatenate([one.results for one in found.values()], axis=1)
+        self.log_density[places], self.regime[places] = results[step.LOG_DENSITY], results[step.REGIME]
+        self.probability[places], self.anomaly[places] = (
+            results[step.PROBABILITY],
+            results[step.ANOMALY_SCORE],
+        )
+        for name, column in self.predictions.items():
+            column[places] = np.concatenate([one.predictions[name] for one in found.values()])
+
+    def __len__(self) -> int:
+        return len(self.regime)
+
+    def __repr__(self) -> str:
+        return f"<FleetRun: {len(self):,} rows of {len(self.positions):,} keys>"
+
+    @property
+    def skipped(self) -> int:
+        return len(self) - int(np.count_nonzero(self.kept))
+
+    def columns(self) -> dict[str, Any]:
+        """The live outputs by column name, with `name` once a regime of any of these keys has one."""
+        columns: dict[str, Any] = {"log_density": self.log_density, "regime": self.regime}
+        if self._names:
+            names = np.full(len(self), None, object)
+            for key, own in self._names.items():
+                names[self.positions[key]] = names_of(self.regime[self.positions[key]], own)
+            columns["name"] = names.tolist()
+        return columns | {"probability": self.probability, "anomaly": self.anomaly} | self.predictions
 
 
-class Deal:
+class Groups:
     """Making one checks all that concerns the rows alone, so that no tracker has to."""
 
     def __init__(
@@ -69,51 +118,38 @@ class Deal:
         quantiles: ArrayLike | None,
     ) -> None:
         rows, self.channels = alignment.accepted(rows, known, learn)
-        self.values, self._words = rows.values, rows.words
-        self._stamps, self._positions, self._learn = rows.stamps, positions, learn
-        if self._stamps is not None and self._stamps.extent != "unchecked" and positions:
-            keys = np.arange(len(positions)).repeat([len(rows) for rows in positions.values()])
-            self._stamps.require_order(learn, np.concatenate(list(positions.values())), keys)
+        self.values, self._words, self.stamps, self.positions = (
+            rows.values,
+            rows.words,
+            rows.stamps,
+            positions,
+        )
+        require_order_by_key(positions, self.stamps, learn)
         self.levels = checked_levels(quantiles)
-
-    def require_sequel(self, trackers: Mapping[str, Tracker]) -> None:
-        """Refuse what any key's tracker would, before one has changed."""
-        if (stamps := self._stamps) is None or stamps.extent == "unchecked" or not self._learn:
-            return
-        for key, rows in self._positions.items():
-            tracker = trackers.get(key)
-            if len(rows) + (0 if tracker is None else tracker.rows) > RECENT_ROWS and len(rows) > 1:
-                timeline = Timeline() if tracker is None else tracker.timeline.copy()
-                try:
-                    timeline.admit(stamps.at(rows, None), self.values[rows], True)
-                except InputError as error:
-                    raise InputError(f"key {key!r}: {error}") from None
 
     def opening_state(self, start: Tracker) -> State:
         """That in which a new key meets its first row."""
-        start._options.require_times(self._stamps is not None)
-        state = copy(start)._open(self.channels, has_seasons=False)
-        return state if self._stamps is None else admitting.on_clock(state, self._stamps.reading)
+        stream = copy(start).stream
+        stream.options.require_times(self.stamps is not None)
+        state = stream.set_channels(self.channels)
+        return state if self.stamps is None else stream.set_clock(state, self.stamps.reading)
 
-    def play(self, track: Callable[[str, Rows], Played | None], threads: int) -> Dealt:
-        """`track` is given each key and its rows, and may leave them untracked."""
-        length = len(self.values)
-        results = np.full((RESULTS, length), np.nan)
-        results[REGIME] = UNTRACKED
-        predictions = {name: np.full(length, np.nan) for name in self._predicted()}
-        dealt = Dealt(results, predictions, np.ones(length, bool), [], dict(self._positions), {})
+    def track(self, track_key: Callable[[str, Rows], KeyResult | None], threads: int) -> FleetRun:
+        """`track_key` is given each key and its rows, and may leave them untracked."""
+        run = FleetRun(len(self.values), self.positions, self._predicted())
 
-        def play_hand(hand: Sequence[str]) -> None:
-            played = ((key, track(key, rows)) for key, rows in zip(hand, self._rows(hand), strict=True))
-            _put_back({key: one for key, one in played if one is not None}, dealt)
+        def track_chunk(keys: Sequence[str]) -> None:
+            found = zip(keys, map(track_key, keys, self._rows(keys)), strict=True)
+            run.fill({key: result for key, result in found if result is not None})
 
-        threads = threads if self.values.size >= _LEAST_CELLS_FOR_THREADS * len(self._positions) else 1
-        if len(hands := self._hands(threads)) == 1 or threads == 1:
-            list(map(play_hand, hands))
+        threads = threads if self.values.size >= _LEAST_CELLS_FOR_THREADS * len(self.positions) else 1
+        if len(chunks := self._chunks(threads)) == 1 or threads == 1:
+            list(map(track_chunk, chunks))
         else:
             with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(play_hand, hands))
-        return dealt
+                list(pool.map(track_chunk, chunks))
+        run.set_back.sort()
+        return run
 
     def _predicted(self) -> tuple[str, ...]:
         """The names of the predictions, which are wanted even if no key has a tracker."""
@@ -126,62 +162,31 @@ class Deal:
             distribution.named(np.empty((1 + len(self.levels), len(channels), 0)), channels, self.levels)
         )
 
-    def _hands(self, threads: int) -> list[list[str]]:
-        most = _MOST_CELLS_A_HAND // self.values.shape[1]
+    def _chunks(self, threads: int) -> list[list[str]]:
+        most = _MOST_CELLS_A_CHUNK // self.values.shape[1]
         if threads > 1:
-            most = min(most, len(self.values) // (threads * _LEAST_HANDS_A_THREAD))
-        hands: list[list[str]] = []
+            most = min(most, len(self.values) // (threads * _LEAST_CHUNKS_A_THREAD))
+        chunks: list[list[str]] = []
         room = 0
-        for key, rows in self._positions.items():
+        for key, rows in self.positions.items():
             if len(rows) > room:
-                hands.append([])
+                chunks.append([])
                 room = most
-            hands[-1].append(key)
+            chunks[-1].append(key)
             room -= len(rows)
-        return hands
+        return chunks
 
-    def _rows(self, hand: Sequence[str]) -> Iterator[Rows]:
-        positions = [self._positions[key] for key in hand]
+    def _rows(self, chunk: Sequence[str]) -> Iterator[Rows]:
+        positions = [self.positions[key] for key in chunk]
         places, channels = np.concatenate(positions, dtype=np.intp), self.channels.tracked
         values = self.values.take(places, 0)
         spans = list(starmap(slice, pairwise(accumulate(map(len, positions), initial=0))))
-        if self._stamps is None:
+        if self.stamps is None:
             yield from (Rows(values[span], channels, words=self._words) for span in spans)
             return
-        stamps = self._stamps.at(places, None)._replace(extent="unchecked")
-        for span, times in zip(spans, in_pieces(self._stamps.given, places, spans), strict=True):
+        stamps = self.stamps.at(places, None)._replace(extent="unchecked")
+        for span, times in zip(spans, in_pieces(self.stamps.given, places, spans), strict=True):
             yield Rows(values[span], channels, times, stamps=stamps.at(span, times), words=self._words)
-
-
-def _put_back(played: Mapping[str, Played], dealt: Dealt) -> None:
-    for key, (_, _, kept, set_back, names) in played.items():
-        if set_back:
-            dealt.set_back.extend(dealt.positions[key][set_back].tolist())
-        if kept is not None:
-            dealt.kept[dealt.positions[key]], dealt.positions[key] = kept, dealt.positions[key][kept]
-        if names:
-            dealt.names[key] = names
-    if not played:
-        return
-    places = np.concatenate([dealt.positions[key] for key in played], dtype=np.intp)
-    results = np.concatenate([one.results for one in played.values()], axis=1)
-    for column, found in zip(dealt.results, results, strict=True):
-        column[places] = found
-    for name, column in dealt.predictions.items():
-        column[places] = np.concatenate([one.predictions[name] for one in played.values()])
-
-
-def starting_from(template: Tracker | None, options: dict[str, Any]) -> Tracker:
-    """The tracker that each new key begins as a copy of."""
-    fresh = Tracker(**options)
-    if template is None:
-        return fresh
-    if not isinstance(template, Tracker):
-        raise InputError(f"a template must be a Tracker, not a {type(template).__name__}")
-    for name in options:
-        if (own := template.options[name]) != fresh.options[name]:
-            raise InputError(f"the template has {name}={own!r}, not {options[name]!r}; leave {name} out")
-    return template.as_template()
 
 
 def checked_threads(threads: int | None) -> int:

@@ -1,6 +1,6 @@
 """What earlier cycles say of each cell of an even grid, and how far the stream has lately been from that.
 
-An analogue of a cell is the cell a whole number of cycles before it. Each guide is a weighted mean of
+An analogue of a cell is the cell a whole number of cycles before it. Each base forecast is a weighted mean of
 analogues: of the last few cycles, of the same point in a longer season, of cycles whose shape there is
 usually alike (a Tuesday is like a Wednesday), or of those that began as this one has (a holiday is like
 a Sunday). Tables are (analogue, cell), and the cells run on past the last known one.
@@ -101,7 +101,7 @@ def likeness(series: Floats, grid: Grid, cycles: Floats) -> Floats:
     return np.asarray(alike[cycles.astype(int) % len(alike)][:, np.arange(len(series)) % period])
 
 
-class Guides:
+class BaseForecasts:
     """For cells that are more than `skipped` cycles ahead, and no more than one cycle further."""
 
     def __init__(self, series: Floats, known: int, grid: Grid, skipped: int) -> None:
@@ -132,7 +132,7 @@ class Guides:
         self._misses = [recent(misses, span) for span in (1.0, grid.cycle)]
 
     def at(self, ahead: int) -> tuple[Floats, list[Floats]]:
-        """With each known cell as the origin: the guides' values `ahead` of it, and its departures."""
+        """From each known cell: the base forecasts' values `ahead` of it, and its departures."""
         targets = slice(ahead, ahead + self._known)
         table, values = self._table.values[:, targets], [mean[targets] for mean in self._means]
         weights = _doubting(table, self._matches * self._alike[:, targets], rounds=1)
@@ -140,7 +140,7 @@ class Guides:
         return np.stack([*values, _mean(table, weights, values[0])]), [*self._departures, *departures]
 
     def surprises(self, other: Floats) -> list[Floats]:
-        """How far another series is from its analogues, weighted as in the quickest and slowest guides."""
+        """Another series less its analogues, weighted as in the quickest and slowest base forecasts."""
         table = Table(other, self._lags)
         return [np.nan_to_num(other - table.mean(self._weights[index])) for index in (0, -1)]
 

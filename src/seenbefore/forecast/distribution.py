@@ -14,10 +14,9 @@ from seenbefore.forecast import mixture, paths
 from seenbefore.io import alignment
 from seenbefore.io import rows as inputs
 from seenbefore.io.channels import Channels
-from seenbefore.io.times.future import Schedule, as_times
+from seenbefore.io.times.future import as_times
 from seenbefore.io.times.reading import Kind
-from seenbefore.kernel.step import OFFSET, TIME
-from seenbefore.state.memory import State
+from seenbefore.kernel.step import TIME
 from seenbefore.state.memory.prediction import Components, lowest
 
 
@@ -128,39 +127,25 @@ def _log_density(components: Components, values: Floats, present: NDArray[np.boo
     return result
 
 
-def one_row(state: State, future: paths.Future, columns: Channels) -> Forecast:
+def one_row(future: paths.Future, columns: Channels) -> Forecast:
     """That of the last row of a future."""
     return Forecast(
-        paths.components(state, future), len(future.rows), columns.without_inputs(), lowest(state)
+        paths.components(future), len(future.rows), columns.without_inputs(), lowest(future.state)
     )
 
 
-def foreseen(state: State, inputs: Floats, schedule: Schedule) -> paths.Future:
-    """`inputs` has a row for each step, and a column for each input."""
-    shape = state.shape
-    rows = np.full((len(inputs), shape.columns + 2), np.nan)
-    rows[:, shape.inputs] = inputs
-    rows[:, shape.columns + TIME], rows[:, shape.columns + OFFSET] = schedule.seconds, schedule.offset
-    return paths.foreseen(state, rows, schedule.step)
-
-
-def columns(
-    state: State, future: paths.Future, channels: Sequence[str], levels: Sequence[float]
-) -> dict[str, Floats]:
-    return named(paths.path(state, future, levels), channels, levels)
-
-
-def times(state: State, future: paths.Future, kind: Kind) -> Any:
-    """Those of the rows to come as a Polars series, or else the rows' numbers."""
-    if np.isnan(future.step):
-        return as_times(state.rows + np.arange(len(future.rows)), Kind.NONE)
-    return as_times(future.rows[:, state.shape.columns + TIME], kind)
-
-
-def frame(times: Any, columns: Mapping[str, Floats], backend: str | None) -> Any:
+def frame(
+    future: paths.Future, channels: Sequence[str], levels: Sequence[float], kind: Kind, backend: str | None
+) -> Any:
+    """Every row of a future, with its time or else its number."""
     from seenbefore.io import frames  # Narwhals takes a while to import.
 
     check_choice("backend", backend, (None, "polars", "pandas", "pyarrow"))
+    if np.isnan(future.step):
+        times = as_times(future.state.rows + np.arange(len(future.rows)), Kind.NONE)
+    else:
+        times = as_times(future.rows[:, future.state.shape.columns + TIME], kind)
+    columns = named(paths.path(future, levels), channels, levels)
     return frames.with_times(times.alias("time"), columns, backend).to_native()
 
 

@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from seenbefore._utils.checks import Floats
-from seenbefore.forecast import horizons, regression
+from seenbefore.forecast import regression
 from seenbefore.forecast.analogues import Grid, by_phase
-from seenbefore.forecast.horizons import Past
+from seenbefore.forecast.regression import Past
 from seenbefore.kernel.seasons.profiles import SLOTS
 from seenbefore.kernel.seasons.seasonal_history import ENTRIES
 
@@ -135,7 +135,7 @@ def path(past: Past, grid: Grid, places: Floats, levels: Sequence[float]) -> Flo
         units.into(means[known]), units.into(samples[known]), [each[known.start :] for each in inputs]
     )
     fitted = {}
-    for cell, found in enumerate(horizons.outcomes(past, grid, math.ceil(ahead.max() - 1e-6)), 1):
+    for cell, found in enumerate(regression.outcomes(past, grid, math.ceil(ahead.max() - 1e-6)), 1):
         if found is not None:
             values = units.back(found.values)
             quantiles = regression.quantiles(values, found.weights, np.array(levels))

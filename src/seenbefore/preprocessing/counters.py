@@ -19,7 +19,7 @@ from seenbefore.io.times.keyed import Admitted, admit_by_key
 from seenbefore.io.times.reading import Kind, Reading
 from seenbefore.io.times.stamps import Stamps
 from seenbefore.io.times.timeline import Timeline, warn_of_skipping
-from seenbefore.kernel import counters as counting
+from seenbefore.kernel import counters as counter_kernel
 from seenbefore.kernel.simd.memory import Records
 from seenbefore.state import envelope
 from seenbefore.state.memory import records
@@ -188,7 +188,9 @@ class Rates(envelope.Saveable):
             given = times = np.arange(stream.rows, stream.rows + len(totals), dtype=float)
         stream.timeline, stream.rows = own.timeline, stream.rows + len(totals)
         period = float(DAY * (is_timed and self._reading.kind is Kind.TIME_OF_DAY))
-        counting.follow(stream.counters, totals, given, times, period, is_timed and self._reading.has_clock)
+        counter_kernel.follow(
+            stream.counters, totals, given, times, period, is_timed and self._reading.has_clock
+        )
 
     def write_to(self, file: BinaryIO, added: envelope.Header) -> None:
         header = {"holds": "rates", "columns": self.columns, "per": self.per, "reading": self._reading}

@@ -10,11 +10,11 @@ from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.lengths import seconds_in
 from seenbefore._utils.limits import MAX_GRID_CELLS, MAX_VALUE
-from seenbefore.fleet.fleet import Fleet
 from seenbefore.io import alignment
 from seenbefore.io.channels import Channels
 from seenbefore.io.keyed import read_keyed
 from seenbefore.io.keys import key_columns
+from seenbefore.io.time_warnings import warn_of_times
 from seenbefore.io.times.future import as_times
 from seenbefore.io.times.keyed import Admitted, admit_by_key
 from seenbefore.io.times.numbers import require_unit_for_grid
@@ -22,12 +22,11 @@ from seenbefore.io.times.reading import Kind, Reading
 from seenbefore.io.times.timeline import Timeline
 from seenbefore.io.word_columns import spelled
 from seenbefore.io.words import codes_by_channel
-from seenbefore.kernel import grid as gridding
+from seenbefore.kernel import grid as grid_kernel
 from seenbefore.kernel.simd.memory import Records
 from seenbefore.state import envelope
 from seenbefore.state.memory import records
 from seenbefore.state.options import Options, checked
-from seenbefore.tracker import times as admitting
 
 _RUNS = 3  # Of points, that a row can bring about.
 
@@ -64,7 +63,7 @@ class Grid(envelope.Saveable):
         options = checked(Options(0, "auto", "auto", "auto", "auto", max_gap, time_unit=time_unit))
         self.every, self.max_gap = seconds_in("every", every), options.max_gap
         self.reading, self.channels = Reading.of_unit(options.time_unit), Channels()
-        self._blank = records.grid_stream(self.max_gap)
+        self.blank = records.grid_stream(self.max_gap)
         self._streams: dict[str, _Stream] = {}
 
     @property
@@ -78,7 +77,7 @@ class Grid(envelope.Saveable):
         self.reading = self.reading.restarted()
         for key, (timeline, _, _) in self._streams.items():
             timeline.restart(skip_seen)
-            self._streams[key] = _Stream(timeline, self._blank.copy(), np.empty(0))
+            self._streams[key] = _Stream(timeline, self.blank.copy(), np.empty(0))
 
     def forget(self, keys: Iterable[str]) -> None:
         for key in keys:
@@ -117,7 +116,7 @@ class Grid(envelope.Saveable):
             self.reading, self.channels = reading, known
         skipped = sum(len(positions[key]) - len(own.rows) for key, own in admitted.items())
         set_back = sorted(row for own in admitted.values() for row in own.set_back)
-        admitting.warn(read, skipped, set_back, are_first=are_first)
+        warn_of_times(read, skipped, set_back, are_first=are_first)
         return self._gathered(parts, skipped)
 
     def finish(self) -> Gridded:
@@ -132,19 +131,19 @@ class Grid(envelope.Saveable):
         self, key: str, own: Admitted, given: Floats, values: Floats, room: int
     ) -> tuple[_Stream, Floats]:
         """The key's new stream, and for each point the row that brought it about, its place and values."""
-        stream = self._streams.get(key, _Stream(own.timeline, self._blank, np.empty(0)))
+        stream = self._streams.get(key, _Stream(own.timeline, self.blank, np.empty(0)))
         record, held = stream.record.copy(), np.vstack([stream.widened(values.shape[1]), values])
         require_unit_for_grid(np.append(records.last_stamp(record), given), own.timeline.reading, self.every)
         records.set_clock(record, own.timeline.reading.has_clock)
         firsts, counts = np.zeros((2, len(values), _RUNS))
-        gridding.follow(record, self.every, given, own.times, held, firsts, counts)
+        grid_kernel.follow(record, self.every, given, own.times, held, firsts, counts)
         if not counts.sum() <= room:
             raise InputError(f"the grid would have {counts.sum():,.0f} rows at once; give it a longer step")
         lengths = counts.ravel().astype(np.intp)
         runs = np.arange(len(lengths)).repeat(lengths)
         points = firsts.ravel()[runs] + (np.arange(len(runs)) - (lengths.cumsum() - lengths)[runs])
         rows, kinds = np.divmod(runs, _RUNS)
-        table = np.column_stack([own.rows[rows], points, held[rows + (kinds == gridding.OWN)]])
+        table = np.column_stack([own.rows[rows], points, held[rows + (kinds == grid_kernel.OWN)]])
         return _Stream(own.timeline, record, held[-1].copy()), table
 
     def _gathered(self, parts: dict[str, Floats], skipped: int) -> Gridded:
@@ -159,7 +158,7 @@ class Grid(envelope.Saveable):
 
     def write_to(self, file: BinaryIO, added: envelope.Header) -> None:
         streams = {
-            key: {"record": records.to_json(record, self._blank), "held": records.listed(held)}
+            key: {"record": records.to_json(record, self.blank), "held": records.listed(held)}
             | timeline.to_json()
             for key, (timeline, record, held) in self._streams.items()
         }
@@ -169,33 +168,21 @@ class Grid(envelope.Saveable):
     @classmethod
     def read_from(cls, header: envelope.Header, body: envelope.Body) -> Self:
         with envelope.refusing_damage():
-            if "places" in header:
-                grid = cls._migrated(
-                    header["every"], header["places"], Fleet.from_bytes(body.read(body.left))
-                )
-            else:
-                grid = cls(header["every"], header["max_gap"])
-                grid.reading = Reading.from_json(header["reading"])
-                grid.channels = Channels.from_json(header, None)
-                for key, saved in header["streams"].items():
-                    record, held = records.from_json(saved["record"], grid._blank), saved["held"]
-                    grid._streams[key] = _Stream(Timeline.from_json(saved), record, np.array(held, float))
-            for stream in grid._streams.values():
-                if stream.held.ndim != 1 or (np.abs(stream.widened(len(grid.columns))) > MAX_VALUE).any():
-                    raise ValueError("its grid is impossible")
+            grid = cls(header["every"], header["max_gap"])
+            grid.reading, grid.channels = (
+                Reading.from_json(header["reading"]),
+                Channels.from_json(header, None),
+            )
+            for key, saved in header["streams"].items():
+                record = records.from_json(saved["record"], grid.blank)
+                grid.resume(key, Timeline.from_json(saved), record, saved["held"])
         return grid
 
-    @classmethod
-    def _migrated(cls, every: float, places: dict[str, Any], scouts: Fleet) -> Self:
-        """0.2.0 saved each key's last time and values, and a fleet that had followed the rows."""
-        grid = cls(every, scouts.options["max_gap"])
-        grid.reading, grid.channels = scouts.reading, scouts._channels
-        for key, scout in scouts.items():
-            if key in places and scout._state is not None:
-                time, held = places[key]
-                record = records.grid_stream_from(scout._state, grid._blank, time, grid.every)
-                grid._streams[key] = _Stream(scout.timeline, record, np.array(held, float))
-        return grid
+    def resume(self, key: str, timeline: Timeline, record: Records, held: Any) -> None:
+        """Go on from where a saved key had got to."""
+        stream = self._streams[key] = _Stream(timeline, record, np.array(held, float))
+        if stream.held.ndim != 1 or (np.abs(stream.widened(len(self.columns))) > MAX_VALUE).any():
+            raise ValueError("its grid is impossible")
 
 
 def on_grid(

@@ -3,3 +3,6 @@
 from seenbefore.tracker.tracker import Tracker
 
 __all__ = ["Tracker"]
+
+# Pickles then name the public path, which outlasts a move within the package.
+Tracker.__module__ = __name__

@@ -1,18 +1,11 @@
-"""Rows on their way into the compiled step, one at a time or many."""
+"""The loop that takes many rows through the kernel's step, and collects what it reports."""
 
-import math
-import struct
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any, cast
 
 import numpy as np
 
 from seenbefore._utils.checks import Floats
 from seenbefore.events.events import EventBatch
-from seenbefore.io.channels import Channels
-from seenbefore.io.column_names import names_calendar_field
-from seenbefore.io.times.admission import ROW
 from seenbefore.io.times.timeline import Admission
 from seenbefore.kernel.simd.memory import Records
 from seenbefore.kernel.step import advance
@@ -21,65 +14,6 @@ from seenbefore.state.memory import RESULTS, State
 Advance = Callable[[int, Floats, Floats, int, bool], int]
 
 _BLOCK_CELLS = 1 << 18  # Ctrl-C is heard between blocks.
-_NO_KEYS: frozenset[str] = frozenset()
-# A slot's arrays are always of the compiled types, so Numba need not look at them on each call.
-advance_slot = cast(Any, advance).get_overload(cast(Any, advance).signatures[0])
-
-
-class Slot:
-    """Where `update` puts a row for the compiled step, and finds its results."""
-
-    def __init__(self, width: int) -> None:
-        self.timed_row, self.result = np.empty((1, width + 2)), np.empty((RESULTS, 1))
-        """The channels and inputs, then the time and its offset."""
-        self.row = self.timed_row[:, :width]
-        self.fields = self.result.ravel().data
-        self.cells: Any = self.timed_row.ravel().data
-        self.values = self.cells[:width]
-        self._flat, self._shape = self.row[0], (width,)
-        self._pack = struct.Struct(f"{width}d").pack_into
-        self._channels: Channels | None = None
-        self._keys = _NO_KEYS
-        self.stamp, self.is_skipping = np.zeros(1, ROW), False
-        """For the timeline."""
-        self.put_time = partial(self.stamp["time"].data.__setitem__, 0)
-
-    def takes(self, row: Any, channels: Channels) -> bool:
-        """The short way in, which works for a row of the right width that holds plain numbers or None."""
-        kind = type(row)
-        if channels.words:
-            return False
-        if kind is np.ndarray:
-            if row.shape != self._shape or row.dtype.kind not in "biuf":
-                return False
-            self._flat[...] = row
-            return True
-        if kind is dict and channels.are_named:
-            if tuple(row) == channels.names:
-                row = row.values()
-            elif self._knows(row, channels):
-                row = [*map(row.get, channels.names)]
-            else:
-                return False
-        elif kind is int:
-            row = (row,)
-        elif kind is not list and kind is not tuple:
-            return False
-        try:
-            self._pack(self.cells, 0, *row)
-        except struct.error:
-            try:
-                self._pack(self.cells, 0, *(math.nan if cell is None else cell for cell in row))
-            except struct.error:
-                return False
-        return True
-
-    def _knows(self, row: dict[Any, Any], channels: Channels) -> bool:
-        """Whether no key needs judging. A time such as `hour`, which is only to be shown, does."""
-        if channels is not self._channels:
-            times = () if channels.time is None or names_calendar_field(channels.time) else (channels.time,)
-            self._channels, self._keys = channels, frozenset((*channels.names, *channels.left_out, *times))
-        return self._keys.issuperset(row)
 
 
 class Batch:

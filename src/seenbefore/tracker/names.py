@@ -6,6 +6,7 @@ from typing import Any
 
 from seenbefore._utils.errors import InputError
 from seenbefore.state.memory import State, corrections
+from seenbefore.tracker.stream import Stream
 
 
 def require_name(name: Any) -> None:
@@ -13,7 +14,7 @@ def require_name(name: Any) -> None:
         raise InputError(f"a name must be text that is not blank, not {name!r:.60}")
 
 
-def known_ids(state: State | None, ids: Any) -> list[int]:
+def _known_ids(state: State | None, ids: Any) -> list[int]:
     wanted = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
     known = [] if state is None else sorted(set(state.ids().values()))
     for id in wanted:
@@ -28,19 +29,27 @@ def _require_room(state: State, ids: list[int]) -> None:
         raise InputError(f"at most remember={options.remember} regimes can have names or be merged")
 
 
-def name(state: State, ids: list[int], given: str | None, names: list[str]) -> None:
-    """A new name is added to `names`."""
-    if given is not None:
-        _require_room(state, ids)
-        if given not in names:
-            names.append(given)
-    corrections.name(state, ids, None if given is None else names.index(given))
+def give(stream: Stream, ids: Any, name: str | None) -> None:
+    if name is not None:
+        require_name(name)
+    if not (wanted := _known_ids(state := stream.state, ids)) or state is None:
+        return
+    if name is not None:
+        _require_room(state, wanted)
+        if name not in stream.names:
+            stream.names.append(name)
+    corrections.name(state, wanted, None if name is None else stream.names.index(name))
     state.examples = {}  # Teaching them again would undo this.
+    stream.refresh_names(state)
 
 
-def merge(state: State, ids: list[int], names: list[str]) -> None:
-    if len(found := sorted({names[index] for id, index in state.names().items() if id in ids})) > 1:
+def merge(stream: Stream, ids: Any) -> int:
+    if len(wanted := _known_ids(state := stream.state, ids)) < 2 or state is None:
+        raise InputError(f"a merge needs two regimes or more, not {wanted}")
+    if len(found := sorted({stream.names[index] for id, index in state.names().items() if id in wanted})) > 1:
         raise InputError(f"the regimes have different names, {found}; give them one name first")
-    _require_room(state, ids)
-    corrections.merge(state, ids)
+    _require_room(state, wanted)
+    corrections.merge(state, wanted)
     state.examples = {}
+    stream.refresh_names(state)
+    return wanted[0]

@@ -1,7 +1,8 @@
-"""The tracker: its options, names, teaching, forecasts and saving. Rows come in through `following`."""
+"""The `Tracker` class. Each method passes its `Stream` to the module that does the work."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from numbers import Integral
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Self
 
 from numpy.typing import ArrayLike
@@ -9,22 +10,17 @@ from numpy.typing import ArrayLike
 from seenbefore import regimes
 from seenbefore._utils.defaults import REMEMBER
 from seenbefore._utils.errors import InputError
-from seenbefore._utils.limits import MAX_FORECAST_STEPS
-from seenbefore.io import alignment
-from seenbefore.io import rows as inputs
 from seenbefore.io.channels import Channels
-from seenbefore.io.row_times import Clock
-from seenbefore.io.times.future import schedule
-from seenbefore.io.times.reading import Reading
+from seenbefore.io.rows import read_rows
 from seenbefore.io.times.timeline import Timeline
+from seenbefore.io.words import codes_by_channel
 from seenbefore.regimes import Regime
-from seenbefore.state import envelope, options, tiers
-from seenbefore.state.memory import State
-from seenbefore.state.memory.widening import widened
-from seenbefore.state.options import Auto, Options
-from seenbefore.tracker import names as naming
-from seenbefore.tracker.batch import Slot
-from seenbefore.tracker.following import Follower, checked_levels, require_room
+from seenbefore.run import Run, Step
+from seenbefore.state import envelope
+from seenbefore.state.options import Auto, Options, checked
+from seenbefore.tracker import names, updates
+from seenbefore.tracker.predictions import checked_levels
+from seenbefore.tracker.stream import Stream
 
 if TYPE_CHECKING:
     from seenbefore.forecast.distribution import Forecast
@@ -32,7 +28,31 @@ if TYPE_CHECKING:
     from seenbefore.forecast.paths import Future
 
 
-class Tracker(Follower, envelope.Saveable):
+class Model(envelope.Saveable):
+    """What a tracker and a fleet have in common. A fleet's keys all share their columns."""
+
+    @property
+    @abstractmethod
+    def schema(self) -> Channels:
+        """All that it knows of its columns."""
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """The channels' names, in the order of means and forecasts: x0, x1 and so on for arrays."""
+        return self.schema.tracked
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The channels and the inputs, in the order of a row."""
+        return self.schema.names
+
+    @property
+    def words(self) -> dict[str, dict[str, int]]:
+        """For each channel that holds words, the number that stands for each in means and forecasts."""
+        return codes_by_channel(self.schema.words)
+
+
+class Tracker(Model):
     """Follows a stream whose regimes come back, a row at a time and in bounded memory.
 
     Args:
@@ -79,16 +99,12 @@ class Tracker(Follower, envelope.Saveable):
         inputs: Any = None,
         time_unit: str = "auto",
     ) -> None:
-        super().__init__(
-            options.checked(
-                Options(
-                    remember, covariance, lags, timescale, switch_rate, max_gap, season, inputs, time_unit
-                )
-            )
-        )
+        given = remember, covariance, lags, timescale, switch_rate, max_gap, season, inputs, time_unit
+        self.stream = Stream(checked(Options(*given)))
+        """Its inner state, for the rest of the package. This may change in any release."""
 
     def __repr__(self) -> str:
-        changed = {name: value for name, value in self.options.items() if value != _DEFAULTS[name]}
+        changed = {name: value for name, value in self.options.items() if value != getattr(Parameters, name)}
         settings = "".join(f", {name}={value!r}" for name, value in changed.items())
         seen = f"{self.rows:,} rows of {len(self.channels)} channels, {len(self.regimes)} regimes"
         return f"<Tracker: {seen}{settings}>"
@@ -96,17 +112,70 @@ class Tracker(Follower, envelope.Saveable):
     @property
     def options(self) -> dict[str, Any]:
         """The keywords that make an empty tracker like this one."""
-        return vars(self._options).copy()
+        return vars(self.stream.options).copy()
+
+    @property
+    def rows(self) -> int:
+        """How many rows it has tracked."""
+        return self.stream.rows
+
+    @property
+    def timescale(self) -> int | None:
+        """The rows in a block of the scale that the labels now come from. None while no scale has regimes."""
+        with self.stream.lock:
+            return self.stream.timescale
+
+    @property
+    def schema(self) -> Channels:
+        return self.stream.channels
+
+    @property
+    def timeline(self) -> Timeline:
+        return self.stream.timeline
 
     @property
     def regimes(self) -> list[Regime]:
         """The regimes in memory, oldest first."""
-        with self._lock:
-            if self._state is None:
+        with self.stream.lock:
+            if (state := (stream := self.stream).state) is None:
                 return []
-            return regimes.describe(
-                self._state, self._names, self._clock.reader(), self.timeline.reading.kind
-            )
+            return regimes.describe(state, stream.names, stream.clock.reader(), self.timeline.reading.kind)
+
+    def update(self, row: Any, *, time: Any = None, learn: bool = True) -> Step:
+        """Track one row: a number, a sequence, or a dict of channels. NaN or None is a missing value.
+
+        With `learn=False` the row is scored against what was learned, and teaches nothing.
+        """
+        stream = self.stream
+        stream.lock.acquire()  # Quicker than `with`, by enough to show on one row.
+        try:
+            return updates.update(stream, row, time, learn)
+        finally:
+            stream.lock.release()
+
+    def update_many(
+        self,
+        rows: Any,
+        *,
+        time: Any = None,
+        channels: Sequence[str] | None = None,
+        learn: bool = True,
+        quantiles: ArrayLike | None = None,
+        probabilities: bool = False,
+    ) -> Run:
+        """Track rows, going on from the same state as `update`.
+
+        Args:
+            rows: An array of shape (n,) or (n, channels), a data frame, or a list of dicts.
+            time: The name of the time column, or a time for each row. A frame's is found unasked.
+            channels: Names for an array's columns, or which columns of a frame or of dicts to track.
+            learn: False scores the rows against what was learned, and learns nothing.
+            quantiles: Levels at which to predict each channel, into `Run.predictions`.
+            probabilities: Whether to fill `Run.probabilities`, which takes up to twice as long.
+        """
+        read, levels = read_rows(rows, time, channels, self.schema), checked_levels(quantiles)
+        with self.stream.lock:
+            return updates.update_many(self.stream, read, learn, levels, probabilities)
 
     def name(self, ids: int | Iterable[int], name: str | None) -> None:
         """Give one name to one regime or several. None takes a name away.
@@ -114,21 +183,13 @@ class Tracker(Follower, envelope.Saveable):
         Regimes that share a name share their visits, and no change is reported between them. A named regime
         is never evicted, and merges only with one of the same name. A name pins the scale.
         """
-        if name is not None:
-            naming.require_name(name)
-        with self._lock:
-            if (wanted := naming.known_ids(self._state, ids)) and self._state is not None:
-                naming.name(self._state, wanted, name, self._names)
-                self._refresh_names(self._state)
+        with self.stream.lock:
+            names.give(self.stream, ids, name)
 
     def merge(self, ids: Iterable[int]) -> int:
         """Make several regimes one for good, and give its id, which is the lowest. It pins the scale."""
-        with self._lock:
-            if len(wanted := naming.known_ids(self._state, ids)) < 2 or self._state is None:
-                raise InputError(f"a merge needs two regimes or more, not {wanted}")
-            naming.merge(self._state, wanted, self._names)
-            self._refresh_names(self._state)
-            return wanted[0]
+        with self.stream.lock:
+            return names.merge(self.stream, ids)
 
     def teach(self, rows: Any, name: Any, *, time: Any = None, channels: Sequence[str] | None = None) -> Any:
         """Found or strengthen a named regime from an example, which is no part of the stream. Gives its id.
@@ -136,57 +197,42 @@ class Tracker(Follower, envelope.Saveable):
         `name` may also hold a label for each row, or None where there is none, which gives a dict of each
         name's id. The other arguments are as for `update_many`, but times are not used.
         """
-        from seenbefore.tracker.teaching import examples, teacher
+        from seenbefore.tracker.teaching import teacher
 
-        read = inputs.read_rows(rows, time, channels, self._channels, is_stream=False)
-        with self._lock:
-            read, accepted = alignment.accepted(read, self._channels, True)
-            require_room(self._options, self._channels, accepted)
-            given, names = examples.labelled(read.values, name, self._names)
-            state = self._state or self._blank(accepted, has_seasons=False)
-            if state.shape.columns < len(accepted.names):
-                state = widened(state, len(accepted.names))
-            state, ids = teacher.taught(state, given, names)
-            self._channels, self._names = accepted, names
-            self._adopt(state)
-            return ids[names.index(name)] if isinstance(name, str) else {names[at]: ids[at] for at in ids}
+        read = read_rows(rows, time, channels, self.schema, is_stream=False)
+        with self.stream.lock:
+            return teacher.teach(self.stream, read, name)
 
     def as_template(self) -> Self:
         """A new tracker that has had no row, and knows these regimes by the same ids and names."""
         from seenbefore.tracker.teaching import templates
 
-        with self._lock:
-            twin = self.__copy__()
-        if twin._state is None or twin._state.is_blank:
-            raise InputError("a template must have learned something; give it rows or teach it first")
-        twin._clock, twin.timeline = Clock(), Timeline(Reading.of_unit(self._options.time_unit))
-        twin._adopt(templates.of(twin._state))
+        templates.make_template((twin := self.__copy__()).stream)
         return twin
 
     def transitions(self, backend: str | None = None) -> Any:
         """A frame of the changes seen: `previous`, `regime`, `count`, and `probability` given `previous`."""
         from seenbefore.forecast import outlook
 
-        with self._lock:
-            return outlook.transitions(self._state, self._name_of, backend)
+        with self.stream.lock:
+            return outlook.transitions(self.stream.state, self.stream.name_of, backend)
 
     def outlook(self, coverage: float = 0.8) -> "Outlook":
         """How much longer this visit should last, with a range of this coverage, and what may follow."""
         from seenbefore.forecast import outlook
 
-        with self._lock:
-            return outlook.outlook(self._state, self._name_of, self.timeline.reading.kind, coverage)
+        with self.stream.lock:
+            return outlook.outlook(
+                self.stream.state, self.stream.name_of, self.timeline.reading.kind, coverage
+            )
 
     def restart(self, *, skip_seen: bool = False) -> None:
         """Begin a new recording: keep the memory, and assume nothing about where the stream now is.
 
         Earlier rows may then be tracked again, unless `skip_seen` is true.
         """
-        with self._lock:
-            if self._state is not None:
-                self._state.restart()
-                self.timeline.restart(skip_seen)
-                self._edits += 1
+        with self.stream.lock:
+            self.stream.restart(skip_seen)
 
     def forecast(self, steps: int = 1, inputs: Any = None) -> "Forecast":
         """The distribution of the row `steps` ahead, with switches allowed for. It changes nothing.
@@ -195,8 +241,8 @@ class Tracker(Follower, envelope.Saveable):
         """
         from seenbefore.forecast import distribution
 
-        with self._lock:
-            return distribution.one_row(*self._foresee(steps, inputs), self._channels)
+        with self.stream.lock:
+            return distribution.one_row(self._foresee(steps, inputs), self.schema)
 
     def forecast_many(
         self,
@@ -218,34 +264,19 @@ class Tracker(Follower, envelope.Saveable):
         from seenbefore.forecast import distribution
 
         levels = checked_levels(quantiles) or []
-        with self._lock:
-            state, future = self._foresee(steps, inputs)
-            times = distribution.times(state, future, self.timeline.reading.kind)
-            return distribution.frame(
-                times, distribution.columns(state, future, self.channels, levels), backend
-            )
+        with self.stream.lock:
+            future = self._foresee(steps, inputs)
+            return distribution.frame(future, self.channels, levels, self.timeline.reading.kind, backend)
 
-    def _foresee(self, steps: int, given: Any) -> tuple[State, "Future"]:
-        from seenbefore.forecast import distribution
+    def _foresee(self, steps: int, inputs: Any) -> "Future":
+        from seenbefore.forecast import paths
 
-        if not isinstance(steps, Integral) or not 1 <= steps <= MAX_FORECAST_STEPS:
-            raise InputError(f"steps must be a whole number from 1 to {MAX_FORECAST_STEPS:,}, not {steps!r}")
-        if (state := self._state) is None:
-            raise InputError("there is nothing to forecast from; give the tracker rows first")
-        coming = schedule(self.timeline, steps, self._clock.reader()(state.rows - 1))
-        return state, distribution.foreseen(
-            state, inputs.read_inputs(given, self._channels.inputs, steps), coming
-        )
+        return paths.foreseen(self.stream.state, self.timeline, self.stream.clock, steps, inputs)
 
     def write_to(self, file: BinaryIO, added: envelope.Header) -> None:
-        header, body = {"holds": "tracker", "options": self.options} | added, b""
-        with self._lock:
-            if self._state is not None:
-                times = self._clock.to_json(self._state.rows_in_play()) if self._clock.times else {}
-                contents, body = tiers.write(self._state)
-                header |= self._channels.to_json() | {"names": self._names, "times": times} | contents
-                header |= self.timeline.to_json()
-            envelope.write(file, header, [body])
+        with self.stream.lock:
+            header, body = self.stream.encode()
+            envelope.write(file, {"holds": "tracker", "options": self.options} | added | header, [body])
 
     @classmethod
     def read_from(cls, header: envelope.Header, body: envelope.Body) -> Self:
@@ -254,47 +285,33 @@ class Tracker(Follower, envelope.Saveable):
         with envelope.refusing_damage():
             tracker = cls(**header["options"])
             if "arrays" in header or body.left:
-                tracker._resume(header, body.read(body.left))
+                tracker.stream.decode(header, body.read(body.left))
         return tracker
-
-    def _resume(self, header: envelope.Header, body: bytes) -> None:
-        self._channels = Channels.from_json(header, self._options.inputs)
-        self._clock, self.timeline = Clock.from_json(header["times"]), Timeline.from_json(header)
-        self._names = list(map(str, header["names"]))
-        if not self.channels:
-            raise ValueError("it has no channels")
-        state = self._blank(self._channels, has_seasons=tiers.has_seasons(header))
-        tiers.read(state, header, body, len(self._names))
-        self._adopt(state)
 
     def __copy__(self) -> Self:
         """An independent tracker in the same state, made far faster than by saving and loading."""
         twin = type(self)()
-        copy_into(twin, self)
-        twin._channels = self._channels._replace(is_shared=False)
+        twin.stream.copy_from(self.stream)
+        twin.stream.channels = twin.schema._replace(is_shared=False)
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self.__copy__()
 
 
-def copy_into(twin: Tracker, source: Tracker) -> None:
-    """Put a tracker in another's state, in the memory that it has if that fits."""
-    with source._lock:
-        twin._options, twin._channels = source._options, source._channels
-        twin._names, twin._name_of = source._names.copy(), source._name_of.copy()
-        twin._clock, twin.timeline = Clock(source._clock.times.copy()), source.timeline.copy()
-        if (state := source._state) is None:
-            twin._state = None
-        elif twin._state is not None and twin._state.layout is state.layout:
-            twin._state.memory[:], twin._state.examples = state.memory, state.examples
-        else:
-            twin._state, twin._slot = state.copy(), Slot(len(source.columns))
+@dataclass(eq=False, repr=False)
+class Parameters:
+    """`Tracker`'s options as River and scikit-learn want them: arguments that are kept as they were given.
 
+    The defaults are also class attributes, so an estimator that was pickled before an option existed has it.
+    """
 
-def revision(tracker: Tracker) -> int:
-    """Grows with every change to a tracker's state, and by one with a plain `update`."""
-    return tracker.rows + tracker._edits
-
-
-_DEFAULTS = Tracker().options
+    remember: int = REMEMBER
+    covariance: Any = "auto"
+    lags: int | Auto = "auto"
+    timescale: float | Auto = "auto"
+    switch_rate: float | Auto = "auto"
+    max_gap: Any = "auto"
+    season: Any = "auto"
+    inputs: Any = None
+    time_unit: str = "auto"

@@ -191,10 +191,10 @@ def test_the_kernel_knows_the_local_time():
     tracker = sb.Tracker()
     tracker.update_many(noise(59), time=INDIAN[:-1])
     tracker.update(0.0, time=INDIAN[-1])
-    fields = [tracker._state[f"row.{name}"] for name in ("time", "offset", "has_clock")]
+    fields = [tracker.stream.state[f"row.{name}"] for name in ("time", "offset", "has_clock")]
     assert fields == [SECONDS[-1], 19_800, 1]
     tracker.update(0.0)
-    assert np.isnan(tracker._state["row.time"])
+    assert np.isnan(tracker.stream.state["row.time"])
 
 
 def test_numpy_times_load_no_frame_library():

@@ -63,7 +63,7 @@ def test_a_feed_gets_its_seasons_once_its_clock_is_set():
     for value, time in zip(LEVELS, [0, 1, 2, *SECONDS.tolist()], strict=False):
         tracker.update(value, time=time)
         tracker = sb.Tracker.from_bytes(tracker.to_bytes()) if tracker.rows < 6 else tracker
-    assert tracker._state.shape.has_seasons
+    assert tracker.stream.state.shape.has_seasons
     assert tracker.forecast_many(1)["time"][0].timestamp() == SECONDS[-3]
 
 

@@ -27,19 +27,25 @@ def admit_by_key(
     values: Floats,
     learn: bool,
 ) -> dict[str, Admitted]:
-    if stamps is not None and positions:
+    require_order_by_key(positions, stamps, learn)
+    return {key: admit_key(key, timeline_of(key), at, stamps, values, learn) for key, at in positions.items()}
+
+
+def require_order_by_key(positions: Mapping[str, Any], stamps: Stamps | None, learn: bool) -> None:
+    if stamps is not None and stamps.extent != "unchecked" and positions:
         keys = np.arange(len(positions)).repeat([len(rows) for rows in positions.values()])
         stamps.require_order(learn, np.concatenate(list(positions.values())), keys)
-    admitted = {}
-    for key, rows in positions.items():
-        timeline = Timeline() if (known := timeline_of(key)) is None else known.copy()
-        if stamps is None:
-            admitted[key] = Admitted(timeline, rows, np.full(len(rows), np.nan), [])
-            continue
-        try:
-            found = timeline.admit(stamps.at(rows, None), values[rows], learn)
-        except InputError as error:
-            raise InputError(f"key {key!r}: {error}" if key else str(error)) from None
-        kept = rows if found.kept is None else rows[found.kept]
-        admitted[key] = Admitted(timeline, kept, found.stamps.seconds, rows[found.set_back].tolist())
-    return admitted
+
+
+def admit_key(
+    key: str, known: Timeline | None, rows: Any, stamps: Stamps | None, values: Floats, learn: bool
+) -> Admitted:
+    timeline = Timeline() if known is None else known.copy()
+    if stamps is None:
+        return Admitted(timeline, rows, np.full(len(rows), np.nan), [])
+    try:
+        found = timeline.admit(stamps.at(rows, None), values[rows], learn)
+    except InputError as error:
+        raise InputError(f"key {key!r}: {error}" if key else str(error)) from None
+    kept = rows if found.kept is None else rows[found.kept]
+    return Admitted(timeline, kept, found.stamps.seconds, rows[found.set_back].tolist())

@@ -5,12 +5,16 @@ Until its first row a taught tracker keeps its examples, since the next name may
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from seenbefore._utils.errors import InputError
+from seenbefore.io import alignment
+from seenbefore.io.rows import Rows
 from seenbefore.state.memory import State, summaries
 from seenbefore.tracker.batch import Batch
+from seenbefore.tracker.stream import Stream, require_room
 from seenbefore.tracker.teaching import examples, lessons, scales, templates
 from seenbefore.tracker.teaching.examples import Example
 from seenbefore.tracker.teaching.scales import LEAST_BLOCKS
@@ -21,7 +25,17 @@ _GROWTH = 1.25
 _OF_LABELS = ("regimes.", "summaries.", "levels.", "visit.", "timescale", "next_id")
 
 
-def taught(state: State, given: Sequence[Example], names: Sequence[str]) -> tuple[State, dict[int, int]]:
+def teach(stream: Stream, rows: Rows, labels: Any) -> Any:
+    rows, channels = alignment.accepted(rows, stream.channels, True)
+    require_room(stream.options, stream.channels, channels)
+    given, names = examples.labelled(rows.values, labels, stream.names)
+    state, ids = _taught(stream.fitting(channels), given, names)
+    stream.channels, stream.names = channels, names
+    stream.set_state(state)
+    return ids[names.index(labels)] if isinstance(labels, str) else {names[at]: ids[at] for at in ids}
+
+
+def _taught(state: State, given: Sequence[Example], names: Sequence[str]) -> tuple[State, dict[int, int]]:
     """Also gives, for each name, the id of the regime that learned its last example."""
     columns, wanted = state.shape.channel_columns, {each.name for each in given}
     given = [

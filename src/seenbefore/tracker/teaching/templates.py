@@ -2,10 +2,15 @@
 
 import numpy as np
 
+from seenbefore._utils.errors import InputError
+from seenbefore.io.row_times import Clock
+from seenbefore.io.times.reading import Reading
+from seenbefore.io.times.timeline import Timeline
 from seenbefore.state import durable
 from seenbefore.state.durable import Learned
 from seenbefore.state.memory import State
 from seenbefore.state.memory.block import Shape
+from seenbefore.tracker.stream import Stream
 
 _ZERO = (
     *("rows", "regimes.rows", "regimes.time", "channels.repeats", "timing.steps", "timing.longest"),
@@ -16,9 +21,13 @@ _NONE = ("regimes.last_seen", "timing.last_row", "timing.resumed")
 _MOST_BLOCKS = 12.0
 
 
-def of(state: State) -> State:
+def make_template(stream: Stream) -> None:
+    if (state := stream.state) is None or state.is_blank:
+        raise InputError("a template must have learned something; give it rows or teach it first")
+    stream.clock, stream.timeline = Clock(), Timeline(Reading.of_unit(stream.options.time_unit))
     learned = state.learned()
-    return opened(state.shape, learned | {"regimes.blocks": learned["regimes.blocks"].clip(max=_MOST_BLOCKS)})
+    learned["regimes.blocks"] = learned["regimes.blocks"].clip(max=_MOST_BLOCKS)
+    stream.set_state(opened(state.shape, learned))
 
 
 def opened(shape: Shape, learned: Learned) -> State:

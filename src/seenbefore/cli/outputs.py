@@ -23,7 +23,7 @@ from seenbefore.cli.state_file import Key, Pipeline, Tracked
 from seenbefore.cli.summary import LATEST_EVENTS
 from seenbefore.cli.terminal import warn
 from seenbefore.events.events import Event, Segment
-from seenbefore.fleet.fleet import FleetRun
+from seenbefore.fleet import FleetRun
 from seenbefore.io.keys import key_columns
 from seenbefore.report.attention import Standing
 from seenbefore.run import UNTRACKED, Run

@@ -14,11 +14,11 @@ from seenbefore.cli.terminal import warn
 from seenbefore.io.cells import quoted
 from seenbefore.io.column_names import names_calendar_field
 from seenbefore.io.rows import default_names
+from seenbefore.io.time_warnings import set_back_notice
 from seenbefore.io.times.stamps import Stamps
 from seenbefore.io.times.timeline import Timeline
 from seenbefore.tables import Block, Table, open_table
 from seenbefore.tables.names import find, listed
-from seenbefore.tracker.times import set_back_notice
 
 _BACKLOG = 50  # So many lines at once are not live, and more will follow without a wait.
 # Each call to a key's tracker has a fixed cost, so a fleet's blocks are joined until that is small.

@@ -1,6 +1,7 @@
 """The pipeline of grid, rates, trackers and alerts, and the state file that holds it."""
 
 import base64
+import io
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -19,7 +20,7 @@ from seenbefore.alerts.alerts import Alert, Alerts
 from seenbefore.cli.journal import Journal, Position
 from seenbefore.cli.request import Request
 from seenbefore.events.visits import Wholes
-from seenbefore.fleet.fleet import Fleet, FleetRun
+from seenbefore.fleet import Fleet, FleetRun
 from seenbefore.io import alignment
 from seenbefore.io.keys import group
 from seenbefore.io.rows import relayed
@@ -30,6 +31,7 @@ from seenbefore.preprocessing.counters import Rates
 from seenbefore.preprocessing.grid import Grid, Gridded
 from seenbefore.run import Run
 from seenbefore.state import envelope
+from seenbefore.state.memory import records
 from seenbefore.tables import Block
 from seenbefore.tables.appending import Addition
 from seenbefore.tables.names import listed, matching
@@ -89,7 +91,7 @@ class Pipeline:
         """Those of every key's regimes, and of the template that new keys start from."""
         template = self.model.template if isinstance(self.model, Fleet) else None
         trackers = [*self.trackers.values(), *([] if template is None else [template])]
-        return {name for tracker in trackers for name in tracker._name_of.values()}
+        return {name for tracker in trackers for name in tracker.stream.name_of.values()}
 
     @property
     def latest_times(self) -> dict[Key, float]:
@@ -113,7 +115,7 @@ class Pipeline:
 
     def as_compared(self, block: Block) -> Floats:
         """A block's values, in the order and the codes that those timelines have."""
-        front = self.model._channels if self.grid is None else self.grid.channels
+        front = self.model.schema if self.grid is None else self.grid.channels
         rows, known = alignment.accepted(relayed(block.values, *block.heading), front, True)
         return self.rates.compared(rows.values, known.names) if self.rates and not self.grid else rows.values
 
@@ -158,7 +160,7 @@ class Pipeline:
 
     def _track_rows(self, block: Block, stamps: Stamps | None, learn: bool, quantiles: Any) -> Tracked:
         # In the model's order and codes from the start, so that rates see only channels added.
-        rows, known = alignment.accepted(relayed(block.values, *block.heading), self.model._channels, learn)
+        rows, known = alignment.accepted(relayed(block.values, *block.heading), self.model.schema, learn)
         left_out, length = block.heading.left_out, len(block)
         block = replace(block, values=rows.values)
         if self.rates is not None:
@@ -235,7 +237,7 @@ class Pipeline:
                 places = dict(header.get("alerts", ()))
                 position = Position(*map(int, header["journal"])) if "journal" in header else None
                 grid, rates = (base64.b64decode(header.get(part, "")) for part in ("grid", "rates"))
-            saved.grid = Grid.from_bytes(grid) if grid else None
+            saved.grid = _read_grid(grid) if grid else None
             saved.rates = Rates.from_bytes(rates) if rates else None
             for key, place in places.items():
                 saved.alerts.setdefault(key, Alerts()).resume(place)
@@ -297,8 +299,25 @@ class Pipeline:
 
 def heading_of(model: Tracker | Fleet) -> Heading:
     """What it has made of earlier tables. One that was given arrays has no names to match."""
-    known = model._channels
+    known = model.schema
     return Heading(known.names, known.words, known.left_out) if known.are_named else Heading()
+
+
+def _read_grid(data: bytes) -> Grid:
+    """0.2.0 saved each key's last time and values, and a fleet that had followed the rows."""
+    header, body = envelope.read(io.BytesIO(data))
+    if "places" not in header:
+        return Grid.read_from(header, body)
+    with envelope.refusing_damage():
+        fleet = Fleet.from_bytes(body.read(body.left))
+        grid = Grid(header["every"], fleet.options["max_gap"])
+        grid.reading, grid.channels = fleet.reading, fleet.schema
+        for key, tracker in fleet.items():
+            if key in header["places"] and tracker.stream.state is not None:
+                time, held = header["places"][key]
+                record = records.grid_stream_from(tracker.stream.state, grid.blank, time, grid.every)
+                grid.resume(key, tracker.timeline, record, held)
+    return grid
 
 
 def _as_text(part: envelope.Saveable | None) -> str | None:

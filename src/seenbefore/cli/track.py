@@ -28,7 +28,7 @@ from seenbefore.cli.signals import Signals, Stopped
 from seenbefore.cli.source import Source, open_source
 from seenbefore.cli.state_file import Pipeline, Tracked, reserved
 from seenbefore.cli.terminal import Screen, progress_bar, warn
-from seenbefore.fleet.fleet import Fleet, FleetRun
+from seenbefore.fleet import Fleet, FleetRun
 from seenbefore.tables import Block
 from seenbefore.tables.names import listed
 

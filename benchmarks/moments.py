@@ -6,9 +6,9 @@ import numpy as np
 from labelled import adjusted_rand_index, change_f1
 
 import seenbefore as sb
-from seenbefore.kernel.labels.ledger import MERGE
 from seenbefore.kernel.labels.records import STEP
-from seenbefore.state.memory import ledger
+from seenbefore.kernel.labels.visit_statistics import MERGE
+from seenbefore.state.memory.visits import VISITS
 
 _SPREAD_MOMENTS, _SCORED_ROWS = 12, 500
 # A wrong choice is likeliest just after these of any scale's changes.
@@ -105,7 +105,7 @@ def moments_of(series, options):
         _advance(tracker, series, last)
         state["labels.next_choice"] = 0
         _advance(tracker, series, last + 1)
-        is_open = state[f"{ledger.LEDGERS}.founded"] - state[f"{ledger.LEDGERS}.merges"] > 1
+        is_open = state[f"{VISITS}.founded"] - state[f"{VISITS}.merges"] > 1
         is_open[0] = True
         results = np.zeros((4, len(steps)), np.float32)
         results[:, is_open] = np.transpose(

@@ -15,8 +15,8 @@ import seenbefore as sb
 from seenbefore.cli.segments import HindsightSegmenter
 from seenbefore.events.change_log import ChangeLog, Identities
 from seenbefore.events.visits import Itinerary, Span
-from seenbefore.kernel.labels.ledger import FORGET, MERGE, NEW, RETURN
 from seenbefore.kernel.labels.records import STEP
+from seenbefore.kernel.labels.visit_statistics import FORGET, MERGE, NEW, RETURN
 from seenbefore.report.history import History
 
 SHOWN = 1

@@ -105,7 +105,7 @@ def test_memory_is_bounded_and_taken_only_for_seasons():
 def test_the_density_integrates_to_one_and_is_the_forecast(step):
     tracker, rows, times = with_everything(step)
     tracker.update_many(rows[:-1], time=times[:-1])
-    assert tracker._state["seasons.fits.is_cued"].all()
+    assert tracker._state["seasons.fits.has_regressor"].all()
     values = rows[-1, 1] + np.sinh(np.linspace(-8, 8, 801))
     found = [copy.copy(tracker).update([rows[-1, 0], y], time=times[-1]).log_density for y in values]
     assert np.trapezoid(np.exp(found), values) == pytest.approx(1, abs=1e-3)

@@ -1,14 +1,14 @@
-"""Fields that are kept abreast are the same numbers to Python, to one record and to eight."""
+"""Fields that are kept as a struct of arrays are the same numbers to Python, to one record and to eight."""
 
 import numba
 import numpy as np
 import pytest
 
 from seenbefore.kernel.simd.lanes import WIDTH, count_lanes, is_number, lanes_from
-from seenbefore.kernel.simd.memory import ABREAST, Layout, array_of, record, record_at, view
-from seenbefore.kernel.simd.spans import abreast, part
+from seenbefore.kernel.simd.memory import SOA, Layout, array_of, record, record_at, view
+from seenbefore.kernel.simd.spans import part, vector_at
 
-ROOT = record(items=array_of("test_items", record(given=ABREAST, place=np.int64, doubled=ABREAST)))
+ROOT = record(items=array_of("test_items", record(given=SOA, place=np.int64, doubled=SOA)))
 
 
 @numba.njit
@@ -16,7 +16,7 @@ def fill(address, values):
     """Gives how many lanes held a number before."""
     items, numbers = view(record_at(address, ROOT).items), 0
     for first in range(0, len(items), WIDTH):
-        eight = abreast(items, first)
+        eight = vector_at(items, first)
         numbers += count_lanes(is_number(eight.given))
         eight.given = lanes_from(values, first)
     rest = part(items, 1, len(items) - 1)
@@ -26,7 +26,7 @@ def fill(address, values):
 
 
 @pytest.mark.parametrize("count", [1, 7, 8, 9, 17])
-def test_fields_abreast(count):
+def test_fields_in_a_struct_of_arrays(count):
     layout, values = Layout(ROOT, {"items": count}), np.arange(count + 8.0)
     memory = layout.allocate()
     assert fill(memory.ctypes.data, values[:count]) == count

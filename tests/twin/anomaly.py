@@ -1,4 +1,4 @@
-"""The anomaly score, a channel at a time, for a young stream that learns and has no season."""
+"""The anomaly score, a channel at a time, for a short stream that learns and has no season."""
 
 import math
 
@@ -10,12 +10,12 @@ OPENING, ROUND, SPANS = 10, 8, 8
 ORDINARY, INCIDENT_WEIGHT = 0.002, 8
 
 
-def position_of(oddness):
-    fraction, power = math.frexp(1 + oddness)
+def position_of(residual):
+    fraction, power = math.frexp(1 + residual)
     return 8 * (power - 1 + 2 * fraction - 1)
 
 
-def oddness_at(position):
+def residual_at(position):
     power, fraction = divmod(position / 8, 1)
     return 2**power * (1 + fraction) - 1
 
@@ -26,7 +26,7 @@ class Departure:
     def __init__(self, level, error):
         self.expected, self.unit = np.full(3, level), np.full(3, error + 1e-140)
         self.long_run, self.recent = np.full(3, error), np.full(3, error)
-        self.oddness, self.count, self.errors = 0.0, OPENING, []
+        self.residual, self.count, self.errors = 0.0, OPENING, []
 
     def step(self, value, most):
         error = value - self.expected
@@ -34,8 +34,8 @@ class Departure:
         self.errors.append(np.minimum(ratio, most) * self.unit)
         self.expected += np.clip(error, -2 * self.unit, 2 * self.unit) / [1, 4, 128]
         self.expected[0] = value
-        self.oddness = (math.sqrt(np.mean(ratio**2)) + min(self.oddness, 16)) / 2
-        return self.oddness
+        self.residual = (math.sqrt(np.mean(ratio**2)) + min(self.residual, 16)) / 2
+        return self.residual
 
     def tune(self, rounding):
         errors, self.errors = np.reshape(self.errors, (-1, 3)), []
@@ -78,19 +78,19 @@ class Novelty:
         self.lowest, self.highest = min(self.lowest, self.mean), max(self.highest, self.mean)
         return excess
 
-    def weigh(self, excess, wariness, count):
-        ordinary = ORDINARY * (1 + wariness) + self.recent / 4
+    def weigh(self, excess, tolerance, count):
+        ordinary = ORDINARY * (1 + tolerance) + self.recent / 4
         self.recent += min(excess, 8 * ordinary)
         return excess / ordinary * min(count / 4000, 1)
 
 
-class Crowd:
+class Habituation:
     def __init__(self):
-        self.wariness, self.alarmed_row = 0.0, 0
+        self.tolerance, self.alarmed_row = 0.0, 0
 
-    def beware(self, row, width, frequency):
+    def habituate(self, row, width, frequency):
         if frequency * width < 1e-4 and row > self.alarmed_row + 32:
-            self.wariness, self.alarmed_row = min(2 * self.wariness + 1, width**3 - 1), row
+            self.tolerance, self.alarmed_row = min(2 * self.tolerance + 1, width**3 - 1), row
 
 
 class Rarity:
@@ -104,7 +104,7 @@ class Rarity:
         self.incidents *= 1 - self.fresh / 1000
         self.odder = self.counts[::-1].cumsum()[::-1] + 1
         self.fresh, self.wait = 0, int(self.odder[0] - 1) // 16
-        self.most = 2 * oddness_at(self.record)
+        self.most = 2 * residual_at(self.record)
 
     def frequency(self, position):
         if position > self.record:
@@ -131,23 +131,23 @@ class Rarity:
         return True
 
 
-class Watch:
+class Detector:
     def __init__(self, channel):
         self.departure = Departure(channel.centre, math.sqrt(channel.noise))
         self.novelty, self.rarity = Novelty(channel.centre, math.sqrt(channel.spread)), Rarity()
         self.novelty.noise = math.sqrt(channel.noise)
         self.is_new = True
 
-    def frequency(self, value, crowd, row, width):
+    def frequency(self, value, habituation, row, width):
         departure, novelty, rarity = self.departure, self.novelty, self.rarity
         if self.is_new:
             departure.expected[:2], self.is_new = value, False
         position = position_of(departure.step(value, rarity.most))
         frequency = rarity.frequency(position)
         if (excess := max(novelty.of_value(value), novelty.of_mean(value))) > 0:
-            if (surprise := novelty.weigh(excess, crowd.wariness, departure.count)) > 1:
+            if (surprise := novelty.weigh(excess, habituation.tolerance, departure.count)) > 1:
                 frequency /= surprise**3.5
-                crowd.beware(row, max(width, 1), frequency)
+                habituation.habituate(row, max(width, 1), frequency)
             if frequency < 1 / rarity.odder[0]:
                 position = max(position, rarity.record)
         if rarity.count(position):
@@ -157,20 +157,20 @@ class Watch:
 
 def scores(rows):
     """For rows whose gaps are too short to be breaks."""
-    channels, watches, crowd, found = [Channel() for _ in rows.T], {}, Crowd(), []
+    channels, detectors, habituation, found = [Channel() for _ in rows.T], {}, Habituation(), []
     for index, row in enumerate(rows):
         present = [(at, value) for at, value in enumerate(row) if not math.isnan(value)]
         width, rarest = sum(channels[at].has_varied for at, _ in present), 1.0
         for at, value in present:
             channels[at].observe(value)
-            if at in watches:
-                rarest = min(rarest, watches[at].frequency(value, crowd, index, width))
+            if at in detectors:
+                rarest = min(rarest, detectors[at].frequency(value, habituation, index, width))
             elif channels[at].observed == OPENING:
-                watches[at] = Watch(channels[at])
-        for at, watch in watches.items():
-            watch.novelty.recent *= math.exp(-1 / 32)
+                detectors[at] = Detector(channels[at])
+        for at, detector in detectors.items():
+            detector.novelty.recent *= math.exp(-1 / 32)
             if index % ROUND == 0:
-                watch.departure.tune(channels[at].rounding)
-        crowd.wariness *= 1 - ROUND / 4000 * (index % ROUND == 0)
+                detector.departure.tune(channels[at].rounding)
+        habituation.tolerance *= 1 - ROUND / 4000 * (index % ROUND == 0)
         found.append(math.log10(1 + (1 / max(rarest, 1e-300) - 1) / max(width, 1)) if present else math.nan)
     return np.array(found)

@@ -12,7 +12,7 @@ def level(signal, size):
 
 def roughness(signal, size, lag):
     mean = _mean(abs(_bends(signal, size, lag)))
-    return math.log(mean + signal.grain / math.sqrt(12)) if mean > 0 else math.nan
+    return math.log(mean + signal.resolution / math.sqrt(12)) if mean > 0 else math.nan
 
 
 def rise(signal, size, lag):

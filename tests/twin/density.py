@@ -80,13 +80,13 @@ class DensityTwin:
         self.rows += 1
         return log_density
 
-    def take_cues(self, cues):
+    def take_seasonal_regressors(self, regressors):
         """Each that is not NaN takes the place of its channel's oldest lag, for the next row."""
         for hypothesis in self.stored + self.candidates:
             lags = hypothesis.posterior.regression.lags
-            lags[:, -1] = np.where(np.isnan(cues), lags[:, -1], cues)
+            lags[:, -1] = np.where(np.isnan(regressors), lags[:, -1], regressors)
 
-    def exchange_cue(self, index):
+    def exchange_regressor(self, index):
         for hypothesis in self.stored + self.candidates:
             hypothesis.posterior.regression.restart_oldest_lag(index, self.channels[index].typical_noise)
 

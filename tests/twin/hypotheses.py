@@ -93,7 +93,7 @@ class Hypothesis:
             self.own_variances[level] += share * (other.own_variances[level] - self.own_variances[level])
 
 
-def difference(one, other, summaries, untidiness):
+def difference(one, other, summaries, overdispersion):
     """Roughly the log Bayes factor for two hypotheses being different regimes."""
     scarcity = 1 / (one.count + 1e-9) + 1 / (other.count + 1e-9)
     evidence = strongest = 0.0
@@ -110,7 +110,7 @@ def difference(one, other, summaries, untidiness):
         evidence += summary.weight / summary.share * gain
     # One level can tell them apart, however many summaries agree.
     evidence = max(evidence, strongest - LONE_COST - 2 * math.log(len(summaries)))
-    return evidence - untidiness / scarcity
+    return evidence - overdispersion / scarcity
 
 
 def _variance_evidence(one, other, vagueness):

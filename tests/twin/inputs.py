@@ -4,7 +4,7 @@ import numpy as np
 
 SPANS = np.array([1, 3, 9, 27, 81])
 RECENT_ROWS, BAR, REACH, REACH_GROWTH, MOST_PROOF, RIDGE = 96, 20, 4, 100, 400, 1e-10
-HASTEN, SLACKEN = 1.04, 1 / 1.07
+SPEED_UP, SLOW_DOWN = 1.04, 1 / 1.07
 
 
 class InputTwin:
@@ -12,8 +12,8 @@ class InputTwin:
         size = inputs * len(SPANS)
         self.rates, self.regressors = 1 / SPANS.repeat(inputs), None
         self.scatter, self.cross, self.coefficients = np.zeros((size, size)), np.zeros(size), np.zeros(size)
-        self.count = self.offset = self.error = self.usual_haste = 0.0
-        self.age, self.haste = 1, 1.0
+        self.count = self.offset = self.error = self.mean_speed = 0.0
+        self.age, self.speed = 1, 1.0
 
     def update(self, inputs, value, noise):
         """Learn from a row, and give the inputs' effect on it. The first row must be complete."""
@@ -40,15 +40,15 @@ class InputTwin:
 
         root = np.linalg.cholesky(self.scatter)
         slopes = np.linalg.solve(root, self.cross)
-        slopes[(slopes**2 <= BAR * noise) | (self.usual_haste >= 1.5 * RECENT_ROWS * self.rates)] = 0
+        slopes[(slopes**2 <= BAR * noise) | (self.mean_speed >= 1.5 * RECENT_ROWS * self.rates)] = 0
         self.coefficients, self.count = np.linalg.solve(root.T, slopes), self.count + weight
         move = weight / max(self.count, 1) * (self.regressors - self.references)
         self.references, self.offset = self.references + move, self.offset + self.coefficients @ move
 
-        self.haste = np.clip(self.haste * (HASTEN if error * self.error > 0 else SLACKEN), 1, RECENT_ROWS)
-        self.usual_haste += (self.haste - self.usual_haste) / (self.count + 1)
+        self.speed = np.clip(self.speed * (SPEED_UP if error * self.error > 0 else SLOW_DOWN), 1, RECENT_ROWS)
+        self.mean_speed += (self.speed - self.mean_speed) / (self.count + 1)
         self.error, self.age = error, 1 if credit < 1 else self.age + 1
-        share = max(self.haste / RECENT_ROWS, 1 / self.age)
+        share = max(self.speed / RECENT_ROWS, 1 / self.age)
         self.mean, self.means = self.mean + share * (value - self.mean), self.means + share * distances
 
     def _add_to_pivots(self, added):

@@ -2,7 +2,7 @@
 
 import math
 
-from twin.witnesses import GOLDEN_RATIO, WORD
+from twin.reservoir import GOLDEN_RATIO, WORD
 
 MATURE, SURE = 100, 0.98
 WAKING_BLOCKS = 3
@@ -32,14 +32,14 @@ class Rest:
         self.skipped += 1
         return 0
 
-    def consider(self, ledger, block, was_tuned):
+    def consider(self, visits, block, was_tuned):
         """After a block taken in full: may the next be skipped?"""
-        regime = ledger.current
-        is_sure = regime.weight > SURE and regime.count > MATURE and block > MATURE * ledger.changes
+        regime = visits.current
+        is_sure = regime.weight > SURE and regime.count > MATURE and block > MATURE * visits.changes
         self.awake = max(self.awake - 1, 0)
         was_resting, self.is_resting = self.is_resting, is_sure and not self.awake
         if self.is_resting and (was_tuned or not was_resting):
-            self._begin(regime, [other for other in ledger.regimes if other is not regime])
+            self._begin(regime, [other for other in visits.regimes if other is not regime])
 
     def _begin(self, regime, others):
         self.expected = {summary: mean for summary, mean in regime.means.items() if summary.weight}

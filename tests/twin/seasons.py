@@ -1,4 +1,4 @@
-"""The seasons' expectations and cues, for one channel at an even step, from whole lists of what was seen."""
+"""One channel's seasonal expectations and regressors, at an even step, from whole lists of its values."""
 
 import math
 from collections import defaultdict
@@ -36,7 +36,7 @@ class SeasonTwin:
         self.profiles = [defaultdict(list), defaultdict(list)]
         self.open, self.rows = None, []
         self.recent, self.blend_pairs, self.moves, self.departure_pairs = None, [], [], []
-        self.helps = self.is_cued = False
+        self.helps = self.has_regressor = False
         self.departure, self.latest, self.misses = 0.0, math.nan, []
 
     def _usual(self, season, place):
@@ -53,8 +53,12 @@ class SeasonTwin:
         short, long = (self._usual(season, row / self.slot) for season in range(2))
         return short if math.isnan(long) else short + share(self.blend_pairs) * (long - short)
 
-    def cue(self, row):
-        return self.expected(row) + share(self.departure_pairs) * self.departure if self.is_cued else math.nan
+    def regressor(self, row):
+        return (
+            self.expected(row) + share(self.departure_pairs) * self.departure
+            if self.has_regressor
+            else math.nan
+        )
 
     def move_on(self, row, value, breadth, is_trusted):
         departure, slot = value - self.expected(row), math.floor(row / self.slot + LEAD)
@@ -85,8 +89,8 @@ class SeasonTwin:
             found, expected = np.transpose(self.moves)
             chance = math.sqrt(fading_sum(found**2) * fading_sum(expected**2) / fading_sum(found**0))
             self.helps = fading_sum(found * expected) > (DISPROVEN if self.helps else PROVEN) * chance
-        rows, by_cue, by_latest = map(fading_sum, np.abs(np.reshape(self.misses, (-1, 3))).T)
-        margin = 0 if self.is_cued else 1.5 / math.sqrt(max(rows, 1))
-        self.is_cued = self.helps and by_cue < (1 - margin) * by_latest
+        rows, by_regressor, by_latest = map(fading_sum, np.abs(np.reshape(self.misses, (-1, 3))).T)
+        margin = 0 if self.has_regressor else 1.5 / math.sqrt(max(rows, 1))
+        self.has_regressor = self.helps and by_regressor < (1 - margin) * by_latest
         for profile, count in zip(self.profiles, self.counts, strict=True):
             profile[self.open % count].append(mean)

@@ -41,8 +41,8 @@ class Summary:
     def __init__(self, signal, size):
         self.signal, self.size = signal, size
         self.signals = [signal]  # All that it is made from.
-        self.value = self.tamed = math.nan  # The block's, and the same cut down if it is far out.
-        self.latest = self.earlier = 0.0  # The tamed values of the two blocks before.
+        self.value = self.clipped = math.nan  # The block's, and the same cut down if it is far out.
+        self.latest = self.earlier = 0.0  # The clipped values of the two blocks before.
         self.count = self.centre = self.spread = 0.0
         self.step = 0.0  # The mean size of a clipped step.
         # These change only when it is tuned.
@@ -61,11 +61,11 @@ class Summary:
     def learn(self, importance):
         """Returns the weighted square of its step, in standard deviations."""
         if self.count == 0:
-            self.centre = self.latest = self.tamed
+            self.centre = self.latest = self.clipped
         self.count = min(self.count + importance, HORIZON)
-        rate, distance = importance / self.count, self.tamed - self.centre
+        rate, distance = importance / self.count, self.clipped - self.centre
         self.centre += rate * distance
-        self.spread += rate * (distance * (self.tamed - self.centre) - self.spread)
+        self.spread += rate * (distance * (self.clipped - self.centre) - self.spread)
         self.step += self._rate(importance, 1) * (self._step_from(self.latest) - self.step)
         return (
             self.weight * min(self._step_from(self.latest) ** 2 / self.variance, 1e30) if self.weight else 0.0
@@ -76,7 +76,7 @@ class Summary:
         self.prior_variance += self.variance * PRIOR_DISTANCE / max(discount * total_weight, 1)
 
     def move_on(self):
-        self.earlier, self.latest = self.latest, self.tamed
+        self.earlier, self.latest = self.latest, self.clipped
 
     def _rate(self, importance, stride):
         """There are fewer steps than blocks."""
@@ -84,7 +84,7 @@ class Summary:
 
     def _step_from(self, value):
         """Clipped, as the steps between regimes are not noise."""
-        return min(abs(self.tamed - value), self.longest_step)
+        return min(abs(self.clipped - value), self.longest_step)
 
     def _floor(self, rounding):
         return VISIBLE * self.spread + rounding
@@ -111,7 +111,7 @@ class ShapeFeature(Summary):
         return 1.0 if self.measure is blocks.concordance else self.level.share
 
     def read(self):
-        self.value = self.tamed = self.measure(self.signal, self.size, self.reach)
+        self.value = self.clipped = self.measure(self.signal, self.size, self.reach)
 
     def tune(self):
         is_roughness = self.measure is blocks.roughness
@@ -135,10 +135,10 @@ class Level(Summary):
 
     def read(self):
         self.value = blocks.level(self.signal, self.size)
-        self.tamed = clip(self.value, *self.signal.limits)
+        self.clipped = clip(self.value, *self.signal.limits)
 
-    def learn_motion(self, importance, regime_variance):
-        rate, square = self._rate(importance, 1), (self.tamed - self.latest) ** 2
+    def learn_level(self, importance, regime_variance):
+        rate, square = self._rate(importance, 1), (self.clipped - self.latest) ** 2
         self.squared_step += rate * (square - self.squared_step)
         self.jump = max((1 - rate) * self.jump, square)
         self.within += rate * (min(regime_variance, self.spread) - self.within)
@@ -148,16 +148,16 @@ class Level(Summary):
     def tune(self):
         self.low, self.high = self.signal.low, self.signal.high
         self._confine(*self.signal.limits)
-        grain = self.signal.grain
-        if grain == 0 or self.count < 2:
+        resolution = self.signal.resolution
+        if resolution == 0 or self.count < 2:
             return
-        rounding = grain**2 / (12 * self.size)
+        rounding = resolution**2 / (12 * self.size)
         if self.size >= SMALLEST_SHAPE_FEATURED:
             rounding += LEFT_OVER * (self.high - self.low) ** 2
         wander = self._wander(rounding)
         self.weight = self.share = (1 - wander) * self._jumpiness() + 1e-9
-        # Counts move by whole grains, so their noise is more than their mean step suggests.
-        learned = max(self.gaussian_noise, self.step * grain / (2 * self.size))
+        # Counts move by whole steps, so their noise is more than their mean step suggests.
+        learned = max(self.gaussian_noise, self.step * resolution / (2 * self.size))
         self.noise = self.known_variance / self.size or learned
         self._set_variances(self.noise, rounding, wander, self.share)
 
@@ -165,7 +165,7 @@ class Level(Summary):
         """Outside the usual range, levels are told apart by their ratio."""
         return FAR_DEVIATION * max(mean - self.high, self.low - mean, 0.0)
 
-    def untidiness(self):
+    def overdispersion(self):
         """The variance between regimes over that within, as far as the regimes are more than noise."""
         if not self.weight:
             return 0.0

@@ -29,8 +29,8 @@ def assert_matches(rows, timescale, frozen=(), **options):
         events += run.events
     assert [
         (one.kind, one.regime, one.previous, one.start, one.detected) for one in events
-    ] == twin.ledger.events
-    assert tallies(tracker.regimes) == tallies(twin.ledger.regimes)
+    ] == twin.visits.events
+    assert tallies(tracker.regimes) == tallies(twin.visits.regimes)
     return twin
 
 
@@ -39,7 +39,7 @@ def tallies(regimes):
 
 
 def kinds(twin):
-    return {kind for kind, *_ in twin.ledger.events}
+    return {kind for kind, *_ in twin.visits.events}
 
 
 def recurring(generator, width, size, visits=7):
@@ -115,7 +115,7 @@ def test_random_streams(size, seed):
 def test_returns_and_eviction(size):
     rows = visiting(np.array([0, 1, 0, 2, 0, 3, 1, 0, 4, 2, 0]) * 8, 8 * size + 21)
     twin = assert_matches(rows, size, remember=3)
-    assert twin.ledger.returns and twin.ledger.evictions
+    assert twin.visits.returns and twin.visits.evictions
 
 
 @pytest.mark.parametrize("size", SIZES)
@@ -134,7 +134,7 @@ def test_resting_and_waking(size):
     rows[330 * size] = 60
     rows[340 * size : 343 * size : 2] = np.nan
     twin = assert_matches(rows, size, frozen=range(360 * size, 370 * size))
-    assert twin.rest.skipped > 50 and twin.rest.wakings and twin.ledger.returns
+    assert twin.rest.skipped > 50 and twin.rest.wakings and twin.visits.returns
 
 
 def test_a_channel_that_first_varies_during_rest():
@@ -142,13 +142,13 @@ def test_a_channel_that_first_varies_during_rest():
     rows[:40, 0] += 40
     rows[400:, 1] = 5 + noise(100, seed=1)
     twin = assert_matches(rows, 1)
-    assert twin.rest.skipped and twin.ledger.events[-1][0] == "new" and twin.ledger.visit_start >= 400
+    assert twin.rest.skipped and twin.visits.events[-1][0] == "new" and twin.visits.visit_start >= 400
 
 
 def test_a_calm_longer_than_a_regime_remembers():
     levels = np.repeat([20, 0, 3], [200, 6000, 100])
     twin = assert_matches(levels[:, None] + noise(len(levels), 2), 1)
-    assert twin.rest.skipped > 2000 and twin.ledger.visit_start >= 6200
+    assert twin.rest.skipped > 2000 and twin.visits.visit_start >= 6200
 
 
 @pytest.mark.parametrize("size", [16, 40, 64, 128])
@@ -173,8 +173,8 @@ def test_only_seven_neighbours_are_compared():
 def test_frozen_rows_return_but_found_nothing(size):
     rows = visiting([0, 8, 0, 8, 20, 0, 8], 30 * size)
     twin = assert_matches(rows, size, frozen=range(85 * size, 175 * size))
-    assert (twin.ledger.founded, twin.ledger.returns) == (2, 2)
-    assert len(twin.ledger.events) > twin.ledger.changes
+    assert (twin.visits.founded, twin.visits.returns) == (2, 2)
+    assert len(twin.visits.events) > twin.visits.changes
 
 
 def test_an_overdue_visit():
@@ -184,13 +184,13 @@ def test_an_overdue_visit():
 def test_more_regimes_than_a_bank_holds():
     levels = np.random.default_rng(0).permutation(np.tile(np.arange(12), 2))
     rows = 20 * np.c_[levels % 4, levels // 4].repeat(25, axis=0) + noise(600, 2)
-    assert len(assert_matches(rows, 1).ledger.regimes) > 8
+    assert len(assert_matches(rows, 1).visits.regimes) > 8
 
 
 def test_a_false_start_is_no_regime():
     twin = assert_matches(np.r_[30 + noise(6, 3), noise(60, 3, seed=1)], 1)
-    assert not twin.ledger.events and twin.ledger.current.count < 62
+    assert not twin.visits.events and twin.visits.current.count < 62
 
 
 def test_a_switch_rate_of_zero_finds_nothing():
-    assert not assert_matches(visiting([0, 50], 100), 4, switch_rate=0.0).ledger.events
+    assert not assert_matches(visiting([0, 50], 100), 4, switch_rate=0.0).visits.events

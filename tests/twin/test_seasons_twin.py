@@ -10,22 +10,22 @@ from twin.seasons import SeasonTwin
 
 
 @pytest.mark.parametrize(("short", "slot", "lags"), [(12, 1, "auto"), (12, 1, 1), (192, 2, 3)])
-def test_the_density_takes_the_seasons_cue(short, slot, lags):
+def test_the_density_takes_the_seasonal_regressor(short, slot, lags):
     generator, rows = np.random.default_rng(short), np.arange(800)
     values = 4 * np.sin(2 * np.pi * rows / short) + 3 * (rows // short % 2) + generator.normal(size=800)
     values[[400, 401, 655]], values[500] = np.nan, 30
     tracker = sb.Tracker(season=[short, 2 * short], lags=lags)
     density, seasons = DensityTwin(1, lags=lags), SeasonTwin(short, 2 * short, slot)
     for row, value in enumerate(values):
-        found, was_cued = tracker.update(value).log_density, seasons.is_cued
+        found, had_regressor = tracker.update(value).log_density, seasons.has_regressor
         expected = pytest.approx(seasons.expected(row), nan_ok=True)
         assert tracker._state["row.channels.seasonal"][0] == expected, f"row {row}"
-        density.take_cues([seasons.cue(row)])
+        density.take_seasonal_regressors([seasons.regressor(row)])
         assert found == pytest.approx(density.update(value), abs=1e-5, nan_ok=True), f"row {row}"
         seasons.move_on(row, value, density.channels[0].breadth, density.trusts_row)
-        if seasons.is_cued != was_cued:
-            density.exchange_cue(0)
-    assert seasons.is_cued and len(seasons.misses) > 400
+        if seasons.has_regressor != had_regressor:
+            density.exchange_regressor(0)
+    assert seasons.has_regressor and len(seasons.misses) > 400
 
 
 @pytest.mark.parametrize("width", [1, 9])

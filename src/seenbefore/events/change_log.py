@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from seenbefore.events.visits import Path, Wholes
-from seenbefore.kernel.labels.ledger import FORGET, MERGE, NEW, RETURN
 from seenbefore.kernel.labels.records import STEP
+from seenbefore.kernel.labels.visit_statistics import FORGET, MERGE, NEW, RETURN
 from seenbefore.kernel.simd.memory import Records
 
 _NO_STEPS: Records = np.empty(0, STEP)

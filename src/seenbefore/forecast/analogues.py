@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seenbefore._utils.checks import Floats
-from seenbefore.kernel.seasons.smoothing import smoothed
+from seenbefore.kernel.seasons.seasonal_history import smoothed
 
 _MOST_ANALOGUES = 56
 # The cycles over which an analogue's weight falls by a factor of e.

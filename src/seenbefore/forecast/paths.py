@@ -13,7 +13,7 @@ from seenbefore.forecast.horizons import Past
 from seenbefore.forecast.seasonal import Layout
 from seenbefore.forecast.transitions import Visiting
 from seenbefore.kernel.step import OFFSET, TIME
-from seenbefore.state.memory import State, inputs, prediction, seasons
+from seenbefore.state.memory import State, prediction, seasons
 from seenbefore.state.memory.prediction import Components, Prospect
 
 _BAND = (0.1, 0.5, 0.9)
@@ -67,7 +67,7 @@ def _by_seasons(state: State, future: Future, levels: Sequence[float]) -> tuple[
         seasonal_history._replace(times=course),
         layout.ending_at(course[~np.isnan(course)][-1], step),
     )
-    places, slopes = layout.places(times), inputs.slopes(state)
+    places, slopes = layout.places(times), prediction.input_slopes(state)
     given = [
         np.append(
             layout.past(seasonal_history.times, seasonal_history.means[:, at]),

@@ -4,8 +4,9 @@ import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.simd.elementary import clip_lanes
+from seenbefore.kernel.simd.fields import BIT, COUNT, VALUE, VARIANCE, Field, scratch, setting
 from seenbefore.kernel.simd.lanes import Lanes, Mask, absolute, at_least, at_most, is_number, sqrt, where
-from seenbefore.kernel.simd.memory import ABREAST, Record, array_of, record
+from seenbefore.kernel.simd.memory import SOA, Record, array_of, record
 
 _HORIZON = 500.0
 # A value this many standard deviations from the stream's centre is taken for an error code.
@@ -14,27 +15,27 @@ _WILD = 100.0
 SMALLEST_STEP = 1e-130
 
 CHANNEL = record(
-    column=np.int64,  # Where it stands in a row.
-    given=ABREAST,  # The current row's. NaN when missing.
-    value=ABREAST,  # The same, less the effect.
-    effect=ABREAST,  # What the known inputs add to it.
-    seasonal=ABREAST,  # What the seasons expect of the value. NaN unless they help.
-    cue=np.float64,  # The same, in the light of the row before.
-    is_signed=ABREAST,  # One if it has been negative.
-    present=ABREAST,  # One if the value is there, and the channel had varied before it.
-    seen=ABREAST,
-    repeats=ABREAST,
-    latest=ABREAST,  # The last two values that were not missing.
-    earlier=ABREAST,
-    cleaned=ABREAST,  # The earlier one, with a spike cut off.
-    rounding=ABREAST,  # The variance of rounding to the smallest step seen. Zero until it varies.
-    centre=ABREAST,
-    spread=ABREAST,  # The variance about the centre.
-    noise=ABREAST,  # Half the typical squared step.
+    column=setting(np.int64),  # Where it stands in a row.
+    given=scratch(SOA),  # The current row's. NaN when missing.
+    value=scratch(SOA),  # The same, less the effect.
+    effect=scratch(SOA),  # What the known inputs add to it.
+    seasonal=scratch(SOA, first=np.nan),  # What the seasons expect of the value. NaN unless they help.
+    seasonal_regressor=scratch(np.float64, first=np.nan),  # The same, in the light of the row before.
+    is_signed=Field(SOA, BIT, "channels.is_signed", is_whole=True),  # One if it has been negative.
+    present=scratch(SOA),  # One if the value is there, and the channel had varied before it.
+    seen=Field(SOA, COUNT, "channels.count", is_whole=True),
+    repeats=Field(SOA, COUNT, "channels.repeats", is_whole=True),
+    latest=Field(SOA, VALUE, "channels.latest"),  # The last two values that were not missing.
+    earlier=Field(SOA, VALUE),
+    cleaned=Field(SOA, VALUE),  # The earlier one, with a spike cut off.
+    rounding=Field(SOA, VARIANCE, "channels.rounding"),  # That of its smallest step. Zero until it varies.
+    centre=Field(SOA, VALUE, "channels.mean"),
+    spread=Field(SOA, VARIANCE, "channels.variance"),  # The variance about the centre.
+    noise=Field(SOA, VARIANCE, "channels.noise"),  # Half the typical squared step.
     distance=np.float64,  # From the mean of the regime that is learning a row.
-    known_variance=np.float64,  # Zero unless the user gave it.
+    known_variance=setting(np.float64),  # Zero unless the user gave it.
 )
-CHANNELS = array_of("channels", CHANNEL)
+CHANNELS = array_of("channels", CHANNEL, "channels")
 
 
 @inlined

@@ -6,7 +6,8 @@ from seenbefore._utils.checks import Floats
 from seenbefore._utils.compiler import compiled, inlined
 from seenbefore._utils.limits import MAX_VALUE
 from seenbefore.kernel.silences import is_leap
-from seenbefore.kernel.simd.memory import FLAG, Record, Records, record
+from seenbefore.kernel.simd.fields import flag, real
+from seenbefore.kernel.simd.memory import Record, Records, record
 
 _FAR = 100.0  # Times the highest rate of late. Such a reading is in doubt.
 _HORIZON = 1000.0  # Rates above zero.
@@ -14,16 +15,16 @@ _HORIZON = 1000.0  # Rates above zero.
 _TELLING_RISES, _TELLING_REPEATS = 3, 8
 
 COUNTER = record(
-    total=np.float64,  # The last reading that was not in doubt, and its time. NaN for none.
-    time=np.float64,
+    total=real(first=np.nan),  # The last reading that was not in doubt, and its time. NaN for none.
+    time=real(first=np.nan),
     step=np.float64,
     rate=np.float64,  # It joins the `peak` only if the next reading bears it out.
     peak=np.float64,
-    height=np.float64,  # The total before the last fall, until it is regained for sure. Otherwise NaN.
-    has_fallen=FLAG,  # And has not risen since.
-    doubted=np.float64,  # The last reading, if it is in doubt. Otherwise NaN.
+    height=real(first=np.nan),  # The total before the last fall, until it is surely regained, or NaN.
+    has_fallen=flag(),  # And has not risen since.
+    doubted=real(first=np.nan),  # The last reading, if it is in doubt. Otherwise NaN.
     support=np.float64,  # What the readings since a doubt or a fall add up to. One is enough.
-    is_mistimed=FLAG,  # The clock has gone back since `time`.
+    is_mistimed=flag(),  # The clock has gone back since `time`.
 )
 
 

@@ -9,7 +9,8 @@ from seenbefore._utils.checks import Floats
 from seenbefore._utils.compiler import compiled, inlined
 from seenbefore._utils.limits import FAR_LEAP_SECONDS
 from seenbefore.kernel import silences
-from seenbefore.kernel.simd.memory import FLAG, Record, Records, record
+from seenbefore.kernel.simd.fields import flag, real, whole
+from seenbefore.kernel.simd.memory import Record, Records, record
 
 _ROUNDING, _PRECISION = 1e-6, 1e-15  # Of a step and of a place, so that 0.3 is on a grid of 0.1.
 _MOST_FIRST_POINTS = 10_000  # A year of hours. With no step to go by, a far longer silence is a leap.
@@ -18,19 +19,23 @@ _MOST_FIRST_POINTS = 10_000  # A year of hours. With no step to go by, a far lon
 ROW = record(
     index=np.int64,
     time=np.float64,
-    has_clock=FLAG,
+    has_clock=flag(),
     timing=record(
-        is_running=FLAG, pace=np.float64, margin=np.float64, interrupted=np.int64, resumed=np.int64
+        is_running=flag(),
+        pace=np.float64,
+        margin=np.float64,
+        interrupted=whole(first=-1),
+        resumed=whole(first=-1),
     ),
 )
 STREAM = record(
     row=ROW,
     silences=silences.SILENCES,
-    reached=np.float64,  # The place up to which points have been found. NaN for none, as in the next two.
-    stamp=np.float64,  # The last row's own time.
-    waiting=np.float64,  # The point at that stamp, while more rows may have it.
-    repeats=FLAG,  # Two rows in turn have had one stamp.
-    was_late=FLAG,
+    reached=real(first=np.nan),  # Points have been found up to this place. NaN for none, as in the next two.
+    stamp=real(first=np.nan),  # The last row's own time.
+    waiting=real(first=np.nan),  # The point at that stamp, while more rows may have it.
+    repeats=flag(),  # Two rows in turn have had one stamp.
+    was_late=flag(),
 )
 # A row gives three runs of points: one that waited and those between, with the values before it, and its own.
 WAITED, BETWEEN, OWN = range(3)
@@ -48,19 +53,19 @@ def _next_point(place: float) -> float:
 
 @inlined
 def _is_outage(stream: Record, every: float, before: Floats, values: Floats) -> bool:
-    row, habit = stream.row, stream.silences
-    silence = silences.length(habit, row)
-    verdict = silences.judge(habit, row, silence)
-    has_no_habit = habit.max_gap != habit.max_gap and silences.longest_step(habit, row) == 0
-    if has_no_habit and row.time - habit.last_time > max(FAR_LEAP_SECONDS, _MOST_FIRST_POINTS * every):
+    row, cadence = stream.row, stream.silences
+    silence = silences.length(cadence, row)
+    verdict = silences.judge(cadence, row, silence)
+    has_no_cadence = cadence.max_gap != cadence.max_gap and silences.longest_step(cadence, row) == 0
+    if has_no_cadence and row.time - cadence.last_time > max(FAR_LEAP_SECONDS, _MOST_FIRST_POINTS * every):
         verdict = silences.OUTAGE
-    if silences.note(habit, row, silence, verdict):
+    if silences.note(cadence, row, silence, verdict):
         moved, move = 0, 0.0
         for channel in range(len(values)):
             step = abs(values[channel] - before[channel])
             if step > 0:
                 moved, move = moved + 1, step
-        silences.note_move(habit, moved, move)
+        silences.note_move(cadence, moved, move)
     return verdict == silences.OUTAGE
 
 

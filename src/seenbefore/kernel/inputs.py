@@ -13,14 +13,27 @@ from seenbefore._utils.limits import MAX_VALUE
 from seenbefore.kernel.channels import typical_noise
 from seenbefore.kernel.simd import factor
 from seenbefore.kernel.simd.elementary import within
+from seenbefore.kernel.simd.fields import (
+    COUNT,
+    FINITE,
+    HIGHEST,
+    LOWEST,
+    POSITIVE,
+    VALUE,
+    Field,
+    flag,
+    real,
+    scratch,
+    setting,
+)
 from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, at_most, is_number, lanes, sqrt, store, where
-from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, record, view
-from seenbefore.kernel.simd.spans import abreast
+from seenbefore.kernel.simd.memory import LANES, Record, Records, array_of, record, view
+from seenbefore.kernel.simd.spans import vector_at
 
 # Each input is a regressor as it is, and smoothed over each longer span of rows, for a response that lags.
 SPANS = (1.0, 3.0, 9.0, 27.0, 81.0)
-# The recent means span at most this many rows. They hasten while over 63% of errors keep the last one's sign.
-_RECENT_ROWS, _HASTEN, _SLACKEN = 96.0, 1.04, 1 / 1.07
+# The recent means span at most this many rows. Their rate rises while over 63% of errors repeat a sign.
+_RECENT_ROWS, _SPEED_UP, _SLOW_DOWN = 96.0, 1.04, 1 / 1.07
 _SLOWEST = 1.5 * _RECENT_ROWS
 # Scatter that a regressor must explain, in units of the noise. A false one would make false regimes.
 _BAR = 20.0
@@ -32,44 +45,44 @@ _MOST_PROOF = 400.0  # The scatter that one row can add, in units of the noise, 
 _RIDGE = 1e-10
 _WILD = 100.0  # A lone input this many of its ranges outside them is taken for an error code.
 _LARGEST = 1e140  # A row with a larger error teaches nothing, since products would overflow.
-LEAST_PIVOT = 1e-280
+_LEAST_PIVOT = 1e-280
 
 REGRESSOR = record(
-    column=np.int64,
-    rate=np.float64,
-    value=np.float64,  # At the current row.
-    latest=np.float64,  # At the row before. NaN until the input has had a value.
+    column=setting(np.int64),
+    rate=setting(np.float64),
+    value=scratch(np.float64),  # At the current row.
+    latest=real(VALUE, first=np.nan),  # At the row before. NaN until the input has had a value.
     # Of the input itself: its range so far, and whether this row and the last lay far outside it.
-    lowest=np.float64,
-    highest=np.float64,
-    is_far=FLAG,
-    was_far=FLAG,
+    lowest=real(LOWEST, "inputs.lowest", first=np.inf),
+    highest=real(HIGHEST, "inputs.highest", first=-np.inf),
+    is_far=scratch(np.int64),
+    was_far=flag(),
 )
 TERM = record(
-    mean=LANES,  # Of the recent rows.
-    reference=LANES,  # The long-run mean, about which a new coefficient turns the line.
-    coefficient=LANES,
-    pivot=LANES,
+    mean=Field(LANES, VALUE),  # Of the recent rows.
+    reference=Field(LANES, VALUE, "inputs.references"),  # The long-run mean, about which the line turns.
+    coefficient=Field(LANES, FINITE, "inputs.coefficients"),
+    pivot=Field(LANES, POSITIVE, "inputs.pivots", first=_LEAST_PIVOT),
     residual=LANES,
     gain=LANES,
 )
 RESPONSE = record(
-    count=LANES,
-    age=LANES,  # The rows since the level last changed.
-    mean=LANES,  # Of the recent ones.
-    offset=LANES,  # The effect of inputs that stand at their references.
-    value=LANES,  # The current row's, or NaN.
+    count=Field(LANES, COUNT, "inputs.count"),
+    age=Field(LANES, COUNT, restart=0),  # The rows since the level last changed.
+    mean=Field(LANES, FINITE),  # Of the recent ones.
+    offset=Field(LANES, FINITE, "inputs.offsets"),  # The effect of inputs that stand at their references.
+    value=scratch(LANES, first=np.nan),  # The current row's, or NaN.
     noise=LANES,
-    error=LANES,  # The last row's.
-    haste=LANES,  # The rate of the recent means, in units of the slowest.
-    usual_haste=LANES,  # Its mean so far.
-    terms=array_of("terms", TERM),
-    slopes=factor.SLOPES,
+    error=Field(LANES, FINITE),  # The last row's.
+    speed=Field(LANES, COUNT),  # The rate of the recent means, in units of the slowest.
+    mean_speed=Field(LANES, COUNT, "inputs.haste"),  # Its mean so far.
+    terms=array_of("terms", TERM, "regressors"),
+    slopes=array_of("input_slopes", record(value=Field(LANES, FINITE, "inputs.slopes")), "regressor pairs"),
 )
 INPUTS = record(
-    regressors=array_of("regressors", REGRESSOR),  # The inputs themselves come first.
-    responses=array_of("responses", RESPONSE),
-    count=np.int64,
+    regressors=array_of("regressors", REGRESSOR, "regressors"),  # The inputs themselves come first.
+    responses=array_of("responses", RESPONSE, "channels"),
+    count=setting(np.int64),
 )
 
 
@@ -106,11 +119,6 @@ def explain(inputs: Record, channels: Records, rows: Floats, position: int) -> N
         given, latest = regressors[index % inputs.count].value, regressor.latest
         regressor.value = given - (1 - regressor.rate) * (given - latest) if latest == latest else given
     _set_effects(inputs, channels)
-
-
-@inlined
-def _bounded(values: Lanes) -> Lanes:
-    return at_most(at_least(values, -_LARGEST), _LARGEST)
 
 
 @inlined
@@ -155,10 +163,10 @@ def _solve(response: Record, regressors: Records) -> None:
         slope = lanes(slopes[factor.row_start(len(terms)) + at].value)
         coefficient = where(slope * lanes(terms[at].pivot) * slope > _BAR * lanes(response.noise), slope, 0.0)
         # A response that is slower than the level's own wandering cannot be told from it.
-        coefficient = where(lanes(response.usual_haste) < _SLOWEST * regressors[at].rate, coefficient, 0.0)
+        coefficient = where(lanes(response.mean_speed) < _SLOWEST * regressors[at].rate, coefficient, 0.0)
         for later in range(at + 1, len(terms)):
             coefficient -= lanes(slopes[factor.row_start(later) + at].value) * lanes(terms[later].coefficient)
-        store(terms[at].coefficient, _bounded(coefficient))
+        store(terms[at].coefficient, within(coefficient, _LARGEST))
 
 
 @inlined
@@ -177,14 +185,14 @@ def _move_references(response: Record, regressors: Records, weight: Lanes) -> No
 
 
 @inlined
-def _adapt_haste(response: Record, error: Lanes) -> None:
+def _adapt_speed(response: Record, error: Lanes) -> None:
     """Errors run on when the level wanders, which could pass for the effect of an input that does."""
-    runs_on = where(error * lanes(response.error) > 0.0, _HASTEN, _SLACKEN)
-    haste = lanes(response.haste) * where(error * error > 0.0, runs_on, 1.0)
-    store(response.haste, at_most(at_least(haste, 1.0), _RECENT_ROWS))
-    usual = lanes(response.usual_haste)
+    runs_on = where(error * lanes(response.error) > 0.0, _SPEED_UP, _SLOW_DOWN)
+    speed = lanes(response.speed) * where(error * error > 0.0, runs_on, 1.0)
+    store(response.speed, at_most(at_least(speed, 1.0), _RECENT_ROWS))
+    usual = lanes(response.mean_speed)
     rate = where(error * error > 0.0, 1 / (lanes(response.count) + 1.0), 0.0)
-    store(response.usual_haste, usual + rate * (lanes(response.haste) - usual))
+    store(response.mean_speed, usual + rate * (lanes(response.speed) - usual))
     store(response.error, where(error * error > 0.0, error, lanes(response.error)))
 
 
@@ -193,7 +201,7 @@ def _follow(response: Record, regressors: Records, learning: bool) -> None:
     terms, value, mean = view(response.terms), lanes(response.value), lanes(response.mean)
     is_there, age, noise = is_number(value), lanes(response.age), lanes(response.noise)
     predicted, leverage = _predict(response, regressors)
-    error = where(is_there, where(age > 0.0, _bounded(value - mean - predicted), 0.0), 0.0)
+    error = where(is_there, where(age > 0.0, within(value - mean - predicted, _LARGEST), 0.0), 0.0)
     reach = _REACH * sqrt(noise) * (1.0 + _REACH_GROWTH * leverage)
     credit = at_most(reach * reach / (error * error), 1.0)
     if learning:
@@ -202,10 +210,10 @@ def _follow(response: Record, regressors: Records, learning: bool) -> None:
         _absorb(response, regressors, value - mean, weight)
         _solve(response, regressors)
         _move_references(response, regressors, weight)
-        _adapt_haste(response, error)
+        _adapt_speed(response, error)
     # The means of both sides move by the same share, and begin again together, so no level biases a slope.
     age = where(is_there, where(credit < 1.0, 1.0, age + 1.0), age)
-    share = where(is_there, at_least(lanes(response.haste) * (1 / _RECENT_ROWS), 1 / age), 0.0)
+    share = where(is_there, at_least(lanes(response.speed) * (1 / _RECENT_ROWS), 1 / age), 0.0)
     store(response.age, age)
     store(response.mean, where(is_there, value - (1.0 - share) * (value - mean), mean))
     _load_distances(terms, regressors)
@@ -238,6 +246,6 @@ def move_on(inputs: Record, channels: Records, learning: bool) -> None:
         _follow(responses[index], regressors, learning)
     _set_effects(inputs, channels)
     for index in range(len(responses)):
-        eight = abreast(channels, index * WIDTH)
+        eight = vector_at(channels, index * WIDTH)
         value = unexplained(lanes(responses[index].value), eight.effect)
         eight.value = where(is_number(eight.value), value, eight.value)

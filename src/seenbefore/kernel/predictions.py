@@ -18,7 +18,7 @@ from seenbefore.kernel.density import mixture, quantiles
 from seenbefore.kernel.labels.records import bank_of
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.kernel.simd.memory import Record, Records, record_at, view
-from seenbefore.kernel.step import STATE, advance, take_context, take_cues
+from seenbefore.kernel.step import STATE, advance, take_context, take_seasonal_regressors
 
 (_ADVANCE,) = cast(Any, advance).overloads.values()
 ADVANCE_ADDRESS: int = _ADVANCE.library.get_pointer_to_function(_ADVANCE.fndesc.llvm_func_name)
@@ -69,7 +69,7 @@ def _predict(state: Record, description: Description, position: int) -> None:
 @inlined
 def _note_weights(labels: Record, ids: NDArray[np.int64], weights: Floats) -> None:
     scale = view(labels.scales)[labels.shown]
-    regimes = view(scale.ledger.regimes)
+    regimes = view(scale.visits.regimes)
     for slot in range(len(regimes)):
         ids[slot], weights[slot] = regimes[slot].id, view(scale.banks)[bank_of(slot)].weight[slot % WIDTH]
 
@@ -83,7 +83,7 @@ def advance_describing(
     for position in range(first, len(rows)):
         if description.predicted[0] == position < description.predictions.shape[-1]:
             take_context(state, rows, position)
-            take_cues(state)
+            take_seasonal_regressors(state)
             _predict(state, description, position)
             description.predicted[0] += 1
         code = description.advance_address

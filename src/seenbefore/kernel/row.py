@@ -5,19 +5,20 @@ import numpy as np
 from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.channels import CHANNELS
 from seenbefore.kernel.density.gaussians import GAUSSIANS
-from seenbefore.kernel.simd.memory import FLAG, record
+from seenbefore.kernel.simd.fields import COUNT, flag, scratch, whole
+from seenbefore.kernel.simd.memory import record
 from seenbefore.kernel.timing import TIMING
 
 ROW = record(
-    spare=GAUSSIANS,  # Holds a factor while its marginal is scored.
+    spare=scratch(GAUSSIANS),  # Holds a factor while its marginal is scored.
     channels=CHANNELS,
-    index=np.int64,
+    index=whole(COUNT, "rows"),
     width=np.int64,  # Channels present.
-    gaps=FLAG,  # A channel that matters to the others is missing.
-    learning=FLAG,
-    time=np.float64,  # In seconds, or a plain number as it was given. NaN without one.
-    offset=np.float64,  # The seconds to add to `time` for the local time.
-    has_clock=FLAG,  # The times count from 1970, so they tell the time of day and the day of the week.
+    gaps=flag(),  # A channel that matters to the others is missing.
+    learning=scratch(np.int64),
+    time=scratch(np.float64),  # In seconds, or a plain number as it was given. NaN without one.
+    offset=scratch(np.float64),  # The seconds to add to `time` for the local time.
+    has_clock=flag(),  # The times count from 1970, so they tell the time of day and the day of the week.
     timing=TIMING,
 )
 

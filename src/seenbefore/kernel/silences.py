@@ -1,7 +1,7 @@
 """What the silence between two rows with values was: an ordinary step, a value that held, or an outage.
 
 A stream without times is measured in rows, so that its silences are its runs of empty rows.
-A grid judges its rows here too, so a `row` need have only the fields of `gridding.ROW`.
+A grid judges its rows here too, so a `row` need have only the fields of `grid.ROW`.
 """
 
 import math
@@ -11,7 +11,8 @@ import numpy as np
 from seenbefore._utils.compiler import inlined, outlined
 from seenbefore._utils.lengths import DAY
 from seenbefore._utils.limits import FAR_LEAP_SECONDS, FAR_LEAP_STEPS
-from seenbefore.kernel.simd.memory import FLAG, Record, record
+from seenbefore.kernel.simd.fields import COUNT, FINITE, PROBABILITY, VARIANCE, flag, real, setting, whole
+from seenbefore.kernel.simd.memory import Record, record
 
 ORDINARY, FIRST_STEP, OUTAGE = range(3)
 
@@ -35,24 +36,24 @@ _EVEN, _CLUSTERED = 1.1, 2.0
 _LEAST_HELD, _MOST_HELD = 4, 16
 
 SILENCES = record(
-    max_gap=np.float64,  # NaN leaves it to the stream's habit.
-    last_row=np.int64,  # The last row with a value, or -1.
-    last_time=np.float64,  # Its time. NaN until the recording has had one.
+    max_gap=setting(np.float64),  # NaN leaves it to the stream's cadence.
+    last_row=whole(saved="timing.last_row", first=-1, restart=-1),  # The last row with a value, or -1.
+    last_time=real(FINITE, first=np.nan, restart=np.nan),  # Its time. NaN until the recording has had one.
     first_row=np.int64,  # The first row with a time, since the recording began or resumed.
-    steps=np.int64,  # Those that the habit comes from.
-    longest=np.float64,  # Of the ordinary silences. It fades.
+    steps=whole(COUNT, "timing.steps", restart=0),  # Those that the cadence comes from.
+    longest=real(VARIANCE, "timing.longest", restart=0),  # Of the ordinary silences. It fades.
     longest_row=np.int64,
-    shortest=np.float64,
-    log_step=np.float64,  # The mean logarithm of the steps above zero.
-    outage=np.float64,  # The length of the last one, or zero if the clock has gone back since.
+    shortest=real(VARIANCE, "timing.shortest"),
+    log_step=real(FINITE),  # The mean logarithm of the steps above zero.
+    outage=real(VARIANCE),  # The length of the last one, or zero if the clock has gone back since.
     # How the values move from row to row.
-    moves=np.int64,
-    misfits=np.float64,  # The share of rows in which no channel moved, or several did.
-    least_move=np.float64,
+    moves=whole(COUNT),
+    misfits=real(PROBABILITY),  # The share of rows in which no channel moved, or several did.
+    least_move=real(VARIANCE),
     least_moves=np.int64,
-    log_move=np.float64,
-    has_jumped=FLAG,
-    holds=np.int64,  # How many more times the labeller is to see the last row before the current one.
+    log_move=real(FINITE),
+    has_jumped=flag(),
+    holds=whole((0, 0)),  # How many more times the labeller is to see the last row before the current one.
 )
 
 
@@ -98,7 +99,7 @@ def _longest_of_late(silences: Record, row: Record) -> float:
 
 
 @inlined
-def _knows_habit(silences: Record, row: Record) -> bool:
+def _knows_cadence(silences: Record, row: Record) -> bool:
     if not row.timing.is_running:
         return bool(silences.last_row >= _TELLING_STEPS)
     is_even = row.timing.pace < _EVEN * math.exp(silences.log_step)
@@ -118,7 +119,7 @@ def is_leap(start: float, step: float, usual: float, has_clock: bool) -> bool:
 
 @inlined
 def longest_step(silences: Record, row: Record) -> float:
-    """Zero for none. Until the clock runs, the longest silence is in rows, unless leaps are the habit."""
+    """Zero for none. Until the clock runs, the longest silence is in rows, unless leaps are the cadence."""
     return float(silences.longest if row.timing.is_running or silences.longest > FAR_LEAP_SECONDS else 0.0)
 
 
@@ -138,7 +139,7 @@ def is_outage(silences: Record, row: Record, silence: float) -> bool:
     if _has_leapt(silences, row):
         return True
     is_far = 0 < _FAR * _longest_of_late(silences, row) < silence
-    return bool(is_far and _knows_habit(silences, row) and not _has_held(silences, row, silence))
+    return bool(is_far and _knows_cadence(silences, row) and not _has_held(silences, row, silence))
 
 
 @inlined
@@ -160,14 +161,14 @@ def missed_rows(row: Record, silence: float) -> float:
 
 @outlined
 def _note_outage(silences: Record, row: Record, silence: float) -> None:
-    """Outages that follow close on each other are the stream's new habit. Leaps must be alike and in turn."""
+    """Outages that follow close on each other are the new cadence. Leaps must be alike and in turn."""
     timing, shorter = row.timing, min(silence, silences.outage)
     rows_between = silences.last_row - timing.resumed
     if _has_leapt(silences, row):
-        is_habit = rows_between == 0 and 2 * shorter > max(silence, silences.outage)
+        is_cadence = rows_between == 0 and 2 * shorter > max(silence, silences.outage)
     else:
-        is_habit = rows_between < _TELLING_STEPS and shorter > 0
-    if is_habit:
+        is_cadence = rows_between < _TELLING_STEPS and shorter > 0
+    if is_cadence:
         silences.longest, silences.longest_row = shorter, row.index
     silences.outage, silences.first_row = silence, row.index
     timing.interrupted, timing.resumed = silences.last_row, row.index
@@ -175,7 +176,7 @@ def _note_outage(silences: Record, row: Record, silence: float) -> None:
 
 @inlined
 def _note_step(silences: Record, row: Record, step: float) -> None:
-    """Learn the habit from an ordinary step in time."""
+    """Learn the cadence from an ordinary step in time."""
     timing = row.timing
     if silences.steps and step >= _LEAST_HELD * silences.shortest and _has_held(silences, row, step):
         usual_steps = min(step * math.exp(-silences.log_step), _MOST_HELD)

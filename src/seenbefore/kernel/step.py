@@ -19,9 +19,10 @@ from seenbefore.kernel.row import ROW, is_sampled
 from seenbefore.kernel.seasons import expectation
 from seenbefore.kernel.seasons.expectation import SEASONS
 from seenbefore.kernel.silences import SILENCES
+from seenbefore.kernel.simd.fields import Field, setting
 from seenbefore.kernel.simd.lanes import WIDTH, absolute, any_lane, count_lanes, is_number, lanes_from, where
-from seenbefore.kernel.simd.memory import FLAG, Record, record, record_at, view
-from seenbefore.kernel.simd.spans import abreast
+from seenbefore.kernel.simd.memory import Record, declarations, record, record_at, view
+from seenbefore.kernel.simd.spans import vector_at
 
 REFUSED = -1
 LOG_DENSITY, REGIME, PROBABILITY, ANOMALY_SCORE = range(4)
@@ -36,8 +37,9 @@ STATE = record(
     silences=SILENCES,
     seasons=SEASONS,
     inputs=INPUTS,
-    known=FLAG,
+    known=setting(np.int64),
 )
+FIELDS = dict(declarations(Field(STATE)))
 
 
 @inlined
@@ -54,9 +56,9 @@ def take_context(state: Record, rows: Floats, position: int) -> None:
 
 
 @inlined
-def take_cues(state: Record) -> None:
+def take_seasonal_regressors(state: Record) -> None:
     if len(view(state.seasons.profiles)) and expectation.expect(state.seasons, state.row):
-        density.take_cues(state.density, state.row)
+        density.take_seasonal_regressors(state.density, state.row)
 
 
 @inlined
@@ -72,7 +74,7 @@ def _take(state: Record, rows: Floats, position: int) -> int:
         channels[index].given = cells[channels[index].column]
     values = width = varied = 0
     for first in range(0, len(channels), WIDTH):
-        eight = abreast(channels, first)
+        eight = vector_at(channels, first)
         value = eight.given = eight.given if state.inputs.count else lanes_from(cells, first)
         if row.learning:
             eight.is_signed = where(value < 0.0, 1.0, eight.is_signed)
@@ -93,7 +95,7 @@ def _observe(state: Record, values: int) -> None:
     is_attentive = row.learning != 0 and (is_sampled(row.index) or not state.density.is_resting)
     awaits_variation = row.learning != 0 and row.width < values
     for first in range(0, len(channels), WIDTH):
-        eight = abreast(channels, first)
+        eight = vector_at(channels, first)
         if is_attentive:
             observe(eight, is_number(eight.value))
         else:
@@ -110,13 +112,13 @@ def _observe(state: Record, values: int) -> None:
 @inlined
 def _is_ready(state: Record) -> bool:
     """Deal with the silence before a row that has a value. False after each piece that may raise events."""
-    row, habit, waiting = state.row, state.silences, state.labels.waiting
-    if habit.last_row == row.index - 1 and row.time != row.time and not row.timing.is_running:
-        habit.last_row = row.index
-    elif habit.last_row != row.index:
+    row, cadence, waiting = state.row, state.silences, state.labels.waiting
+    if cadence.last_row == row.index - 1 and row.time != row.time and not row.timing.is_running:
+        cadence.last_row = row.index
+    elif cadence.last_row != row.index:
         arrival.arrive(state)
-        return bool(state.labels.waiting == waiting and not habit.holds)
-    elif habit.holds:
+        return bool(state.labels.waiting == waiting and not cadence.holds)
+    elif cadence.holds:
         arrival.hold(state)
         return False
     return True
@@ -141,7 +143,7 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
         if values and not _is_ready(state):
             continue
         log_density = np.nan
-        take_cues(state)
+        take_seasonal_regressors(state)
         if row.width:
             log_density = density.step(state.density, row)
         else:

@@ -3,24 +3,25 @@
 import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
-from seenbefore.kernel.simd.memory import FLAG, Record, record
+from seenbefore.kernel.simd.fields import FINITE, VARIANCE, Field, flag, real, whole
+from seenbefore.kernel.simd.memory import Record, record
 
 # The clock is marked at the latest rows, at the latest multiples of eight, of 64 and of 512.
 _LEVELS, _MARKS, _LEVEL_BITS = 4, 32, 3
 
 TIMING = record(
-    is_running=FLAG,  # Two rows have had different times.
-    clock=np.float64,
-    taught=np.float64,  # The same, but it runs only while the tracker learns.
-    pace=np.float64,  # The mean time from a row to the next.
-    margin=np.float64,  # What a visit's latest row adds to its length.
+    is_running=flag(),  # Two rows have had different times.
+    clock=real(FINITE),
+    taught=real(FINITE),  # The same, but it runs only while the tracker learns.
+    pace=real(VARIANCE, "timing.pace"),  # The mean time from a row to the next.
+    margin=real(FINITE),  # What a visit's latest row adds to its length.
     first_row=np.int64,  # The clock has been marked since this row, where it read `first_clock`.
-    first_clock=np.float64,
+    first_clock=real(FINITE),
     # The rows on either side of the last outage, or -1, and the clock at the second.
-    interrupted=np.int64,
-    resumed=np.int64,
-    resumed_clock=np.float64,
-    marks=(np.float64, _LEVELS * _MARKS),
+    interrupted=whole(first=-1),
+    resumed=whole(saved="timing.resumed", first=-1),
+    resumed_clock=real(FINITE),
+    marks=Field((np.float64, _LEVELS * _MARKS), FINITE),
 )
 
 

@@ -1,9 +1,11 @@
 """The durable tier: what a tracker has learned, in terms that outlive any one model.
 
-docs/state.md says what each array means. A change to this table is a new format.
+An array that is a copy of one of the kernel's fields is declared with that field. The others are listed here.
+docs/state.md says what each means. A change to any name, type or axis is a new format.
 """
 
 import math
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
@@ -12,30 +14,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seenbefore._utils.checks import Floats
-from seenbefore._utils.limits import MAX_VALUE
+from seenbefore.kernel.simd.fields import (
+    BIT,
+    COUNT,
+    FINITE,
+    INDEX,
+    LOWEST,
+    SOME_ROWS,
+    VALUE,
+    VARIANCE,
+    Bounds,
+    Field,
+)
+from seenbefore.kernel.step import FIELDS
 from seenbefore.state.options import Options
 
 Learned: TypeAlias = dict[str, NDArray[Any]]
-Bounds: TypeAlias = tuple[float, float]
 NO_NAME = -1
 
-COUNT: Bounds = (0, 2**53)
-INDEX: Bounds = (-1, 2**53)  # -1 stands for none.
-FLAG: Bounds = (0, 1)
-SOME_ROWS: Bounds = (0.5, 2**53)
-PROBABILITY: Bounds = (0, 1.001)  # Sums are rounded.
-VALUE: Bounds = (-2 * MAX_VALUE, 2 * MAX_VALUE)
-VARIANCE: Bounds = (0, 1e300)
-FINITE: Bounds = (-1e300, 1e300)
-POSITIVE: Bounds = (5e-324, 1e300)
-# A range is from infinity to minus infinity until it holds a value.
-LOWEST: Bounds = (VALUE[0], math.inf)
-HIGHEST: Bounds = (-math.inf, VALUE[1])
-VALUE_OR_NONE = LOWEST
-RATE: Bounds = (0, 1 - 1e-9)
+_VALUE_OR_NONE = LOWEST  # Infinity stands for a value that has not been seen.
 _SPREAD: Bounds = (1e-280, 1e260)  # A posterior's variance, with room to be multiplied and divided.
 _CORRELATION: Bounds = (-1, 1)
-_DEGREES: Bounds = (2.001, 2**53)  # With fewer, a Student-t has no variance.
 
 
 class _Array(NamedTuple):
@@ -52,149 +51,65 @@ def _real(bounds: Bounds, *axes: str) -> _Array:
     return _Array("float64", axes, bounds)
 
 
-ARRAYS = {
-    "rows": _whole(COUNT),
-    "next_id": _whole(COUNT),
+def _copy_of(field: Field) -> _Array:
+    make = _whole if field.is_whole or field.kind is np.int64 else _real
+    return make(field.bounds or INDEX, *field.axes)
+
+
+def _named(pattern: str) -> dict[str, _Array]:
+    return {name: array for name, array in _EVERY.items() if re.search(pattern, name)}
+
+
+_EVERY = {field.saved: _copy_of(field) for field in FIELDS.values() if field.saved} | {
     "timescale": _whole(COUNT),
     "visit.regime": _whole(COUNT),
-    "visit.start": _whole(COUNT),
-    "visit.is_cut": _whole(FLAG),
-    "visit.is_piece": _whole(FLAG),
-    "visit.is_overdue": _whole(FLAG),
-    "regimes.id": _whole(COUNT, "regimes"),
-    "regimes.name": _whole(INDEX, "regimes"),
-    "regimes.rows": _whole(COUNT, "regimes"),
-    "regimes.visits": _whole(COUNT, "regimes"),
-    "regimes.last_seen": _whole(INDEX, "regimes"),
-    "regimes.timed_visits": _whole(COUNT, "regimes"),
-    "regimes.duration": _real(COUNT, "regimes"),
-    "regimes.duration_variance": _real(VARIANCE, "regimes"),
-    "regimes.typical_visits": _whole(COUNT, "regimes"),
-    "regimes.typical_rows": _real(COUNT, "regimes"),
-    "regimes.typical_rows_variance": _real(VARIANCE, "regimes"),
     "regimes.transitions": _whole(COUNT, "regimes", "regimes"),
-    "regimes.counts": _real(COUNT, "regimes", "channels"),
-    "regimes.means": _real(VALUE, "regimes", "channels"),
-    "regimes.variances": _real(VARIANCE, "regimes", "channels"),
     "regimes.correlations": _real(_CORRELATION, "regimes", "regime pairs"),
     "regimes.summaries": _real(VALUE, "regimes", "summaries"),
-    "regimes.has_summaries": _whole(FLAG, "regimes", "summaries"),
-    "regimes.blocks": _real(COUNT, "regimes"),
+    "regimes.has_summaries": _whole(BIT, "regimes", "summaries"),
     "regimes.level_variances": _real(VARIANCE, "regimes", "levels"),
     "summaries.kind": _whole(COUNT, "summaries"),
     "summaries.channel": _whole(COUNT, "summaries"),
     "summaries.reach": _whole(COUNT, "summaries"),
-    "summaries.count": _real(COUNT, "summaries"),
-    "summaries.mean": _real(VALUE, "summaries"),
-    "summaries.variance": _real(VARIANCE, "summaries"),
-    "summaries.step": _real(VARIANCE, "summaries"),
-    "levels.double_step": _real(VARIANCE, "levels"),
-    "levels.squared_step": _real(VARIANCE, "levels"),
-    "levels.jump": _real(FINITE, "levels"),  # Rounding can take it below zero.
-    "levels.within": _real(VARIANCE, "levels"),
-    "channels.count": _whole(COUNT, "channels"),
-    "channels.repeats": _whole(COUNT, "channels"),
-    "channels.latest": _real(VALUE, "channels"),
-    "channels.mean": _real(VALUE, "channels"),
-    "channels.variance": _real(VARIANCE, "channels"),
-    "channels.noise": _real(VARIANCE, "channels"),
-    "channels.rounding": _real(VARIANCE, "channels"),
-    "channels.is_signed": _whole(FLAG, "channels"),
-    "anomaly.count": _real(COUNT, "channels"),
     "anomaly.level": _real(VALUE, "channels"),
     "anomaly.errors": _real(VARIANCE, "channels", "expectations"),
     "anomaly.lows": _real(VALUE, "channels", "spans"),
     "anomaly.highs": _real(VALUE, "channels", "spans"),
-    "anomaly.breadth": _real(VARIANCE, "channels"),
-    "anomaly.lowest_mean": _real(VALUE, "channels"),
-    "anomaly.highest_mean": _real(VALUE, "channels"),
-    "anomaly.longest_missing": _whole(COUNT, "channels"),
-    "anomaly.longest_still": _whole(COUNT, "channels"),
-    "anomaly.resting_value": _real(VALUE, "channels"),
-    "anomaly.resting_rows": _whole(COUNT, "channels"),
-    "anomaly.wariness": _real(COUNT),
     "anomaly.oddness": _real(COUNT, "bins"),
     "anomaly.counts": _real(COUNT, "channels", "bins"),
     "anomaly.record": _real(COUNT, "channels"),
-    "density.rows": _whole(COUNT),
-    "density.switch_rate": _real(PROBABILITY),
-    "density.outlier_rate": _real(RATE),
     "density.fresh_entries": _real(SOME_ROWS),
     "density.recent": _real(VALUE, "channels", "lags"),
-    "posteriors.is_stored": _whole(FLAG, "posteriors"),
-    "posteriors.probability": _real(PROBABILITY, "posteriors"),
-    "posteriors.entries": _real(COUNT, "posteriors"),
-    "posteriors.use": _real(COUNT, "posteriors"),
-    "posteriors.horizon": _real(_DEGREES, "posteriors"),
-    "posteriors.count": _real(SOME_ROWS, "posteriors"),
-    "posteriors.degrees": _real(_DEGREES, "posteriors"),
-    "posteriors.means": _real(VALUE, "posteriors", "channels"),
+    "posteriors.is_stored": _whole(BIT, "posteriors"),
     "posteriors.variances": _real(_SPREAD, "posteriors", "channels"),
     "posteriors.correlations": _real(_CORRELATION, "posteriors", "posterior pairs"),
     "posteriors.lag_means": _real(VALUE, "posteriors", "channels", "lags"),
     "posteriors.lag_variances": _real(_SPREAD, "posteriors", "channels", "lags and value"),
     "posteriors.lag_correlations": _real(_CORRELATION, "posteriors", "channels", "lag pairs"),
-}
-# A tracker has all of these, or if it has had no times, none.
-TIMED_ARRAYS = {
     "visit.time": _real(VARIANCE),
-    "regimes.time": _real(VARIANCE, "regimes"),
-    "regimes.usual_time": _real(VARIANCE, "regimes"),
-    "regimes.time_variance": _real(VARIANCE, "regimes"),
-    "regimes.typical_time": _real(VARIANCE, "regimes"),
-    "regimes.typical_time_variance": _real(VARIANCE, "regimes"),
-    "timing.last_row": _whole(INDEX),
     "timing.last_time": _real(FINITE, "none or one"),
-    "timing.resumed": _whole(INDEX),
-    "timing.steps": _whole(COUNT),
-    "timing.pace": _real(VARIANCE),
-    "timing.longest": _real(VARIANCE),
-    "timing.shortest": _real(VARIANCE),
-}
-# Likewise for seasons, and for inputs. Infinity stands for a value that has not been seen.
-SEASONAL_ARRAYS = {
     "diary.times": _real(FINITE, "entries"),
-    "diary.means": _real(VALUE_OR_NONE, "entries", "columns"),
-    "diary.samples": _real(VALUE_OR_NONE, "entries", "columns"),
-    "seasons.usual": _real(VALUE_OR_NONE, "slots", "channels"),
-    "seasons.shares": _real(PROBABILITY, "seasons", "channels"),
-    "seasons.helps": _whole(FLAG, "channels"),
-    "seasons.slots": _real(COUNT, "channels"),
-    "seasons.scatter": _real(VARIANCE, "channels"),
-    "seasons.expected_scatter": _real(VARIANCE, "channels"),
-    "seasons.agreement": _real(FINITE, "channels"),
-    "seasons.is_cued": _whole(FLAG, "channels"),
-    "seasons.cues": _real(COUNT, "channels"),
-    "seasons.cue_misses": _real(VARIANCE, "channels"),
-    "seasons.plain_misses": _real(VARIANCE, "channels"),
-    "seasons.departure": _real(FINITE, "channels"),
-    "seasons.persistence": _real(PROBABILITY, "channels"),
-}
-INPUT_ARRAYS = {
-    "inputs.latest": _real(VALUE_OR_NONE, "regressors"),
-    "inputs.lowest": _real(LOWEST, "regressors"),
-    "inputs.highest": _real(HIGHEST, "regressors"),
-    "inputs.count": _real(COUNT, "channels"),
-    "inputs.offsets": _real(FINITE, "channels"),
-    "inputs.haste": _real(COUNT, "channels"),
-    "inputs.references": _real(VALUE, "channels", "regressors"),
-    "inputs.coefficients": _real(FINITE, "channels", "regressors"),
-    "inputs.pivots": _real(POSITIVE, "channels", "regressors"),
-    "inputs.slopes": _real(FINITE, "channels", "regressor pairs"),
-}
-# Only a tracker that has been taught, and has had no row.
-EXAMPLE_ARRAYS = {
-    "examples.values": _real(VALUE_OR_NONE, "example rows", "columns"),
+    "diary.means": _real(_VALUE_OR_NONE, "entries", "columns"),
+    "diary.samples": _real(_VALUE_OR_NONE, "entries", "columns"),
+    "seasons.usual": _real(_VALUE_OR_NONE, "slots", "channels"),
+    "inputs.latest": _real(_VALUE_OR_NONE, "regressors"),
+    "examples.values": _real(_VALUE_OR_NONE, "example rows", "columns"),
     "examples.rows": _whole(SOME_ROWS, "examples"),
     "examples.name": _whole(COUNT, "examples"),
 }
-_EVERY = ARRAYS | TIMED_ARRAYS | SEASONAL_ARRAYS | INPUT_ARRAYS | EXAMPLE_ARRAYS
+# A tracker has all of a group or none. It has examples only if it has been taught, and has had no row.
+TIMED_ARRAYS = _named(r"^timing\.|[._]time(_variance)?$")
+SEASONAL_ARRAYS = _named(r"^(seasons|diary)\.")
+INPUT_ARRAYS = _named(r"^inputs\.")
+EXAMPLE_ARRAYS = _named(r"^examples\.")
+_GROUPS = (TIMED_ARRAYS, SEASONAL_ARRAYS, INPUT_ARRAYS, EXAMPLE_ARRAYS)
+ARRAYS = {name: array for name, array in _EVERY.items() if not any(name in group for group in _GROUPS)}
 _STORED = {"int64": np.dtype("<i8"), "float64": np.dtype("<f8")}
 
 
 def _arrays_of(learned: Learned) -> dict[str, _Array]:
     arrays = ARRAYS.copy()
-    for group in (TIMED_ARRAYS, SEASONAL_ARRAYS, INPUT_ARRAYS, EXAMPLE_ARRAYS):
+    for group in _GROUPS:
         if not learned.keys().isdisjoint(group):
             arrays |= group
     return arrays
@@ -212,6 +127,20 @@ def with_infinity(values: Floats) -> Floats:
 
 def with_nan(values: Floats) -> Floats:
     return np.where(values > VALUE[1], np.nan, values)
+
+
+def without_overflows(learned: Learned) -> Learned:
+    """In format 1, wild rows could make a posterior overflow. That must not cost the user the rest."""
+    names = [name for name in ARRAYS if name.startswith("posteriors.")]
+    count = len(learned[names[0]])
+    tables = [learned[name].reshape(count, learned[name].size // max(count, 1)) for name in names]
+    bounds = np.array([ARRAYS[name].bounds for name in names]).repeat([t.shape[1] for t in tables], axis=0)
+    values = np.concatenate(tables, axis=1)
+    is_sound = ((values >= bounds[:, 0]) & (values <= bounds[:, 1])).all(axis=1)
+    recent = learned["density.recent"]
+    recent = np.where(np.abs(recent) <= VALUE[1], recent, learned["channels.latest"][:, None])
+    sound = {} if is_sound.all() else {name: learned[name][is_sound] for name in names}
+    return learned | sound | {"density.recent": recent}
 
 
 def encode(learned: Learned) -> tuple[list[Any], bytes]:
@@ -297,7 +226,7 @@ def _check_regimes(learned: Learned, options: Options, names: int) -> None:
         int(learned["visit.regime"]) in ids
         and ids == sorted(ids)
         and len(set(zip(ids, given, strict=True))) == len(set(ids))
-        and ids[-1] < learned["next_id"]
+        and 0 <= ids[0] <= ids[-1] < learned["next_id"]
         and len(ids) <= options.most_regimes
         and kept.sum() <= options.most_names
         and all(name < names for name in given)

@@ -11,9 +11,11 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any, BinaryIO, Self
 
+import numpy as np
+
 from seenbefore._utils.atomic import replacing
 from seenbefore._utils.errors import InputError
-from seenbefore.state import format1
+from seenbefore.state import durable, format1
 
 VERSION = 3
 _MAGIC = b"seenbefore state"
@@ -126,8 +128,19 @@ def read(file: BinaryIO) -> tuple[Header, Body]:
     if version > 1:  # Format 3 has other fields in its header, whose readers know format 2's too.
         return header, body
     with refusing_damage():
-        header, migrated = format1.migrate(header, body.read(body.left))
+        header, migrated = _migrate(header, body.read(body.left))
     return header, Body(io.BytesIO(migrated), len(migrated))
+
+
+def _migrate(header: Header, body: bytes) -> tuple[Header, bytes]:
+    if "sizes" in header:
+        return format1.migrate_fleet(header, body)
+    if "arrays" not in header:  # A tracker that had no rows.
+        return header, body
+    with np.errstate(all="ignore"):  # Damage shows when the result is checked.
+        learned = durable.without_overflows(format1.to_durable(durable.decode(header["arrays"], body)[0]))
+    listed, body = durable.encode(learned)
+    return header | {"arrays": listed}, body
 
 
 def _checked_size(file: BinaryIO) -> int:

@@ -4,22 +4,24 @@ The names and numbers here describe files that exist. They do not follow the ker
 """
 
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from seenbefore.state import durable, factors
-from seenbefore.state.durable import ARRAYS, VALUE, Learned
+from seenbefore.state import factors
+
+Learned: TypeAlias = dict[str, Any]
 
 _PRIOR = 8  # Eight candidates come first. Then come the prior and the stored posteriors, or the regimes.
-_ODDNESS = np.linspace(0, 3, 25)
+_RESIDUALS = np.linspace(0, 3, 25)
 _MOST_SUPPOSED_ROWS = 3000
 _TYPICAL = {
     "typical_visits": "timed_visits",
     "typical_rows": "duration",
     "typical_rows_variance": "duration_variance",
 }
-_LEDGER = ["id", "name", "rows", "visits", "last_seen", "timed_visits", "duration", "duration_variance"]
+_OF_REGIMES = ["id", "name", "rows", "visits", "last_seen", "timed_visits", "duration", "duration_variance"]
+_OF_SUMMARIES = ["kind", "channel", "reach", "count", "mean", "variance", "step"]
 _RENAMED = {
     "rows": "row.index",
     "next_id": "labels.ledger.next_id",
@@ -38,18 +40,7 @@ _RENAMED = {
 _FIRST_RATES = {"density.switch_rate": 0.01, "density.outlier_rate": 0.005, "density.fresh_entries": 1.0}
 
 
-def migrate(header: dict[str, Any], body: bytes) -> tuple[dict[str, Any], bytes]:
-    if "sizes" in header:
-        return _migrate_fleet(header, body)
-    if "arrays" not in header:  # A tracker that had no rows.
-        return header, body
-    with np.errstate(all="ignore"):  # Damage shows when the result is checked.
-        learned = to_durable(durable.decode(header["arrays"], body)[0])
-    listed, body = durable.encode(learned)
-    return header | {"arrays": listed}, body
-
-
-def _migrate_fleet(header: dict[str, Any], body: bytes) -> tuple[dict[str, Any], bytes]:
+def migrate_fleet(header: dict[str, Any], body: bytes) -> tuple[dict[str, Any], bytes]:
     """The size of each key's state moves from the header to stand before it. Those migrate when read."""
     edges = [0, *accumulate(header.pop("sizes"))]
     if edges[-1] != len(body):
@@ -61,21 +52,7 @@ def _migrate_fleet(header: dict[str, Any], body: bytes) -> tuple[dict[str, Any],
 def to_durable(old: Learned) -> Learned:
     renamed = {name: old[path] for name, path in _RENAMED.items()}
     renamed["channels.is_signed"] = np.minimum(old["row.channels.lowest"], renamed["channels.latest"]) < 0
-    return _without_overflows(renamed | _regimes(old) | _anomaly(old) | _density(old) | _rates(old))
-
-
-def _without_overflows(learned: Learned) -> Learned:
-    """Wild rows could make a posterior overflow. It is of no use, and must not cost the user the rest."""
-    names = [name for name in ARRAYS if name.startswith("posteriors.")]
-    count = len(learned[names[0]])
-    tables = [learned[name].reshape(count, learned[name].size // max(count, 1)) for name in names]
-    bounds = np.array([ARRAYS[name].bounds for name in names]).repeat([t.shape[1] for t in tables], axis=0)
-    values = np.concatenate(tables, axis=1)
-    is_sound = ((values >= bounds[:, 0]) & (values <= bounds[:, 1])).all(axis=1)
-    recent = learned["density.recent"]
-    recent = np.where(np.abs(recent) <= VALUE[1], recent, learned["channels.latest"][:, None])
-    sound = {} if is_sound.all() else {name: learned[name][is_sound] for name in names}
-    return learned | sound | {"density.recent": recent}
+    return renamed | _regimes(old) | _anomaly(old) | _density(old) | _rates(old)
 
 
 def _rates(old: Learned) -> Learned:
@@ -99,7 +76,7 @@ def _regimes(old: Learned) -> Learned:
         levels("correlations.terms.pivot"), levels("correlations.slopes.value")
     )
     return {
-        **{f"regimes.{name}": old[f"labels.ledger.regimes.{name}"][slots] for name in _LEDGER},
+        **{f"regimes.{name}": old[f"labels.ledger.regimes.{name}"][slots] for name in _OF_REGIMES},
         **{f"regimes.{name}s": levels(f"moments.{name}") for name in ("count", "mean", "variance")},
         "regimes.correlations": correlations,
         "regimes.transitions": np.zeros((len(slots), len(slots)), np.int64),
@@ -117,12 +94,13 @@ def _no_blocks(regimes: int) -> Learned:
         "timescale": np.array(0),
         "regimes.blocks": np.zeros(regimes),
         **dict.fromkeys(of_each, np.empty((regimes, 0))),
-        **{name: np.empty(0) for name in ARRAYS if name.startswith(("summaries.", "levels."))},
+        **{f"summaries.{name}": np.empty(0) for name in _OF_SUMMARIES},
+        **{f"levels.{name}": np.empty(0) for name in ("double_step", "squared_step", "jump", "within")},
     }
 
 
 def _anomaly(old: Learned) -> Learned:
-    """That release counted another oddness. Its ranges carry over, and its noise is supposed Gaussian."""
+    """That release counted another residual. Its ranges carry over, and its noise is supposed Gaussian."""
     lowest, highest, level = (old[f"row.channels.{name}"] for name in ("lowest", "highest", "centre"))
     has_range = lowest <= highest
     lowest, highest = np.where(has_range, lowest, level), np.where(has_range, highest, level)
@@ -137,15 +115,15 @@ def _anomaly(old: Learned) -> Learned:
         "anomaly.breadth": highest - lowest,
         "anomaly.lowest_mean": lowest,
         "anomaly.highest_mean": highest,
-        # The one spell that it knew of is the one under way.
+        # The one run that it knew of is the one under way.
         "anomaly.longest_missing": np.zeros(len(count), np.int64),
         "anomaly.longest_still": old["row.channels.repeats"],
         "anomaly.resting_value": old["row.channels.latest"],
         "anomaly.resting_rows": old["row.channels.repeats"],
         "anomaly.wariness": np.array(len(count) - 1.0),
-        "anomaly.oddness": _ODDNESS,
-        "anomaly.counts": np.outer(count.clip(None, _MOST_SUPPOSED_ROWS), np.exp(-(_ODDNESS**2))),
-        "anomaly.record": np.full(len(count), _ODDNESS[-1]),
+        "anomaly.oddness": _RESIDUALS,
+        "anomaly.counts": np.outer(count.clip(None, _MOST_SUPPOSED_ROWS), np.exp(-(_RESIDUALS**2))),
+        "anomaly.record": np.full(len(count), _RESIDUALS[-1]),
     }
 
 

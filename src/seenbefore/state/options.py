@@ -128,10 +128,6 @@ def _checked_covariance(covariance: Any) -> Any:
         )
     known = as_finite("covariance", covariance)
     covariance_root("covariance", known, len(known) if known.ndim else 1)
-    return (
-        tuple(map(tuple, known.tolist()))
-        if known.ndim == 2
-        else tuple(known.tolist())
-        if known.ndim
-        else known.item()
-    )
+    if known.ndim == 2:
+        return tuple(map(tuple, known.tolist()))
+    return tuple(known.tolist()) if known.ndim else known.item()

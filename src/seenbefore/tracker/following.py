@@ -27,8 +27,8 @@ from seenbefore.run import UNTRACKED, Context, Run, Step
 from seenbefore.state.memory import RESULTS, State
 from seenbefore.state.memory.block import Shape
 from seenbefore.state.memory.scales import scales_of
+from seenbefore.state.memory.summaries import set_apart
 from seenbefore.state.memory.widening import widened
-from seenbefore.state.memory.words import set_apart
 from seenbefore.state.options import Options
 from seenbefore.tracker import predictions, times
 from seenbefore.tracker.batch import Batch, Slot, advance_slot

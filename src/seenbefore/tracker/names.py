@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any
 
 from seenbefore._utils.errors import InputError
-from seenbefore.state.memory import State, corrections
+from seenbefore.state.memory import State, visits
 
 
 def require_name(name: Any) -> None:
@@ -24,7 +24,7 @@ def known_ids(state: State | None, ids: Any) -> list[int]:
 
 def _require_room(state: State, ids: list[int]) -> None:
     options = state.shape.options
-    if corrections.kept_with(state, ids) > options.most_names:
+    if visits.kept_with(state, ids) > options.most_names:
         raise InputError(f"at most remember={options.remember} regimes can have names or be merged")
 
 
@@ -34,7 +34,7 @@ def name(state: State, ids: list[int], given: str | None, names: list[str]) -> N
         _require_room(state, ids)
         if given not in names:
             names.append(given)
-    corrections.name(state, ids, None if given is None else names.index(given))
+    visits.set_name(state, ids, None if given is None else names.index(given))
     state.examples = {}  # Teaching them again would undo this.
 
 
@@ -42,5 +42,5 @@ def merge(state: State, ids: list[int], names: list[str]) -> None:
     if len(found := sorted({names[index] for id, index in state.names().items() if id in ids})) > 1:
         raise InputError(f"the regimes have different names, {found}; give them one name first")
     _require_room(state, ids)
-    corrections.merge(state, ids)
+    visits.merge(state, ids)
     state.examples = {}

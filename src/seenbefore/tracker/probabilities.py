@@ -3,9 +3,9 @@
 import numpy as np
 
 from seenbefore._utils.checks import Floats
-from seenbefore.kernel.labels.ledger import NONE
+from seenbefore.kernel.labels.visit_statistics import NONE
 from seenbefore.kernel.step import PROBABILITY, REGIME
-from seenbefore.state.memory import State, ledger
+from seenbefore.state.memory import State, visits
 
 _BLOCK_ROWS = 2048
 
@@ -14,7 +14,7 @@ class Probabilities:
     """The kernel fills `ids` and `weights`, by row and slot, until it reaches the row `end`."""
 
     def __init__(self, state: State, rows: int) -> None:
-        shape = min(rows, _BLOCK_ROWS), state[ledger.IDS].shape[-1]
+        shape = min(rows, _BLOCK_ROWS), state[visits.IDS].shape[-1]
         self.ids, self.weights = np.empty(shape, np.int64), np.empty(shape)
         self._rows, self._start, self.end = rows, 0, len(self.ids)
         self._found: dict[int, Floats] = {}

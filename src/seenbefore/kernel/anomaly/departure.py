@@ -8,6 +8,7 @@ import math
 
 from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.simd.elementary import within
+from seenbefore.kernel.simd.fields import BIT, COUNT, FINITE, POSITIVE, VALUE, VARIANCE, Field
 from seenbefore.kernel.simd.lanes import (
     Lanes,
     absolute,
@@ -24,10 +25,10 @@ from seenbefore.kernel.simd.memory import LANES, Record, record
 _QUICK_ROWS, _SLOW_ROWS = 4.0, 128.0
 # A level moves as if no value were further than this many usual errors, so it does not chase an incident.
 _PULL = 2.0
-# The usual error is mostly that of the long run, or an incident would soon be forgiven. The recent part
-# makes the score keener in calm hours.
+# The usual error is mostly that of the long run, or an incident would soon look usual. The recent part
+# makes the score more sensitive in calm hours.
 _LONG_RUN, _RECENT_ROWS, _RECENT_SHARE = 2000.0, 48.0, 0.3
-# A row keeps half the oddness of the one before, of at most this, so a wild value has a short wake.
+# The smoothed residual carries over half its last value, capped at this so that a wild value soon fades.
 _MOST_CARRIED = 16.0
 _FARTHEST = 1e6
 # Added to values and errors, so that nothing decays into slow subnormal numbers.
@@ -38,25 +39,25 @@ READINGS = record(
     given=LANES,
     value=LANES,  # Less the inputs' effect.
     seasonal=LANES,  # What the season expects. NaN without one.
-    is_judged=LANES,  # One, or zero for a value that is missing or among a channel's first.
-    is_trusted=LANES,  # Also zero for a value that is not known and is not being learned.
+    is_judged=Field(LANES, BIT),  # One, or zero for a value that is missing or among a channel's first.
+    is_trusted=Field(LANES, BIT),  # Also zero for a value that is not known and is not being learned.
 )
 EXPECTATION = record(
-    value=LANES,
-    unit=LANES,  # The usual error.
-    errors=LANES,  # Their sum in that unit, since it was last tuned.
-    long_run_error=LANES,
-    recent_error=LANES,
+    value=Field(LANES, FINITE),
+    unit=Field(LANES, POSITIVE, first=TRACE),  # The usual error.
+    errors=Field(LANES, VARIANCE),  # Their sum in that unit, since it was last tuned.
+    long_run_error=Field(LANES, VARIANCE),
+    recent_error=Field(LANES, VARIANCE),
 )
 DEPARTURE = record(
-    oddness=LANES,  # About one for an ordinary row.
-    seasonal=LANES,  # At the row before.
-    given=LANES,  # The last value that was judged, as it came. It is this that a stuck sensor repeats.
-    most=LANES,  # An error is learned as at most this many usual ones.
-    count=LANES,  # The values that have been learned.
+    smoothed_residual=Field(LANES, COUNT),  # About one for an ordinary row.
+    seasonal=Field(LANES, first=math.nan),  # At the row before.
+    given=Field(LANES, VALUE),  # The last value that was judged, as it came. A stuck sensor repeats it.
+    most=Field(LANES, COUNT),  # An error is learned as at most this many usual ones.
+    count=Field(LANES, COUNT, "anomaly.count"),  # The values that have been learned.
     # Since the units were last tuned: the values that were judged, those trusted, and the sum of their steps.
-    judged=LANES,
-    trusted=LANES,
+    judged=Field(LANES, COUNT),
+    trusted=Field(LANES, COUNT),
     travel=LANES,
     rounding=LANES,
     last=EXPECTATION,
@@ -78,7 +79,7 @@ def resume(departure: Record, lane: int, value: float, seasonal: float) -> None:
     departure.last.value[lane] = departure.quick.value[lane] = value + TRACE
     change = seasonal - departure.seasonal[lane]
     departure.slow.value[lane] += change if change == change else 0.0
-    departure.oddness[lane], departure.seasonal[lane] = 0.0, seasonal
+    departure.smoothed_residual[lane], departure.seasonal[lane] = 0.0, seasonal
 
 
 @inlined
@@ -101,7 +102,7 @@ def _follow(level: Record, value: Lanes, change: Lanes, rate: Lanes) -> Lanes:
 
 @inlined
 def step(departure: Record, readings: Record, learning: bool) -> None:
-    """Set the oddness, and move on. Without learning, the slow level stays."""
+    """Set the smoothed residual, and move on. Without learning, the slow level stays."""
     value, last = lanes(readings.value) + TRACE, lanes(departure.last.value)
     is_judged, trust = lanes(readings.is_judged), lanes(readings.is_trusted)
     change = lanes(readings.seasonal) - lanes(departure.seasonal)
@@ -113,8 +114,8 @@ def step(departure: Record, readings: Record, learning: bool) -> None:
         + _meet(departure, departure.quick, readings, quick)
         + _meet(departure, departure.slow, readings, slow)
     )
-    oddness = 0.5 * (sqrt(squares * (1 / 3)) + at_most(lanes(departure.oddness), _MOST_CARRIED))
-    store(departure.oddness, where(is_judged > 0.0, oddness, lanes(departure.oddness)))
+    residual = 0.5 * (sqrt(squares * (1 / 3)) + at_most(lanes(departure.smoothed_residual), _MOST_CARRIED))
+    store(departure.smoothed_residual, where(is_judged > 0.0, residual, lanes(departure.smoothed_residual)))
     store(departure.last.value, where(is_judged > 0.0, value, last))
     store(departure.seasonal, lanes(readings.seasonal))
     store(departure.judged, lanes(departure.judged) + is_judged)

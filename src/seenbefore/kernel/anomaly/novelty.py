@@ -11,6 +11,7 @@ import numpy as np
 from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.anomaly.departure import TRACE
 from seenbefore.kernel.simd.elementary import clip
+from seenbefore.kernel.simd.fields import COUNT, VALUE, VARIANCE, Field, real
 from seenbefore.kernel.simd.lanes import (
     WIDTH,
     Lanes,
@@ -40,21 +41,28 @@ _ORDINARY, _SETTLED = 0.002, 4000.0
 # So is this part of the excesses in the last few rows: a climb is news once, and not at every step.
 _RECENT_SHARE, _RECENT_ROWS, _MOST_RECENT = 0.25, 32.0, 8.0
 # Among many channels with heavy tails, one or another is always passing its range. So each novelty that makes
-# a row this rare doubles what is ordinary for them all, which wears off over these rows. A lone channel is
-# never wary.
-_ALARMING, _WARY_ROWS = 1e-4, 4000.0
+# a row this rare doubles what is ordinary for them all, which wears off over these rows. A lone channel
+# never habituates.
+_ALARMING, _HABITUATION_ROWS = 1e-4, 4000.0
 
 SPANS = 8
 
 # A lane is a channel. `low` and `high` are the span of its last known value, where the next most likely is.
-RANGES = record(low=LANES, high=LANES, mean=LANES, lowest_mean=LANES, highest_mean=LANES, noise=LANES)
-CROWD = record(wariness=np.float64, alarmed_row=np.int64)
+RANGES = record(
+    low=LANES,
+    high=LANES,
+    mean=Field(LANES, VALUE, first=TRACE),
+    lowest_mean=Field(LANES, VALUE, "anomaly.lowest_mean", first=TRACE),
+    highest_mean=Field(LANES, VALUE, "anomaly.highest_mean", first=TRACE),
+    noise=LANES,
+)
+HABITUATION = record(tolerance=real(COUNT, "anomaly.wariness"), alarmed_row=np.int64)
 NOVELTY = record(
-    breadth=np.float64,  # The range of the values, without the far side of any wide gap.
-    recent=np.float64,  # The fading sum of excesses, as it was at `recent_row`.
+    breadth=real(VARIANCE, "anomaly.breadth"),  # Their range, without the far side of any wide gap.
+    recent=real(VARIANCE),  # The fading sum of excesses, as it was at `recent_row`.
     recent_row=np.int64,
-    lows=(np.float64, SPANS),  # In order. Spans that are not needed yet repeat a neighbour's edge.
-    highs=(np.float64, SPANS),
+    lows=Field((np.float64, SPANS), VALUE),  # In order. Unused spans repeat a neighbour's edge.
+    highs=Field((np.float64, SPANS), VALUE),
 )
 
 
@@ -155,23 +163,24 @@ def of_mean(ranges: Record, lane: int, learning: bool) -> float:
 
 
 @outlined
-def weigh(novelty: Record, crowd: Record, row: Record, excess: float, count: float) -> float:
+def weigh(novelty: Record, habituation: Record, row: Record, excess: float, count: float) -> float:
     """An excess in units of an ordinary one, for a channel that has learned so many values."""
     recent = novelty.recent * math.exp(min(novelty.recent_row - row.index, 0) / _RECENT_ROWS)
-    ordinary = _ORDINARY * (1 + crowd.wariness) + _RECENT_SHARE * recent
+    ordinary = _ORDINARY * (1 + habituation.tolerance) + _RECENT_SHARE * recent
     if row.learning:
         novelty.recent, novelty.recent_row = recent + min(excess, _MOST_RECENT * ordinary), row.index
     return float(excess / ordinary * min(count / _SETTLED, 1.0))
 
 
 @inlined
-def beware(crowd: Record, row: Record, frequency: float) -> None:
+def habituate(habituation: Record, row: Record, frequency: float) -> None:
     """Take note of a novelty that made a channel's row this rare."""
     width = max(row.width, 1)
-    if row.learning and frequency * width < _ALARMING and row.index > crowd.alarmed_row + _RECENT_ROWS:
-        crowd.wariness, crowd.alarmed_row = min(2 * crowd.wariness + 1, width**3 - 1), row.index
+    if row.learning and frequency * width < _ALARMING and row.index > habituation.alarmed_row + _RECENT_ROWS:
+        habituation.tolerance = min(2 * habituation.tolerance + 1, width**3 - 1)
+        habituation.alarmed_row = row.index
 
 
 @inlined
-def relax(crowd: Record, rows: int) -> None:
-    crowd.wariness *= 1 - rows / _WARY_ROWS if crowd.wariness > 1e-9 else 0.0
+def relax(habituation: Record, rows: int) -> None:
+    habituation.tolerance *= 1 - rows / _HABITUATION_ROWS if habituation.tolerance > 1e-9 else 0.0

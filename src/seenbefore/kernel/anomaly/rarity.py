@@ -1,13 +1,14 @@
-"""From a channel's oddness to how often its rows are that odd.
+"""From a channel's smoothed residual to how often its rows have one as large.
 
-Real tails are not Gaussian, so the earlier rows are counted. Past the record there is nothing to count,
-and the tail is drawn on from how it fell. A stretch of rows past the record is an incident. It counts
-as a few rows and moves the record only a little, so the next outage is nearly as odd as the first.
+Real tails are not Gaussian, so the earlier rows are counted. Above the largest so far, the record, the
+frequency is extrapolated with a slightly heavier tail. A stretch of rows past the record is an incident. It
+counts as a few rows and moves the record only a little, so the next outage is nearly as rare as the first.
 """
 
 import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
+from seenbefore.kernel.simd.fields import COUNT, PROBABILITY, Field, real
 from seenbefore.kernel.simd.lanes import WIDTH, lanes, sqrt, store
 from seenbefore.kernel.simd.memory import Record, record
 
@@ -36,27 +37,27 @@ _LONGEST_INCIDENT = 64
 _FADED = 0.25
 
 RARITY = record(
-    record=np.float64,  # A position.
-    least_frequency=np.float64,
-    peak=np.float64,  # The position of the incident's oddest row.
-    incidents=np.float64,  # A fading count of the recent ones.
+    record=real((LEAST_RECORD, HIGHEST_RECORD), first=LEAST_RECORD),  # A position.
+    least_frequency=real(PROBABILITY),
+    peak=real(COUNT),  # The position of the incident's oddest row.
+    incidents=real(COUNT),  # A fading count of the recent ones.
     incident_rows=np.int64,
     fresh=np.int64,  # The rows since the frequencies were worked out.
     wait=np.int64,
-    counts=(np.float64, BINS),
+    counts=Field((np.float64, BINS), COUNT),
     roots=(np.float64, BINS),  # Of the frequency of rows from each bin on, up to the bin after the record.
 )
 
 
 @inlined
-def position_of(oddness: float) -> float:
+def position_of(residual: float) -> float:
     """On the scale of bins. A float's bits are its logarithm, drawn straight between powers of two."""
-    bits = int(np.float64(1.0 + oddness).view(np.int64))
+    bits = int(np.float64(1.0 + residual).view(np.int64))
     return float(max(bits - (1023 << 52), 0) * (BINS_PER_DOUBLING / 2**52))
 
 
 @inlined
-def oddness_at(position: float) -> float:
+def residual_at(position: float) -> float:
     bits = np.int64(position * (2**52 / BINS_PER_DOUBLING)) + (1023 << 52)
     return float(np.int64(bits).view(np.float64) - 1.0)
 
@@ -118,9 +119,9 @@ def count(rarity: Record, position: float, rows: int) -> bool:
 
 @inlined
 def notable(rarity: Record) -> float:
-    """The oddness that only a few rows pass. Zero until the others are well known."""
+    """The residual that only a few rows pass. Zero until the others are well known."""
     index = 0
     if rarity.least_frequency < 1 / _MATURE:
         while rarity.roots[index] ** 2 > _NOTABLE and index < rarity.record:
             index += 1
-    return oddness_at(min(index, rarity.record))
+    return residual_at(min(index, rarity.record))

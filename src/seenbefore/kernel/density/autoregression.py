@@ -9,11 +9,18 @@ from typing import NamedTuple
 
 from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.simd import factor
+from seenbefore.kernel.simd.fields import POSITIVE, VALUE, Field
 from seenbefore.kernel.simd.lanes import Lanes, Mask, any_lane, at_most, lanes, largest, store, where
-from seenbefore.kernel.simd.memory import LANES, Records, array_of, record
+from seenbefore.kernel.simd.memory import LANES, Records, record
 from seenbefore.kernel.simd.spans import part
 
-LAGS = array_of("lags", record(mean=LANES, value=LANES, pivot=LANES, residual=LANES, gain=LANES))
+LAG = record(
+    mean=Field(LANES, VALUE),
+    value=Field(LANES, VALUE),
+    pivot=Field(LANES, POSITIVE, first=1),
+    residual=LANES,
+    gain=LANES,
+)
 
 
 class Pace(NamedTuple):

@@ -13,18 +13,17 @@ import numpy as np
 from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.channels import breadth, typical_noise
 from seenbefore.kernel.density import births, gaussians
-from seenbefore.kernel.density.gaussians import GAUSSIANS
+from seenbefore.kernel.density.gaussians import GAUSSIANS, PRIOR_DEGREES
 from seenbefore.kernel.row import is_sampled
 from seenbefore.kernel.simd import beam
 from seenbefore.kernel.simd.elementary import exp
+from seenbefore.kernel.simd.fields import COUNT, DEGREES, PROBABILITY, Field, flag, real, setting, whole
 from seenbefore.kernel.simd.lanes import WIDTH, Mask, any_lane, at_least, lanes, largest, store, total, where
-from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, record, view
+from seenbefore.kernel.simd.memory import LANES, Record, Records, array_of, record, view
 from seenbefore.kernel.simd.spans import part
 
 # Hypotheses are numbered through the banks. This one is as wide as the whole stream, and never learns.
 PRIOR = WIDTH
-# The fewest degrees of freedom, and so the heaviest tails, that leave the prior a variance.
-PRIOR_DEGREES = 3.0
 # A candidate is born at each row that the prior explains best, and at this interval for smaller changes.
 _BIRTH_INTERVAL = 16
 # A newborn is either fresh, and remembers long, or a copy of the leader with the other horizon.
@@ -49,25 +48,25 @@ _LEAST_WEIGHT = 1e-60
 _LEAST_SHARE = 0.005
 
 BANK = record(
-    weight=LANES,  # The probability of each hypothesis for the next row. Zero in an empty lane.
+    weight=Field(LANES, PROBABILITY, "posteriors.probability"),  # For the next row. Zero in an empty lane.
     likelihood=LANES,
-    entries=LANES,  # How often it was switched to.
-    rows=LANES,  # A candidate's age. For a stored posterior, the rows it explained lately.
-    horizon=LANES,
+    entries=Field(LANES, COUNT, "posteriors.entries"),  # How often it was switched to.
+    rows=Field(LANES, COUNT, "posteriors.use"),  # A candidate's age, or the rows explained lately.
+    horizon=Field(LANES, DEGREES, "posteriors.horizon", first=LONG_HORIZON),
     gaussians=GAUSSIANS,
 )
 DENSITY = record(
-    banks=array_of("density_banks", BANK),
+    banks=array_of("density_banks", BANK, "posteriors"),
     stored=np.int64,
-    capacity=np.int64,
-    rows=np.int64,
-    switch_rate=np.float64,
-    switch_rate_is_fixed=FLAG,
-    outlier_rate=np.float64,
-    is_resting=FLAG,  # There is no candidate.
-    was_surprised=FLAG,
-    trusts_row=FLAG,  # The last row was no lone surprise.
-    lags_are_stale=FLAG,  # They are from another recording.
+    capacity=setting(np.int64),
+    rows=whole(COUNT, "density.rows"),
+    switch_rate=real(PROBABILITY, "density.switch_rate", first=0.01),
+    switch_rate_is_fixed=setting(np.int64),
+    outlier_rate=real((0, 1 - 1e-9), "density.outlier_rate", first=0.005),
+    is_resting=flag(),  # There is no candidate.
+    was_surprised=flag(),
+    trusts_row=flag(),  # The last row was no lone surprise.
+    lags_are_stale=flag(restart=1),  # They are from another recording.
 )
 
 
@@ -114,19 +113,20 @@ def _leader(density: Record) -> int:
 @outlined
 def _give_birth(density: Record, row: Record, weight: float, fresh: bool) -> None:
     banks = view(density.banks)
-    young = banks[0]
-    lane = beam.weakest(young.weight, young.rows)
+    candidates = banks[0]
+    lane = beam.weakest(candidates.weight, candidates.rows)
     horizon = LONG_HORIZON
     if fresh:
-        births.start_lane(young.gaussians, lane, row, PRIOR_DEGREES)
+        births.start_lane(candidates.gaussians, lane, row, PRIOR_DEGREES)
         _refresh_prior(density, row)
     else:
         leader = _leader(density)
         bank, source = banks[leader // WIDTH], leader % WIDTH
-        births.copy_lane(bank.gaussians, source, young.gaussians, lane)
+        births.copy_lane(bank.gaussians, source, candidates.gaussians, lane)
         horizon = _SHORT_HORIZON if bank.horizon[source] == LONG_HORIZON else LONG_HORIZON
     # The floor lets even a switch rate of zero yield to overwhelming evidence.
-    young.weight[lane], young.rows[lane], young.horizon[lane] = max(weight, 2 * _LEAST_WEIGHT), 1.0, horizon
+    candidates.weight[lane] = max(weight, 2 * _LEAST_WEIGHT)
+    candidates.rows[lane], candidates.horizon[lane] = 1.0, horizon
     density.is_resting = False
 
 
@@ -134,24 +134,24 @@ def _give_birth(density: Record, row: Record, weight: float, fresh: bool) -> Non
 def _promote(density: Record) -> None:
     """Store the best candidate. When memory is full, the least used posterior goes."""
     banks, unused = view(density.banks), PRIOR + 1 + density.stored
-    young = banks[0]
-    best = beam.leading(lanes(young.weight))
+    candidates = banks[0]
+    best = beam.leading(lanes(candidates.weight))
     place, fewest = unused, np.inf
     for at in range(PRIOR + 1, unused):
         rows = banks[at // WIDTH].rows
         if rows[at % WIDTH] < fewest:
             place, fewest = at, rows[at % WIDTH]
-        # Use fades with each rival, not with time, so a quiet spell erases nothing.
+        # Use fades with each rival, not with time, so a quiet period erases nothing.
         rows[at % WIDTH] *= 1 - 1 / density.capacity
     # Each bank costs time, so another is opened only when those in use hold no false start.
     if density.stored < density.capacity and (unused % WIDTH or fewest > _FALSE_START_ROWS):
         place = unused
         density.stored += 1
     bank, lane = banks[place // WIDTH], place % WIDTH
-    births.copy_lane(young.gaussians, best, bank.gaussians, lane)
-    bank.horizon[lane], bank.rows[lane], bank.entries[lane] = young.horizon[best], young.rows[best], 1.0
-    bank.weight[lane] = total(lanes(young.weight))
-    store(young.weight, 0.0)
+    births.copy_lane(candidates.gaussians, best, bank.gaussians, lane)
+    bank.horizon[lane], bank.rows[lane] = candidates.horizon[best], candidates.rows[best]
+    bank.weight[lane], bank.entries[lane] = total(lanes(candidates.weight)), 1.0
+    store(candidates.weight, 0.0)
 
 
 @inlined
@@ -230,13 +230,13 @@ def _is_calm(density: Record) -> bool:
 @inlined
 def _renew(density: Record, row: Record, newborn: float, surprised: bool) -> None:
     """`surprised` says that the row more likely came from the prior than from any posterior."""
-    young, phase = view(density.banks)[0], density.rows % _BIRTH_INTERVAL
-    if not density.is_resting and density.capacity > 0 and total(lanes(young.weight)) > _PROMOTION:
+    candidates, phase = view(density.banks)[0], density.rows % _BIRTH_INTERVAL
+    if not density.is_resting and density.capacity > 0 and total(lanes(candidates.weight)) > _PROMOTION:
         _promote(density)
     fresh = surprised or phase == 0
     if surprised or phase % (_BIRTH_INTERVAL // 4) == 0:
         if not surprised and _is_calm(density):
-            store(young.weight, 0.0)
+            store(candidates.weight, 0.0)
             density.is_resting = True
         elif fresh or phase == _BIRTH_INTERVAL // 2:
             # A newborn stands for all the rows at which none was born.
@@ -270,19 +270,19 @@ def _shift_lags(density: Record, row: Record, trusted: bool) -> None:
 
 
 @outlined
-def exchange_cue(density: Record, row: Record, index: int) -> None:
-    """A channel's cue is taking the place of its oldest lag, or giving it back."""
+def exchange_regressor(density: Record, row: Record, index: int) -> None:
+    """A channel's seasonal regressor is taking the place of its oldest lag, or giving it back."""
     banks = view(density.banks)
     for at in range(len(banks)):
         births.restart_oldest_lag(banks[at].gaussians, index, typical_noise(view(row.channels)[index]))
 
 
 @inlined
-def take_cues(density: Record, row: Record) -> None:
+def take_seasonal_regressors(density: Record, row: Record) -> None:
     banks = banks_in_use(density)
     if banks[0].gaussians.order:
         for index in range(density.is_resting, len(banks)):
-            gaussians.take_cues(banks[index].gaussians, view(row.channels))
+            gaussians.take_seasonal_regressors(banks[index].gaussians, view(row.channels))
 
 
 @outlined

@@ -17,6 +17,7 @@ from seenbefore.kernel.density.autoregression import Pace
 from seenbefore.kernel.simd import factor
 from seenbefore.kernel.simd.elementary import (
     Product,
+    clip_lanes,
     empty_product,
     log,
     log_product,
@@ -24,6 +25,7 @@ from seenbefore.kernel.simd.elementary import (
     squared_gamma_ratio,
     times,
 )
+from seenbefore.kernel.simd.fields import DEGREES, POSITIVE, SOME_ROWS, VALUE, Field, flag, setting
 from seenbefore.kernel.simd.lanes import (
     Lanes,
     any_lane,
@@ -35,11 +37,13 @@ from seenbefore.kernel.simd.lanes import (
     store,
     where,
 )
-from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, record, view
+from seenbefore.kernel.simd.memory import LANES, Record, Records, array_of, record, view
 from seenbefore.kernel.simd.spans import part
 
 # Forms of the covariance. AUTO is full in the lanes where the correlations exceed chance.
 DIAGONAL, FULL, AUTO = 0, 1, 2
+# The fewest degrees of freedom, and so the heaviest tails, that leave the prior a variance.
+PRIOR_DEGREES = 3.0
 # The orders that "auto" takes. Eight lags reach a week of daily rows, and the day before it.
 SHORT_ORDER, LONG_ORDER = 3, 8
 # Scatter that a lag must explain, in units of what a useless one does on average.
@@ -49,18 +53,17 @@ LAG_BAR = 5.0
 _STAND_IN_REACH = 100.0
 
 NOISE = record(
-    mean=LANES,
-    scatter=LANES,
-    pivot=LANES,
+    mean=Field(LANES, VALUE, "posteriors.means"),
+    scatter=Field(LANES, POSITIVE, first=1),
+    pivot=Field(LANES, POSITIVE, first=1),
     residual=LANES,
     gain=LANES,
     location=LANES,  # The prediction for the current row.
     inflation=LANES,  # One plus its leverage: how much the estimates add to the noise's variance.
 )
-NOISES = array_of("noises", NOISE)
 GAUSSIANS = record(
-    count=LANES,  # Rows behind the means and lags' slopes.
-    degrees=LANES,  # Rows behind the scatter: the Student-t's degrees of freedom.
+    count=Field(LANES, SOME_ROWS, "posteriors.count", first=1),  # Rows behind the means and lags' slopes.
+    degrees=Field(LANES, DEGREES, "posteriors.degrees", first=PRIOR_DEGREES),  # Rows behind the scatter.
     # Most rows teach a bank nothing, so `score` keeps these from row to row.
     correlated=LANES,
     log_normaliser=LANES,  # Of one channel's density.
@@ -68,15 +71,15 @@ GAUSSIANS = record(
     volume_power=LANES,
     log_volume=LANES,
     joint_log_volume=LANES,  # The same with the correlations.
-    is_settled=FLAG,  # No posterior has changed since the last score.
-    is_measured=FLAG,  # The predictions and the volumes serve for any row that has every channel.
-    noise=NOISES,
+    is_settled=flag(),  # No posterior has changed since the last score.
+    is_measured=flag(),  # The predictions and the volumes serve for any row that has every channel.
+    noise=array_of("noises", NOISE, "channels"),
     noise_slopes=factor.SLOPES,
-    lags=autoregression.LAGS,
+    lags=array_of("lags", autoregression.LAG),
     lag_slopes=factor.SLOPES,
-    order=np.int64,
-    form=np.int64,
-    known=FLAG,  # The covariance is given, and is not learned.
+    order=setting(np.int64),
+    form=setting(np.int64),
+    known=setting(np.int64),  # The covariance is given, and is not learned.
 )
 
 
@@ -286,7 +289,7 @@ def learn(gaussians: Record, row: Record, weight: Lanes, horizon: Lanes) -> None
 def _stand_in(term: Record, channel: Record) -> Lanes:
     mean, reach = lanes(term.mean), _STAND_IN_REACH * math.sqrt(breadth(channel))
     lowest, highest = at_least(mean - reach, -MAX_VALUE), at_most(mean + reach, MAX_VALUE)
-    return at_most(at_least(lanes(term.location), lowest), highest)
+    return clip_lanes(lanes(term.location), lowest, highest)
 
 
 @inlined
@@ -300,9 +303,9 @@ def shift_lags(gaussians: Record, row: Record, trusted: bool) -> None:
 
 
 @inlined
-def take_cues(gaussians: Record, channels: Records) -> None:
-    """Where the seasons help a channel, their cue takes the place of its oldest lag."""
+def take_seasonal_regressors(gaussians: Record, channels: Records) -> None:
+    """Where the seasons help a channel, their seasonal regressor takes the place of its oldest lag."""
     lags = view(gaussians.lags)
     for index in range(len(channels)):
-        if channels[index].cue == channels[index].cue:
-            store(lags[(index + 1) * gaussians.order - 1].value, channels[index].cue)
+        if channels[index].seasonal_regressor == channels[index].seasonal_regressor:
+            store(lags[(index + 1) * gaussians.order - 1].value, channels[index].seasonal_regressor)

@@ -10,7 +10,7 @@ from seenbefore.kernel.density.filter import PRIOR, banks_in_use
 from seenbefore.kernel.simd import beam, factor
 from seenbefore.kernel.simd.lanes import WIDTH, Lanes, lanes, largest, sqrt, store, where
 from seenbefore.kernel.simd.memory import Record, Records, record_at, view
-from seenbefore.kernel.step import STATE, take_context, take_cues
+from seenbefore.kernel.step import STATE, take_context, take_seasonal_regressors
 
 
 @compiled
@@ -24,7 +24,7 @@ def foresee(address: int, rows: Floats, effects: Floats) -> None:
     for position in range(len(rows)):
         take_context(state, rows, position)
         if position == 0:
-            take_cues(state)
+            take_seasonal_regressors(state)
         for index in range(len(channels)):
             effects[position, index], channels[index].value = channels[index].effect, math.nan
         if position + 1 < len(rows) and state.inputs.count:

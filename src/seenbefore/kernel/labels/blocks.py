@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
-from seenbefore.kernel.labels import history, redundancy, summaries, witnesses
+from seenbefore.kernel.labels import history, reservoir, summaries
 from seenbefore.kernel.labels.records import are_inside, bank_of, shape_features_of, summaries_of
 from seenbefore.kernel.labels.summaries import CONCORDANCE, PERSISTENCE, RISE, ROUGHNESS
 from seenbefore.kernel.simd.elementary import clip_lanes
 from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, is_number, largest, where
 from seenbefore.kernel.simd.memory import Record, Records, view
-from seenbefore.kernel.simd.spans import abreast, part
+from seenbefore.kernel.simd.spans import part, vector_at
 
 # The standard deviation of rounding to a step of one.
 _ROUNDING = 12**-0.5
@@ -20,11 +20,11 @@ _ROUNDING = 12**-0.5
 @inlined
 def add_row(labels: Record, scale: Record, row: Record) -> None:
     """A block's level is the mean of running medians, and the first two values have none."""
-    motions, channels, histories = view(scale.motions), view(row.channels), view(labels.histories)
-    for index in range(len(motions)):
+    levels, channels, histories = view(scale.levels), view(row.channels), view(labels.histories)
+    for index in range(len(levels)):
         if channels[index].value == channels[index].value and histories[index].seen >= 3:
-            motions[index].total += histories[index].median
-            motions[index].rows += 1
+            levels[index].total += histories[index].median
+            levels[index].rows += 1
     if scale.filled == 0:
         scale.block_start = row.index
     scale.filled += 1
@@ -32,10 +32,10 @@ def add_row(labels: Record, scale: Record, row: Record) -> None:
 
 @outlined
 def add_block(labels: Record, scale: Record, finer: Record) -> None:
-    motions, added = view(scale.motions), view(finer.motions)
-    for index in range(len(motions)):
-        motions[index].total += added[index].total
-        motions[index].rows += added[index].rows
+    levels, added = view(scale.levels), view(finer.levels)
+    for index in range(len(levels)):
+        levels[index].total += added[index].total
+        levels[index].rows += added[index].rows
     for index in range(finer.shape_feature_count):
         history.pool(shape_features_of(labels, finer)[index], shape_features_of(labels, scale)[index])
     if scale.filled == 0:
@@ -45,9 +45,9 @@ def add_block(labels: Record, scale: Record, finer: Record) -> None:
 
 @inlined
 def clear(labels: Record, scale: Record) -> None:
-    motions = view(scale.motions)
-    for index in range(len(motions)):
-        motions[index].total = motions[index].rows = 0.0
+    levels = view(scale.levels)
+    for index in range(len(levels)):
+        levels[index].total = levels[index].rows = 0.0
     for index in range(scale.shape_feature_count):
         history.clear(shape_features_of(labels, scale)[index])
     scale.filled = 0
@@ -61,47 +61,42 @@ def _limits(sample: Record, past: Record) -> tuple[Lanes, Lanes]:
 
 
 @inlined
-def _shape_feature_value(summary: Record, shape_feature: Record, smallest_step: float) -> float:
+def _shape_feature(summary: Record, sums: Record, smallest_step: float) -> float:
     """NaN without a row to go by. A block with no bend at all has no roughness to take the logarithm of."""
     lane = summary.lane
     if summary.kind == CONCORDANCE:
-        return float(shape_feature.concordance[lane] / shape_feature.pair_count[lane])
+        return float(sums.concordance[lane] / sums.pair_count[lane])
     if summary.kind == ROUGHNESS:
-        roughness = shape_feature.roughness[lane] / shape_feature.count[lane]
+        roughness = sums.roughness[lane] / sums.count[lane]
         return math.log(roughness + _ROUNDING * smallest_step) if roughness > 0 else np.nan
     if summary.kind == PERSISTENCE:
-        return float(shape_feature.persistence[lane] / shape_feature.count[lane])
-    return float(
-        (shape_feature.rise if summary.kind == RISE else shape_feature.bend)[lane] / shape_feature.count[lane]
-    )
+        return float(sums.persistence[lane] / sums.count[lane])
+    return float((sums.rise if summary.kind == RISE else sums.bend)[lane] / sums.count[lane])
 
 
 @outlined
 def _summarise_shape_features(labels: Record, scale: Record) -> None:
-    found, shape_features = summaries_of(labels, scale), shape_features_of(labels, scale)
-    for index in range(len(shape_features), len(found)):
+    found, sums = summaries_of(labels, scale), shape_features_of(labels, scale)
+    for index in range(len(sums), len(found)):
         summary = found[index]
         smallest_step = view(labels.histories)[summary.channel].smallest_step
-        summary.value = summary.tamed = _shape_feature_value(
-            summary, shape_features[summary.channel], smallest_step
-        )
+        summary.value = summary.clipped = _shape_feature(summary, sums[summary.channel], smallest_step)
 
 
 @inlined
 def summarise(labels: Record, scale: Record, row: Record) -> None:
     """Set each summary from the block that has just filled. A single row's level is its value."""
-    motions, channels = view(scale.motions), view(row.channels)
-    levels = part(summaries_of(labels, scale), 0, len(motions))
-    for index in range(len(levels) if scale.size > 1 else 0):
-        levels[index].value = motions[index].total / motions[index].rows
-    for first in range(0, len(levels), WIDTH):
-        eight, is_level = abreast(levels, first), are_inside(levels, first)
+    levels, channels = view(scale.levels), view(row.channels)
+    found = part(summaries_of(labels, scale), 0, len(levels))
+    for index in range(len(found) if scale.size > 1 else 0):
+        found[index].value = levels[index].total / levels[index].rows
+    for first in range(0, len(found), WIDTH):
+        eight, is_level = vector_at(found, first), are_inside(found, first)
         if scale.size == 1:
-            eight.value = where(is_level, abreast(channels, first).value, eight.value)
-        low, high = _limits(
-            abreast(view(labels.witnesses.samples), first), abreast(view(labels.histories), first)
-        )
-        eight.tamed = where(is_level, clip_lanes(eight.value, low, high), eight.tamed)
+            eight.value = where(is_level, vector_at(channels, first).value, eight.value)
+        samples, histories = view(labels.reservoir.samples), view(labels.histories)
+        low, high = _limits(vector_at(samples, first), vector_at(histories, first))
+        eight.clipped = where(is_level, clip_lanes(eight.value, low, high), eight.clipped)
     if scale.shape_feature_count:
         _summarise_shape_features(labels, scale)
 
@@ -116,15 +111,15 @@ def _is_stuck(labels: Record, summary: Record, size: int) -> bool:
 @outlined
 def learn(labels: Record, scale: Record, importance: float) -> None:
     """Learn how each summary varies."""
-    found, motions, current = summaries_of(labels, scale), view(scale.motions), scale.ledger.current
+    found, levels, current = summaries_of(labels, scale), view(scale.levels), scale.visits.current
     moments, square = view(view(scale.banks)[bank_of(current)].moments), 0.0
     for index in range(len(found)):
         if found[index].value == found[index].value and not _is_stuck(labels, found[index], scale.size):
             square += summaries.learn(found[index], importance)
-            if index < len(motions):
+            if index < len(levels):
                 within = moments[index].level_variance[current % WIDTH]
-                summaries.learn_level(found[index], motions[index], within, importance)
-    redundancy.learn(scale.redundancy, square, importance)
+                summaries.learn_level(found[index], levels[index], within, importance)
+    summaries.learn_redundancy(scale.redundancy, square, importance)
 
 
 @inlined
@@ -132,10 +127,10 @@ def move_on(labels: Record, scale: Record) -> None:
     """Make the block part of the past, whether or not it was skipped."""
     found = summaries_of(labels, scale)
     for first in range(0, len(found), WIDTH):
-        eight = abreast(found, first)
+        eight = vector_at(found, first)
         has_value = are_inside(found, first) & is_number(eight.value)
         eight.earlier = where(has_value, eight.latest, eight.earlier)
-        eight.latest = where(has_value, eight.tamed, eight.latest)
+        eight.latest = where(has_value, eight.clipped, eight.latest)
 
 
 @inlined
@@ -143,27 +138,28 @@ def _tune_together(scale: Record, found: Records) -> None:
     weights = squares = 1e-30
     for index in range(len(found)):
         weights, squares = weights + found[index].weight, squares + found[index].weight ** 2
-    scale.redundancy.discount = redundancy.discount(scale.redundancy, max(weights * weights / squares, 1.0))
+    claimed = max(weights * weights / squares, 1.0)
+    scale.redundancy.discount = summaries.independent_share(scale.redundancy, claimed)
     for index in range(len(found)):
         summaries.tune_among(found[index], scale.redundancy.discount, weights)
 
 
 @outlined
 def tune(labels: Record, scale: Record, row: Record) -> None:
-    found, motions = summaries_of(labels, scale), view(scale.motions)
-    scale.untidiness = 0.0
-    for index in range(len(motions)):
-        summary, motion, sample = found[index], motions[index], view(labels.witnesses.samples)[index]
-        motion.low, motion.high = sample.low, sample.high
+    found, levels = summaries_of(labels, scale), view(scale.levels)
+    scale.overdispersion = 0.0
+    for index in range(len(levels)):
+        summary, level, sample = found[index], levels[index], view(labels.reservoir.samples)[index]
+        level.low, level.high = sample.low, sample.high
         past = view(labels.histories)[index]
         low, high = _limits(sample, past)
-        summaries.confine(summary, motion, largest(low), largest(high))
-        grain, known_noise = past.smallest_step, view(row.channels)[index].known_variance
-        summaries.tune_level(summary, motion, grain, scale.size, known_noise)
-        if witnesses.is_untried(labels.witnesses, sample):  # Its first values would pass for a change.
-            summary.weight, motion.share = 0.0, 1e-9
+        summaries.confine(summary, level, largest(low), largest(high))
+        resolution, known_noise = past.smallest_step, view(row.channels)[index].known_variance
+        summaries.tune_level(summary, level, resolution, scale.size, known_noise)
+        if reservoir.is_untried(labels.reservoir, sample):  # Its first values would pass for a change.
+            summary.weight, level.share = 0.0, 1e-9
         if summary.weight and not scale.shape_feature_count:
-            scale.untidiness += summaries.untidiness(summary, motion)
-    for index in range(len(motions), len(found)):
-        summaries.tune_shape_feature(found[index], scale.size, motions[found[index].channel].share)
+            scale.overdispersion += summaries.overdispersion(summary, level)
+    for index in range(len(levels), len(found)):
+        summaries.tune_shape_feature(found[index], scale.size, levels[found[index].channel].share)
     _tune_together(scale, found)

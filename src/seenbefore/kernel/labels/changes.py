@@ -3,10 +3,10 @@
 import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
-from seenbefore.kernel.labels import events, ledger, merits, moments, regimes, witnesses
+from seenbefore.kernel.labels import events, merits, moments, regimes, reservoir, visit_statistics
 from seenbefore.kernel.labels.filter import novelty
-from seenbefore.kernel.labels.ledger import FORGET, MERGE, NEW, NONE, RETURN
 from seenbefore.kernel.labels.records import bank_of, in_use, summaries_of
+from seenbefore.kernel.labels.visit_statistics import FORGET, MERGE, NEW, NONE, RETURN
 from seenbefore.kernel.simd import beam
 from seenbefore.kernel.simd.beam import only
 from seenbefore.kernel.simd.lanes import WIDTH, any_lane, at_least, lanes, store, total, where
@@ -25,14 +25,14 @@ _OVERRULED = 1e-6
 @outlined
 def _most_alike(labels: Record, scale: Record, hypothesis: int) -> tuple[int, float]:
     """The slot least different from a hypothesis, and by how much."""
-    banks, held, slot = in_use(scale), view(scale.ledger.regimes), hypothesis - WIDTH
+    banks, held, slot = in_use(scale), view(scale.visits.regimes), hypothesis - WIDTH
     nearest, least = NONE, np.inf
     for index in range(1, len(banks)):
         differences = banks[index].fit
         store(differences, regimes.differences(labels, scale, hypothesis, index))
         for other in range((index - 1) * WIDTH, min(index * WIDTH, len(held))):
             eligible = held[other].serial != NONE and other != slot and differences[other % WIDTH] < least
-            if eligible and (slot < 0 or ledger.may_merge(scale.ledger, slot, other)):
+            if eligible and (slot < 0 or visit_statistics.may_merge(scale.visits, slot, other)):
                 nearest, least = other, differences[other % WIDTH]
     return nearest, least
 
@@ -42,17 +42,17 @@ def _dated(labels: Record, index: int, start: int) -> int:
     """A change at the edge of a block is dated as the finer scales date it, if they found it too."""
     scales, reach = view(labels.scales), view(labels.scales)[index].size
     for finer in range(index - 1, 0, -1):
-        book = scales[finer].ledger
-        if not book.visit_is_cut and abs(book.visit_start - start) < reach:
-            start, reach = book.visit_start, scales[finer].size
+        visits = scales[finer].visits
+        if not visits.visit_is_cut and abs(visits.visit_start - start) < reach:
+            start, reach = visits.visit_start, scales[finer].size
     return start
 
 
 @inlined
 def _note_before(labels: Record, scale: Record) -> None:
-    summaries, motions, slot = summaries_of(labels, scale), view(scale.motions), scale.ledger.current
-    for index in range(len(motions)):
-        motions[index].before, motions[index].spread_before = moments.describe(scale, slot, index)
+    summaries, levels, slot = summaries_of(labels, scale), view(scale.levels), scale.visits.current
+    for index in range(len(levels)):
+        levels[index].before, levels[index].spread_before = moments.describe(scale, slot, index)
     for index in range(len(summaries)):
         summaries[index].before = regimes.mean_of(summaries[index], WIDTH + slot)
 
@@ -60,7 +60,7 @@ def _note_before(labels: Record, scale: Record) -> None:
 @outlined
 def _learn_afresh(labels: Record, scale: Record, row: Record, start: int) -> None:
     """Begin the current regime's moments from its rows so far. Its first block may hold others."""
-    moments.clear(scale, scale.ledger.current)
+    moments.clear(scale, scale.visits.current)
     rows = row.index + 1 - start
     moments.learn(labels, scale, row, rows if scale.size == 1 else max(scale.size, rows - scale.size))
 
@@ -79,21 +79,21 @@ def _commit(scale: Record, slot: int) -> None:
 @outlined
 def _change(labels: Record, index: int, row: Record, kind: int, slot: int) -> None:
     scale = view(labels.scales)[index]
-    book, start = scale.ledger, int(view(scale.banks)[bank_of(slot)].start[slot % WIDTH])
-    old = view(book.regimes)[book.current]
+    visits, start = scale.visits, int(view(scale.banks)[bank_of(slot)].start[slot % WIDTH])
+    old = view(visits.regimes)[visits.current]
     previous_id, previous_name = old.id, old.name
-    dated, is_silent = _dated(labels, index, start), ledger.continues(book, kind, slot)
-    is_too_early = dated < book.visit_start + (not book.visit_is_cut)
-    ledger.change(book, row, kind, slot, scale.block_start if is_too_early else dated)
+    dated, is_silent = _dated(labels, index, start), visit_statistics.continues(visits, kind, slot)
+    is_too_early = dated < visits.visit_start + (not visits.visit_is_cut)
+    visit_statistics.change(visits, row, kind, slot, scale.block_start if is_too_early else dated)
     if kind == NEW:
         _learn_afresh(labels, scale, row, start)
     _commit(scale, slot)
     if row.learning:
         merits.note_change(labels, scale)
-    moved = witnesses.since(labels.witnesses, book.entered)
+    moved = reservoir.since(labels.reservoir, visits.entered)
     if row.learning and moved != 0:
-        witnesses.relabel(scale.partition, book, slot, moved)
-    events.trace(labels, index, kind, slot, book.previous)
+        reservoir.relabel(scale.partition, visits, slot, moved)
+    events.trace(labels, index, kind, slot, visits.previous)
     if index == labels.shown and not is_silent:
         events.change(labels, row, previous_id, previous_name)
 
@@ -102,8 +102,8 @@ def _change(labels: Record, index: int, row: Record, kind: int, slot: int) -> No
 def _found(labels: Record, index: int, row: Record, nearest: int) -> int:
     """Make room for a new regime, and return its slot."""
     scale = view(labels.scales)[index]
-    slot, held = ledger.slot_for_new(scale.ledger, row), view(scale.ledger.regimes)
-    scale.ledger.nearest = NONE if nearest == NONE else held[nearest].serial
+    slot, held = visit_statistics.slot_for_new(scale.visits, row), view(scale.visits.regimes)
+    scale.visits.nearest = NONE if nearest == NONE else held[nearest].serial
     if held[slot].id != NONE:
         events.trace(labels, index, FORGET, slot, held[slot].id)
     scale.banks_in_use = max(scale.banks_in_use, bank_of(slot) + 1)
@@ -114,14 +114,14 @@ def _found(labels: Record, index: int, row: Record, nearest: int) -> int:
 def _promote(labels: Record, index: int, row: Record, best: int) -> None:
     """Give the candidates' weight, and the best one's blocks, to a regime like it or else to a new one."""
     scale = view(labels.scales)[index]
-    book, young = scale.ledger, view(scale.banks)[0]
-    is_opening = young.start[best] < _OPENING_ROWS and ledger.changes(book) == 0
-    is_opening &= not ledger.is_kept(view(book.regimes)[book.current])
+    visits, candidates = scale.visits, view(scale.banks)[0]
+    is_opening = candidates.start[best] < _OPENING_ROWS and visit_statistics.changes(visits) == 0
+    is_opening &= not visit_statistics.is_kept(view(visits.regimes)[visits.current])
     slot, difference = _most_alike(labels, scale, best)
     is_new = not is_opening and not difference < _ALIKE
     if is_new:
         slot = _found(labels, index, row, slot)
-    if is_new or slot != book.current:
+    if is_new or slot != visits.current:
         _note_before(labels, scale)
     bank, lane = view(scale.banks)[bank_of(slot)], slot % WIDTH
     if is_new or is_opening:
@@ -129,13 +129,13 @@ def _promote(labels: Record, index: int, row: Record, best: int) -> None:
         bank.weight[lane] = 0.0
     regimes.pool(labels, scale, best, WIDTH + slot)
     bank.weight[lane] += novelty(scale)
-    bank.best_path[lane], bank.start[lane] = young.best_path[best], young.start[best]
-    store(young.weight, 0.0)
-    store(young.best_path, 0.0)
+    bank.best_path[lane], bank.start[lane] = candidates.best_path[best], candidates.start[best]
+    store(candidates.weight, 0.0)
+    store(candidates.best_path, 0.0)
     scale.leader = WIDTH + slot
     if is_opening:
         _learn_afresh(labels, scale, row, int(bank.start[lane]))
-    elif is_new or slot != book.current:
+    elif is_new or slot != visits.current:
         _change(labels, index, row, NEW if is_new else RETURN, slot)
 
 
@@ -143,13 +143,13 @@ def _promote(labels: Record, index: int, row: Record, best: int) -> None:
 def confirm(labels: Record, index: int, row: Record) -> None:
     """The visit is over: record what follows, once that is clear. One row is only a spike."""
     scale = view(labels.scales)[index]
-    young, leader = view(scale.banks)[0], view(scale.banks)[scale.leader // WIDTH]
-    best, lane, new = beam.leading(lanes(young.best_path)), scale.leader % WIDTH, novelty(scale)
-    is_new = new > 1 - OVER or (new > 0.5 and young.count[best] >= _PATIENCE)
+    candidates, leader = view(scale.banks)[0], view(scale.banks)[scale.leader // WIDTH]
+    best, lane, new = beam.leading(lanes(candidates.best_path)), scale.leader % WIDTH, novelty(scale)
+    is_new = new > 1 - OVER or (new > 0.5 and candidates.count[best] >= _PATIENCE)
     age = (row.index - leader.start[lane]) / scale.size
     # Remembered regimes that are alike share their weight, and merge only once one of them is current.
     is_return = leader.weight[lane] > 0.5 or (new < 0.5 and age >= _PATIENCE)
-    if row.learning and is_new and young.start[best] < scale.block_start:
+    if row.learning and is_new and candidates.start[best] < scale.block_start:
         _promote(labels, index, row, best)
     elif scale.leader >= WIDTH and is_return and age > 0:
         _note_before(labels, scale)
@@ -159,23 +159,23 @@ def confirm(labels: Record, index: int, row: Record) -> None:
 @outlined
 def fold(labels: Record, scale: Record) -> None:
     """A candidate that has grown just like the current regime is no rival, and gives it its weight."""
-    young, slot = view(scale.banks)[0], scale.ledger.current
-    is_grown = ~(lanes(young.count) < _PATIENCE)
+    candidates, slot = view(scale.banks)[0], scale.visits.current
+    is_grown = ~(lanes(candidates.count) < _PATIENCE)
     if not any_lane(is_grown):
         return
     differences = where(is_grown, regimes.differences(labels, scale, WIDTH + slot, 0), np.inf)
-    folded = total(where(differences < _ALIKE, lanes(young.weight), 0.0))
+    folded = total(where(differences < _ALIKE, lanes(candidates.weight), 0.0))
     view(scale.banks)[bank_of(slot)].weight[slot % WIDTH] += folded
-    store(young.weight, where(differences < _ALIKE, 0.0, lanes(young.weight)))
-    store(young.best_path, where(differences < _ALIKE, 0.0, lanes(young.best_path)))
+    store(candidates.weight, where(differences < _ALIKE, 0.0, lanes(candidates.weight)))
+    store(candidates.best_path, where(differences < _ALIKE, 0.0, lanes(candidates.best_path)))
 
 
 @outlined
 def merge(labels: Record, index: int, row: Record) -> None:
     """Merge the current regime with the one most like it, if they are alike enough."""
     scale = view(labels.scales)[index]
-    banks, book = view(scale.banks), scale.ledger
-    held, slot = view(book.regimes), book.current
+    banks, visits = view(scale.banks), scale.visits
+    held, slot = view(visits.regimes), visits.current
     other, difference = _most_alike(labels, scale, WIDTH + slot)
     if not difference < _ALIKE:
         return
@@ -191,10 +191,10 @@ def merge(labels: Record, index: int, row: Record) -> None:
         kept.best_path[lane], kept.start[lane] = retired.best_path[retired_lane], retired.start[retired_lane]
     retired.weight[retired_lane] = retired.best_path[retired_lane] = 0.0
     scale.leader = WIDTH + slot
-    witnesses.relabel(scale.partition, book, slot, held[other].witnesses)
-    ledger.catch_up(book, row.index, row.learning)
+    reservoir.relabel(scale.partition, visits, slot, held[other].members)
+    visit_statistics.catch_up(visits, row.index, row.learning)
     events.trace(labels, index, MERGE, slot, held[other].serial)
     retired_id, retired_name = held[other].id, held[other].name
-    ledger.merge(book, slot, other)
+    visit_statistics.merge(visits, slot, other)
     if is_shown:
         events.event(labels, row, MERGE, retired_id, retired_name)

@@ -1,7 +1,7 @@
 """Which scale to show. Each scores its merit less the objections to it, and "nothing here" scores 0."""
 
 from seenbefore._utils.compiler import inlined, outlined
-from seenbefore.kernel.labels import events, ledger, merits, signs, witnesses
+from seenbefore.kernel.labels import events, merits, reservoir, signs, visit_statistics
 from seenbefore.kernel.labels.signs import SIGN_COUNT, has_regimes
 from seenbefore.kernel.simd.memory import Record, Records, view
 from seenbefore.kernel.simd.spans import part
@@ -43,18 +43,18 @@ def _score(weights: Records, values: Records) -> float:
 @inlined
 def wait(scale: Record, row: Record) -> int:
     """Rows until a scale's signs can have moved: few just after one of its first changes."""
-    changes = ledger.changes(scale.ledger)
+    changes = visit_statistics.changes(scale.visits)
     if changes == 0:
         return _LONGEST_WAIT
-    return int(min((row.index - scale.ledger.visit_start) // 8 + (changes - 1) ** 2, _LONGEST_WAIT) + 1)
+    return int(min((row.index - scale.visits.visit_start) // 8 + (changes - 1) ** 2, _LONGEST_WAIT) + 1)
 
 
 @inlined
 def _is_behind(labels: Record, scale: Record, row: Record) -> bool:
     """Whether a scale may yet find the change last announced, and so announce it again."""
-    delay, shown = _USUAL_DELAY * scale.size, view(labels.scales)[labels.shown].ledger
-    is_recent = row.index - labels.announced_start < delay < row.index / (ledger.changes(shown) + 1)
-    return bool(is_recent and scale.ledger.visit_start + scale.size < labels.announced_start)
+    delay, shown = _USUAL_DELAY * scale.size, view(labels.scales)[labels.shown].visits
+    is_recent = row.index - labels.announced_start < delay < row.index / (visit_statistics.changes(shown) + 1)
+    return bool(is_recent and scale.visits.visit_start + scale.size < labels.announced_start)
 
 
 @inlined
@@ -62,7 +62,7 @@ def _says_the_same(labels: Record, scale: Record) -> bool:
     """Whether a coarser scale labels the rows as the one shown does, with about as many changes."""
     shown = view(labels.scales)[labels.shown]
     is_calmer = merits.changes(shown) > _CALMER * merits.changes(scale) + 1
-    agreement = witnesses.agreement(labels.witnesses, shown.partition, scale.partition)
+    agreement = reservoir.agreement(labels.reservoir, shown.partition, scale.partition)
     return bool(scale.size > shown.size and not is_calmer and agreement > _SAME)
 
 
@@ -98,7 +98,7 @@ def choose(labels: Record, row: Record) -> None:
     for index in range(1, len(scales)):
         soonest = min(soonest, wait(scales[index], row))
     labels.next_choice, shown = row.index + soonest, scales[labels.shown]
-    is_sure = labels.shown != NOTHING and ledger.count_names(shown.ledger) > 0
+    is_sure = labels.shown != NOTHING and visit_statistics.count_names(shown.visits) > 0
     is_held = labels.held_visits >= _HELD_VISITS and has_regimes(scales[SINGLE_ROWS]) and not is_sure
     if is_held and labels.shown != SINGLE_ROWS:
         events.show(labels, row, SINGLE_ROWS)
@@ -108,7 +108,7 @@ def choose(labels: Record, row: Record) -> None:
         if is_beaten and not (_is_behind(labels, scales[best], row) or _says_the_same(labels, scales[best])):
             events.show(labels, row, best)
         is_sure = current > MARGIN and not is_beaten
-    is_old = row.index >= SETTLING_ROWS and ledger.changes(shown.ledger) >= SETTLING_CHANGES
+    is_old = row.index >= SETTLING_ROWS and visit_statistics.changes(shown.visits) >= SETTLING_CHANGES
     if is_held or (is_sure and is_old):
         # The finer scales go on, to date its changes.
         labels.is_pinned, labels.running = True, labels.shown + 1

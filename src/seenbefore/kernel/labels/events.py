@@ -7,10 +7,10 @@ that they stand for, so that a move disturbs the live labels as little as it can
 import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
-from seenbefore.kernel.labels import ledger, moments
-from seenbefore.kernel.labels.ledger import MERGE, NEW, NONE, RESCALE, RETURN
+from seenbefore.kernel.labels import moments, visit_statistics
 from seenbefore.kernel.labels.records import summaries_of
 from seenbefore.kernel.labels.regimes import mean_of
+from seenbefore.kernel.labels.visit_statistics import MERGE, NEW, NONE, RESCALE, RETURN
 from seenbefore.kernel.simd.lanes import WIDTH, count_bits
 from seenbefore.kernel.simd.memory import Record, Records, view
 
@@ -29,28 +29,24 @@ def is_full(labels: Record) -> bool:
 
 @inlined
 def trace(labels: Record, index: int, kind: int, slot: int, other: int) -> None:
-    step, book = view(labels.change_log)[labels.change_log_length], view(labels.scales)[index].ledger
-    step.kind, step.scale, step.regime = kind, index, view(book.regimes)[slot].serial
-    step.other, step.start, step.detected = other, book.entered, book.counted
+    step, visits = view(labels.change_log)[labels.change_log_length], view(labels.scales)[index].visits
+    step.kind, step.scale, step.regime = kind, index, view(visits.regimes)[slot].serial
+    step.other, step.start, step.detected = other, visits.entered, visits.counted
     labels.change_log_length += 1
 
 
 @outlined
 def event(labels: Record, row: Record, kind: int, previous: int, previous_name: int) -> None:
     """Queue an event about the current regime."""
-    found, book = view(labels.events)[labels.waiting], view(labels.scales)[labels.shown].ledger
-    regime = view(book.regimes)[book.current]
+    found, visits = view(labels.events)[labels.waiting], view(labels.scales)[labels.shown].visits
+    regime = view(visits.regimes)[visits.current]
     found.kind, found.detected, found.scale = kind, row.index, labels.shown
-    found.start = row.index if kind in (MERGE, RESCALE) else book.visit_start
-    found.regime, found.name, found.previous, found.previous_name = (
-        regime.id,
-        regime.name,
-        previous,
-        previous_name,
-    )
-    found.visits, found.last_seen, found.nearest = book.earlier_visits, book.last_seen, NONE
+    found.start = row.index if kind in (MERGE, RESCALE) else visits.visit_start
+    found.regime, found.name = regime.id, regime.name
+    found.previous, found.previous_name = previous, previous_name
+    found.visits, found.last_seen, found.nearest = visits.earlier_visits, visits.last_seen, NONE
     found.usual_duration = regime.duration if regime.timed_visits else np.nan
-    found.usual_time, found.elapsed = ledger.times_of_visit(book, row)
+    found.usual_time, found.elapsed = visit_statistics.times_of_visit(visits, row)
     labels.waiting += 1
 
 
@@ -65,28 +61,29 @@ def _give_id(labels: Record, regime: Record) -> None:
 def change(labels: Record, row: Record, previous: int, previous_name: int) -> None:
     """Announce the shown scale's last change. A regime is new to the user until it has an id."""
     scale, found = view(labels.scales)[labels.shown], view(labels.events)[labels.waiting]
-    book, summaries, motions = scale.ledger, summaries_of(labels, scale), view(scale.motions)
-    regime = view(book.regimes)[book.current]
+    visits, summaries, levels = scale.visits, summaries_of(labels, scale), view(scale.levels)
+    regime = view(visits.regimes)[visits.current]
     kind = NEW if regime.id == NONE else RETURN
     _give_id(labels, regime)
     event(labels, row, kind, previous, previous_name)
-    found.nearest = previous if book.nearest == book.previous else ledger.id_of(book, book.nearest)
-    labels.announced_start = book.visit_start
-    for index in range(len(motions)):
-        move, motion = view(found.moves)[index], motions[index]
-        move.before, move.spread_before = motion.before, motion.spread_before
-        move.after, move.spread_after = moments.describe(scale, book.current, index)
-    for index in range(len(motions), len(summaries)):
-        shape_feature, summary = view(found.shape_features)[index - len(motions)], summaries[index]
-        shape_feature.before, shape_feature.after = summary.before, mean_of(summary, WIDTH + book.current)
+    is_previous = visits.nearest == visits.previous
+    found.nearest = previous if is_previous else visit_statistics.id_of(visits, visits.nearest)
+    labels.announced_start = visits.visit_start
+    for index in range(len(levels)):
+        move, level = view(found.moves)[index], levels[index]
+        move.before, move.spread_before = level.before, level.spread_before
+        move.after, move.spread_after = moments.describe(scale, visits.current, index)
+    for index in range(len(levels), len(summaries)):
+        shape_feature, summary = view(found.shape_features)[index - len(levels)], summaries[index]
+        shape_feature.before, shape_feature.after = summary.before, mean_of(summary, WIDTH + visits.current)
 
 
 @inlined
-def _most_shared(witnesses: int, regimes: Records, barred: int) -> int:
-    """The slot whose regime has the most of these witnesses, or the first that may be taken."""
+def _most_shared(members: int, regimes: Records, barred: int) -> int:
+    """The slot whose regime has the most of these sampled rows, or the first that may be taken."""
     best, most = NONE, -1
     for slot in range(len(regimes)):
-        shared = count_bits(witnesses & regimes[slot].witnesses)
+        shared = count_bits(members & regimes[slot].members)
         if regimes[slot].serial != NONE and slot != barred and shared > most:
             best, most = slot, shared
     return best
@@ -100,10 +97,8 @@ def _hand_over(old: Record, new: Record, is_news: bool) -> None:
         coming[slot].id = NONE
     for slot in range(len(leaving)):
         regime = leaving[slot]
-        heir = _most_shared(
-            regime.witnesses, coming, new.current if is_news and slot == old.current else NONE
-        )
-        is_mutual = heir != NONE and _most_shared(coming[heir].witnesses, leaving, NONE) == slot
+        heir = _most_shared(regime.members, coming, new.current if is_news and slot == old.current else NONE)
+        is_mutual = heir != NONE and _most_shared(coming[heir].members, leaving, NONE) == slot
         if regime.serial != NONE and is_mutual:
             coming[heir].id, coming[heir].name = regime.id, regime.name
         regime.id = regime.name = NONE
@@ -113,19 +108,19 @@ def _hand_over(old: Record, new: Record, is_news: bool) -> None:
 def show(labels: Record, row: Record, index: int) -> None:
     """Move to another scale. If its current visit began after the last one announced, that is announced."""
     leaving, scale = view(labels.scales)[labels.shown], view(labels.scales)[index]
-    book, regimes = scale.ledger, view(scale.ledger.regimes)
-    before = view(leaving.ledger.regimes)[leaving.ledger.current]
+    visits, regimes = scale.visits, view(scale.visits.regimes)
+    before = view(leaving.visits.regimes)[leaving.visits.current]
     previous, previous_name = before.id, before.name
     slack = max(scale.size, leaving.size) if labels.announced_start else 0
-    is_news = not book.visit_is_cut and book.visit_start > labels.announced_start + slack
-    _hand_over(leaving.ledger, book, is_news)
+    is_news = not visits.visit_is_cut and visits.visit_start > labels.announced_start + slack
+    _hand_over(leaving.visits, visits, is_news)
     labels.shown = index
-    book.visit_is_overdue |= leaving.ledger.visit_is_overdue and not is_news
+    visits.visit_is_overdue |= leaving.visits.visit_is_overdue and not is_news
     for slot in range(len(regimes)):
-        if regimes[slot].serial != NONE and not (is_news and slot == book.current):
+        if regimes[slot].serial != NONE and not (is_news and slot == visits.current):
             _give_id(labels, regimes[slot])
     # The first change of all says everything that there is to say.
-    is_first = book.founded - book.merges == 2 and book.earlier_visits == 0 and labels.announced_start == 0
+    is_first = visits.founded - visits.merges == 2 and visits.earlier_visits == labels.announced_start == 0
     if not (is_news and is_first):
         event(labels, row, RESCALE, previous, previous_name)
         if is_news:

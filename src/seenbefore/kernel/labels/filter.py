@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
-from seenbefore.kernel.labels import ledger, regimes
+from seenbefore.kernel.labels import regimes, visit_statistics
 from seenbefore.kernel.labels.records import in_use
 from seenbefore.kernel.simd import beam
 from seenbefore.kernel.simd.elementary import exp
@@ -37,17 +37,18 @@ def novelty(scale: Record) -> float:
 def _switch_rate(scale: Record) -> float:
     if scale.switch_rate == scale.switch_rate:
         return float(scale.switch_rate)
-    return float(min((ledger.changes(scale.ledger) + _FIRST_CHANGES) / (scale.blocks + _FIRST_BLOCKS), 0.5))
+    changes = visit_statistics.changes(scale.visits)
+    return float(min((changes + _FIRST_CHANGES) / (scale.blocks + _FIRST_BLOCKS), 0.5))
 
 
 @inlined
-def _chance_of_new(book: Record) -> float:
+def _chance_of_new(visits: Record) -> float:
     """Laplace's rule. A stream that keeps founding regimes is slow to be believed when it seems to return."""
-    return float(book.founded / (book.founded + book.returns + 1))
+    return float(visits.founded / (visits.founded + visits.returns + 1))
 
 
 @inlined
-def _arrive(bank: Record, start: int, stay: Lanes, arrival: Lanes) -> None:
+def transition(bank: Record, start: int, stay: Lanes, arrival: Lanes) -> None:
     """One step of the Markov chain."""
     staying = stay * lanes(bank.best_path)
     store(bank.weight, stay * lanes(bank.weight) + arrival)
@@ -57,15 +58,16 @@ def _arrive(bank: Record, start: int, stay: Lanes, arrival: Lanes) -> None:
 
 @inlined
 def _give_birth(labels: Record, scale: Record, row: Record, rate: float) -> None:
-    young = view(scale.banks)[0]
-    victim, heir = beam.nearest_in_age(lanes(young.weight), young.start, row.index)
-    if young.best_path[victim] > young.best_path[heir]:
+    candidates = view(scale.banks)[0]
+    victim, heir = beam.nearest_in_age(lanes(candidates.weight), candidates.start, row.index)
+    if candidates.best_path[victim] > candidates.best_path[heir]:
         victim, heir = heir, victim
     regimes.clear(labels, scale, victim)
     born = beam.only(victim)
-    store(young.weight, lanes(young.weight) + where(beam.only(heir), young.weight[victim], 0.0))
-    arrival = where(born, rate * _chance_of_new(scale.ledger), 0.0)
-    _arrive(young, scale.block_start, where(born, 0.0, 1 - rate), arrival)
+    inherited = where(beam.only(heir), candidates.weight[victim], 0.0)
+    store(candidates.weight, lanes(candidates.weight) + inherited)
+    arrival = where(born, rate * _chance_of_new(scale.visits), 0.0)
+    transition(candidates, scale.block_start, where(born, 0.0, 1 - rate), arrival)
 
 
 @inlined
@@ -107,12 +109,12 @@ def _learn(labels: Record, scale: Record, importance: float) -> None:
 
 @outlined
 def step(labels: Record, scale: Record, row: Record, importance: float) -> None:
-    banks, book, rate = in_use(scale), scale.ledger, _switch_rate(scale)
-    inflow = rate * (1 - _chance_of_new(book)) / max(book.held - 1, 1)
+    banks, visits, rate = in_use(scale), scale.visits, _switch_rate(scale)
+    inflow = rate * (1 - _chance_of_new(visits)) / max(visits.held - 1, 1)
     for index in range(1, len(banks)):
         weight = lanes(banks[index].weight)
         arrival = where(weight > 0.0, inflow * at_least(1.0 - weight, 0.0), 0.0)
-        _arrive(banks[index], scale.block_start, lanes(1 - rate), arrival)
+        transition(banks[index], scale.block_start, lanes(1 - rate), arrival)
     _give_birth(labels, scale, row, rate)
     tops = lanes(-np.inf)
     for index in range(len(banks)):

@@ -1,4 +1,4 @@
-"""Each channel's latest values, and the sums over them that describe its shape feature.
+"""Each channel's latest values, and the sums over them that give its shape features.
 
 For each lag k, take the step `x[t] - x[t-k]`, the step before it, and their difference, the bend.
 The size of bends is the roughness. Signs carry rhythm and waveform, and care nothing for units or tails.
@@ -8,6 +8,7 @@ import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.channels import SMALLEST_STEP, median
+from seenbefore.kernel.simd.fields import COUNT, FINITE, VALUE, Field
 from seenbefore.kernel.simd.lanes import (
     WIDTH,
     Lanes,
@@ -20,35 +21,37 @@ from seenbefore.kernel.simd.lanes import (
     total,
     where,
 )
-from seenbefore.kernel.simd.memory import ABREAST, LANES, Record, Records, array_of, record
-from seenbefore.kernel.simd.spans import abreast
+from seenbefore.kernel.simd.memory import LANES, SOA, Record, Records, array_of, record
+from seenbefore.kernel.simd.spans import vector_at
 
 LAGS = 6  # 1, 2, 4 and so on.
 PAST = 2**LAGS  # A bend reaches back two of the longest.
-CHUNK = 2 * WIDTH  # ShapeFeatures are summed for this many rows at once.
+CHUNK = 2 * WIDTH  # Shape features are summed for this many rows at once.
 NEIGHBOURS = 7  # A channel is compared with this many before it.
 # A channel is stuck after repeating for this many rows and this many blocks.
 _STUCK_ROWS, _STUCK_BLOCKS = 32, 4
 
+_SUM = Field(LANES, FINITE, restart=0)
 # A lane for each lag or, in the last two, for each neighbour.
-SHAPE_FEATURE = record(
-    count=LANES,
-    roughness=LANES,
-    rise=LANES,  # The sign of the step.
-    bend=LANES,  # The sign of the bend.
-    persistence=LANES,  # One where the step goes the way of the one before, and minus one where it turns.
-    pair_count=LANES,
-    concordance=LANES,  # The same for the steps of two channels, at a lag of one.
+SHAPE_SUMS = record(
+    count=_SUM,
+    roughness=_SUM,
+    rise=_SUM,  # The sign of the step.
+    bend=_SUM,  # The sign of the bend.
+    persistence=_SUM,  # One where the step goes the way of the one before, and minus one where it turns.
+    pair_count=_SUM,
+    concordance=_SUM,  # The same for the steps of two channels, at a lag of one.
 )
-SHAPE_FEATURES = array_of("shape_features", SHAPE_FEATURE)
+SHAPE_FEATURES = array_of("shape_features", SHAPE_SUMS)
 HISTORY = record(
-    values=(np.float64, PAST + CHUNK),  # The past, and then the chunk being filled. NaN where missing.
-    latest=ABREAST,  # The last two values that were not missing.
-    earlier=ABREAST,
-    median=ABREAST,  # Of the last three, which no lone spike moves.
-    seen=ABREAST,
-    repeats=ABREAST,  # Of the latest value.
-    smallest_step=ABREAST,  # Zero until it varies.
+    # The past, and then the chunk being filled. NaN where missing.
+    values=Field((np.float64, PAST + CHUNK), VALUE, first=np.nan, restart=np.nan),
+    latest=Field(SOA, VALUE),  # The last two values that were not missing.
+    earlier=Field(SOA, VALUE),
+    median=Field(SOA, VALUE),  # Of the last three, which no lone spike moves.
+    seen=Field(SOA, COUNT, restart=0),
+    repeats=Field(SOA, COUNT),  # Of the latest value.
+    smallest_step=Field(SOA, (0, 2 * VALUE[1])),  # Zero until it varies.
 )
 HISTORIES = array_of("histories", HISTORY)
 
@@ -78,7 +81,7 @@ def append(histories: Records, channels: Records, place: int, learning: bool) ->
         histories[index].values[PAST + place] = channels[index].value
     has_woken = False
     for first in range(0, len(channels), WIDTH):
-        has_woken |= _follow(abreast(histories, first), abreast(channels, first).value, learning)
+        has_woken |= _follow(vector_at(histories, first), vector_at(channels, first).value, learning)
     return has_woken
 
 
@@ -86,7 +89,7 @@ def append(histories: Records, channels: Records, place: int, learning: bool) ->
 def any_is_moving(histories: Records) -> bool:
     is_moving = False
     for first in range(0, len(histories), WIDTH):
-        eight = abreast(histories, first)
+        eight = vector_at(histories, first)
         is_moving |= any_lane((eight.seen > 0.0) & (eight.repeats < _STUCK_ROWS + 1))
     return is_moving
 
@@ -115,7 +118,7 @@ def _counted(values: Lanes, rows: int) -> Lanes:
 
 
 @inlined
-def _add_lag(history: Record, rows: int, lane: int, shape_feature: Record) -> None:
+def _add_lag(history: Record, rows: int, lane: int, sums: Record) -> None:
     count = roughness = rise = bend = persistence = lanes(0.0)
     lag = 1 << lane
     for first in range(0, CHUNK, WIDTH):
@@ -126,23 +129,23 @@ def _add_lag(history: Record, rows: int, lane: int, shape_feature: Record) -> No
         rise += counted * _sign(step)
         bend += counted * _sign(step - before)
         persistence += counted * _sign(step) * _sign(before)
-    shape_feature.count[lane] += total(count)
-    shape_feature.roughness[lane] += total(roughness)
-    shape_feature.rise[lane] += total(rise)
-    shape_feature.bend[lane] += total(bend)
-    shape_feature.persistence[lane] += total(persistence)
+    sums.count[lane] += total(count)
+    sums.roughness[lane] += total(roughness)
+    sums.rise[lane] += total(rise)
+    sums.bend[lane] += total(bend)
+    sums.persistence[lane] += total(persistence)
 
 
 @inlined
-def _add_pair(history: Record, other: Record, rows: int, lane: int, shape_feature: Record) -> None:
+def _add_pair(history: Record, other: Record, rows: int, lane: int, sums: Record) -> None:
     count = concordance = lanes(0.0)
     for first in range(0, CHUNK, WIDTH):
         step, other_step = _steps(history, PAST + first, 1), _steps(other, PAST + first, 1)
         counted = _counted(step + other_step, rows - first)
         count += counted
         concordance += counted * _sign(step) * _sign(other_step)
-    shape_feature.pair_count[lane] += total(count)
-    shape_feature.concordance[lane] += total(concordance)
+    sums.pair_count[lane] += total(count)
+    sums.concordance[lane] += total(concordance)
 
 
 @outlined
@@ -165,22 +168,22 @@ def shift(histories: Records, rows: int) -> None:
 
 
 @inlined
-def pool(shape_feature: Record, into: Record) -> None:
-    store(into.count, lanes(into.count) + lanes(shape_feature.count))
-    store(into.roughness, lanes(into.roughness) + lanes(shape_feature.roughness))
-    store(into.rise, lanes(into.rise) + lanes(shape_feature.rise))
-    store(into.bend, lanes(into.bend) + lanes(shape_feature.bend))
-    store(into.persistence, lanes(into.persistence) + lanes(shape_feature.persistence))
-    store(into.pair_count, lanes(into.pair_count) + lanes(shape_feature.pair_count))
-    store(into.concordance, lanes(into.concordance) + lanes(shape_feature.concordance))
+def pool(sums: Record, into: Record) -> None:
+    store(into.count, lanes(into.count) + lanes(sums.count))
+    store(into.roughness, lanes(into.roughness) + lanes(sums.roughness))
+    store(into.rise, lanes(into.rise) + lanes(sums.rise))
+    store(into.bend, lanes(into.bend) + lanes(sums.bend))
+    store(into.persistence, lanes(into.persistence) + lanes(sums.persistence))
+    store(into.pair_count, lanes(into.pair_count) + lanes(sums.pair_count))
+    store(into.concordance, lanes(into.concordance) + lanes(sums.concordance))
 
 
 @inlined
-def clear(shape_feature: Record) -> None:
-    store(shape_feature.count, 0.0)
-    store(shape_feature.roughness, 0.0)
-    store(shape_feature.rise, 0.0)
-    store(shape_feature.bend, 0.0)
-    store(shape_feature.persistence, 0.0)
-    store(shape_feature.pair_count, 0.0)
-    store(shape_feature.concordance, 0.0)
+def clear(sums: Record) -> None:
+    store(sums.count, 0.0)
+    store(sums.roughness, 0.0)
+    store(sums.rise, 0.0)
+    store(sums.bend, 0.0)
+    store(sums.persistence, 0.0)
+    store(sums.pair_count, 0.0)
+    store(sums.concordance, 0.0)

@@ -7,16 +7,16 @@ from seenbefore.kernel.labels import (
     choice,
     events,
     history,
-    ledger,
     merits,
     moments,
+    reservoir,
     resting,
-    witnesses,
+    visit_statistics,
 )
 from seenbefore.kernel.labels import filter as labelling
 from seenbefore.kernel.labels.filter import LEAST_FIT
-from seenbefore.kernel.labels.ledger import OVERDUE
 from seenbefore.kernel.labels.records import bank_of, probability, shape_features_of
+from seenbefore.kernel.labels.visit_statistics import OVERDUE
 from seenbefore.kernel.row import is_sampled
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.kernel.simd.memory import Record, view
@@ -28,21 +28,21 @@ _TUNING_PART, _LONGEST_UNTUNED = 32, 127
 
 
 @outlined
-def _witness(labels: Record, row: Record, witness: int) -> None:
-    samples, histories, scales = view(labels.witnesses.samples), view(labels.histories), view(labels.scales)
-    labels.witnesses.rows[witness] = row.index
+def _add_to_reservoir(labels: Record, row: Record, member: int) -> None:
+    samples, histories, scales = view(labels.reservoir.samples), view(labels.histories), view(labels.scales)
+    labels.reservoir.rows[member] = row.index
     for index in range(len(samples)):
         if histories[index].seen:
-            witnesses.replace(samples[index], witness, histories[index].latest)
+            reservoir.replace(samples[index], member, histories[index].latest)
     for index in range(len(scales)):
-        book = scales[index].ledger
-        if not view(book.regimes)[book.current].witnesses & (1 << witness):
-            witnesses.relabel(scales[index].partition, book, book.current, 1 << witness)
+        visits = scales[index].visits
+        if not view(visits.regimes)[visits.current].members & (1 << member):
+            reservoir.relabel(scales[index].partition, visits, visits.current, 1 << member)
 
 
 @inlined
 def _learn_rows(labels: Record, scale: Record, row: Record) -> None:
-    slot = scale.ledger.current
+    slot = scale.visits.current
     fits = view(scale.banks)[bank_of(slot)].fit[slot % WIDTH] > LEAST_FIT and probability(scale) > 0.5
     if fits and (is_sampled(scale.blocks) or moments.count(scale, slot) < _MATURE_ROWS):
         moments.learn(labels, scale, row, max(scale.size, 1))
@@ -67,10 +67,10 @@ def _take_in_full(labels: Record, index: int, row: Record, importance: float) ->
     if probability(scale) < changes.OVER:
         changes.confirm(labels, index, row)
         # What the user is being told is judged at once, so that a wrong choice raises few events.
-        is_watched = index == labels.shown and ledger.changes(scale.ledger) < choice.SETTLING_CHANGES
-        wait = 0 if is_watched else choice.wait(scale, row) - 1
+        is_shown = index == labels.shown and visit_statistics.changes(scale.visits) < choice.SETTLING_CHANGES
+        wait = 0 if is_shown else choice.wait(scale, row) - 1
         labels.next_choice = min(labels.next_choice, row.index + wait)
-    elif row.learning and is_due and scale.ledger.held > 1 and probability(scale) > 0.5:
+    elif row.learning and is_due and scale.visits.held > 1 and probability(scale) > 0.5:
         changes.merge(labels, index, row)
     resting.consider(labels, scale, is_due)
 
@@ -99,11 +99,13 @@ def _wake(labels: Record) -> None:
 
 @inlined
 def _follow_late_channels(labels: Record, row: Record) -> None:
-    samples, channels = view(labels.witnesses.samples), view(row.channels)
+    samples, channels = view(labels.reservoir.samples), view(row.channels)
+    labels.reservoir.is_complete = True
     for index in range(len(samples)):
         value = channels[index].value
-        is_wanted = witnesses.is_late(labels.witnesses, samples[index]) and value == value
-        if is_wanted and witnesses.stand_in(samples[index], value, row.index):
+        labels.reservoir.is_complete &= samples[index].count == reservoir.SIZE
+        is_wanted = reservoir.is_late(labels.reservoir, samples[index]) and value == value
+        if is_wanted and reservoir.stand_in(samples[index], value, row.index):
             _wake(labels)
 
 
@@ -153,10 +155,10 @@ def step(labels: Record, row: Record) -> None:
         _wake(labels)
     labels.chunk_rows += 1
     is_offered = row.learning and history.any_is_moving(histories)
-    witness = witnesses.draw(labels.witnesses) if is_offered else witnesses.NONE
-    if witness != witnesses.NONE:
-        _witness(labels, row, witness)
-    if row.learning:
+    member = reservoir.draw(labels.reservoir) if is_offered else reservoir.NONE
+    if member != reservoir.NONE:
+        _add_to_reservoir(labels, row, member)
+    if row.learning and not labels.reservoir.is_complete:
         _follow_late_channels(labels, row)
     _step_scales(labels, row)
     if row.learning and row.index >= labels.next_choice and not labels.is_pinned:
@@ -166,26 +168,26 @@ def step(labels: Record, row: Record) -> None:
 @inlined
 def step_again(labels: Record, row: Record) -> None:
     """Take once more a row whose value held."""
-    book = view(labels.scales)[0 if labels.is_pinned else choice.SINGLE_ROWS].ledger
-    before = ledger.changes(book)
+    visits = view(labels.scales)[0 if labels.is_pinned else choice.SINGLE_ROWS].visits
+    before = visit_statistics.changes(visits)
     step(labels, row)
-    labels.held_visits += not labels.is_pinned and ledger.changes(book) > before
+    labels.held_visits += not labels.is_pinned and visit_statistics.changes(visits) > before
 
 
 @inlined
 def stay(labels: Record, row: Record) -> tuple[int, float]:
     """The id of the regime shown for this row, and its probability."""
     scale = view(labels.scales)[labels.shown]
-    regime, chance = view(scale.ledger.regimes)[scale.ledger.current], probability(scale)
-    if chance > 0.5 and ledger.has_become_overdue(scale.ledger, row):
-        scale.ledger.visit_is_overdue = True
+    regime, chance = view(scale.visits.regimes)[scale.visits.current], probability(scale)
+    if chance > 0.5 and visit_statistics.has_become_overdue(scale.visits, row):
+        scale.visits.visit_is_overdue = True
         events.event(labels, row, OVERDUE, regime.id, regime.name)
     return regime.id, chance
 
 
 @inlined
 def count_rows(labels: Record, row: Record) -> None:
-    """Bring every ledger up to date, before the caller looks."""
+    """Bring every scale's visit statistics up to date, before the caller looks."""
     scales = view(labels.scales)
     for index in range(len(scales)):
-        ledger.catch_up(scales[index].ledger, row.index, row.learning)
+        visit_statistics.catch_up(scales[index].visits, row.index, row.learning)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
-from seenbefore.kernel.labels import ledger, regimes
+from seenbefore.kernel.labels import regimes, visit_statistics
 from seenbefore.kernel.labels.records import probability, summaries_of
 from seenbefore.kernel.labels.regimes import DEGREES
 from seenbefore.kernel.labels.summaries import LEVEL
@@ -30,7 +30,7 @@ def compare(labels: Record, scale: Record, importance: float) -> None:
             mean = regimes.mean_of(summary, scale.leader)
             guesses = where(lane_numbers() < _MEDIAN, lanes(summary.guesses), summary.centre)
             if summary.kind == LEVEL:
-                sample = view(labels.witnesses.samples)[index]
+                sample = view(labels.reservoir.samples)[index]
                 middles = sample.ordered[sample.count // 2] + sample.ordered[max(sample.count - 1, 0) // 2]
                 guesses = where(only(_MEDIAN), 0.5 * middles, guesses)
             error = summary.value - where(only(_REGIMES), mean if mean == mean else summary.centre, guesses)
@@ -47,7 +47,7 @@ def note_change(labels: Record, scale: Record) -> None:
     summaries, squares = summaries_of(labels, scale), 1.0
     for index in range(len(summaries)):
         summary = summaries[index]
-        gap = regimes.mean_of(summary, WIDTH + scale.ledger.current) - summary.before
+        gap = regimes.mean_of(summary, WIDTH + scale.visits.current) - summary.before
         if summary.weight and gap == gap:
             squares += summary.weight * min(gap * gap / summary.variance, _FARTHEST)
     scale.merits.contrast += math.log(squares)
@@ -56,7 +56,7 @@ def note_change(labels: Record, scale: Record) -> None:
 @inlined
 def changes(scale: Record) -> int:
     """Those that the merits are added over."""
-    return int(ledger.changes(scale.ledger) - scale.merits.missed_changes)
+    return int(visit_statistics.changes(scale.visits) - scale.merits.missed_changes)
 
 
 @inlined
@@ -70,7 +70,7 @@ def guess(labels: Record, scale: Record) -> None:
             guesses = lanes(summary.guesses)
             store(
                 summary.guesses,
-                guesses + (rates if summary.count > 1 else lanes(1.0)) * (summary.tamed - guesses),
+                guesses + (rates if summary.count > 1 else lanes(1.0)) * (summary.clipped - guesses),
             )
 
 

@@ -21,7 +21,7 @@ _SAMPLE = 21
 
 @inlined
 def _products(scale: Record, slot: int) -> Records:
-    size = len(view(scale.products)) // len(view(scale.ledger.regimes))
+    size = len(view(scale.products)) // len(view(scale.visits.regimes))
     return part(view(scale.products), slot * size, size)
 
 
@@ -50,7 +50,7 @@ def _learn_products(products: Records, channels: Records, rate: float) -> None:
 
 @inlined
 def _learn_row(labels: Record, scale: Record, row: Record, place: int) -> None:
-    slot, channels, histories = scale.ledger.current, view(row.channels), view(labels.histories)
+    slot, channels, histories = scale.visits.current, view(row.channels), view(labels.histories)
     moments, lane, fewest = _moments(scale, slot), slot % WIDTH, _HORIZON
     for index in range(len(channels)):
         term, channel, history = moments[index], channels[index], histories[index]

@@ -3,67 +3,78 @@
 import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
-from seenbefore.kernel.labels.history import HISTORIES, SHAPE_FEATURES
-from seenbefore.kernel.labels.ledger import LEDGER
-from seenbefore.kernel.labels.redundancy import REDUNDANCY
-from seenbefore.kernel.labels.summaries import MOTION, SUMMARY
-from seenbefore.kernel.labels.witnesses import PARTITION, WITNESSES
+from seenbefore.kernel.labels.history import CHUNK, HISTORIES, SHAPE_FEATURES
+from seenbefore.kernel.labels.reservoir import PARTITION, RESERVOIR
+from seenbefore.kernel.labels.summaries import LEVEL_STATISTICS, REDUNDANCY, SUMMARY
+from seenbefore.kernel.labels.visit_statistics import VISIT_STATISTICS
 from seenbefore.kernel.simd.beam import bank_number
+from seenbefore.kernel.simd.fields import (
+    ANY_WORD,
+    COUNT,
+    FINITE,
+    PROBABILITY,
+    VALUE,
+    VARIANCE,
+    Field,
+    flag,
+    real,
+    scratch,
+    setting,
+    whole,
+)
 from seenbefore.kernel.simd.lanes import WIDTH, Mask, lane_numbers
-from seenbefore.kernel.simd.memory import FLAG, LANES, Record, Records, array_of, record, view
+from seenbefore.kernel.simd.memory import LANES, Record, Records, array_of, record, view
 from seenbefore.kernel.simd.spans import part
-
-NUMBER = record(value=np.float64)
 
 # For one channel of eight regimes.
 MOMENTS = record(
-    level_variance=LANES,  # Of the blocks' levels, whose means are with the other summaries'.
-    count=LANES,  # These describe single rows.
-    mean=LANES,
-    variance=LANES,
+    level_variance=Field(LANES, VARIANCE),  # Of the blocks' levels, whose means are in the summaries.
+    count=Field(LANES, COUNT, "regimes.counts"),  # These describe single rows.
+    mean=Field(LANES, VALUE, "regimes.means"),
+    variance=Field(LANES, VARIANCE, "regimes.variances"),
 )
-# Bank 0 holds the candidates, and the others hold the regimes in the ledger's order.
+# Bank 0 holds the candidates, and the others hold the regimes in the order of their slots.
 BANK = record(
-    weight=LANES,  # Zero in an empty lane.
-    best_path=LANES,  # The weight of the best path to it, and the row where that path entered it.
-    start=LANES,
-    count=LANES,  # Blocks learned.
+    weight=Field(LANES, PROBABILITY),  # Zero in an empty lane.
+    best_path=Field(LANES, VARIANCE),  # The best path's weight, and the row where that path entered it.
+    start=Field(LANES, COUNT),
+    count=Field(LANES, COUNT, "regimes.blocks"),  # Blocks learned.
     fit=LANES,
-    moments=array_of("moments", MOMENTS),
+    moments=array_of("moments", MOMENTS, "channels"),
 )
 # How well a scale has done, which the choice among them goes by.
 MERITS = record(
-    losses=LANES,  # Of the regimes, and of rival predictions.
-    weight=np.float64,  # The summaries' weights, added over the blocks.
-    doubt=np.float64,  # The probability of not being in the current regime, likewise.
-    contrast=np.float64,  # Added over the changes: see `merits.note_change`.
-    missed_blocks=np.int64,  # These came before a rebuild, so they are in none of the sums.
-    missed_changes=np.int64,
+    losses=Field(LANES, FINITE),  # Of the regimes, and of rival predictions.
+    weight=real(VARIANCE),  # The summaries' weights, added over the blocks.
+    doubt=real(VARIANCE),  # The probability of not being in the current regime, likewise.
+    contrast=real(VARIANCE),  # Added over the changes: see `merits.note_change`.
+    missed_blocks=whole(COUNT),  # These came before a rebuild, so they are in none of the sums.
+    missed_changes=whole(COUNT),
 )
 SCALE = record(
     merits=MERITS,
     redundancy=REDUNDANCY,
-    banks=array_of("label_banks", BANK),
-    motions=array_of("motions", MOTION),
+    banks=array_of("label_banks", BANK, "regimes"),
+    levels=array_of("levels", LEVEL_STATISTICS, "levels"),
     # For each slot, the mean products of the channels' distances from their means: a lower triangle.
-    products=array_of("products", NUMBER),
-    ledger=LEDGER,
-    partition=PARTITION,
-    size=np.int64,  # Rows in a block. Zero in the scale that finds no regimes, and so has just one.
-    first_summary=np.int64,  # The levels come first, by channel.
-    summary_count=np.int64,
-    first_shape_feature=np.int64,
-    shape_feature_count=np.int64,
-    filled=np.int64,  # Rows in the block so far, and the first of them.
-    block_start=np.int64,
-    banks_in_use=np.int64,
-    leader=np.int64,  # The heaviest hypothesis, counted through the banks.
-    switch_rate=np.float64,  # For a block, if the user fixed it. Otherwise NaN.
-    untidiness=np.float64,
-    blocks=np.int64,
+    products=array_of("products", record(value=real(FINITE))),
+    visits=VISIT_STATISTICS,
+    partition=Field(PARTITION, ANY_WORD),
+    size=setting(np.int64),  # Rows in a block. Zero in the scale that finds no regimes, and so has just one.
+    first_summary=setting(np.int64),  # The levels come first, by channel.
+    summary_count=setting(np.int64),
+    first_shape_feature=setting(np.int64),
+    shape_feature_count=setting(np.int64),
+    filled=whole(COUNT, restart=0),  # Rows in the block so far, and the first of them.
+    block_start=whole(COUNT),
+    banks_in_use=whole(first=2),
+    leader=whole(COUNT),  # The heaviest hypothesis, counted through the banks.
+    switch_rate=setting(np.float64),  # For a block, if the user fixed it. Otherwise NaN.
+    overdispersion=real(VARIANCE),
+    blocks=whole(COUNT),
     next_tuning=np.int64,  # In blocks.
     # See `resting`.
-    is_resting=FLAG,
+    is_resting=flag(restart=0),
     awake=np.int64,
     distance_bound=np.float64,
     drift_bound=np.float64,
@@ -93,29 +104,29 @@ STEP = record(
 )
 LABELS = record(
     scales=array_of("scales", SCALE),
-    summaries=array_of("summaries", SUMMARY),
+    summaries=array_of("summaries", SUMMARY, "summaries"),
     shape_features=SHAPE_FEATURES,
     histories=HISTORIES,
-    witnesses=WITNESSES,
-    chunk_rows=np.int64,
-    neighbours=np.int64,
-    finest_with_shape=np.int64,
+    reservoir=RESERVOIR,
+    chunk_rows=whole((0, CHUNK - 1), restart=0),
+    neighbours=setting(np.int64),
+    finest_with_shape=setting(np.int64),
     running=np.int64,  # How many scales still take rows.
     # The choice of scale.
-    weights=array_of("sign_weights", NUMBER),
-    signs=array_of("signs", NUMBER),
-    shown=np.int64,
-    is_pinned=FLAG,
+    weights=array_of("sign_weights", record(value=setting(np.float64))),
+    signs=array_of("signs", record(value=np.float64)),
+    shown=whole(COUNT),
+    is_pinned=flag(),
     next_choice=np.int64,
-    held_visits=np.int64,  # Those that single rows found in a value that held.
+    held_visits=whole(COUNT),  # Those that single rows found in a value that held.
     # What the user has been told.
-    next_id=np.int64,
+    next_id=whole(COUNT, "next_id", first=1),
     announced_start=np.int64,
     # Waiting for the caller to collect them.
-    events=array_of("events", EVENT),
-    change_log=array_of("change_log", STEP),
-    waiting=np.int64,
-    change_log_length=np.int64,
+    events=scratch(array_of("events", EVENT)),
+    change_log=scratch(array_of("change_log", STEP)),
+    waiting=scratch(np.int64),
+    change_log_length=scratch(np.int64),
 )
 
 
@@ -142,23 +153,23 @@ def in_use(scale: Record) -> Records:
 
 @inlined
 def bank_of(slot: int) -> int:
-    """The bank that holds a slot of the ledger, in lane `slot % WIDTH`."""
+    """The bank that holds a regime's slot, in lane `slot % WIDTH`."""
     return 1 + bank_number(slot)
 
 
 @inlined
 def probability(scale: Record) -> float:
     """That of the current regime."""
-    current = scale.ledger.current
+    current = scale.visits.current
     return float(min(1.0, view(scale.banks)[bank_of(current)].weight[current % WIDTH]))
 
 
 @outlined
 def probability_of_parts(scale: Record) -> float:
     """That of all the slots with the current regime's id."""
-    regimes, found = view(scale.ledger.regimes), 0.0
+    regimes, found = view(scale.visits.regimes), 0.0
     for slot in range(len(regimes)):
-        if regimes[slot].id == regimes[scale.ledger.current].id:
+        if regimes[slot].id == regimes[scale.visits.current].id:
             found += view(scale.banks)[bank_of(slot)].weight[slot % WIDTH]
     return min(1.0, found)
 
@@ -167,4 +178,4 @@ def probability_of_parts(scale: Record) -> float:
 def reported_probability(labels: Record, chance: float) -> float:
     """`chance` is that of the shown scale's current slot."""
     scale = view(labels.scales)[labels.shown]
-    return probability_of_parts(scale) if view(scale.ledger.regimes)[scale.ledger.current].is_part else chance
+    return probability_of_parts(scale) if view(scale.visits.regimes)[scale.visits.current].is_part else chance

@@ -16,6 +16,7 @@ from seenbefore.kernel.simd.elementary import empty_product, log, log_product, t
 from seenbefore.kernel.simd.lanes import (
     WIDTH,
     Lanes,
+    any_lane,
     at_least,
     at_most,
     is_number,
@@ -48,27 +49,29 @@ _LATE, _LATE_BLOCKS, _SAMPLED_ROWS = 8.0, 2.0, 21
 
 
 @inlined
-def _far_deviation(motion: Record, mean: Lanes) -> Lanes:
-    return _FAR_DEVIATION * at_least(at_least(mean - motion.high, motion.low - mean), 0.0)
+def _far_deviation(level: Record, mean: Lanes) -> Lanes:
+    return _FAR_DEVIATION * at_least(at_least(mean - level.high, level.low - mean), 0.0)
 
 
 @inlined
-def _far_noise(motion: Record, mean: Lanes) -> Lanes:
-    return _far_deviation(motion, mean) * _far_deviation(motion, mean)
+def _far_noise(level: Record, mean: Lanes) -> Lanes:
+    return _far_deviation(level, mean) * _far_deviation(level, mean)
 
 
 @inlined
-def _level_variance(summary: Record, motion: Record, own: Lanes, count: Lanes) -> Lanes:
-    excess = at_least(own - summary.variance, (_LEAST_NOISE - 1) * motion.noise)
+def _level_variance(summary: Record, level: Record, own: Lanes, count: Lanes) -> Lanes:
+    excess = at_least(own - summary.variance, (_LEAST_NOISE - 1) * level.noise)
     return summary.variance + excess * (count / (count + _OWN_BLOCKS))
 
 
 @inlined
-def _most_rows(bank: Record) -> Lanes:
-    moments, most = view(bank.moments), lanes(0.0)
+def _most_rows(bank: Record) -> tuple[Lanes, bool]:
+    """Each regime's rows of its fullest channel, and whether a channel came late to any regime."""
+    moments, most, fewest = view(bank.moments), lanes(0.0), lanes(np.inf)
     for channel in range(len(moments)):
-        most = at_least(lanes(moments[channel].count), most)
-    return most
+        rows = lanes(moments[channel].count)
+        most, fewest = at_least(rows, most), at_most(rows, fewest)
+    return most, any_lane(_LATE * fewest < most)
 
 
 @inlined
@@ -82,20 +85,21 @@ def _blocks_with(scale: Record, bank: Record, channel: int, most_rows: Lanes) ->
 @outlined
 def score(labels: Record, scale: Record, bank_index: int) -> Lanes:
     """Each lane's Student-t fit to the block, up to a constant."""
-    summaries, motions, bank = summaries_of(labels, scale), view(scale.motions), view(scale.banks)[bank_index]
-    most_rows = _most_rows(bank)
+    summaries, levels, bank = summaries_of(labels, scale), view(scale.levels), view(scale.banks)[bank_index]
+    counts, (most_rows, has_late) = lanes(bank.count), _most_rows(bank)
     widths, tails, factors = empty_product(), empty_product(), 0
     for index in range(len(summaries)):
         summary = summaries[index]
         if not summary.weight or summary.value != summary.value:
             continue
         mean = lanes(view(summary.means)[bank_index].value)
-        counts = _blocks_with(scale, bank, summary.channel, most_rows)
+        if has_late:
+            counts = _blocks_with(scale, bank, summary.channel, most_rows)
         count, mean = where(is_number(mean), counts, 0.0), where(is_number(mean), mean, summary.centre)
         variance = lanes(summary.variance)
-        if index < len(motions):
-            motion, own = motions[index], lanes(view(bank.moments)[index].level_variance)
-            variance = _level_variance(summary, motion, own, counts) + _far_noise(motion, mean)
+        if index < len(levels):
+            level, own = levels[index], lanes(view(bank.moments)[index].level_variance)
+            variance = _level_variance(summary, level, own, counts) + _far_noise(level, mean)
         shrink = variance / (variance + count * summary.prior_variance)
         pull = within(shrink * (summary.centre - mean), _PULL * summary.deviation)
         error, variance = summary.value - mean - pull, variance + shrink * summary.prior_variance
@@ -110,23 +114,24 @@ def score(labels: Record, scale: Record, bank_index: int) -> Lanes:
 @outlined
 def learn(labels: Record, scale: Record, bank_index: int, weight: Lanes) -> None:
     """Learn the block, counted `weight` times."""
-    summaries, motions, bank = summaries_of(labels, scale), view(scale.motions), view(scale.banks)[bank_index]
+    summaries, levels, bank = summaries_of(labels, scale), view(scale.levels), view(scale.banks)[bank_index]
     count = at_most(lanes(bank.count) + weight, _HORIZON)
     store(bank.count, count)
-    most_rows = _most_rows(bank)
+    most_rows, has_late = _most_rows(bank)
+    rate, least = weight / at_least(count, 1e-300), lanes(0.0)
     for index in range(len(summaries)):
         summary = summaries[index]
         if summary.value != summary.value:
             continue
         means = view(summary.means)[bank_index].value
-        # A summary that came late has had fewer blocks than the regime, which begins it with one of its own.
-        blocks = _blocks_with(scale, bank, summary.channel, most_rows)
-        rate, least = weight / at_least(blocks, 1e-300), where(blocks < count, 0.5, 0.0)
+        if has_late:  # A late summary has had fewer blocks than the regime, which begins it with its own.
+            blocks = _blocks_with(scale, bank, summary.channel, most_rows)
+            rate, least = weight / at_least(blocks, 1e-300), where(blocks < count, 0.5, 0.0)
         share = at_most(at_least(rate, weight * (1 / max(summary.count, 1.0))), 1.0)
         mean = where(is_number(lanes(means)), lanes(means), where(weight > least, summary.value, np.nan))
         error, deviation = summary.value - mean, lanes(summary.deviation if summary.weight else np.inf)
-        if index < len(motions):
-            error = within(error, _CLIP * at_least(deviation, _far_deviation(motions[index], mean)))
+        if index < len(levels):
+            error = within(error, _CLIP * at_least(deviation, _far_deviation(levels[index], mean)))
             own = view(bank.moments)[index].level_variance
             learned = (1.0 - share) * (lanes(own) + share * error * error)
             store(own, where((weight > 0.0) & is_number(mean), learned, lanes(own)))
@@ -181,32 +186,34 @@ def _mean_evidence(gap: Lanes, uncertainty: Lanes, prior_variance: float) -> Lan
 @outlined
 def differences(labels: Record, scale: Record, hypothesis: int, bank_index: int) -> Lanes:
     """Roughly the log Bayes factor for one hypothesis differing from each lane of a bank."""
-    summaries, motions, banks = summaries_of(labels, scale), view(scale.motions), view(scale.banks)
+    summaries, levels, banks = summaries_of(labels, scale), view(scale.levels), view(scale.banks)
     one, lane, others = banks[hypothesis // WIDTH], hypothesis % WIDTH, banks[bank_index]
-    scarcity = 1.0 / (lanes(one.count[lane]) + 1e-9) + 1.0 / (lanes(others.count) + 1e-9)
-    own_rows, their_rows = _most_rows(one), _most_rows(others)
+    count, counts = lanes(one.count[lane]), lanes(others.count)
+    scarcity = 1.0 / (count + 1e-9) + 1.0 / (counts + 1e-9)
+    (own_rows, own_has_late), (their_rows, has_late) = _most_rows(one), _most_rows(others)
     evidence, strongest = lanes(0.0), lanes(0.0)
     for index in range(len(summaries)):
         summary = summaries[index]
         if not summary.weight:
             continue
         mean, means = lanes(mean_of(summary, hypothesis)), lanes(view(summary.means)[bank_index].value)
-        share = 1.0 if summary.kind == CONCORDANCE else motions[summary.channel].share
-        count = lanes(total(where(only(lane), _blocks_with(scale, one, summary.channel, own_rows), 0.0)))
-        counts = _blocks_with(scale, others, summary.channel, their_rows)
-        vagueness = (1.0 / (count + 1e-9) + 1.0 / (counts + 1e-9)) / share
-        variance, gain = lanes(summary.variance), lanes(0.0)
-        if index < len(motions):
-            motion, own = motions[index], lanes(view(one.moments)[index].level_variance[lane])
+        share = 1.0 if summary.kind == CONCORDANCE else levels[summary.channel].share
+        vagueness, variance, gain = scarcity / share, lanes(summary.variance), lanes(0.0)
+        if own_has_late or has_late:
+            count = lanes(total(where(only(lane), _blocks_with(scale, one, summary.channel, own_rows), 0.0)))
+            counts = _blocks_with(scale, others, summary.channel, their_rows)
+            vagueness = (1.0 / (count + 1e-9) + 1.0 / (counts + 1e-9)) / share
+        if index < len(levels):
+            level, own = levels[index], lanes(view(one.moments)[index].level_variance[lane])
             theirs = _level_variance(
-                summary, motion, lanes(view(others.moments)[index].level_variance), counts
+                summary, level, lanes(view(others.moments)[index].level_variance), counts
             )
-            contrast = log(_level_variance(summary, motion, own, count)) - log(theirs)
+            contrast = log(_level_variance(summary, level, own, count)) - log(theirs)
             gain = at_least(0.25 * contrast * contrast / vagueness - _VARIANCE_COST, 0.0)
-            variance += at_most(_far_noise(motion, mean), _far_noise(motion, means))
+            variance += at_most(_far_noise(level, mean), _far_noise(level, means))
             strongest = at_least(0.5 * (mean - means) * (mean - means) / (vagueness * variance), strongest)
         gain += _mean_evidence(mean - means, vagueness * variance, summary.prior_variance)
         evidence += where(is_number(mean - means), summary.weight / share * gain, 0.0)
     evidence = at_least(evidence, strongest - _LONE_COST - 2 * math.log(len(summaries)))
     # Where regimes are more than noise about a level, only the wide gaps between them are worth a name.
-    return evidence - scale.untidiness / scarcity
+    return evidence - scale.overdispersion / scarcity

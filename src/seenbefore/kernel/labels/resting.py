@@ -9,13 +9,13 @@ import math
 import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
-from seenbefore.kernel.labels import ledger, regimes
+from seenbefore.kernel.labels import regimes, visit_statistics
 from seenbefore.kernel.labels.records import are_inside, bank_of, in_use, probability, summaries_of
 from seenbefore.kernel.row import SAMPLING, is_sampled
 from seenbefore.kernel.simd.beam import only
 from seenbefore.kernel.simd.lanes import WIDTH, at_most, is_number, lanes, smallest, total, where
 from seenbefore.kernel.simd.memory import Record, view
-from seenbefore.kernel.simd.spans import abreast
+from seenbefore.kernel.simd.spans import vector_at
 
 # A regime is well known after this many blocks, and surely the current one at this probability.
 _MATURE, _SURE = 100.0, 0.98
@@ -34,7 +34,7 @@ def _bound(freedom: float) -> float:
 @inlined
 def _nearest_gap(labels: Record, scale: Record) -> float:
     """The squared distance from the current regime to the nearest other."""
-    banks, summaries, slot, nearest = in_use(scale), summaries_of(labels, scale), scale.ledger.current, np.inf
+    banks, summaries, slot, nearest = in_use(scale), summaries_of(labels, scale), scale.visits.current, np.inf
     for index in range(1, len(banks)):
         squares = lanes(0.0)
         for at in range(len(summaries)):
@@ -48,11 +48,11 @@ def _nearest_gap(labels: Record, scale: Record) -> float:
 @outlined
 def _begin(labels: Record, scale: Record) -> None:
     """Note what the current regime expects."""
-    summaries, motions, slot = summaries_of(labels, scale), view(scale.motions), scale.ledger.current
+    summaries, levels, slot = summaries_of(labels, scale), view(scale.levels), scale.visits.current
     moments, freedom = view(view(scale.banks)[bank_of(slot)].moments), 0.0
     for index in range(len(summaries)):
         summary, variance = summaries[index], summaries[index].variance
-        if index < len(motions):
+        if index < len(levels):
             variance = max(variance, moments[index].level_variance[slot % WIDTH])
         summary.expected, summary.drift = regimes.mean_of(summary, WIDTH + slot), 0.0
         summary.precision = summary.weight / variance if summary.weight else 0.0
@@ -64,10 +64,10 @@ def _begin(labels: Record, scale: Record) -> None:
 @inlined
 def consider(labels: Record, scale: Record, is_tuned: bool) -> None:
     """After a block taken in full: may the next be skipped?"""
-    slot = scale.ledger.current
+    slot = scale.visits.current
     is_sure = probability(scale) > _SURE and view(scale.banks)[bank_of(slot)].count[slot % WIDTH] > _MATURE
     # Short visits are dated badly from rest.
-    is_sure &= scale.blocks > _MATURE * ledger.changes(scale.ledger)
+    is_sure &= scale.blocks > _MATURE * visit_statistics.changes(scale.visits)
     scale.awake = max(scale.awake - 1, 0)
     was_resting, scale.is_resting = scale.is_resting, is_sure and scale.awake == 0
     if scale.is_resting and (is_tuned or not was_resting):
@@ -81,7 +81,7 @@ def importance(labels: Record, scale: Record) -> float:
         return 1.0
     summaries, distance, drift = summaries_of(labels, scale), lanes(0.0), lanes(0.0)
     for first in range(0, len(summaries), WIDTH):
-        eight = abreast(summaries, first)
+        eight = vector_at(summaries, first)
         error = eight.value - eight.expected
         counts = are_inside(summaries, first) & is_number(error)
         eight.drift = where(counts, _DRIFT_KEEP * eight.drift + error, eight.drift)

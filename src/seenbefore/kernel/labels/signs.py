@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
-from seenbefore.kernel.labels import ledger, merits, regimes, witnesses
-from seenbefore.kernel.labels.ledger import NONE
+from seenbefore.kernel.labels import merits, regimes, reservoir, visit_statistics
 from seenbefore.kernel.labels.records import summaries_of
 from seenbefore.kernel.labels.summaries import noise_of
+from seenbefore.kernel.labels.visit_statistics import NONE
 from seenbefore.kernel.simd.elementary import clip
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.kernel.simd.memory import Record, Records, view
@@ -29,7 +29,7 @@ _TINY, _HUGE = 1e-3, 1e3
 
 @inlined
 def has_regimes(scale: Record) -> bool:
-    return bool(scale.ledger.founded - scale.ledger.merges > 1)
+    return bool(scale.visits.founded - scale.visits.merges > 1)
 
 
 @inlined
@@ -48,20 +48,20 @@ def _of_prediction(scale: Record) -> tuple[float, ...]:
 @inlined
 def _of_visits(scale: Record, row: Record) -> tuple[float, ...]:
     """The usual visit is that of a row taken at random, and dominance the chance that two share a regime."""
-    book, held = scale.ledger, ledger.slots_in_use(scale.ledger)
-    rows, squares, usual, visits = 1e-9, 0.0, 0.0, ledger.changes(book) + 1
+    visits, held = scale.visits, visit_statistics.slots_in_use(scale.visits)
+    rows, squares, usual, count = 1e-9, 0.0, 0.0, visit_statistics.changes(visits) + 1
     for slot in range(len(held)):
         if held[slot].serial != NONE:
             own = float(held[slot].rows)
             rows, squares = rows + own, squares + own * own
             usual += own * math.log1p((own + 1) / (max(held[slot].visits, 1) * scale.size))
     return (
-        math.log(max(scale.blocks, 1) / visits),
+        math.log(max(scale.blocks, 1) / count),
         usual / rows,
-        math.log(2 + (row.index - book.visit_start) / scale.size),
-        math.log(book.founded - book.merges),
-        math.log1p(book.merges),
-        book.returns / visits,
+        math.log(2 + (row.index - visits.visit_start) / scale.size),
+        math.log(visits.founded - visits.merges),
+        math.log1p(visits.merges),
+        visits.returns / count,
         squares / (rows * rows),
     )
 
@@ -92,17 +92,17 @@ def _of_regimes(summaries: Records, held: Records) -> tuple[float, ...]:
 
 
 @inlined
-def _of_levels(summaries: Records, motions: Records) -> tuple[float, ...]:
+def _of_levels(summaries: Records, levels: Records) -> tuple[float, ...]:
     """Persistence is von Neumann's test, which independent values of any distribution pass."""
     weights, persistence, share, jumps = 1e-12, -np.inf, 0.0, 0.0
-    for index in range(len(motions)):
-        summary, motion = summaries[index], motions[index]
+    for index in range(len(levels)):
+        summary, level = summaries[index], levels[index]
         if summary.weight:
             tiny = _TINY * summary.variance
-            correlation = 1 - (motion.squared_step + tiny) / (2 * summary.spread + tiny)
+            correlation = 1 - (level.squared_step + tiny) / (2 * summary.spread + tiny)
             persistence = max(persistence, max(correlation, -1.0) * math.sqrt(summary.count))
-            jumps += summary.weight * math.log((motion.squared_step + tiny) / (2 * noise_of(summary) + tiny))
-            weights, share = weights + summary.weight, max(share, motion.share)
+            jumps += summary.weight * math.log((level.squared_step + tiny) / (2 * noise_of(summary) + tiny))
+            weights, share = weights + summary.weight, max(share, level.share)
     return math.asinh(persistence) if share else 0.0, share, jumps / weights
 
 
@@ -122,8 +122,8 @@ def _of_others(labels: Record, index: int) -> tuple[float, ...]:
     for other in range(len(scales)):
         if other != index and has_regimes(scales[other]):
             others += 1
-            agreement += witnesses.agreement(
-                labels.witnesses, scales[index].partition, scales[other].partition
+            agreement += reservoir.agreement(
+                labels.reservoir, scales[index].partition, scales[other].partition
             )
     return others, agreement
 
@@ -132,12 +132,13 @@ def _of_others(labels: Record, index: int) -> tuple[float, ...]:
 def read(labels: Record, index: int, row: Record, signs: Records) -> None:
     scale = view(labels.scales)[index]
     summaries = summaries_of(labels, scale)
-    ledger.catch_up(scale.ledger, row.index, row.learning)  # Or the signs would depend on where calls end.
+    # Or the signs would depend on where calls end.
+    visit_statistics.catch_up(scale.visits, row.index, row.learning)
     values = (
         _of_prediction(scale)
         + _of_visits(scale, row)
-        + _of_regimes(summaries, ledger.slots_in_use(scale.ledger))
-        + _of_levels(summaries, view(scale.motions))
+        + _of_regimes(summaries, visit_statistics.slots_in_use(scale.visits))
+        + _of_levels(summaries, view(scale.levels))
         + _of_scale(scale)
         + _of_others(labels, index)
     )

@@ -11,7 +11,8 @@ import numpy as np
 from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.labels.history import CHUNK
 from seenbefore.kernel.simd.elementary import clip
-from seenbefore.kernel.simd.memory import ABREAST, LANES, Record, array_of, record
+from seenbefore.kernel.simd.fields import COUNT, FINITE, PROBABILITY, VALUE, VARIANCE, Field, real, setting
+from seenbefore.kernel.simd.memory import LANES, SOA, Record, array_of, record
 
 LEVEL, ROUGHNESS, RISE, BEND, PERSISTENCE, CONCORDANCE = range(6)
 
@@ -35,55 +36,67 @@ _WANDER_BLOCKS = 20.0
 _WHITE = 1.4
 # Bends at neighbouring lags are about as large, so their sizes repeat each other.
 _ROUGHNESS_WEIGHT = 0.5
+# The summaries begin as independent, as surely as if these blocks had shown it.
+_FIRST_BLOCKS = 4.0
+# Changes and heavy tails make the lengths uneven too, so the count errs low by about this factor.
+_ALLOWANCE = 1.5
 
 SUMMARY = record(
-    guesses=LANES,  # Rival predictions of it. See `merits`.
-    means=array_of("means", record(value=LANES)),  # For each bank. NaN in a lane that has seen no value.
-    kind=np.int64,
-    channel=np.int64,
-    lane=np.int64,  # Of its shape feature.
-    value=ABREAST,  # The current block's. NaN when missing.
-    count=np.float64,
-    centre=np.float64,
-    spread=np.float64,  # The variance about the centre.
-    tamed=ABREAST,  # The value, cut down if it is far out. Then those of the last two blocks.
-    latest=ABREAST,
-    earlier=ABREAST,
-    step=np.float64,  # The mean size of a clipped step.
+    guesses=Field(LANES, VALUE),  # Rival predictions of it. See `merits`.
+    means=array_of("means", record(value=Field(LANES, VALUE, first=np.nan))),  # By bank. NaN for none.
+    kind=setting(np.int64),
+    channel=setting(np.int64),
+    lane=setting(np.int64),  # Of its shape feature.
+    value=SOA,  # The current block's. NaN when missing.
+    count=real(COUNT, "summaries.count"),
+    centre=real(VALUE, "summaries.mean"),
+    spread=real(VARIANCE, "summaries.variance"),  # The variance about the centre.
+    clipped=SOA,  # The value, cut down if it is far out. Then those of the last two blocks.
+    latest=Field(SOA, VALUE),
+    earlier=Field(SOA, VALUE),
+    step=real(VARIANCE, "summaries.step"),  # The mean size of a clipped step.
     # Set by `tune`.
-    longest_step=np.float64,
-    variance=np.float64,  # About a regime's mean.
-    deviation=np.float64,  # Its root.
-    prior_variance=np.float64,  # Of regimes' means.
-    weight=np.float64,  # How much its evidence counts. Zero until it can be judged.
+    longest_step=real((0, np.inf), first=np.inf),
+    variance=real(VARIANCE),  # About a regime's mean.
+    deviation=real(VARIANCE),  # Its root.
+    prior_variance=real(VARIANCE),  # Of regimes' means.
+    weight=real((0, 100)),  # How much its evidence counts. Zero until it can be judged.
     # See `resting`.
-    expected=ABREAST,
-    precision=ABREAST,
-    drift=ABREAST,
+    expected=SOA,
+    precision=SOA,
+    drift=SOA,
     before=np.float64,  # The mean of the regime that ended at the scale's last change.
 )
 # What a level has beside that. Only a level can drift, or take values of any size.
-MOTION = record(
-    total=np.float64,  # Of the block so far, and the rows behind it.
-    rows=np.float64,
-    double_step=np.float64,  # As `step`, over two blocks.
-    squared_step=np.float64,
-    jump=np.float64,  # The largest squared step, which fades as the spread that it made does.
-    within=np.float64,  # The variance inside regimes.
+LEVEL_STATISTICS = record(
+    total=real(FINITE, restart=0),  # Of the block so far, and the rows behind it.
+    rows=real(COUNT, restart=0),
+    double_step=real(VARIANCE, "levels.double_step"),  # As `step`, over two blocks.
+    squared_step=real(VARIANCE, "levels.squared_step"),
+    jump=real(FINITE, "levels.jump"),  # The largest squared step, which fades as its spread does.
+    within=real(VARIANCE, "levels.within"),  # The variance inside regimes.
     # Set by `tune`.
-    noise=np.float64,
-    low=np.float64,
-    high=np.float64,
-    share=np.float64,  # The part of a block that is news, and not drift.
+    noise=real(VARIANCE),
+    low=real(VALUE),
+    high=real(VALUE),
+    share=real(PROBABILITY),  # The part of a block that is news, and not drift.
     before=np.float64,  # The mean and standard deviation of the rows of the regime that last ended.
     spread_before=np.float64,
+)
+# How many independent things a scale's summaries say. Copies of one channel say one.
+REDUNDANCY = record(
+    latest=real(VARIANCE),  # The squared lengths of the last two steps.
+    earlier=real(VARIANCE),
+    imbalance=real(VARIANCE),  # Added over the blocks.
+    blocks=real(VARIANCE),
+    discount=real(PROBABILITY),  # What every summary's weight is multiplied by.
 )
 
 
 @inlined
 def learn(summary: Record, importance: float) -> float:
     """Returns the weighted square of the step from the last block, in standard deviations."""
-    value = summary.tamed
+    value = summary.clipped
     if summary.count == 0:
         summary.centre = summary.latest = value
     summary.count = min(summary.count + importance, _HORIZON)
@@ -96,26 +109,26 @@ def learn(summary: Record, importance: float) -> float:
 
 
 @inlined
-def learn_level(summary: Record, motion: Record, within: float, importance: float) -> None:
+def learn_level(summary: Record, level: Record, within: float, importance: float) -> None:
     """Call it after `learn`. `within` is the current regime's variance."""
-    rate, square = importance / max(summary.count - 1, importance), (summary.tamed - summary.latest) ** 2
-    motion.squared_step += rate * (square - motion.squared_step)
-    motion.jump = max((1 - rate) * motion.jump, square)
-    motion.within += rate * (min(within, summary.spread) - motion.within)
+    rate, square = importance / max(summary.count - 1, importance), (summary.clipped - summary.latest) ** 2
+    level.squared_step += rate * (square - level.squared_step)
+    level.jump = max((1 - rate) * level.jump, square)
+    level.within += rate * (min(within, summary.spread) - level.within)
     if summary.count > 2:
-        step = min(abs(summary.tamed - summary.earlier), summary.longest_step)
-        motion.double_step += importance / max(summary.count - 2, importance) * (step - motion.double_step)
+        step = min(abs(summary.clipped - summary.earlier), summary.longest_step)
+        level.double_step += importance / max(summary.count - 2, importance) * (step - level.double_step)
 
 
 @inlined
-def confine(summary: Record, motion: Record, low: float, high: float) -> None:
+def confine(summary: Record, level: Record, low: float, high: float) -> None:
     """Undo what a wild value did before the channel's range was known."""
     width = high - low
     summary.centre, summary.latest = clip(summary.centre, low, high), clip(summary.latest, low, high)
     summary.spread, summary.step = min(summary.spread, 0.5 * width * width), min(summary.step, width)
-    motion.squared_step = min(motion.squared_step, width * width)
-    motion.jump, motion.double_step = min(motion.jump, width * width), min(motion.double_step, width)
-    motion.within = min(motion.within, summary.spread)
+    level.squared_step = min(level.squared_step, width * width)
+    level.jump, level.double_step = min(level.jump, width * width), min(level.double_step, width)
+    level.within = min(level.within, summary.spread)
 
 
 @inlined
@@ -141,7 +154,7 @@ def _set_variances(summary: Record, noise: float, rounding: float, wander: float
 
 @inlined
 def tune_shape_feature(summary: Record, size: int, share: float) -> None:
-    """`share` is its level's: a channel that drifts founds no regime by its shape feature either."""
+    """`share` is its level's: a channel that drifts founds no regime by its shape either."""
     rounding = 0.1 / size if summary.kind == ROUGHNESS else 1 / size**2
     _set_variances(summary, noise_of(summary), rounding, 0.0, 1.0)
     weight = 1.0 if summary.kind == CONCORDANCE else share
@@ -150,28 +163,29 @@ def tune_shape_feature(summary: Record, size: int, share: float) -> None:
 
 
 @inlined
-def _wander(summary: Record, motion: Record, floor: float) -> float:
+def _wander(summary: Record, level: Record, floor: float) -> float:
     """From zero to one: how far a level is a random walk, whose steps are all of a size and add up."""
     tiny = 1e-3 * floor  # Of two steps that are both next to nothing, neither is the larger.
-    growth = clip((motion.double_step**2 + tiny) / (summary.step**2 + tiny) - 1, 0.0, 1.0)
-    evenness = min(1.0, 2 * noise_of(summary) / (motion.squared_step + 1e-300))
+    growth = clip((level.double_step**2 + tiny) / (summary.step**2 + tiny) - 1, 0.0, 1.0)
+    evenness = min(1.0, 2 * noise_of(summary) / (level.squared_step + 1e-300))
     return float(growth * evenness**2 * summary.count / (summary.count + _WANDER_BLOCKS))
 
 
 @inlined
-def tune_level(summary: Record, motion: Record, grain: float, size: int, known_noise: float) -> None:
+def tune_level(summary: Record, level: Record, resolution: float, size: int, known_noise: float) -> None:
     """Regimes show as jumps. A level that wanders, or moves by small steps only, counts little."""
-    if grain == 0 or summary.count < 2:
+    if resolution == 0 or summary.count < 2:
         summary.weight = 0.0
         return
-    rounding = grain * grain / (12 * size) + _LEFT_OVER * (motion.high - motion.low) ** 2 * (size >= CHUNK)
-    wander = _wander(summary, motion, _floor(summary, rounding))
-    plainness = min(motion.jump / (_PLAIN_JUMP * summary.spread), 1e9) ** 4 if summary.spread else 1e36
-    motion.share = (1 - wander) * plainness / (1 + plainness) + 1e-9
-    # Counts and flags move by whole grains, so their noise is more than their mean step suggests.
-    motion.noise = known_noise / size or max(noise_of(summary), 0.5 * summary.step * grain / size)
-    _set_variances(summary, motion.noise, rounding, wander, motion.share)
-    summary.weight = motion.share
+    left_over = _LEFT_OVER * (level.high - level.low) ** 2 * (size >= CHUNK)
+    rounding = resolution * resolution / (12 * size) + left_over
+    wander = _wander(summary, level, _floor(summary, rounding))
+    plainness = min(level.jump / (_PLAIN_JUMP * summary.spread), 1e9) ** 4 if summary.spread else 1e36
+    level.share = (1 - wander) * plainness / (1 + plainness) + 1e-9
+    # Counts and flags move by whole units, so their noise is more than their mean step suggests.
+    level.noise = known_noise / size or max(noise_of(summary), 0.5 * summary.step * resolution / size)
+    _set_variances(summary, level.noise, rounding, wander, level.share)
+    summary.weight = level.share
 
 
 @inlined
@@ -182,7 +196,29 @@ def tune_among(summary: Record, discount: float, total_weight: float) -> None:
 
 
 @inlined
-def untidiness(summary: Record, motion: Record) -> float:
+def overdispersion(summary: Record, level: Record) -> float:
     """The variance between regimes, over that within them, as far as the regimes are more than noise."""
-    excess = max(0.0, 1 - _WHITE * motion.noise / (motion.within + 1e-300))
-    return float(summary.weight * excess * max(summary.spread - motion.noise, 0.0) / summary.variance)
+    excess = max(0.0, 1 - _WHITE * level.noise / (level.within + 1e-300))
+    return float(summary.weight * excess * max(summary.spread - level.noise, 0.0) / summary.variance)
+
+
+@inlined
+def learn_redundancy(redundancy: Record, square: float, importance: float) -> None:
+    """Steps two apart are compared, as they share no block."""
+    square = square / redundancy.discount if square else 0.0
+    if square and redundancy.earlier:
+        redundancy.imbalance += importance * abs(square - redundancy.earlier) / (square + redundancy.earlier)
+        redundancy.blocks += importance
+    redundancy.earlier, redundancy.latest = redundancy.latest, square
+
+
+@inlined
+def independent_share(redundancy: Record, claimed: float) -> float:
+    """The part of `claimed` summaries that are independent.
+
+    If the squared length of a step between blocks is a sum of k independent squares, two such lengths a and b
+    have a mean |a - b| / (a + b) near sqrt(2 / (pi (k + 1/2))), whatever the noise's size.
+    """
+    expected = math.sqrt(2 / (math.pi * (claimed + 0.5)))
+    imbalance = (redundancy.imbalance + _FIRST_BLOCKS * expected) / (redundancy.blocks + _FIRST_BLOCKS)
+    return min(_ALLOWANCE * max(2 / (math.pi * imbalance**2) - 0.5, 1.0) / claimed, 1.0)

@@ -2,9 +2,8 @@
 
 import math
 
-import numpy as np
-
 from seenbefore._utils.compiler import inlined
+from seenbefore.kernel.simd.fields import COUNT, SQUARED_COUNT, VARIANCE, real, whole
 from seenbefore.kernel.simd.memory import Record, record
 
 # Real lengths drift with the load and the weather, so older visits fade, and all count as at most this many.
@@ -15,7 +14,11 @@ _LEAST_VISITS, _CLIP, _LEAST_REACH = 4, 3.0, 0.1
 _VISITS_A_PIECE = 8
 
 TYPICAL = record(
-    visits=np.int64, rows=np.float64, rows_variance=np.float64, time=np.float64, time_variance=np.float64
+    visits=whole(COUNT, "regimes.typical_visits"),
+    rows=real(COUNT, "regimes.typical_rows"),
+    rows_variance=real(SQUARED_COUNT, "regimes.typical_rows_variance"),
+    time=real(VARIANCE, "regimes.typical_time"),
+    time_variance=real(VARIANCE, "regimes.typical_time_variance"),
 )
 
 
@@ -26,7 +29,7 @@ def pooled(mean: float, variance: float, share: float, other: float, spread: flo
 
 
 @inlined
-def _tamed(length: float, visits: int, mean: float, variance: float) -> float:
+def _clipped(length: float, visits: int, mean: float, variance: float) -> float:
     if visits < _LEAST_VISITS or mean == 0:
         return length
     reach = max(_CLIP * math.sqrt(variance) * (1 + 2 / min(visits, HORIZON)), _LEAST_REACH * mean)
@@ -41,8 +44,8 @@ def _add(typical: Record, share: float, rows: tuple[float, float], time: tuple[f
 
 @inlined
 def learn(typical: Record, rows: float, time: float) -> None:
-    rows = _tamed(rows, typical.visits, typical.rows, typical.rows_variance)
-    time = _tamed(time, typical.visits, typical.time, typical.time_variance)
+    rows = _clipped(rows, typical.visits, typical.rows, typical.rows_variance)
+    time = _clipped(time, typical.visits, typical.time, typical.time_variance)
     typical.visits += 1
     _add(typical, 1 / min(typical.visits, HORIZON), (rows, 0.0), (time, 0.0))
 

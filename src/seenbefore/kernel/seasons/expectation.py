@@ -1,8 +1,8 @@
-"""Each channel's seasonal expectation for a row, and the cue that the density takes from it.
+"""Each channel's seasonal expectation for a row, and the seasonal regressor that the density takes from it.
 
-The cue is the expectation, plus as much of the last row's departure from its own as usually persists.
-The expectation is NaN until the seasons have been seen to help that channel. The cue is NaN unless it also
-beats the last value, which it does not where rows are close and smooth.
+The regressor is the expectation, plus as much of the last row's departure from its own as usually persists.
+The expectation is NaN until the seasons have been seen to help that channel. The regressor is NaN unless it
+also beats the last value, which it does not where rows are close and smooth.
 """
 
 import math
@@ -17,7 +17,18 @@ from seenbefore.kernel.seasons import profiles, seasonal_history
 from seenbefore.kernel.seasons.profiles import CELLS, LEAD, PROFILE
 from seenbefore.kernel.seasons.seasonal_history import SEASONAL_HISTORY
 from seenbefore.kernel.simd.elementary import clip
-from seenbefore.kernel.simd.memory import FLAG, Record, array_of, record, view
+from seenbefore.kernel.simd.fields import (
+    COUNT,
+    FINITE,
+    PROBABILITY,
+    VALUE,
+    VARIANCE,
+    flag,
+    real,
+    setting,
+    whole,
+)
+from seenbefore.kernel.simd.memory import Record, array_of, record, view
 
 MOST_STRIDE = 32  # Every stride up to this divides a season's slots.
 # Seasons are judged on moves away from the mean of a few slots, so that a drifting level hides nothing.
@@ -25,42 +36,42 @@ _RECENT_RATE, _REACH = 1 / 8, 5.0
 _HORIZON = 1000.0
 # The correlation of those moves with the expected ones, in standard errors, to start and to stop.
 _PROVEN, _DISPROVEN = 4.0, 2.0
-# A cue must miss by less than the last value does, at first by about this many standard errors.
+# A regressor must miss by less than the last value does, at first by about this many standard errors.
 _BETTER = 1.5
 _STRIDE_INTERVAL = 32
 
 FIT = record(
-    helps=FLAG,
+    helps=flag("seasons.helps"),
     # The rows of the open slot.
-    total=np.float64,
-    rows=np.float64,
+    total=real(FINITE),
+    rows=real(COUNT),
     # The moves of the slots' means, and of what was expected of them.
-    slots=np.float64,
-    recent=np.float64,
-    scatter=np.float64,
-    expected_scatter=np.float64,
-    agreement=np.float64,
+    slots=real(COUNT, "seasons.slots"),
+    recent=real(VALUE),
+    scatter=real(VARIANCE, "seasons.scatter"),
+    expected_scatter=real(VARIANCE, "seasons.expected_scatter"),
+    agreement=real(FINITE, "seasons.agreement"),
     # The departures of rows from their expectations.
-    departure=np.float64,
-    departure_scatter=np.float64,
-    departure_agreement=np.float64,
-    persistence=np.float64,
-    # How far the cues and the last values have missed.
-    is_cued=FLAG,
-    cues=np.float64,
-    cue_misses=np.float64,
-    plain_misses=np.float64,
+    departure=real(FINITE, "seasons.departure", restart=0),
+    departure_scatter=real(VARIANCE),
+    departure_agreement=real(FINITE),
+    persistence=real(PROBABILITY, "seasons.persistence"),
+    # The absolute errors of the regressor and of the last value, over so many trials.
+    has_regressor=flag("seasons.is_cued"),
+    trials=real(COUNT, "seasons.cues"),
+    regressor_errors=real(VARIANCE, "seasons.cue_misses"),
+    naive_errors=real(VARIANCE, "seasons.plain_misses"),
 )
 SEASONS = record(
-    profiles=array_of("profiles", PROFILE),  # Shortest first. None, in a tracker without seasons.
-    fits=array_of("fits", FIT),
+    profiles=array_of("profiles", PROFILE, "seasons"),  # Shortest first. None, in a tracker without seasons.
+    fits=array_of("fits", FIT, "channels"),
     cells=CELLS,
     seasonal_history=SEASONAL_HISTORY,
-    counts_rows=FLAG,  # The lengths are in rows, and not in time.
-    slot_length=np.float64,
-    stride=np.int64,
-    is_dense=FLAG,  # A slot has several rows.
-    middle=np.float64,  # Of the open slot. NaN if there is none.
+    counts_rows=flag(),  # The lengths are in rows, and not in time.
+    slot_length=setting(np.float64),
+    stride=whole((1, MOST_STRIDE), first=1),
+    is_dense=flag(),  # A slot has several rows.
+    middle=real(FINITE, first=np.nan),  # Of the open slot. NaN if there is none.
 )
 
 
@@ -71,11 +82,11 @@ def _time(seasons: Record, row: Record) -> float:
 
 @outlined
 def expect(seasons: Record, row: Record) -> bool:
-    """Set each channel's `seasonal` and `cue`, and learn nothing. Returns whether any has them."""
+    """Set each channel's `seasonal` and `seasonal_regressor`, and learn nothing. True if any has them."""
     channels, fits, cycles = view(row.channels), view(seasons.fits), view(seasons.profiles)
     time, any_helps = _time(seasons, row), False
     for index in range(len(channels)):
-        channels[index].seasonal = channels[index].cue = np.nan
+        channels[index].seasonal = channels[index].seasonal_regressor = np.nan
         any_helps |= fits[index].helps != 0
     if not any_helps or time != time:
         return False
@@ -85,14 +96,12 @@ def expect(seasons: Record, row: Record) -> bool:
         channel, fit = channels[index], fits[index]
         if fit.helps:
             for at in range(len(cycles)):
-                usual, share = (
-                    profiles.usual(seasons, cycles[at], index),
-                    view(cycles[at].blends)[index].share,
-                )
+                usual = profiles.usual(seasons, cycles[at], index)
+                share = view(cycles[at].blends)[index].share
                 channel.seasonal = profiles.blended(channel.seasonal, usual, share)
-        if fit.is_cued:
-            is_known = channel.seasonal == channel.seasonal
-            channel.cue = channel.seasonal + fit.persistence * fit.departure if is_known else channel.latest
+        if fit.has_regressor:
+            regressor = channel.seasonal + fit.persistence * fit.departure
+            channel.seasonal_regressor = regressor if channel.seasonal == channel.seasonal else channel.latest
     return True
 
 
@@ -106,7 +115,7 @@ def _move(running: Record, value: float, reach: float, is_first: bool) -> float:
 
 @inlined
 def _share(agreement: float, scatter: float) -> float:
-    return min(max(agreement / scatter, 0.0), 1.0) if scatter > 0 else 0.0
+    return clip(agreement / scatter, 0.0, 1.0) if scatter > 0 else 0.0
 
 
 @inlined
@@ -135,9 +144,9 @@ def _judge(seasons: Record, index: int, value: float, reach: float) -> None:
 
 
 @inlined
-def _wants_cue(fit: Record) -> bool:
-    margin = 0.0 if fit.is_cued else _BETTER / math.sqrt(max(fit.cues, 1.0))
-    return bool(fit.helps != 0 and fit.cue_misses < (1 - margin) * fit.plain_misses)
+def _wants_regressor(fit: Record) -> bool:
+    margin = 0.0 if fit.has_regressor else _BETTER / math.sqrt(max(fit.trials, 1.0))
+    return bool(fit.helps != 0 and fit.regressor_errors < (1 - margin) * fit.naive_errors)
 
 
 @inlined
@@ -151,9 +160,9 @@ def _close_slot(state: Record) -> None:
         if fit.rows:
             value = fit.total / fit.rows
             _judge(seasons, index, value, _REACH * math.sqrt(breadth(channels[index])))
-            if _wants_cue(fit) != (fit.is_cued != 0):
-                fit.is_cued = not fit.is_cued
-                density.exchange_cue(state.density, row, index)
+            if _wants_regressor(fit) != (fit.has_regressor != 0):
+                fit.has_regressor = not fit.has_regressor
+                density.exchange_regressor(state.density, row, index)
             for at in range(len(cycles)):
                 profiles.learn(view(seasons.cells)[cycles[at].here * len(channels) + index], value)
             fit.total = fit.rows = 0.0
@@ -169,7 +178,7 @@ def _open_slot(seasons: Record, time: float, log_step: float) -> None:
             seasons.stride *= 2
     length = seasons.stride * seasons.slot_length
     seasons.middle = np.floor(time / length + LEAD) * length
-    seasonal_history.turn_page(seasons.seasonal_history)
+    seasonal_history.add_entry(seasons.seasonal_history)
 
 
 @inlined
@@ -179,8 +188,8 @@ def _follow_departure(fit: Record, departure: float, step: float, learning: bool
         return
     if learning:
         keep = 1 - 1 / _HORIZON
-        fit.cues, fit.plain_misses = keep * fit.cues + 1, keep * fit.plain_misses + abs(step)
-        fit.cue_misses = keep * fit.cue_misses + abs(departure - fit.persistence * fit.departure)
+        fit.trials, fit.naive_errors = keep * fit.trials + 1, keep * fit.naive_errors + abs(step)
+        fit.regressor_errors = keep * fit.regressor_errors + abs(departure - fit.persistence * fit.departure)
         fit.departure_agreement = keep * fit.departure_agreement + departure * fit.departure
         fit.departure_scatter = keep * fit.departure_scatter + fit.departure * fit.departure
         fit.persistence = _share(fit.departure_agreement, fit.departure_scatter)

@@ -6,6 +6,7 @@ import numpy as np
 
 from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.channels import median
+from seenbefore.kernel.simd.fields import FINITE, PROBABILITY, VALUE, VARIANCE, real, scratch, setting
 from seenbefore.kernel.simd.lanes import largest
 from seenbefore.kernel.simd.memory import Record, array_of, record, view
 
@@ -15,18 +16,23 @@ LEAD = 0.45
 _RATE = 0.5
 
 # These are NaN until the slot has been seen in one cycle, two and three.
-CELL = record(usual=np.float64, latest=np.float64, earlier=np.float64)
+CELL = record(**dict.fromkeys(("usual", "latest", "earlier"), real(VALUE, first=np.nan)))
 # How far one channel's expectation should go from the shorter seasons' to this one's.
-BLEND = record(recent=np.float64, agreement=np.float64, scatter=np.float64, share=np.float64)
+BLEND = record(
+    recent=real(VALUE),
+    agreement=real(FINITE),
+    scatter=real(VARIANCE),
+    share=real(PROBABILITY, "seasons.shares"),
+)
 PROFILE = record(
-    frequency=np.float64,  # One over the season's length.
-    slots=np.int64,
-    first_slot=np.int64,  # Among those of all the seasons.
-    blends=array_of("blends", BLEND),
+    frequency=setting(np.float64),  # One over the season's length.
+    slots=setting(np.int64),
+    first_slot=setting(np.int64),  # Among those of all the seasons.
+    blends=array_of("blends", BLEND, "channels"),
     # The slot that `locate` found, its nearer neighbour, and how far the time is towards that.
-    here=np.int64,
-    beside=np.int64,
-    lean=np.float64,
+    here=scratch(np.int64),
+    beside=scratch(np.int64),
+    lean=scratch(np.float64),
 )
 CELLS = array_of("cells", CELL)  # By slot, and then by channel.
 

@@ -3,42 +3,43 @@
 import numpy as np
 
 from seenbefore._utils.checks import Floats
-from seenbefore._utils.compiler import inlined
+from seenbefore._utils.compiler import compiled, inlined
+from seenbefore.kernel.simd.fields import COUNT, FINITE, VALUE, real, whole
 from seenbefore.kernel.simd.memory import Record, Records, array_of, record, view
 from seenbefore.kernel.simd.spans import part
 
 ENTRIES = 4032  # Six weeks of quarter hours, or 24 of hours.
 
 # Means are the better guide to the future, and single rows show how far one may stray. Both may be NaN.
-NOTE = record(mean=np.float64, sample=np.float64)
+NOTE = record(mean=real(VALUE, first=np.nan), sample=real(VALUE, first=np.nan))
 SEASONAL_HISTORY = record(
-    times=array_of("entry_times", record(value=np.float64)),  # Of the row that is nearest the slot's middle.
+    times=array_of("entry_times", record(value=real(FINITE))),  # Of the row nearest the slot's middle.
     notes=array_of("notes", NOTE),  # By entry, and then by column.
-    counts=array_of("note_counts", record(value=np.float64)),  # The values in each of the latest notes.
-    written=np.int64,
+    counts=array_of("note_counts", record(value=real(COUNT))),  # The values in each of the latest notes.
+    written=whole(COUNT),
 )
 
 
 @inlined
-def _latest(seasonal_history: Record) -> Records:
-    columns = len(view(seasonal_history.counts))
-    return part(view(seasonal_history.notes), (seasonal_history.written - 1) % ENTRIES * columns, columns)
+def _latest(history: Record) -> Records:
+    columns = len(view(history.counts))
+    return part(view(history.notes), (history.written - 1) % ENTRIES * columns, columns)
 
 
 @inlined
-def turn_page(seasonal_history: Record) -> None:
-    seasonal_history.written += 1
-    notes, counts = _latest(seasonal_history), view(seasonal_history.counts)
+def add_entry(history: Record) -> None:
+    history.written += 1
+    notes, counts = _latest(history), view(history.counts)
     for column in range(len(notes)):
         notes[column].mean = notes[column].sample = np.nan
         counts[column].value = 0.0
-    view(seasonal_history.times)[(seasonal_history.written - 1) % ENTRIES].value = np.nan
+    view(history.times)[(history.written - 1) % ENTRIES].value = np.nan
 
 
 @inlined
-def write(seasonal_history: Record, rows: Floats, position: int, time: float, middle: float) -> None:
-    notes, counts = _latest(seasonal_history), view(seasonal_history.counts)
-    entry = view(seasonal_history.times)[(seasonal_history.written - 1) % ENTRIES]
+def write(history: Record, rows: Floats, position: int, time: float, middle: float) -> None:
+    notes, counts = _latest(history), view(history.counts)
+    entry = view(history.times)[(history.written - 1) % ENTRIES]
     is_nearer = not abs(entry.value - middle) < abs(time - middle)
     if is_nearer:
         entry.value = time
@@ -48,3 +49,18 @@ def write(seasonal_history: Record, rows: Floats, position: int, time: float, mi
             note.mean = note.mean + (value - note.mean) / (count + 1) if count else value
             note.sample = value if is_nearer or not count else note.sample
             counts[column].value = count + 1
+
+
+@compiled
+def smoothed(table: Floats, span: float) -> Floats:
+    """Each row's running mean over about `span` values. NaN counts for nothing, and gives NaN at first."""
+    result, keep = np.empty(table.shape), 1 - 1 / max(span, 1.0)
+    for row in range(table.shape[0]):
+        mean, weight = np.nan, 0.0
+        for column in range(table.shape[1]):
+            value, weight = table[row, column], keep * weight
+            if value == value:
+                mean = mean + (value - mean) / (weight + 1) if weight else value
+                weight += 1
+            result[row, column] = mean
+    return result

@@ -43,7 +43,7 @@ def leading(values: Lanes) -> int:
 def nearest_in_age(weight: Lanes, start: Records, now: int) -> tuple[int, int]:
     """The two candidates whose ages have the ratio nearest to one, or an empty lane twice.
 
-    A young candidate needs many rows to pay for its parameters, so pruning by weight alone would kill it.
+    A recent candidate needs many rows to pay for its parameters, so pruning by weight alone would kill it.
     Dropping the weaker of these two keeps the ages spread over octaves.
     """
     is_empty = ~(weight > 0.0)

@@ -6,10 +6,11 @@ diagonal, one after another. A vector goes in through each term's `residual`.
 
 from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.simd.elementary import empty_product, log_product, over, times
+from seenbefore.kernel.simd.fields import FINITE, Field
 from seenbefore.kernel.simd.lanes import Lanes, Mask, at_most, lanes, store, where
 from seenbefore.kernel.simd.memory import LANES, Records, array_of, record
 
-SLOPES = array_of("slopes", record(value=LANES))
+SLOPES = array_of("slopes", record(value=Field(LANES, FINITE)))
 
 # Scatter that a correlation must explain, in units of what a useless one does on average.
 _CORRELATION_BAR = 2.5

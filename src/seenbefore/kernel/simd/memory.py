@@ -9,13 +9,15 @@ Numba passes a record by reference but returns a copy, so no compiled function r
 
 import math
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import getitem
 from typing import Any, NamedTuple, TypeAlias
 
 import numba
 import numpy as np
 from numba.extending import intrinsic
 
+from seenbefore.kernel.simd.fields import Field, as_field
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.kernel.simd.spans import SpanType, span
 
@@ -25,42 +27,69 @@ Records: TypeAlias = Any
 Memory: TypeAlias = np.ndarray[Any, np.dtype[np.uint8]]
 
 LANES = np.dtype((np.float64, WIDTH))
-FLAG = np.int64  # Every field is made of eight-byte words, which saving relies on.
 _ALIGNMENT = LANES.itemsize
-# A number that is kept abreast of the other records' (see `spans`). It takes no room in its record.
-ABREAST = np.dtype("V0")
+# A number that is stored as a struct of arrays (see `spans`). It takes no room in its record.
+SOA = np.dtype("V0")
 _TARGETS: dict[str, np.dtype[Any]] = {}
+# By identity, since equal types may be declared differently. Holding the type keeps its id from reuse.
+_DECLARED: dict[int, tuple[np.dtype[Any], dict[str, Any]]] = {}
 
 
-def record(**fields: Any) -> np.dtype[Any]:
-    """A record type. One that begins with lanes is padded, so that an array of it stays aligned."""
-    packed = np.dtype(list(fields.items()), align=True)
-    size = _round_up(packed.itemsize) if packed[0] == LANES else packed.itemsize
-    return np.dtype({"names": list(fields), "formats": list(fields.values()), "itemsize": size}, align=True)
+def record(**declared: Any) -> np.dtype[Any]:
+    """From a `Field` or a type for each name. One that begins with lanes is padded, to stay aligned."""
+    kinds = [np.dtype(as_field(field).kind) for field in declared.values()]
+    spec: Any = {"names": list(declared), "formats": kinds}
+    size = np.dtype(spec, align=True).itemsize
+    spec["itemsize"] = _round_up(size) if kinds[0] == LANES else size
+    kind: np.dtype[Any] = np.dtype(spec, align=True)
+    _DECLARED[id(kind)] = kind, declared
+    return kind
 
 
-def array_of(name: str, kind: np.dtype[Any]) -> np.dtype[Any]:
+def array_of(name: str, kind: np.dtype[Any], *axes: str) -> Field:
     """A field that holds an array's distance from it in bytes, and its length under a unique name.
 
-    If some fields are kept abreast, it also holds the distance to the first and from each to the next.
+    With SOA fields, it also holds the distance to the first and from each to the next. `axes` names the
+    array's axis in the durable tier.
     """
     _TARGETS[name] = kind
-    more = {"abreast": np.int64, "stride": np.int64} if _abreast(kind) else {}
-    return record(distance=np.int64, **{name: np.int64}, **more)
+    more = {"soa": np.int64, "stride": np.int64} if _soa_fields(kind) else {}
+    return Field(record(distance=np.int64, **{name: np.int64}, **more), axes=axes)
+
+
+def declarations(outer: Field, path: str = "") -> Iterator[tuple[str, Field]]:
+    """Each number in a record, and in the records and arrays inside it, by its dotted path."""
+    for name, declared in _DECLARED[id(outer.kind)][1].items():
+        inner, field = f"{path}.{name}".lstrip("."), as_field(declared)
+        field = field._replace(array=outer.array, axes=outer.axes + field.axes)
+        if outer.role == "scratch":
+            field = field._replace(role="scratch", saved="")
+        names = np.dtype(field.kind).names
+        if not names:
+            yield inner, field
+        elif names[0] == "distance":
+            yield from declarations(field._replace(kind=_TARGETS[names[1]], array=inner), inner)
+        else:
+            yield from declarations(field, inner)
+
+
+def field_of(records: Records, path: str) -> Any:
+    """A view of the field at a dotted path that leads through no array."""
+    return reduce(getitem, path.split("."), records)
 
 
 def _round_up(size: int) -> int:
     return -(-size // _ALIGNMENT) * _ALIGNMENT
 
 
-def _abreast(kind: np.dtype[Any]) -> tuple[str, ...]:
-    return tuple(name for name in kind.names or () if kind[name] == ABREAST)
+def _soa_fields(kind: np.dtype[Any]) -> tuple[str, ...]:
+    return tuple(name for name in kind.names or () if kind[name] == SOA)
 
 
 def _view(_: Any, field: Any) -> Any:
     kind = _TARGETS[field.members[1][0]]
-    in_record = kind[[name for name in kind.names or () if kind[name] != ABREAST]]
-    found = SpanType(numba.from_dtype(in_record), _abreast(kind))
+    in_record = kind[[name for name in kind.names or () if kind[name] != SOA]]
+    found = SpanType(numba.from_dtype(in_record), _soa_fields(kind))
     return found(field), lambda context, builder, signature, arguments: span(builder, found, arguments[0])
 
 
@@ -82,10 +111,10 @@ class Section(NamedTuple):
     shape: tuple[int, ...]
     offset: int
 
-    def start_of(self, abreast: int) -> int:
-        """Where a field that is kept abreast begins, given how many come before it."""
+    def start_of(self, soa: int) -> int:
+        """Where an SOA field begins, given how many come before it."""
         count = math.prod(self.shape)
-        return self.offset + _round_up(self.kind.itemsize * count) + abreast * _round_up(8 * count)
+        return self.offset + _round_up(self.kind.itemsize * count) + soa * _round_up(8 * count)
 
 
 class Layout:
@@ -101,7 +130,7 @@ class Layout:
 
     def _place(self, path: str, kind: np.dtype[Any], shape: tuple[int, ...]) -> None:
         self._sections[path] = Section(kind, shape, self.size)
-        self.size = self._sections[path].start_of(len(_abreast(kind)))
+        self.size = self._sections[path].start_of(len(_soa_fields(kind)))
         for name, field, offset in _fields(kind, path):
             if field.names:
                 self._links.append((path, name, offset))
@@ -116,7 +145,7 @@ class Layout:
 
     def _pad(self, memory: Memory, section: Section) -> None:
         """The lanes past the last record look like missing values."""
-        for field in range(len(_abreast(section.kind))):
+        for field in range(len(_soa_fields(section.kind))):
             end = section.start_of(field) + 8 * math.prod(section.shape)
             memory[end : section.start_of(field + 1)].view(np.float64)[:] = np.nan
 
@@ -132,7 +161,7 @@ class Layout:
             target = child.offset + index * child.shape[-1] * child.kind.itemsize
             words = memory.view(np.int64)
             words[field // 8], words[field // 8 + 1] = target - field, child.shape[-1]
-            if _abreast(child.kind):  # Such an array lies in no other.
+            if _soa_fields(child.kind):  # Such an array lies in no other.
                 words[field // 8 + 2] = child.start_of(0) - field
                 words[field // 8 + 3] = child.start_of(1) - child.start_of(0)
         return memory
@@ -147,14 +176,11 @@ class Layout:
         found = {}
         for path, section in self._sections.items():
             for name, field, _ in _fields(section.kind, path):
-                if field == ABREAST:
-                    start = section.start_of(_abreast(section.kind).index(name.rpartition(".")[2]))
+                if field == SOA:
+                    start = section.start_of(_soa_fields(section.kind).index(name.rpartition(".")[2]))
                     found[name] = np.ndarray(section.shape, np.float64, memory, start)
                 elif not field.names:
-                    values = self.records(memory, path)
-                    for part in name.removeprefix(path).strip(".").split("."):
-                        values = values[part]
-                    found[name] = values
+                    found[name] = field_of(self.records(memory, path), name.removeprefix(path).strip("."))
         return found
 
 

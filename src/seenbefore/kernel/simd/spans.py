@@ -1,7 +1,7 @@
-"""Arrays of records, as compiled code sees them: `len`, indexing from zero, `part` and `abreast`.
+"""Arrays of records, as compiled code sees them: `len`, indexing from zero, `part` and `vector_at`.
 
-Some fields of an array may be kept abreast: each is an array of numbers of its own, after the records.
-`channels[index].value` is still one number, and `abreast(channels, first).value` is those of eight
+Some fields of an array may be a struct of arrays (SOA): each is an array of its own, after the records.
+`channels[index].value` is still one number, and `vector_at(channels, first).value` is those of eight
 records, as lanes. Nothing is checked.
 """
 
@@ -24,14 +24,14 @@ class _Place(NamedTuple):
 
     record: Any
     length: Any
-    abreast: Any  # Its number in the first field that is kept abreast, and the bytes to the next field.
+    soa: Any  # Its number in the first SOA field, and the bytes to the next field.
     stride: Any
 
 
 class _PlaceType(types.Type):  # type: ignore[misc]
-    def __init__(self, kind: Any, abreast: tuple[str, ...]) -> None:
-        self.kind, self.abreast = kind, abreast
-        super().__init__(f"{type(self).__name__}({kind}, {abreast})")
+    def __init__(self, kind: Any, soa: tuple[str, ...]) -> None:
+        self.kind, self.soa = kind, soa
+        super().__init__(f"{type(self).__name__}({kind}, {soa})")
 
     @property
     def mangling_args(self) -> tuple[str, tuple[int]]:
@@ -73,20 +73,20 @@ def _moved(builder: Any, pointer: Any, count: Any, size: int) -> Any:
 def span(builder: Any, kind: SpanType, field: Any) -> Any:
     """The array that a field of `array_of` leads to."""
     words, start = builder.bitcast(field, WORD.as_pointer()), builder.bitcast(field, _BYTES)
-    link = [builder.load(builder.gep(words, [WORD(index)])) for index in range(4 if kind.abreast else 2)]
+    link = [builder.load(builder.gep(words, [WORD(index)])) for index in range(4 if kind.soa else 2)]
     for word in link:  # Then the compiler need neither load it again after a store, nor allow for its sign.
         word.set_metadata("invariant.load", builder.module.add_metadata([]))
         word.set_metadata("range", builder.module.add_metadata([WORD(0), WORD(2**40)]))
-    after, stride = (builder.gep(start, [link[2]]), link[3]) if kind.abreast else (None, None)
+    after, stride = (builder.gep(start, [link[2]]), link[3]) if kind.soa else (None, None)
     return _packed(builder, _Place(builder.gep(start, [link[0]]), link[1], after, stride))
 
 
 def _from(builder: Any, kind: SpanType, packed: Any, first: Any) -> Any:
     record = _moved(builder, builder.extract_value(packed, 0), first, kind.kind.size)
-    if not kind.abreast:
+    if not kind.soa:
         return builder.insert_value(packed, record, 0)
     place = _unpacked(builder, packed)
-    return _packed(builder, place._replace(record=record, abreast=_moved(builder, place.abreast, first, 8)))
+    return _packed(builder, place._replace(record=record, soa=_moved(builder, place.soa, first, 8)))
 
 
 def _part(_: Any, array: Any, first: Any, length: Any) -> Any:
@@ -96,22 +96,22 @@ def _part(_: Any, array: Any, first: Any, length: Any) -> Any:
     return array(array, types.int64, types.int64), lower
 
 
-def _abreast(_: Any, array: Any, first: Any) -> Any:
+def _vector_at(_: Any, array: Any, first: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _from(builder, array, *arguments)
 
-    return _EightType(array.kind, array.abreast)(array, types.int64), lower
+    return _EightType(array.kind, array.soa)(array, types.int64), lower
 
 
 part = intrinsic(_part)
 # Past the end of a whole array the lanes begin as NaN. Past the end of a part, they are the next part's.
-abreast = intrinsic(_abreast)
+vector_at = intrinsic(_vector_at)
 
 
 def _item_type(array: Any, index: Any) -> Any:
     if not isinstance(array, SpanType):
         return None
-    return _OneType(array.kind, array.abreast) if array.abreast else array.kind
+    return _OneType(array.kind, array.soa) if array.soa else array.kind
 
 
 type_callable(len)(lambda _: lambda array: types.int64 if isinstance(array, SpanType) else None)
@@ -122,14 +122,14 @@ lower_builtin(len, SpanType)(lambda context, builder, _, arguments: builder.extr
 @lower_builtin(operator.getitem, SpanType, types.Integer)  # type: ignore[untyped-decorator]
 def _item(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     kind = signature.args[0]
-    if kind.abreast:
+    if kind.soa:
         return _from(builder, kind, *arguments)
     record = _moved(builder, builder.extract_value(arguments[0], 0), arguments[1], kind.kind.size)
     return builder.bitcast(record, context.get_value_type(kind.kind))
 
 
 def _field_type(_: Any, kind: Any, name: str) -> Any:
-    if name in kind.abreast:
+    if name in kind.soa:
         return kind.number
     return kind.kind.typeof(name) if isinstance(kind, _OneType) else None
 
@@ -140,12 +140,12 @@ def _record(context: Any, builder: Any, kind: Any, packed: Any) -> Any:
 
 def _number(context: Any, builder: Any, kind: Any, packed: Any, name: str) -> Any:
     place = _unpacked(builder, packed)
-    address = _moved(builder, place.abreast, place.stride, kind.abreast.index(name))
+    address = _moved(builder, place.soa, place.stride, kind.soa.index(name))
     return builder.bitcast(address, context.get_value_type(kind.number).as_pointer())
 
 
 def _get(context: Any, builder: Any, kind: Any, packed: Any, name: str) -> Any:
-    if name in kind.abreast:
+    if name in kind.soa:
         return builder.load(_number(context, builder, kind, packed, name), align=8)
     record = _record(context, builder, kind, packed)
     return context.get_getattr(kind.kind, name)(context, builder, kind.kind, record, name)
@@ -155,7 +155,7 @@ def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) 
     (kind, given), (packed, value) = signature.args, arguments
     if isinstance(kind, _EightType):
         emit_store(builder, value, _number(context, builder, kind, packed, name))
-    elif name in kind.abreast:
+    elif name in kind.soa:
         builder.store(value, _number(context, builder, kind, packed, name))
     else:
         record = _record(context, builder, kind, packed)

@@ -1,8 +1,8 @@
-"""The kernel's memory as Python sees it. Nothing outside this package names a field of the kernel.
+"""The kernel's memory as Python sees it.
 
-`stream`, `density`, `ledger`, `history`, `moments`, `summaries`, `labeller` and `anomaly` each answer for
-one part of it: how large it is, what it starts as, which values it can hold, and how it turns into the
-durable tier and back.
+Each field's bounds, first value and saved name are declared in the kernel (see `kernel.simd.fields`).
+`layout` sizes the arrays. `stream`, `density`, `visits`, `summaries`, `labeller`, `seasons` and `anomaly`
+hold what no declaration can say: the durable arrays that are computed, and the checks on indexes.
 """
 
 from seenbefore.state.memory.state import RESULTS, State

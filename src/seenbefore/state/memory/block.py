@@ -1,7 +1,7 @@
 """A block of the kernel's memory, whose fields are reached by their dotted paths."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,12 +9,17 @@ from numpy.typing import NDArray
 
 from seenbefore._utils.checks import Floats, covariance_root
 from seenbefore._utils.lengths import DAY, seconds_in
+from seenbefore.kernel.density import gaussians
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.kernel.simd.memory import Layout, Memory, Records
+from seenbefore.kernel.step import FIELDS
+from seenbefore.state.durable import TIMED_ARRAYS, Learned
 from seenbefore.state.options import Options
 
 # Past this, "auto" leaves correlations out: they would need thousands of rows a regime to pay.
 _MOST_CORRELATED_CHANNELS = 64
+_MOST_NARROW_CHANNELS = 4  # Wider rows cannot afford the long order of lags.
+ROWS, IS_TIMED = "row.index", "row.timing.is_running"
 
 
 class Shape(NamedTuple):
@@ -60,6 +65,12 @@ class Shape(NamedTuple):
         affordable = covariance == "auto" and self.width <= _MOST_CORRELATED_CHANNELS
         return self.width * (self.width - 1) // 2 if wanted or affordable else 0
 
+    @property
+    def lags(self) -> int:
+        if self.options.lags != "auto":
+            return self.options.lags
+        return gaussians.LONG_ORDER if self.width <= _MOST_NARROW_CHANNELS else gaussians.SHORT_ORDER
+
     def known_root(self) -> Floats:
         return covariance_root("covariance", np.array(self.options.covariance), self.width)
 
@@ -96,22 +107,23 @@ def _places(layout: Layout) -> dict[str, _Place]:
     return places
 
 
+@cache
+def _saved_in(array: str, is_timed: bool) -> dict[str, str]:
+    """The paths of an array's fields, by their names in the durable tier."""
+    found = {field.saved: path for path, field in FIELDS.items() if field.saved and field.array == array}
+    return {name: path for name, path in found.items() if is_timed or name not in TIMED_ARRAYS}
+
+
 class Block:
     def __init__(self, shape: Shape, layout: Layout, memory: Memory) -> None:
         self.shape, self.width, self.layout, self.memory = shape, shape.width, layout, memory
         self.address: int = memory.ctypes.data
-        self._places = _places(layout)
-
-    @property
-    def paths(self) -> list[str]:
-        return list(self._places)
-
-    def place(self, path: str) -> _Place:
-        return self._places[path]
+        self.paths = _places(layout)
+        """Where each field lies, by its path."""
 
     def __getitem__(self, path: str) -> NDArray[Any]:
         """A view of a field. The first two axes of a field of lanes are the bank and the lane."""
-        shape, kind, offset, strides = self._places[path]
+        shape, kind, offset, strides = self.paths[path]
         return np.ndarray(shape, kind, self.memory, offset, strides)
 
     def __setitem__(self, path: str, value: Any) -> None:
@@ -120,6 +132,15 @@ class Block:
     def fill(self, values: Mapping[str, Any], where: Any = ...) -> None:
         for path, value in values.items():
             self[path][where] = value
+
+    def saved(self, array: str, where: Any = ...) -> Learned:
+        """Those fields of an array of records that the durable tier copies. The root record's path is ""."""
+        return {name: self[path][where] for name, path in _saved_in(array, bool(self[IS_TIMED])).items()}
+
+    def load(self, array: str, learned: Learned, where: Any = ..., chosen: Any = ...) -> None:
+        """The reverse, from the `chosen` entries of each saved array."""
+        for name, path in _saved_in(array, bool(self[IS_TIMED])).items():
+            self[path][where] = np.asarray(learned[name])[chosen]
 
     def records(self, path: str) -> Records:
         return self.layout.records(self.memory, path)

@@ -1,81 +1,31 @@
 """The density filter's fields."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from seenbefore._utils.checks import Floats
-from seenbefore.kernel.density import gaussians
-from seenbefore.kernel.density.filter import LONG_HORIZON, PRIOR, PRIOR_DEGREES
+from seenbefore.kernel.density.filter import LONG_HORIZON, PRIOR
+from seenbefore.kernel.density.gaussians import PRIOR_DEGREES
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.state import factors
-from seenbefore.state.durable import ARRAYS, FINITE, FLAG, POSITIVE, VALUE, Bounds, Learned
-from seenbefore.state.memory.block import Block, Shape, at, banks_for
+from seenbefore.state.durable import Learned
+from seenbefore.state.memory.block import Block, at
 
 BANKS = "density.banks"
 POSTERIORS = f"{BANKS}.gaussians"
 # With this many degrees of freedom a Student-t is a Gaussian, and still has seven exact digits.
 _KNOWN_DEGREES = 1e8
-_MOST_NARROW_CHANNELS = 4  # Wider rows cannot afford the long order.
-_FIRST_SWITCH_RATE, _FIRST_OUTLIER_RATE = 0.01, 0.005
-_OF_EACH = {
-    "posteriors.probability": f"{BANKS}.weight",
-    "posteriors.entries": f"{BANKS}.entries",
-    "posteriors.use": f"{BANKS}.rows",
-    "posteriors.horizon": f"{BANKS}.horizon",
-    "posteriors.count": f"{POSTERIORS}.count",
-    "posteriors.degrees": f"{POSTERIORS}.degrees",
-    "posteriors.means": f"{POSTERIORS}.noise.mean",
-}
-_OF_ALL = ("density.rows", "density.switch_rate", "density.outlier_rate")
-BOUNDS: dict[str, Bounds] = {
-    **{path: ARRAYS[name].bounds for name, path in _OF_EACH.items()},
-    **{path: ARRAYS[path].bounds for path in _OF_ALL},
-    **{f"{POSTERIORS}.{name}": POSITIVE for name in ("noise.scatter", "noise.pivot", "lags.pivot")},
-    **{f"{POSTERIORS}.{name}_slopes.value": FINITE for name in ("noise", "lag")},
-    **{f"{POSTERIORS}.lags.{name}": VALUE for name in ("mean", "value")},
-    "density.is_resting": FLAG,
-}
-
-
-def order(shape: Shape) -> int:
-    if shape.options.lags != "auto":
-        return shape.options.lags
-    return gaussians.LONG_ORDER if shape.width <= _MOST_NARROW_CHANNELS else gaussians.SHORT_ORDER
-
-
-def lengths(shape: Shape) -> dict[str, int]:
-    found = {BANKS: banks_for(shape.options.remember + 1)}
-    for path, lags in ((POSTERIORS, order(shape)), ("row.spare", 0)):
-        found[f"{path}.noise"], found[f"{path}.noise_slopes"] = shape.width, shape.pairs
-        found[f"{path}.lags"] = shape.width * lags
-        found[f"{path}.lag_slopes"] = shape.width * math.comb(lags + 1, 2)
-    return found
-
-
-def settings(shape: Shape) -> dict[str, Any]:
-    correlated = gaussians.AUTO if shape.options.covariance == "auto" else gaussians.FULL
-    return {
-        f"{POSTERIORS}.order": order(shape),
-        f"{POSTERIORS}.form": correlated if shape.pairs else gaussians.DIAGONAL,
-        f"{POSTERIORS}.known": shape.is_known,
-        "density.capacity": shape.options.remember,
-        "density.switch_rate_is_fixed": shape.options.switch_rate != "auto",
-    }
+_NOISE = f"{POSTERIORS}.noise"
 
 
 def start(block: Block) -> None:
-    rate = block.shape.options.switch_rate
-    for field in ("count", "noise.scatter", "noise.pivot", "lags.pivot"):
-        block[f"{POSTERIORS}.{field}"] = 1
-    block.fill({f"{POSTERIORS}.degrees": PRIOR_DEGREES, f"{BANKS}.horizon": LONG_HORIZON})
     if block.shape.is_known:
         _start_known(block)
     block.fill({f"{POSTERIORS}.degrees": PRIOR_DEGREES, f"{POSTERIORS}.count": LONG_HORIZON}, at(PRIOR))
     block.fill({f"{BANKS}.weight": 1, f"{BANKS}.entries": 1}, at(PRIOR))
-    block["density.switch_rate"] = _FIRST_SWITCH_RATE if rate == "auto" else rate
-    block["density.outlier_rate"] = _FIRST_OUTLIER_RATE
+    if block.shape.options.switch_rate != "auto":
+        block["density.switch_rate"] = block.shape.options.switch_rate
 
 
 def _start_known(block: Block) -> None:
@@ -89,7 +39,7 @@ def _start_known(block: Block) -> None:
 
 def restart(block: Block) -> None:
     entries = block[f"{BANKS}.entries"]
-    block.fill({f"{BANKS}.weight": entries / entries.sum(), "density.lags_are_stale": True})
+    block[f"{BANKS}.weight"] = entries / entries.sum()
 
 
 def of_posteriors(block: Block, field: str, chosen: Any) -> Floats:
@@ -111,7 +61,6 @@ def learned(block: Block) -> Learned:
     candidates = np.flatnonzero(weights[0] > 0)
     kept = np.concatenate([candidates, PRIOR + 1 + np.arange(int(block["density.stored"]))])
     return {
-        **{name: block[name] for name in _OF_ALL},
         **_learned_posteriors(block, at(kept)),
         "density.fresh_entries": block[f"{BANKS}.entries"][at(PRIOR)],
         "posteriors.is_stored": kept > PRIOR,
@@ -120,7 +69,7 @@ def learned(block: Block) -> Learned:
 
 
 def _learned_posteriors(block: Block, chosen: Any) -> Learned:
-    found = {name: block[path][chosen] for name, path in _OF_EACH.items()}
+    found = block.saved(BANKS, chosen) | block.saved(_NOISE, chosen)
     variances = noise_variances(block, chosen)
     unexplained = by_channel(block, "lags.pivot", chosen) / found["posteriors.count"][:, None, None]
     lag_variances, lag_correlations = factors.unfactor(
@@ -144,11 +93,12 @@ def rebuild(block: Block, learned: Learned) -> None:
     is_stored = learned["posteriors.is_stored"] == 1
     places = at(np.where(is_stored, PRIOR + is_stored.cumsum(), (~is_stored).cumsum() - 1))
     _rebuild_prior(block, learned)
-    block.fill({path: learned[name] for name, path in _OF_EACH.items()}, places)
+    block.load(BANKS, learned, places)
+    block.load(_NOISE, learned, places)
     if not block.shape.is_known:
         _rebuild_noise(block, learned, places)
     _rebuild_lags(block, learned, places)
-    block.fill({name: learned[name] for name in _OF_ALL} | {"density.stored": is_stored.sum()})
+    block["density.stored"] = is_stored.sum()
     block[f"{BANKS}.weight"][at(PRIOR)] = max(0, 1 - learned["posteriors.probability"].sum())
     block[f"{BANKS}.entries"][at(PRIOR)] = learned["density.fresh_entries"]
 
@@ -165,7 +115,7 @@ def _rebuild_prior(block: Block, learned: Learned) -> None:
     """Make the prior as wide as the stream, and the empty lanes too, so that they work at its scale."""
     scales = [learned["channels.variance"], learned["channels.noise"], 12 * learned["channels.rounding"]]
     breadths = np.where(learned["channels.rounding"] > 0, np.max(scales, axis=0), 1)
-    means, lags = learned["channels.mean"], order(block.shape)
+    means, lags = learned["channels.mean"], block.shape.lags
     block[f"{POSTERIORS}.noise.mean"] = means
     block[f"{POSTERIORS}.lags.mean"] = means.repeat(lags)
     block[f"{POSTERIORS}.lags.pivot"] = breadths.repeat(lags)
@@ -186,7 +136,7 @@ def _rebuild_noise(block: Block, learned: Learned, places: Any) -> None:
 
 def _rebuild_lags(block: Block, learned: Learned, places: Any) -> None:
     """Lags past this model's order are dropped, and those that it adds explain nothing yet."""
-    saved, lags = learned["density.recent"].shape[-1], order(block.shape)
+    saved, lags = learned["density.recent"].shape[-1], block.shape.lags
     sources = np.append(np.minimum(np.arange(lags), saved), saved)  # The value itself comes last.
     is_real = np.append(np.arange(lags) < saved, True)
     matrices = factors.symmetric(learned["posteriors.lag_correlations"], saved + 1)
@@ -194,11 +144,8 @@ def _rebuild_lags(block: Block, learned: Learned, places: Any) -> None:
     scatters = learned["posteriors.lag_variances"][..., sources] * learned["posteriors.count"][:, None, None]
     pivots, slopes = factors.factor(scatters, matrices[factors.below_diagonal(lags + 1)])
     means = np.dstack([learned["posteriors.lag_means"], learned["posteriors.means"]])[..., sources[:-1]]
-    for field, values in {
-        "lags.mean": means,
-        "lags.pivot": pivots[..., :-1],
-        "lag_slopes.value": slopes,
-    }.items():
+    found = {"lags.mean": means, "lags.pivot": pivots[..., :-1], "lag_slopes.value": slopes}
+    for field, values in found.items():
         target = block[f"{POSTERIORS}.{field}"]
         target[places] = values.reshape(len(values), target.shape[-1])
     recent = np.column_stack([learned["density.recent"], learned["channels.latest"]])
@@ -207,11 +154,8 @@ def _rebuild_lags(block: Block, learned: Learned, places: Any) -> None:
 
 def is_consistent(block: Block) -> bool:
     """The kernel checks no index, so those that it will use are checked here."""
-    stored, entries, weights = (
-        int(block["density.stored"]),
-        block[f"{BANKS}.entries"],
-        block[f"{BANKS}.weight"],
-    )
+    stored = int(block["density.stored"])
+    entries, weights = block[f"{BANKS}.entries"], block[f"{BANKS}.weight"]
     return bool(
         0 <= stored <= block.shape.options.remember
         and entries[at(PRIOR)] > 0.5

@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seenbefore.state.durable import INDEX, Bounds
+from seenbefore.kernel.simd.fields import INDEX
+from seenbefore.kernel.step import FIELDS
 from seenbefore.state.memory.block import Block
 
 # Raise this when the kernel's behaviour or its memory changes. tests/state/test_model_version.py notices.
@@ -24,12 +24,10 @@ class Dump:
 
     Most lanes are empty, so a dump is a bit for each word, and then those that differ from a new state's.
     The links between arrays are not saved, so no file can make the kernel look outside its memory.
-    A whole number with no bounds of its own is a count or -1. A real one may be anything, as scratch is.
-    One that starts as NaN may be NaN again.
     """
 
-    def __init__(self, blank: Block, unsaved: Collection[str], bounds: Mapping[str, Bounds]) -> None:
-        self._blank, self._paths = _words(blank), [path for path in blank.paths if path not in unsaved]
+    def __init__(self, blank: Block) -> None:
+        self._blank, self._paths = _words(blank), [path for path in FIELDS if FIELDS[path].role == "state"]
         owners = Block(blank.shape, blank.layout, np.empty(blank.layout.size, np.uint8))
         _words(owners)[:] = _UNSAVED
         for number, path in enumerate(self._paths):
@@ -38,11 +36,13 @@ class Dump:
         self._is_saved = self._owners != _UNSAVED
 
         whole = [path for path in self._paths if blank[path].dtype.kind == "i"]
-        bounds = dict.fromkeys(whole, INDEX) | dict(bounds)
+        bounds = dict.fromkeys(whole, INDEX) | {
+            path: one.bounds for path, one in FIELDS.items() if one.bounds
+        }
         self._is_whole, self._is_free = np.isin(self._paths, whole), ~np.isin(self._paths, list(bounds))
         self._lowest, self._highest = np.array([bounds.get(path, (0, 0)) for path in self._paths], float).T
 
-        places = [blank.place(path) for path in self._paths if blank[path].size]
+        places = [blank.paths[path] for path in self._paths if blank[path].size]
         fields = sorted((each.offset, each.kind.name, each.shape, each.strides) for each in places)
         self.layout = hashlib.sha256(json.dumps([blank.layout.size, fields]).encode()).hexdigest()[:32]
         """A digest of where the saved fields lie, whatever they are called."""

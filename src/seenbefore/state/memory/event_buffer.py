@@ -1,39 +1,13 @@
-"""What one call to the step leaves to be collected: events, and the change log of every scale."""
+"""The events that one call to the step leaves to be collected."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from seenbefore.kernel.labels import ledger
-from seenbefore.kernel.labels.events import EVENTS_PER_ROW, STEPS_PER_SCALE
-from seenbefore.kernel.labels.ledger import NONE
+from seenbefore.kernel.labels.visit_statistics import GAP, MERGE, NEW, NONE, OVERDUE, RESCALE, RETURN
 from seenbefore.kernel.simd.memory import Records
-from seenbefore.state.memory.block import Shape
-from seenbefore.state.memory.scales import Scale, scales_of
+from seenbefore.state.memory.scales import Scale
 
-EVENTS, CHANGE_LOG, WAITING, CHANGE_LOG_LENGTH = (
-    f"labels.{name}" for name in ("events", "change_log", "waiting", "change_log_length")
-)
-MOVES, SHAPE_FEATURES = f"{EVENTS}.moves", f"{EVENTS}.shape_features"
-# Each collection is a return to Python, so this many wait beside the room kept for one row's.
-_SPARE_EVENTS, _SPARE_STEPS = 7, 64
-_KINDS = {
-    ledger.NEW: "new",
-    ledger.RETURN: "return",
-    ledger.MERGE: "merge",
-    ledger.OVERDUE: "overdue",
-    ledger.RESCALE: "rescale",
-    ledger.GAP: "gap",
-}
-
-
-def lengths(shape: Shape) -> dict[str, int]:
-    scales = scales_of(shape)
-    return {
-        EVENTS: EVENTS_PER_ROW + _SPARE_EVENTS,
-        MOVES: shape.width,
-        SHAPE_FEATURES: len(scales[-1].summaries) - shape.width,
-        CHANGE_LOG: STEPS_PER_SCALE * len(scales) + _SPARE_STEPS,
-    }
+_KINDS = {NEW: "new", RETURN: "return", MERGE: "merge", OVERDUE: "overdue", RESCALE: "rescale", GAP: "gap"}
 
 
 class Reported(NamedTuple):
@@ -68,7 +42,7 @@ class Queue(NamedTuple):
     scales: Sequence[Scale]
 
     def has_gap(self) -> bool:
-        return bool((self.events["kind"] == ledger.GAP).any())
+        return bool((self.events["kind"] == GAP).any())
 
     def read(self) -> Iterator[Reported]:
         names = self.events.dtype.names

@@ -10,12 +10,12 @@ from seenbefore.kernel.density import mixture
 from seenbefore.kernel.density.filter import PRIOR
 from seenbefore.kernel.density.gaussians import LAG_BAR
 from seenbefore.kernel.density.quantiles import COMPONENTS
+from seenbefore.kernel.inputs import SPANS
 from seenbefore.kernel.simd.memory import Records
 from seenbefore.state import factors
 from seenbefore.state.memory.block import Block, at
 from seenbefore.state.memory.density import BANKS, by_channel, noise_variances, of_posteriors
 from seenbefore.state.memory.seasons import FITS
-from seenbefore.state.memory.stream import IS_SIGNED
 
 
 class Components(NamedTuple):
@@ -52,7 +52,14 @@ class Prospect(NamedTuple):
 
 def lowest(block: Block) -> Floats:
     """Each channel's least forecast: zero if it has never been negative."""
-    return np.where(block[IS_SIGNED], -np.inf, 0.0)
+    return np.where(block["row.channels.is_signed"], -np.inf, 0.0)
+
+
+def input_slopes(block: Block) -> Floats:
+    """(channel, input): the whole effect of a unit, once any lag has passed."""
+    count = len(block.shape.inputs)
+    found = block["inputs.responses.terms.coefficient"][at(np.arange(block.width))] if count else np.empty(0)
+    return np.asarray(found.reshape(block.width, len(SPANS), count).sum(axis=1))
 
 
 def foresee(block: Block, rows: Floats) -> Floats:
@@ -102,15 +109,15 @@ def _autoregressions(block: Block, hypotheses: NDArray[np.intp]) -> Autoregressi
         by_channel(block, "lags.mean", chosen),
         by_channel(block, "lags.value", chosen),
     )
-    return _without_cues(block, found) if block.shape.has_seasons else found
+    return _without_seasonal_regressors(block, found) if block.shape.has_seasons else found
 
 
-def _without_cues(block: Block, found: Autoregressions) -> Autoregressions:
-    """A cue is a constant plus a share of the latest lag, for as long as the expectation holds."""
+def _without_seasonal_regressors(block: Block, found: Autoregressions) -> Autoregressions:
+    """Each is a constant plus a share of the latest lag, for as long as the expectation holds."""
     expected, persistence = block["row.channels.seasonal"], block[f"{FITS}.persistence"]
     means, coefficients, lag_means, _ = found
-    slope = np.where(np.isnan(block["row.channels.cue"] + expected), 0, coefficients[..., -1])
-    cue = np.nan_to_num(expected + persistence * (lag_means[..., 0] - expected))
+    slope = np.where(np.isnan(block["row.channels.seasonal_regressor"] + expected), 0, coefficients[..., -1])
+    regressor = np.nan_to_num(expected + persistence * (lag_means[..., 0] - expected))
     coefficients[..., -1] -= slope
     coefficients[..., 0] += slope * persistence
-    return found._replace(means=means + slope * (cue - lag_means[..., -1]))
+    return found._replace(means=means + slope * (regressor - lag_means[..., -1]))

@@ -1,6 +1,6 @@
 """The small records that a grid and rates keep for each key. They are saved by their fields' names."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,17 +8,19 @@ import numpy as np
 from seenbefore._utils.limits import MAX_VALUE
 from seenbefore.kernel.counters import COUNTER
 from seenbefore.kernel.grid import STREAM
-from seenbefore.kernel.simd.memory import Records
-from seenbefore.state.memory import timing
+from seenbefore.kernel.simd.fields import Field
+from seenbefore.kernel.simd.memory import Records, declarations, field_of
 from seenbefore.state.memory.block import Block
+from seenbefore.state.memory.layout import max_gap_setting
+
+_FIELDS = {kind: dict(declarations(Field(kind))) for kind in (COUNTER, STREAM)}
 
 
-def _fields(records: Records, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name in records.dtype.names or ():
-        if records.dtype[name].names:
-            yield from _fields(records[name], f"{prefix}{name}.")
-        else:
-            yield prefix + name, records[name]
+def _blank(kind: Any, count: int) -> Records:
+    records = np.zeros(count, kind)
+    for path, field in _FIELDS[kind].items():
+        field_of(records, path)[:] = field.first
+    return records
 
 
 def listed(values: Any) -> list[Any]:
@@ -28,15 +30,17 @@ def listed(values: Any) -> list[Any]:
 
 def to_json(records: Records, blank: Records) -> dict[str, list[Any]]:
     """The fields that differ from a blank's."""
-    pairs = zip(_fields(records), _fields(blank), strict=True)
-    changed = ((path, field) for (path, field), (_, start) in pairs if field.tobytes() != start.tobytes())
-    return {path: listed(field) for path, field in changed}
+    fields = ((path, field_of(records, path)) for path in _FIELDS[blank.dtype])
+    return {
+        path: listed(field) for path, field in fields if field.tobytes() != field_of(blank, path).tobytes()
+    }
 
 
 def from_json(saved: Mapping[str, Any], blank: Records) -> Records:
     records = blank.copy()
-    for path, field in _fields(records):
+    for path in _FIELDS[blank.dtype]:
         if path in saved:
+            field = field_of(records, path)
             values = np.array(saved[path], float).reshape(field.shape)
             is_whole = field.dtype.kind == "i"
             if (~(np.abs(values) < 2**53) if is_whole else np.abs(values) > MAX_VALUE).any():
@@ -46,9 +50,7 @@ def from_json(saved: Mapping[str, Any], blank: Records) -> Records:
 
 
 def counters(count: int) -> Records:
-    return from_json(
-        dict.fromkeys(("total", "time", "height", "doubted"), [None] * count), np.zeros(count, COUNTER)
-    )
+    return _blank(COUNTER, count)
 
 
 def counters_from(latest: Any, count: int) -> Records:
@@ -59,16 +61,14 @@ def counters_from(latest: Any, count: int) -> Records:
 
 
 def grid_stream(max_gap: Any) -> Records:
-    unknown = dict.fromkeys(("silences.last_time", "reached", "stamp", "waiting"), np.nan)
-    no_row = dict.fromkeys(("silences.last_row", "row.timing.interrupted", "row.timing.resumed"), -1)
-    stream = from_json(unknown | no_row, np.zeros(1, STREAM))
-    stream["silences"]["max_gap"] = timing.as_field(max_gap)
+    stream = _blank(STREAM, 1)
+    stream["silences"]["max_gap"] = max_gap_setting(max_gap)
     return stream
 
 
 def grid_stream_from(scout: Block, blank: Records, time: float, every: float) -> Records:
     """0.2.0 kept a whole tracker to judge each key's silences."""
-    shared = {path for path, _ in _fields(blank)} & set(scout.paths) - {"silences.max_gap"}
+    shared = _FIELDS[STREAM].keys() & set(scout.paths) - {"silences.max_gap"}
     place = {"reached": time / every, "stamp": time}
     return from_json({path: scout[path] for path in shared} | place, blank)
 

@@ -8,7 +8,7 @@ from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.state.memory.block import Shape, at
 
 SCALES = "labels.scales"
-BANKS, MOTIONS = f"{SCALES}.banks", f"{SCALES}.motions"
+BANKS, LEVELS = f"{SCALES}.banks", f"{SCALES}.levels"
 MOMENTS = f"{BANKS}.moments"
 
 # The first finds no regimes. Blocks of two say nothing that single rows and blocks of four do not.
@@ -46,7 +46,7 @@ class Scale(NamedTuple):
     first_summary: int
 
     @property
-    def has_shape_feature(self) -> bool:
+    def has_shape_features(self) -> bool:
         return self.size >= history.CHUNK
 
     @property

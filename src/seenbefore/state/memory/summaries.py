@@ -1,5 +1,6 @@
-"""The summaries' fields: how each varies from block to block, and each regime's mean of it."""
+"""What describes each regime: the moments of its rows, and its mean of each summary, with their noise."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -7,58 +8,25 @@ import numpy as np
 
 from seenbefore._utils.checks import Floats
 from seenbefore.kernel.simd.lanes import WIDTH
-from seenbefore.state.durable import ARRAYS, COUNT, PROBABILITY, VALUE, VARIANCE, Bounds, Learned
-from seenbefore.state.memory import estimates, ledger
-from seenbefore.state.memory.block import Block, Shape, at, banks_for
-from seenbefore.state.memory.scales import BANKS, MOMENTS, MOTIONS, SCALES, of_slots, scales_of
+from seenbefore.state import factors
+from seenbefore.state.durable import Learned
+from seenbefore.state.memory import estimates, visits
+from seenbefore.state.memory.block import Block, Shape, at
+from seenbefore.state.memory.scales import (
+    BANKS,
+    LEVELS,
+    MOMENTS,
+    SCALES,
+    has_correlations,
+    of_slots,
+    scales_of,
+)
 
 _SUMMARIES = "labels.summaries"
-_MEANS, _BLOCKS, _LEVEL_VARIANCES = f"{_SUMMARIES}.means.value", f"{BANKS}.count", f"{MOMENTS}.level_variance"
+_MEANS, _LEVEL_VARIANCES = f"{_SUMMARIES}.means.value", f"{MOMENTS}.level_variance"
 _KEYS = ("summaries.kind", "summaries.channel", "summaries.reach")
-_OF_EACH = {
-    "summaries.count": f"{_SUMMARIES}.count",
-    "summaries.mean": f"{_SUMMARIES}.centre",
-    "summaries.variance": f"{_SUMMARIES}.spread",
-    "summaries.step": f"{_SUMMARIES}.step",
-}
-_OF_LEVELS = {
-    f"levels.{name}": f"{MOTIONS}.{name}" for name in ("double_step", "squared_step", "jump", "within")
-}
-
-BOUNDS: dict[str, Bounds] = {
-    **{path: ARRAYS[name].bounds for name, path in (_OF_EACH | _OF_LEVELS).items()},
-    **{f"{_SUMMARIES}.{name}": VALUE for name in ("means.value", "guesses", "latest", "earlier")},
-    **{f"{_SUMMARIES}.{name}": VARIANCE for name in ("variance", "deviation", "prior_variance")},
-    **dict.fromkeys((_LEVEL_VARIANCES, f"{MOTIONS}.noise", f"{SCALES}.untidiness"), VARIANCE),
-    **{f"{MOTIONS}.{name}": VALUE for name in ("low", "high")},
-    f"{MOTIONS}.share": PROBABILITY,
-    f"{_SUMMARIES}.weight": (0, 100),
-    f"{_SUMMARIES}.longest_step": (0, np.inf),
-    _BLOCKS: COUNT,
-}
-
-
-def lengths(shape: Shape) -> dict[str, int]:
-    return {
-        _SUMMARIES: scales_of(shape)[-1].span.stop,
-        f"{_SUMMARIES}.means": banks_for(shape.options.most_regimes),
-        MOTIONS: shape.width,
-    }
-
-
-def settings(shape: Shape) -> dict[str, Any]:
-    scales = scales_of(shape)
-    kinds, channels, lanes = np.array([summary for scale in scales for summary in scale.summaries]).T
-    return {
-        f"{SCALES}.first_summary": [scale.first_summary for scale in scales],
-        f"{SCALES}.summary_count": [len(scale.summaries) for scale in scales],
-        **{f"{_SUMMARIES}.kind": kinds, f"{_SUMMARIES}.channel": channels, f"{_SUMMARIES}.lane": lanes},
-        "row.channels.known_variance": shape.known_variances() if shape.is_known else 0,
-    }
-
-
-def start(block: Block) -> None:
-    block.fill({_MEANS: np.nan, f"{_SUMMARIES}.longest_step": np.inf})
+_PRODUCTS, _SMALLEST_STEPS = f"{SCALES}.products.value", "labels.histories.smallest_step"
+_WORD_STEP = 0.5
 
 
 @lru_cache(maxsize=16)
@@ -70,19 +38,39 @@ def _keys(shape: Shape, index: int) -> Learned:
     return dict(zip(_KEYS, columns, strict=True))
 
 
+def _products(block: Block) -> Floats:
+    """A view by scale and slot. Each is a lower triangle, with its diagonal."""
+    products = block[_PRODUCTS]
+    return products.reshape(len(products), block.shape.options.most_regimes, -1)
+
+
+def _correlations(products: Floats, width: int) -> Floats:
+    if not products.size:
+        return products
+    _, rows, columns = factors.below_diagonal(width)
+    firsts = np.arange(width).cumsum()  # Where each row of the triangle begins.
+    spreads = np.sqrt(np.abs(products[:, firsts + np.arange(width)]))
+    spreads[spreads == 0] = 1
+    with np.errstate(over="ignore"):
+        correlations = products[:, firsts[rows] + columns] / spreads[:, rows] / spreads[:, columns]
+    return np.asarray(correlations.clip(-1, 1))
+
+
 def learned(block: Block) -> Learned:
-    shown, slots = ledger.shown(block), ledger.slots(block)
+    shown, slots = visits.shown(block), visits.slots(block)
     scale, held = scales_of(block.shape)[shown], at(WIDTH + slots)
     means, levels = block[_MEANS][(scale.span, *held)].T, slice(block.width if scale.size else 0)
     is_known = ~np.isnan(means)
     return {
         **_keys(block.shape, shown),
-        **{name: block[path][scale.span] for name, path in _OF_EACH.items()},
-        **{name: block[path][shown, levels] for name, path in _OF_LEVELS.items()},
+        **block.saved(_SUMMARIES, scale.span),
+        **block.saved(LEVELS, (shown, levels)),
+        **block.saved(BANKS, (shown, *held)),
+        **block.saved(MOMENTS, of_slots(shown, slots)),
         "regimes.summaries": np.where(is_known, means, 0),
         "regimes.has_summaries": is_known.astype(np.int64),
         "regimes.level_variances": block[_LEVEL_VARIANCES][of_slots(shown, slots)][:, levels],
-        "regimes.blocks": block[_BLOCKS][shown][held],
+        "regimes.correlations": _correlations(_products(block)[shown, slots], block.width),
     }
 
 
@@ -93,17 +81,24 @@ def latest(block: Block, index: int) -> Floats:
 
 def set_rounding(block: Block, rounding: Floats) -> None:
     """A roughness allows for each channel's smallest step."""
-    block["labels.histories.smallest_step"] = np.sqrt(12 * rounding)
+    block[_SMALLEST_STEPS] = np.sqrt(12 * rounding)
+
+
+def set_apart(block: Block, channels: Iterable[int]) -> None:
+    """The smallest step so far is taken for rounding, which would blur two words with neighbouring codes."""
+    steps = block[_SMALLEST_STEPS]
+    for channel in channels:
+        steps[channel] = min(steps[channel] or _WORD_STEP, _WORD_STEP)
 
 
 def of_stream(block: Block, index: int) -> Learned:
     """The durable tier's summaries at any scale, with the whole stream as its one regime."""
     scale = scales_of(block.shape)[index]
-    found = {name: block[path][scale.span] for name, path in _OF_EACH.items()}
+    found = block.saved(_SUMMARIES, scale.span)
     counts = found["summaries.count"][None]
     return found | {
         **_keys(block.shape, index),
-        **{name: block[path][index] for name, path in _OF_LEVELS.items()},
+        **block.saved(LEVELS, index),
         "timescale": np.array(scale.size),
         "regimes.summaries": found["summaries.mean"][None],
         "regimes.has_summaries": (counts > 0).astype(np.int64),
@@ -117,7 +112,9 @@ def rebuild(block: Block, learned: Learned) -> None:
 
     An estimate that is wrong for blocks, as that of a skewed channel is, would look like a change.
     """
-    scales, index = scales_of(block.shape), ledger.shown(block)
+    _rebuild_moments(block, learned)
+    set_rounding(block, learned["channels.rounding"])
+    scales, index = scales_of(block.shape), visits.shown(block)
     index += not scales[index].size
     # What was saved goes over the estimates, which stay for the summaries that the saving model lacked.
     _rebuild_scale(block, index, _keys(block.shape, index) | estimates.summaries(learned, scales[index]))
@@ -125,12 +122,17 @@ def rebuild(block: Block, learned: Learned) -> None:
         _rebuild_scale(block, index, learned)
 
 
-def _rebuild_scale(block: Block, index: int, learned: Learned) -> None:
-    slots = np.arange(len(learned["regimes.blocks"]))
-    block.fill({path: learned[name] for name, path in _OF_LEVELS.items()}, index)
-    block[_LEVEL_VARIANCES][of_slots(index, slots)] = learned["regimes.level_variances"]
-    block[_BLOCKS][index][at(WIDTH + slots)] = learned["regimes.blocks"]
-    _rebuild_summaries(block, index, learned)
+def _rebuild_moments(block: Block, learned: Learned) -> None:
+    """The shown scale has every regime, and the others have the current one."""
+    shown, spreads, covariances = visits.shown(block), np.sqrt(learned["regimes.variances"]), None
+    if has_correlations(block.shape):
+        matrices = factors.symmetric(learned["regimes.correlations"], block.width)
+        covariances = (matrices * spreads[:, None] * spreads[..., None])[(..., *np.tril_indices(block.width))]
+    for index in range(len(scales_of(block.shape))):
+        chosen = np.arange(len(spreads)) if index == shown else block[visits.CURRENT][[shown]]
+        block.load(MOMENTS, learned, of_slots(index, np.arange(len(chosen))), chosen)
+        if covariances is not None:
+            _products(block)[index, : len(chosen)] = covariances[chosen]
 
 
 def _shared(keys: Learned, learned: Learned) -> Any:
@@ -141,14 +143,18 @@ def _shared(keys: Learned, learned: Learned) -> Any:
     return np.array(pairs, np.intp).reshape(-1, 2).T
 
 
-def _rebuild_summaries(block: Block, index: int, learned: Learned) -> None:
+def _rebuild_scale(block: Block, index: int, learned: Learned) -> None:
+    slots = np.arange(len(learned["regimes.blocks"]))
+    block.load(LEVELS, learned, index)
+    block[_LEVEL_VARIANCES][of_slots(index, slots)] = learned["regimes.level_variances"]
+    block.load(BANKS, learned, (index, *at(WIDTH + slots)))
     places, sources = _shared(_keys(block.shape, index), learned)
     places = places + scales_of(block.shape)[index].first_summary
-    block.fill({path: learned[name][sources] for name, path in _OF_EACH.items()}, places)
+    block.load(_SUMMARIES, learned, places, sources)
     means = np.where(learned["regimes.has_summaries"], learned["regimes.summaries"], np.nan)[:, sources]
     block[_MEANS][(places[:, None], *at(WIDTH + np.arange(len(means))))] = means.T
     # The first step is from the current regime, or it would count a whole change as noise.
-    current = means[block[ledger.CURRENT][index]]
+    current = means[block[visits.CURRENT][index]]
     latest = np.where(np.isnan(current), learned["summaries.mean"][sources], current)
     recent = {"latest": latest, "earlier": latest, "guesses": latest[:, None]}
     block.fill({f"{_SUMMARIES}.{name}": value for name, value in recent.items()}, places)

@@ -12,15 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seenbefore.kernel.simd.lanes import WIDTH
-from seenbefore.state.memory import anomaly, density, event_buffer
+from seenbefore.kernel.step import FIELDS
+from seenbefore.state.memory import density
 from seenbefore.state.memory.block import Block, Shape
 from seenbefore.state.memory.scales import SCALES, scales_of
-from seenbefore.state.memory.state import _PARTS, State
+from seenbefore.state.memory.state import State
 
 _POSTERIORS = density.POSTERIORS
-# What one call to the step leaves for the caller, or for the next score of a row of the same width.
-_PASSING = (event_buffer.EVENTS, anomaly.NOTES, f"{_POSTERIORS}.is_settled", f"{_POSTERIORS}.is_measured")
-_PLAIN_ROW, _LAST_ROW = "anomaly.banks.plain_row", "anomaly.watches.last_row"
+_PLAIN_ROW, _LAST_ROW = "anomaly.banks.plain_row", "anomaly.detectors.last_row"
+_OF_ONE_WIDTH = (_PLAIN_ROW, f"{_POSTERIORS}.is_settled", f"{_POSTERIORS}.is_measured")
 
 
 def widened(state: State, columns: int) -> State:
@@ -46,10 +46,7 @@ def _moves(narrow: Shape, wide: Shape) -> tuple[NDArray[np.int64], NDArray[np.in
     old, new = State(narrow), State(wide)
     for block in (old, new):
         block.memory.view(np.int64)[:] = np.arange(block.layout.size // 8)
-    settings = {path for part in _PARTS for path in part.settings(wide)}
-    paths = (
-        path for path in old.paths if path not in {*settings, _PLAIN_ROW} and not path.startswith(_PASSING)
-    )
+    paths = (path for path, field in FIELDS.items() if field.role == "state" and path not in _OF_ONE_WIDTH)
     pairs = [pair for path in paths for pair in _counterparts(path, old, new)]
     sources, targets = (np.concatenate(side, axis=None) for side in zip(*pairs, strict=True))
     return targets, sources
@@ -69,7 +66,7 @@ def _counterparts(path: str, old: Block, new: Block) -> Iterator[tuple[Any, Any]
     elif path.startswith(f"{_POSTERIORS}.lag"):
         before, after = (_split(field, -1, block.width) for block, field in ((old, before), (new, after)))
         if "slopes" in path:  # The value's own slopes on its lags come last.
-            long, short = density.order(old.shape), density.order(new.shape)
+            long, short = old.shape.lags, new.shape.lags
             before = before[..., np.r_[: math.comb(short, 2), math.comb(long, 2) + np.arange(short)]]
         yield _overlap(before, after)
     elif path.startswith(f"{SCALES}.products."):
@@ -99,7 +96,7 @@ def _summary_places(shape: Shape) -> dict[Any, int]:
 
 def _drop_lags(old: Block, new: Block) -> None:
     """Wider rows may have fewer lags. What the others explained is then noise."""
-    if dropped := density.order(old.shape) - density.order(new.shape):
+    if dropped := old.shape.lags - new.shape.lags:
         slopes, pivots = (
             density.by_channel(old, field, ...)[..., -dropped:]
             for field in ("lag_slopes.value", "lags.pivot")

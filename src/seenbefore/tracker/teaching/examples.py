@@ -9,7 +9,7 @@ import numpy as np
 
 from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
-from seenbefore.kernel.labels.witnesses import TAIL
+from seenbefore.kernel.labels.reservoir import TAIL
 from seenbefore.state import durable
 from seenbefore.state.durable import Learned
 from seenbefore.state.memory import State, prediction, summaries

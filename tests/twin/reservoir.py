@@ -2,7 +2,7 @@
 
 import math
 
-WITNESSES = 64
+RESERVOIR = 64
 TAIL = 1 / 9
 LATE, TRIAL, SLOWING = 128, 20, 32
 SMALLEST_STEP = 1e-130
@@ -18,8 +18,8 @@ class Signal:
         self.medians = []  # Likewise, of the last three values that were there.
         self.last_three = []
         self.repeats = 0
-        self.grain = 0.0  # The smallest step. Zero until the channel varies.
-        self.witnessed = {}  # Its value at each witness.
+        self.resolution = 0.0  # The smallest step. Zero until the channel varies.
+        self.sampled = {}  # Its value at each member of the reservoir sample.
         self.seen = 0
         self.low = self.high = 0.0  # The usual range.
 
@@ -35,7 +35,7 @@ class Signal:
         if abs(value - latest) > SMALLEST_STEP:
             self.repeats = 0
             if learning:
-                self.grain = min(self.grain or math.inf, abs(value - latest))
+                self.resolution = min(self.resolution or math.inf, abs(value - latest))
         else:
             self.repeats += 1
 
@@ -43,28 +43,28 @@ class Signal:
         return self.repeats > STUCK_ROWS + STUCK_BLOCKS * size
 
     def stand_in(self, row):
-        """Whether its latest value has taken the place of a witness that it missed."""
-        value, count, width = self.values[-1], len(self.witnessed), self.high - self.low
+        """Whether its latest value has taken the place of a member that it missed."""
+        value, count, width = self.values[-1], len(self.sampled), self.high - self.low
         is_due = _scrambled(row) % (1 + count**2 // SLOWING) == 0
         is_taken = not math.isnan(value) and (is_due or not self.low - width <= value <= self.high + width)
         if is_taken:
-            self.testify(min(set(range(WITNESSES)) - self.witnessed.keys()))
+            self.sample(min(set(range(RESERVOIR)) - self.sampled.keys()))
         return is_taken
 
-    def testify(self, witness):
-        self.witnessed[witness] = self.last_three[-1]
-        ordered = sorted(self.witnessed.values())
+    def sample(self, member):
+        self.sampled[member] = self.last_three[-1]
+        ordered = sorted(self.sampled.values())
         tail = int(TAIL * len(ordered))
         self.low, self.high = ordered[tail], ordered[-1 - tail]
 
     @property
     def limits(self):
         """The usual range with as much again on each side. Beyond it, a value may be an error code."""
-        width = max(self.high - self.low, self.grain)
+        width = max(self.high - self.low, self.resolution)
         return self.low - width, self.high + width
 
 
-class Witnesses:
+class Reservoir:
     """Draws rows evenly from the whole stream, as a reservoir would but without chance."""
 
     def __init__(self):
@@ -74,23 +74,23 @@ class Witnesses:
         seen = [signal for signal in signals if signal.last_three]
         if all(signal.is_stuck(0) for signal in seen):  # An idle machine must not narrow the range.
             return
-        witness = self._draw()
-        if witness is not None:
+        member = self._draw()
+        if member is not None:
             for signal in seen:
-                signal.testify(witness)
+                signal.sample(member)
 
-    def is_late(self, signal, fewer_than=WITNESSES):
-        return self.offered > LATE and len(signal.witnessed) < fewer_than
+    def is_late(self, signal, fewer_than=RESERVOIR):
+        return self.offered > LATE and len(signal.sampled) < fewer_than
 
     def _draw(self):
         self.offered += 1
-        if self.offered <= WITNESSES:
+        if self.offered <= RESERVOIR:
             return self.offered - 1
-        self.credit += WITNESSES / self.offered
+        self.credit += RESERVOIR / self.offered
         if self.credit < 1:
             return None
         self.credit -= 1
-        return _scrambled(self.offered) % WITNESSES
+        return _scrambled(self.offered) % RESERVOIR
 
 
 def _scrambled(number):

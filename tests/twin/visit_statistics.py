@@ -15,7 +15,7 @@ class Regime(Hypothesis):
         super().__init__(weight)
         self.id = number
         self.rows = self.visits = self.last_seen = 0
-        self.borders = Counter()  # The changes between it and each other regime.
+        self.transitions = Counter()  # The changes between it and each other regime.
         self.timed_visits, self.duration, self.duration_variance = 0, 0.0, 0.0
 
     def use(self, now):
@@ -35,7 +35,7 @@ class Regime(Hypothesis):
         self.duration_variance = (1 - share) * (self.duration_variance + share * gap**2) + share * variance
 
 
-class Ledger:
+class VisitStatistics:
     def __init__(self, remember):
         self.room = max(remember, 1)
         self.current = Regime(0, weight=1.0)
@@ -79,8 +79,8 @@ class Ledger:
     def _count_change(self, old, new, start, now):
         late = min(now - start, old.rows)  # Rows counted to the old regime before the change was known.
         old.rows, new.rows, new.visits = old.rows - late, new.rows + late, new.visits + 1
-        old.borders[new] += 1
-        new.borders[old] += 1
+        old.transitions[new] += 1
+        new.transitions[old] += 1
         if self.visit_start:  # The first visit's true start is unknown.
             old.add_durations(1, min(start - self.visit_start, old.longest_usual), 0.0)
 
@@ -88,9 +88,11 @@ class Ledger:
         self.regimes.remove(retired)
         kept.rows += retired.rows
         # Two visits that met become one.
-        kept.visits = max(kept.visits + retired.visits - kept.borders[retired], 1)
+        kept.visits = max(kept.visits + retired.visits - kept.transitions[retired], 1)
         for other in self.regimes:
-            kept.borders[other] = other.borders[kept] = kept.borders[other] + retired.borders[other]
+            kept.transitions[other] = other.transitions[kept] = (
+                kept.transitions[other] + retired.transitions[other]
+            )
         if retired.timed_visits:
             kept.add_durations(retired.timed_visits, retired.duration, retired.duration_variance)
         self.current = kept

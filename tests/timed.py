@@ -56,3 +56,22 @@ def awkward(seed):
     back = generator.integers(300, 700)
     rows = np.r_[: back + generator.integers(1, 200), back : len(values)]
     return values[rows], times[rows]
+
+
+EPOCH, YEAR_2099 = np.datetime64("1970-01-01T00:00:00"), np.datetime64("2099-01-01T00:00:00")
+FAULTS = ("reset", "step back", "set back", "wild", "year ahead", "boot", "late", "outage")
+
+
+def spoil(times, fault, row):
+    """In place. The times stay on their grid of minutes."""
+    if fault == "reset":
+        times[row:] -= times[row] - EPOCH
+    elif fault in ("step back", "set back", "outage"):
+        times[row:] += 60 * {"step back": -6, "set back": -120, "outage": 5000}[fault]
+    elif fault in ("wild", "year ahead"):
+        times[row] = YEAR_2099 if fault == "wild" else times[row] + 365 * 86_400
+    elif fault == "boot":
+        times[row : row + 5] = every(60, 5, EPOCH)
+    else:
+        times[[row, row + 3]] = times[[row + 3, row]]
+    return times

@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from states import make
 from streams import noise
-from test_bad_clocks import FAULTS, spoil
-from timed import START, awkward, every, fridge, on_change
+from timed import FAULTS, START, awkward, every, fridge, on_change, spoil
 
 import seenbefore as sb
 from seenbefore.cli import main

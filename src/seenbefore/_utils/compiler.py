@@ -106,7 +106,7 @@ def compiled(function: Function, allocates: bool = True, signature: Any = None) 
 
 
 def _hash_of_sources(function: Callable[..., Any]) -> str:
-    """Covers all that the layers let compiled code import: its own layer, such as `kernel`, and `base`."""
+    """Covers all that the layers let compiled code import: its own layer, such as `kernel`, and ours."""
     layer = import_module(".".join(function.__module__.split(".")[:2]))
     folders = Path(inspect.getfile(layer)).parent, Path(__file__).parent
     sources = [source for folder in folders for source in sorted(folder.rglob("[!.]*.py"))]

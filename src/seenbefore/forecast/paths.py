@@ -19,7 +19,7 @@ from seenbefore.io.rows import read_inputs
 from seenbefore.io.times.future import schedule
 from seenbefore.io.times.timeline import Timeline
 from seenbefore.kernel.step import OFFSET, TIME
-from seenbefore.state.memory import State, inputs, prediction, seasons
+from seenbefore.state.memory import State, prediction, seasons
 from seenbefore.state.memory.prediction import Components, Prospect
 
 _BAND = (0.1, 0.5, 0.9)
@@ -77,7 +77,7 @@ def _by_seasons(state: State, future: Future, levels: Sequence[float]) -> tuple[
     if np.isnan(course).all():
         return {}, np.zeros(len(times))
     layout = layout.ending_at(course[~np.isnan(course)][-1], step)
-    places, slopes = layout.places(times), inputs.slopes(state)
+    places, slopes = layout.places(times), prediction.input_slopes(state)
     given = [
         np.append(layout.past(course, history.means[:, at]), layout.future(places, future.rows[:, at]))
         for at in causes

@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any
 
 from seenbefore._utils.errors import InputError
-from seenbefore.state.memory import State, corrections
+from seenbefore.state.memory import State, visits
 from seenbefore.tracker.stream import Stream
 
 
@@ -25,7 +25,7 @@ def _known_ids(state: State | None, ids: Any) -> list[int]:
 
 def _require_room(state: State, ids: list[int]) -> None:
     options = state.shape.options
-    if corrections.kept_with(state, ids) > options.most_names:
+    if visits.kept_with(state, ids) > options.most_names:
         raise InputError(f"at most remember={options.remember} regimes can have names or be merged")
 
 
@@ -38,7 +38,7 @@ def give(stream: Stream, ids: Any, name: str | None) -> None:
         _require_room(state, wanted)
         if name not in stream.names:
             stream.names.append(name)
-    corrections.name(state, wanted, None if name is None else stream.names.index(name))
+    visits.set_name(state, wanted, None if name is None else stream.names.index(name))
     state.examples = {}  # Teaching them again would undo this.
     stream.refresh_names(state)
 
@@ -49,7 +49,7 @@ def merge(stream: Stream, ids: Any) -> int:
     if len(found := sorted({stream.names[index] for id, index in state.names().items() if id in wanted})) > 1:
         raise InputError(f"the regimes have different names, {found}; give them one name first")
     _require_room(state, wanted)
-    corrections.merge(state, wanted)
+    visits.merge(state, wanted)
     state.examples = {}
     stream.refresh_names(state)
     return wanted[0]

@@ -18,8 +18,8 @@ from seenbefore.state import envelope, tiers
 from seenbefore.state.memory import State
 from seenbefore.state.memory.block import Shape
 from seenbefore.state.memory.scales import scales_of
+from seenbefore.state.memory.summaries import set_apart
 from seenbefore.state.memory.widening import widened
-from seenbefore.state.memory.words import set_apart
 from seenbefore.state.options import Options
 from seenbefore.tracker.row_buffer import RowBuffer
 

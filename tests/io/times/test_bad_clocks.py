@@ -12,29 +12,12 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from streams import noise, rate, visiting
-from timed import START, every, fridge, of_kind
+from timed import FAULTS, START, every, fridge, of_kind, spoil
 
 import seenbefore as sb
 from seenbefore.cli import main
 
-EPOCH, YEAR_2099 = np.datetime64("1970-01-01T00:00:00"), np.datetime64("2099-01-01T00:00:00")
 VALUES, TIMES = visiting([0, 9] * 15)[:, 0], every(60, 3000)
-FAULTS = ("reset", "step back", "set back", "wild", "year ahead", "boot", "late", "outage")
-
-
-def spoil(times, fault, row):
-    """In place. The times stay on their grid of minutes."""
-    if fault == "reset":
-        times[row:] -= times[row] - EPOCH
-    elif fault in ("step back", "set back", "outage"):
-        times[row:] += 60 * {"step back": -6, "set back": -120, "outage": 5000}[fault]
-    elif fault in ("wild", "year ahead"):
-        times[row] = YEAR_2099 if fault == "wild" else times[row] + 365 * 86_400
-    elif fault == "boot":
-        times[row : row + 5] = every(60, 5, EPOCH)
-    else:
-        times[[row, row + 3]] = times[[row + 3, row]]
-    return times
 
 
 @st.composite

@@ -129,7 +129,7 @@ def test_small_tables(read, text, channels, values):
         ("a;b\n987;5\n1.234;6\n", "line 3, column 'a': '1.234' is ambiguous"),
         ("a;b\n1,5;5\n2,5;1\n1.5;6\n", "line 4.*decimal mark is ','"),
         (CLEAN + "Total,1233.75,19\n", "line 5: 'Total' marks a row of totals"),
-        (gzip.compress(CLEAN.encode())[:-12], "gzip data is damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "gzip data is damaged"),
         (bytes(range(256)) * 20, "not text|no rows"),
         ("x\n1\n" + "2" * (5 << 20), "line 3: the line is longer than the limit"),
         (",".join(["1.5"] * 257), "257 channels, and the limit is 256"),

@@ -179,7 +179,7 @@ def check(learned: Learned, options: Options, width: int, names: int) -> None:
 def _bounds(layout: tuple[tuple[str, Any, tuple[int, ...]], ...], width: int) -> tuple[Floats, Floats, Any]:
     """Each array's lowest value, highest value and size, once their types and shapes prove right."""
     _check_shapes(layout, width)
-    lowest, highest = np.array([_EVERY[name].bounds for name, _, _ in layout]).T
+    lowest, highest = np.array([_EVERY[name].bounds for name, _, _ in layout], float).T
     return lowest, highest, np.array([math.prod(shape) for _, _, shape in layout])
 
 

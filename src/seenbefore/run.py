@@ -186,19 +186,8 @@ class Run:
         """
         from seenbefore.io import frames
 
-        source, time = self._rows.frame, self._rows.time_name
-        if source is not None and backend in (None, source.implementation.value):
-            if time in source.columns:
-                return frames.beside(self.columns(), source, [time]).to_native()
-            if self.times is None or self.times is getattr(source.to_native(), "index", None):
-                return frames.beside(self.columns(), source, []).to_native()
-        if not ((times := self.times) is None or isinstance(times, np.ndarray)):
-            times = [
-                None if type(one).__name__ == "NaTType" else one for one in times
-            ]  # Only pandas knows it.
-        return frames.build(
-            ({} if times is None else {time: times}) | self.columns(), source, backend
-        ).to_native()
+        rows = self._rows
+        return frames.aligned(self.columns(), rows.frame, rows.time_name, self.times, backend).to_native()
 
     def segments(self, backend: str | None = None) -> Any:
         """A frame with a row for each visit, and the fields of `Segment` that apply as its columns."""

@@ -165,3 +165,15 @@ def beside(columns: Mapping[str, Any], source: Frame, kept: list[Any]) -> Frame:
         indexed: Frame = nw.from_native(native.set_axis(index), eager_only=True)
         return indexed
     return nw.from_dict({series.name: series for series in (*map(source.get_column, kept), *added)})
+
+
+def aligned(columns: Mapping[str, Any], source: Frame | None, name: str, times: Any, backend: Any) -> Frame:
+    """A result for each row, after the index or the time that the rows came with. `name` is the time's."""
+    if source is not None and backend in (None, source.implementation.value):
+        if name in source.columns:
+            return beside(columns, source, [name])
+        if times is None or times is getattr(source.to_native(), "index", None):
+            return beside(columns, source, [])
+    if not (times is None or isinstance(times, np.ndarray)):
+        times = [None if type(one).__name__ == "NaTType" else one for one in times]  # Only pandas knows it.
+    return build({**({} if times is None else {name: times}), **columns}, source, backend)

@@ -237,3 +237,10 @@ def test_the_history_grows_with_the_logarithm_of_the_rows():
         tracker.update_many(noise(end - start), time=np.arange(start, end))
         sizes.append(len(str(tracker.timeline.to_json())))
     assert sizes[1] < 1.3 * sizes[0] < 70_000
+
+
+def test_a_first_row_from_before_a_reset_is_skipped_when_given_again():
+    tracker, times = sb.Tracker(), spoil(TIMES[:50].copy(), "reset", 1)
+    tracker.update_many(VALUES[:40], time=times[:40])
+    steps = [tracker.update(value, time=time) for value, time in zip(VALUES, times, strict=False)]
+    assert [step.regime >= 0 for step in steps] == [False] * 40 + [True] * 10

@@ -236,7 +236,8 @@ def _holds(history: Any, entries: Any, rows: Any, arrival: Arrival, replay: Repl
     # With less evidence, the rows must be all that the clock went back for.
     is_telling = len(entries) >= (_TELLING if history.values_repeat else 2)
     repeats_last = time == arrival.latest and is_telling and not history.times_repeat
-    goes_back = time < arrival.latest or repeats_last or history.expected > 0
+    # A tracked row that lies ahead of the clock is from before the clock was set back.
+    goes_back = time < arrival.latest or are_unique or repeats_last or history.expected > 0
     catches_up = is_complete or replay.end == len(rows) or rows[replay.end].time >= arrival.latest
     return bool(
         goes_back and catches_up and (is_complete or replay.shown >= _TELLING or not replay.is_guessed)

@@ -69,6 +69,7 @@ def killed(command, small_blocks, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("block", "share"), [(0, 0), (0, 0.5), (5, 0), (5, 0.5), (5, 1)])
 @pytest.mark.parametrize("name", NAMES)
 def test_a_resumed_feed_completes_the_block_in_hand(pump, command, killed, name, block, share):

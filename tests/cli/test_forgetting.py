@@ -31,6 +31,7 @@ def test_a_forgotten_key_starts_afresh(pods):
     assert not fleet
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["pods.csv", "-"])
 @pytest.mark.parametrize("flags", ["", "--every 1m", "--rate load"])
 def test_silent_keys_leave_the_state(command, pods, small_blocks, source, flags):

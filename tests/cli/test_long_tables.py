@@ -19,6 +19,7 @@ def outputs(command, line, **how):
     return [pl.read_csv(f"out_{name}.csv").rows() for name in ("rows", "events")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ["time", "tag"])
 @pytest.mark.parametrize("flags", ["", "--every 30s"])
 def test_a_melted_file_gives_the_wide_results(command, pump, small_blocks, order, flags):

@@ -46,6 +46,7 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+@pytest.mark.slow
 def test_each_line_is_answered_and_an_idle_feed_is_saved(pump, start, command):
     process = start("track - -o - --state state")
     header, *lines = pump[:5].write_csv().encode().splitlines(keepends=True)
@@ -63,6 +64,7 @@ def test_each_line_is_answered_and_an_idle_feed_is_saved(pump, start, command):
     assert sorted(os.listdir()) == ["pump.csv", "state"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM"])
 def test_a_signal_leaves_state_and_output_in_agreement(pump, start, ending):
     process = start("track - -o out.csv --state state")
@@ -112,6 +114,7 @@ def test_a_closed_pipe_ends_a_feed_with_its_state_saved(pump, start):
     assert sb.Tracker.load("state").rows > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["signal", "closed pipe"])
 def test_an_unfinished_file_run_changes_no_file(pump, start, command, ending):
     command("track pump.csv --state state --events events.csv")
@@ -128,6 +131,7 @@ def test_an_unfinished_file_run_changes_no_file(pump, start, command, ending):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["", "--by machine"])
 def test_kills_at_random_moments_contradict_no_answer(plant, start, command, by):
     """Set SEENBEFORE_KILLS for a longer trial."""

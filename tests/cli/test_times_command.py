@@ -16,6 +16,7 @@ def joined(*paths):
     return pl.concat(pl.read_csv(path, infer_schema=False) for path in paths)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overlap", [1, 7, 1000, 2000])
 @pytest.mark.parametrize("flags", ["", "--every 25s"])
 def test_overlapping_files_give_their_union(command, pump, small_blocks, overlap, flags):
@@ -59,6 +60,7 @@ def test_an_older_file_is_tracked_once_unless_restarted(command, pump, small_blo
     assert "Tracked 2,000 rows" in command("track new.csv old.csv new.csv").output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", ["", "--by machine", "--every 30s", "--rate flow"])
 @pytest.mark.parametrize("files", ["plant.csv", "a.csv b.csv", "-"])
 def test_a_retry_changes_no_file(command, plant, folder, small_blocks, flags, files):

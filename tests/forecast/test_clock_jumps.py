@@ -21,6 +21,7 @@ def miss(step, since, length, shift, seeds=3):
     return np.mean(misses)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", [300, 900])
 @pytest.mark.parametrize("hours", [14, 60, 300])
 @pytest.mark.parametrize("shift", [-2 * HOUR, -7 * HOUR, -365 * DAY, -9000 * DAY - 5000, 3000 * DAY + 5000])
@@ -28,6 +29,7 @@ def test_the_seasons_go_on_when_the_clock_is_set(step, hours, shift):
     assert miss(step, hours * HOUR // step, None, shift) < 0.7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("since", "length"), [(1, 1), (2, 1), (50, 1), (50, 5), (300, 200), (10**6, 5)])
 @pytest.mark.parametrize("shift", [-19_700 * DAY, -5 * HOUR, 90 * DAY, 27_000 * DAY])
 def test_a_clock_that_is_wrong_for_a_while_leaves_no_mark(since, length, shift):

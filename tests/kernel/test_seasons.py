@@ -66,6 +66,7 @@ def test_other_seasons(season, times):
     assert min(gains) > 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("odd", [0.0, 35.0, 100.0, 1e9])
 def test_one_odd_day_does_not_spoil_next_week(odd):
     losses, misses = [], []
@@ -170,6 +171,7 @@ def test_rows_that_are_only_scored_use_the_seasons_and_teach_nothing():
     assert tracker.forecast_many(1)["time"].to_numpy()[0] == times[-1] + 3600
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("scale", "offset"), [(1e-100, 0), (1e100, 0), (1, -1e9)])
 def test_units_do_not_matter(scale, offset):
     (tracker, rows, times), other = with_everything(), sb.Tracker(inputs=["x0"])

@@ -17,6 +17,7 @@ def test_on_20_points_reduce_lies_between_exact_and_the_start_vector(mean_loss):
     assert exact < reduced < mean_loss("SMALL", "Start vector")
 
 
+@pytest.mark.slow
 def test_on_1000_points_only_reduce_by_weight_beats_the_start_vector(mean_loss):
     start = mean_loss("LARGE", "Start vector")
     assert mean_loss("LARGE", "Reduce by weight") < start - 100

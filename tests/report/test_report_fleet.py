@@ -100,6 +100,7 @@ def test_keys_with_one_row_or_no_values_are_listed(page):
     assert ([entry["key"] for entry in fleet["keys"]], fleet["axis"]["kind"]) == (["", "empty"], "date")
 
 
+@pytest.mark.slow
 def test_of_over_a_thousand_keys_the_last_to_appear_can_come_first(page):
     write_fleet(page, hosts(MOST_LISTED + 10), remember=2)
     content = read(page)

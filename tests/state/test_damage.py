@@ -75,6 +75,7 @@ def is_refused_or_gives_numbers(data):
     return np.isfinite(np.concatenate(outputs)).all() and (run.regime >= 0).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tier", TIERS)
 def test_every_array_filled_with_every_odd_value(tier):
     (arrays, save), failures = TIERS[tier](), []
@@ -88,6 +89,7 @@ def test_every_array_filled_with_every_odd_value(tier):
     assert not failures, failures
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tier", TIERS)
 @settings(max_examples=200)
 @given(data=st.data())

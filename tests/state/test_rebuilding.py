@@ -199,6 +199,7 @@ STREAMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("later", [[1] * 30, [0, 1] * 6], ids=["staying", "changing"])
 @pytest.mark.parametrize("kind", STREAMS)
 def test_the_loss_of_its_evidence_moves_no_tracker(kind, later):
@@ -240,6 +241,7 @@ def awkward_rows(draw):
     return rows
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(
     awkward_rows(),
@@ -263,6 +265,7 @@ def wild_rows(seed):
     return np.r_[held, noise(100, width, seed=seed)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"covariance": "full"}, {"switch_rate": 0}], ids=str)
 def test_wild_rows_make_nothing_overflow(options):
     for seed in range(100):
@@ -287,6 +290,7 @@ def test_the_number_of_lags_can_change(order, monkeypatch, request):
     assert np.abs(changed.update_many(rows[2000:]).log_density - expected)[:20].mean() < 0.1
 
 
+@pytest.mark.slow
 def test_a_state_opens_after_a_kernel_constant_and_a_field_have_changed(tmp_path):
     """A copy of the package is edited and compiled. Its version is not raised, so the layout must tell."""
     package = tmp_path / "seenbefore"

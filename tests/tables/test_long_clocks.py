@@ -96,6 +96,7 @@ def logs(draw, sites):
     return readings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", [None, "site"])
 @pytest.mark.parametrize("way", WAYS)
 @settings(max_examples=20, deadline=None, derandomize=True)

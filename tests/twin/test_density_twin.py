@@ -127,6 +127,7 @@ def test_memory_grows_unless_it_holds_a_false_start(length, grows):
     assert (len(assert_matches(rows, lags=0, remember=100).stored) > 7) == grows
 
 
+@pytest.mark.slow
 def test_maturing_resting_and_waking():
     """A long calm holds a restart, frozen rows and a spike, and ends in a small step."""
     rows = np.c_[noise(1700), autoregressive(1700, seed=1)]

@@ -9,6 +9,7 @@ from twin.inputs import InputTwin
 from twin.seasons import SeasonTwin
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("short", "slot", "lags"), [(12, 1, "auto"), (12, 1, 1), (192, 2, 3)])
 def test_the_density_takes_the_seasonal_regressor(short, slot, lags):
     generator, rows = np.random.default_rng(short), np.arange(800)

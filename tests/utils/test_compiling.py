@@ -61,6 +61,7 @@ def toy(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_an_edit_to_any_source_is_compiled(toy):
     def append(name, line):
         with (toy / "seenbefore" / name).open("a") as file:
@@ -77,6 +78,7 @@ def test_an_edit_to_any_source_is_compiled(toy):
     assert run(toy).compilations == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("share", [0, 0.5], ids=["empty", "truncated"])
 def test_a_damaged_file_costs_one_compilation(toy, share):
     sound = run(toy)

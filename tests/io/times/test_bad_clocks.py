@@ -94,6 +94,7 @@ def test_files_and_pipes(feed, source):
     assert found.select(frame.drop("x").columns).equals(frame.drop("x"))
 
 
+@pytest.mark.slow
 @given(st.one_of(feeds(ties=(1,)), feeds(ties=(1,), keys=2)), st.sampled_from(["files", "pipes"]))
 def test_a_grid_at_the_streams_own_step(feed, source):
     frame, exports = feed
@@ -189,6 +190,7 @@ def test_another_trial_that_opens_alike_loses_no_row(make):
     assert rate(holds) >= 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("values", [noise(8000), fridge()[0][:8000], np.zeros(8000)])
 @pytest.mark.parametrize(("start", "size"), [(0, 1), (0, 300), (0, 8000), (2345, 8000), (5500, 300)])
 def test_an_overlap_is_skipped_however_far_back_it_goes(values, start, size):

@@ -55,6 +55,7 @@ def test_the_opening_visit_counts_to_the_regime_that_it_proves_to_be():
     assert tracker.transitions().select("previous_name", "name").rows() == [("heat", "wash")]
 
 
+@pytest.mark.slow
 def test_rhythms_take_a_scale_that_shows_them_even_across_a_save(reopened):
     def holds(seed):
         tracker = sb.Tracker()

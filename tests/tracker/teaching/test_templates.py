@@ -30,6 +30,7 @@ def machines(seed=0):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learn", [True, False])
 def test_six_machines_name_their_rows_as_they_come(learn):
     def holds(seed):

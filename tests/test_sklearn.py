@@ -43,3 +43,27 @@ def test_a_search_over_a_pipeline_prefers_memory():
     pipeline = make_pipeline(StandardScaler(), RegimeEstimator())
     search = GridSearchCV(pipeline, {"regimeestimator__remember": [0, 8]}, cv=TimeSeriesSplit(2)).fit(ROWS)
     assert search.best_params_ == {"regimeestimator__remember": 8}
+
+
+def test_fit_predict_gives_the_labels_in_a_pipeline_too():
+    labels = make_pipeline(StandardScaler(), RegimeEstimator()).fit_predict(ROWS)
+    np.testing.assert_array_equal(labels, RegimeEstimator().fit(StandardScaler().fit_transform(ROWS)).labels_)
+    assert np.mean(labels == TRUTH) > 0.99
+
+
+def test_probabilities_line_up_with_the_ids_even_for_rows_that_fit_none():
+    levels = np.repeat([0, 8, 16, 24] * 3, 100)
+    rows = (levels + np.random.default_rng(0).normal(size=len(levels)))[:, None]
+    model = RegimeEstimator(timescale=1).fit(rows)
+    model.tracker_.merge([0, 1])
+    saved, later = model.tracker_.to_bytes(), np.vstack([rows[:400], [[np.nan]] * 50, rows[:2000] + 1e6])
+    found = model.predict_proba(later)
+    assert model.classes_.tolist() == [0, 2, 3]
+    assert found[[50, 150, 250, 350]].round(1).tolist() == np.eye(3)[[0, 0, 1, 2]].tolist()
+    np.testing.assert_allclose(found.sum(axis=1), 1)
+    np.testing.assert_array_equal(model.predict(later), model.classes_[found.argmax(axis=1)])
+    assert model.tracker_.to_bytes() == saved
+
+
+def test_a_stream_with_one_regime_is_surely_in_it():
+    assert RegimeEstimator().fit(np.ones((50, 1))).predict_proba([[1], [900]]).tolist() == [[1], [1]]

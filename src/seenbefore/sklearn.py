@@ -24,6 +24,7 @@ class RegimeEstimator(Parameters, DensityMixin, BaseEstimator):  # type: ignore[
     Attributes:
         tracker_: The fitted `Tracker`.
         labels_: The hindsight regime of each row in the latest `fit` or `partial_fit`.
+        classes_: The ids of the regimes in memory, in the order of the columns of `predict_proba`.
 
     Example:
         >>> import numpy as np
@@ -39,9 +40,24 @@ class RegimeEstimator(Parameters, DensityMixin, BaseEstimator):  # type: ignore[
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         return self._learn(self.tracker_, X) if hasattr(self, "tracker_") else self.fit(X)
 
+    def fit_predict(self, X: Any, y: Any = None) -> NDArray[np.int64]:
+        """Fit, and give `labels_`. They look ahead, to the end of `X`."""
+        return self.fit(X).labels_
+
+    @property
+    def classes_(self) -> NDArray[np.int64]:
+        return np.array([regime.id for regime in self.tracker_.regimes], np.int64)
+
     def predict(self, X: Any) -> NDArray[np.int64]:
-        """Each row's regime, given the rows up to it."""
-        return self._score(X).regime
+        """Each row's likeliest regime, given the rows up to it."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of `classes_`, given the rows so far and that the regime is one of them."""
+        run = self._score(X, probabilities=True)
+        found = np.column_stack([run.probabilities[id] for id in self.classes_])
+        return np.asarray(found / found.sum(axis=1, keepdims=True))
 
     def score_samples(self, X: Any) -> Floats:
         """Each row's log density, given the rows before it. Lower is more surprising."""
@@ -53,16 +69,16 @@ class RegimeEstimator(Parameters, DensityMixin, BaseEstimator):  # type: ignore[
 
     def _learn(self, tracker: Tracker, X: Any) -> Self:
         values = validate_data(self, X, reset=tracker.rows == 0, ensure_all_finite="allow-nan")
-        self.labels_ = tracker.update_many(
+        self.labels_: NDArray[np.int64] = tracker.update_many(
             values, channels=getattr(self, "feature_names_in_", None)
         ).hindsight
         self.tracker_: Tracker = tracker
         return self
 
-    def _score(self, X: Any) -> Run:
+    def _score(self, X: Any, *, probabilities: bool = False) -> Run:
         check_is_fitted(self, "tracker_")
         values = validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
-        return copy.copy(self.tracker_).update_many(values, learn=False)
+        return copy.copy(self.tracker_).update_many(values, learn=False, probabilities=probabilities)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

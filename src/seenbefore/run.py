@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seenbefore._utils.checks import Floats
+from seenbefore._utils.errors import InputError
 from seenbefore.events import explanations
 from seenbefore.events.change_log import ChangeLog
 from seenbefore.events.events import Event, EventBatch, Segment
@@ -179,25 +180,35 @@ class Run:
             columns["name"] = self.name.tolist()
         return columns | {"probability": self.probability, "anomaly": self.anomaly} | self.predictions
 
-    def to_frame(self, backend: str | None = None) -> Any:
+    def to_frame(
+        self, backend: str | None = None, *, hindsight: bool = False, probabilities: bool = False
+    ) -> Any:
         """The live outputs, in a frame of the kind that went in, with its index or time column.
 
         Arrays give a Polars frame. `backend` asks for "pandas", "polars" or "pyarrow" instead.
+        `hindsight` adds that column, which looks ahead, and `hindsight_name` once any regime has a name.
+        `probabilities` adds one for each id, such as `probability_0`, if the run recorded them.
         """
         from seenbefore.io import frames
 
-        rows = self._rows
-        return frames.aligned(self.columns(), rows.frame, rows.time_name, self.times, backend).to_native()
+        rows, columns = self._rows, self.columns()
+        if hindsight:
+            columns["hindsight"] = self.hindsight
+            if self.names:
+                columns["hindsight_name"] = names_of(self.hindsight, self.names).tolist()
+        if probabilities:
+            if len(self) and not self.probabilities:
+                raise InputError(
+                    "no probabilities were recorded; use Tracker.update_many(rows, probabilities=True)"
+                )
+            columns |= {f"probability_{id}": each for id, each in self.probabilities.items()}
+        return frames.aligned(columns, rows.frame, rows.time_name, self.times, backend).to_native()
 
     def segments(self, backend: str | None = None) -> Any:
         """A frame with a row for each visit, and the fields of `Segment` that apply as its columns."""
         from seenbefore.io import frames
 
-        unused = (() if self.names else ("name",)) + (
-            ("start_time", "end_time") if self.times is None else ()
-        )
-        fields = [field for field in Segment._fields if field not in unused]
-        columns = {field: [getattr(visit, field) for visit in self.visits] for field in fields}
+        columns = visit_columns(self.visits, has_names=bool(self.names), has_times=self.times is not None)
         return frames.build(columns, self._rows.frame, backend).to_native()
 
     def plot(self) -> "Figure":
@@ -213,6 +224,12 @@ class Run:
         report = Report(title)
         report.add(self)
         report.write(path, {None: tracker})
+
+
+def visit_columns(visits: Sequence[Segment], *, has_names: bool, has_times: bool) -> dict[str, list[Any]]:
+    is_used = {"name": has_names, "start_time": has_times, "end_time": has_times}
+    fields = [field for field in Segment._fields if is_used.get(field, True)]
+    return {field: [getattr(visit, field) for visit in visits] for field in fields}
 
 
 def names_of(regimes: NDArray[np.int64], names: Mapping[int, str]) -> NDArray[np.object_]:

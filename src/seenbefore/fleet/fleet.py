@@ -12,7 +12,7 @@ from seenbefore._utils.errors import InputError
 from seenbefore._utils.limits import MAX_FLEET_BYTES
 from seenbefore.fleet.groups import FleetRun, Groups, KeyResult, checked_threads
 from seenbefore.io.channels import Channels
-from seenbefore.io.keys import key_text, read_keyed
+from seenbefore.io.keys import key_names, key_text, keyed_frame, read_keyed
 from seenbefore.io.rows import Rows
 from seenbefore.io.time_warnings import warn_of_times
 from seenbefore.io.times.history import RECENT_ROWS
@@ -100,6 +100,10 @@ class Fleet(Mapping[str, Tracker], Model):
         `by` names one or more of a frame's columns, or holds a key for each row. With several columns a key
         is a tuple, which is listed as text like `north,7`. The rest is as for `Tracker.update_many`.
         """
+        keys = None
+        if names := key_names(rows, by):
+            frame = keyed_frame(rows, names, time)  # A lazy frame is collected only once.
+            rows, keys = frame.to_native(), frame[np.arange(len(frame)), names]
         read, positions = read_keyed(rows, by, time, channels, self._channels)
         with self._lock:
             if not learn and not (self._trackers or self.has_template):
@@ -119,7 +123,8 @@ class Fleet(Mapping[str, Tracker], Model):
             if positions:
                 self._share(groups.channels)
                 self.reading = self.reading if read.stamps is None else read.stamps.reading
-            result = self._track(groups, learn)
+            result = self._track(groups, learn, read.library)
+        result.key_columns = keys
         warn_of_times(read, result.skipped, result.set_back, are_first=are_first)
         return result
 
@@ -132,7 +137,7 @@ class Fleet(Mapping[str, Tracker], Model):
                     if tracker.stream.state is not None:
                         tracker.stream.set_channels(_of_key(channels))
 
-    def _track(self, groups: Groups, learn: bool) -> FleetRun:
+    def _track(self, groups: Groups, learn: bool, library: str | None) -> FleetRun:
         channels = _of_key(groups.channels)
         runs: dict[str, Run] = {}
 
@@ -141,6 +146,7 @@ class Fleet(Mapping[str, Tracker], Model):
                 return None
             with tracker.stream.lock:
                 run = runs[key] = updates.track(tracker.stream, rows, channels, learn, groups.levels)
+                tracker.stream.library = library or tracker.stream.library
             kept = run.kept if run.skipped else None
             return KeyResult(run.results, run.predictions, kept, run.set_back, run.names)
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from itertools import accumulate, pairwise, starmap
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,15 +15,18 @@ from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
 from seenbefore.io import alignment
 from seenbefore.io.channels import Channels
-from seenbefore.io.keys import Positions
+from seenbefore.io.keys import Positions, numbered
 from seenbefore.io.row_times import in_pieces
 from seenbefore.io.rows import Rows
 from seenbefore.io.times.keyed import require_order_by_key
 from seenbefore.kernel import step
-from seenbefore.run import UNTRACKED, Run, names_of
+from seenbefore.run import UNTRACKED, Run, names_of, visit_columns
 from seenbefore.state.memory import State
 from seenbefore.tracker.predictions import checked_levels
 from seenbefore.tracker.tracker import Tracker
+
+if TYPE_CHECKING:
+    from seenbefore.io.frames import Frame
 
 # A chunk is the keys whose rows are gathered, tracked and put back together. Its cells should stay in cache.
 _MOST_CELLS_A_CHUNK = 1 << 15
@@ -50,7 +53,8 @@ class FleetRun:
     tracker, because it has sent no value yet or, without a template, because of `learn=False`.
     """
 
-    def __init__(self, length: int, positions: Mapping[str, Positions], predicted: Iterable[str]) -> None:
+    def __init__(self, rows: Rows, positions: dict[str, Positions], predicted: Iterable[str]) -> None:
+        length = len(rows.values)
         self.runs: dict[str, Run] = {}
         """Each key's own run, with its events and segments."""
         self.positions = dict(positions)
@@ -63,6 +67,9 @@ class FleetRun:
         self.log_density, self.probability, self.anomaly = np.full((3, length), np.nan)
         self.predictions = {name: np.full(length, np.nan) for name in predicted}
         self._names: dict[str, Mapping[int, str]] = {}
+        self._rows, self._given = rows, positions
+        self.key_columns: Frame | None = None
+        """Those of the input, if `by` named any."""
 
     def fill(self, found: Mapping[str, KeyResult]) -> None:
         """Put the results of some keys at their rows' places. Threads may do so at once, for other keys."""
@@ -105,6 +112,34 @@ class FleetRun:
             columns["name"] = names.tolist()
         return columns | {"probability": self.probability, "anomaly": self.anomaly} | self.predictions
 
+    def to_frame(self, backend: str | None = None) -> Any:
+        """As `Run.to_frame`, after the key columns, and with a row for each row given."""
+        from seenbefore.io import frames
+
+        rows = self._rows
+        results = frames.aligned(self.columns(), rows.frame, rows.time_name, rows.times, backend)
+        return self._after_keys(np.arange(len(self)), results)
+
+    def segments(self, backend: str | None = None) -> Any:
+        """Each key's `Run.segments` in turn, after the key columns. `start` and `end` count its rows."""
+        from seenbefore.io import frames
+
+        visits = [visit for run in self.runs.values() for visit in run.visits]
+        places = [self._given[key][0] for key, run in self.runs.items() for _ in run.visits]
+        columns = visit_columns(visits, has_names=bool(self._names), has_times=self._rows.times is not None)
+        return self._after_keys(np.array(places, np.intp), frames.build(columns, self._rows.frame, backend))
+
+    def _after_keys(self, places: Positions, results: "Frame") -> Any:
+        """`places` are rows of the input. Keys that came in no column make one, `key`, of their text."""
+        from seenbefore.io import frames
+
+        if (keys := self.key_columns) is None:
+            keys, places = (
+                frames.build({"key": list(self._given)}, results),
+                numbered(self._given, len(self))[places],
+            )
+        return frames.after_keys(keys[places, :], results).to_native()
+
 
 class Groups:
     """Making one checks all that concerns the rows alone, so that no tracker has to."""
@@ -117,6 +152,7 @@ class Groups:
         learn: bool,
         quantiles: ArrayLike | None,
     ) -> None:
+        self._given = rows
         rows, self.channels = alignment.accepted(rows, known, learn)
         self.values, self._words, self.stamps, self.positions = (
             rows.values,
@@ -136,7 +172,7 @@ class Groups:
 
     def track(self, track_key: Callable[[str, Rows], KeyResult | None], threads: int) -> FleetRun:
         """`track_key` is given each key and its rows, and may leave them untracked."""
-        run = FleetRun(len(self.values), self.positions, self._predicted())
+        run = FleetRun(self._given, self.positions, self._predicted())
 
         def track_chunk(keys: Sequence[str]) -> None:
             found = zip(keys, map(track_key, keys, self._rows(keys)), strict=True)

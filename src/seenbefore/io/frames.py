@@ -1,6 +1,6 @@
 """Data frames in and out, through Narwhals."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -152,11 +152,34 @@ def with_times(times: Any, columns: Mapping[str, Any], backend: Any) -> Frame:
     return frame
 
 
+def _require_apart(given: Sequence[Any], results: Container[str]) -> None:
+    for name in given:
+        if name in results:
+            raise InputError(f"the column {name!r} has the name of a result; rename it")
+
+
+def _with_index(frame: Frame, like: Frame | None) -> Frame:
+    """With the index of a frame of the same rows, if both are of a kind that has one."""
+    if like is None or (index := nw.maybe_get_index(like)) is None or nw.maybe_get_index(frame) is None:
+        return frame
+    # pandas will not sort or group by a name that both the index and a column have.
+    index = index.set_names([None if name in frame.columns else name for name in index.names])
+    indexed: Frame = nw.from_native(frame.to_native().set_axis(index), eager_only=True)
+    return indexed
+
+
+def after_keys(keys: Frame, results: Frame) -> Frame:
+    """The columns of the keys, and then those of the results, whose kind and index it has."""
+    _require_apart(keys.columns, results.columns)
+    if keys.implementation is not results.implementation:
+        keys = build({column.name: cells_of(column) for column in keys.iter_columns()}, results)
+    both = nw.concat([nw.maybe_reset_index(keys), nw.maybe_reset_index(results)], how="horizontal")
+    return _with_index(both, results)
+
+
 def beside(columns: Mapping[str, Any], source: Frame, kept: list[Any]) -> Frame:
     """Columns of results after some of a source's own, with its index."""
-    for name in kept:
-        if name in columns:
-            raise InputError(f"the column {name!r} has the name of a result; rename it")
+    _require_apart(kept, columns)
     added = [nw.new_series(name, values, backend=source.implementation) for name, values in columns.items()]
     if (index := nw.maybe_get_index(source)) is not None:  # New series would align on labels.
         native = nw.concat([series.to_frame() for series in added], how="horizontal").to_native()
@@ -176,4 +199,6 @@ def aligned(columns: Mapping[str, Any], source: Frame | None, name: str, times: 
             return beside(columns, source, [])
     if not (times is None or isinstance(times, np.ndarray)):
         times = [None if type(one).__name__ == "NaTType" else one for one in times]  # Only pandas knows it.
-    return build({**({} if times is None else {name: times}), **columns}, source, backend)
+    return _with_index(
+        build({**({} if times is None else {name: times}), **columns}, source, backend), source
+    )

@@ -101,7 +101,7 @@ def read_keyed(
     rows: Any, by: Any, time: Any, channels: Sequence[str] | None, known: Channels
 ) -> tuple[Rows, dict[str, Positions]]:
     """The rows, and where each key's are. `by` names columns, or holds a key for each row."""
-    if names := _key_names(rows, by):
+    if names := key_names(rows, by):
         return read_by_columns(keyed_frame(rows, names, time), names, time, channels, known)
     positions = group(by) if hasattr(by, "__len__") else {}
     read = read_rows(rows, time, channels, known, partial(numbered, positions))
@@ -134,7 +134,7 @@ def keyed_frame(data: Any, by: Sequence[Any], time: Any) -> "Frame":
     return frame
 
 
-def _key_names(rows: Any, by: Any) -> list[Any]:
+def key_names(rows: Any, by: Any) -> list[Any]:
     """The columns that `by` names. A list names none if it can be a key for each row instead."""
     if not (
         isinstance(by, list | tuple) and hasattr(rows, "columns") and all(isinstance(n, str) for n in by)

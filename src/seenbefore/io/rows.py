@@ -47,6 +47,10 @@ class Rows(NamedTuple):
     is_relayed: bool = False
     """Whether a table has read them, and has told its user what there was to say."""
 
+    @property
+    def library(self) -> str | None:
+        return None if self.frame is None else str(self.frame.implementation.value)
+
     def stamped(self, reading: Reading) -> Stamps | None:
         """The times as seconds, going on from how earlier ones were read."""
         if self.stamps is not None or self.times is None:
@@ -109,7 +113,7 @@ def read_rows(
         rows = list(rows)
     if isinstance(rows, Rows):
         read = rows
-    elif (columns := _columns(rows)) is None:
+    elif (columns := columns_of(rows)) is None:
         read = _from_array(rows, name, channels)
     else:
         choice = choose(columns.names, columns.sample, name, channels, known, keys, is_timed=columns.is_timed)
@@ -141,8 +145,10 @@ def _from_array(rows: Any, time: str | None, channels: Sequence[str] | None) -> 
     return Rows(values, None if channels is None else unique(channels, values.shape[1]))
 
 
-def _columns(rows: Any) -> Columns | None:
+def columns_of(rows: Any) -> Columns | None:
     """None for rows whose columns have no names."""
+    if isinstance(rows, Columns):
+        return rows
     if isinstance(rows, list | tuple) and rows and isinstance(rows[0], Mapping):
         return Dicts(rows)
     if isinstance(rows, np.ndarray | list | tuple | range):
@@ -246,7 +252,7 @@ def read_inputs(given: Any, names: tuple[str, ...], steps: int) -> Floats:
             len(names) > 1 and np.ndim(given) == 1 and np.isscalar(next(iter(given), 0))
         )
         # A frame or dicts may have other columns too.
-        wanted = names if hasattr(given, "columns") or isinstance(_columns(given), Dicts) else None
+        wanted = names if hasattr(given, "columns") or isinstance(columns_of(given), Dicts) else None
         if is_row:
             rows = read_row(given, None, known)
         else:  # Against no known channels, so that each of those wanted must be there.

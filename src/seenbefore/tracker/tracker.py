@@ -175,7 +175,9 @@ class Tracker(Model):
         """
         read, levels = read_rows(rows, time, channels, self.schema), checked_levels(quantiles)
         with self.stream.lock:
-            return updates.update_many(self.stream, read, learn, levels, probabilities)
+            run = updates.update_many(self.stream, read, learn, levels, probabilities)
+            self.stream.library = read.library or self.stream.library
+            return run
 
     def name(self, ids: int | Iterable[int], name: str | None) -> None:
         """Give one name to one regime or several. None takes a name away.
@@ -194,14 +196,15 @@ class Tracker(Model):
     def teach(self, rows: Any, name: Any, *, time: Any = None, channels: Sequence[str] | None = None) -> Any:
         """Found or strengthen a named regime from an example, which is no part of the stream. Gives its id.
 
-        `name` may also hold a label for each row, or None where there is none, which gives a dict of each
-        name's id. The other arguments are as for `update_many`, but times are not used.
+        `name` may also be a column of labels, or hold a label for each row, with None where there is none.
+        That gives a dict of each name's id. The other arguments are as for `update_many`, but times are not
+        used.
         """
         from seenbefore.tracker.teaching import teacher
 
-        read = read_rows(rows, time, channels, self.schema, is_stream=False)
+        read, labels = teacher.read_labelled(rows, name, time, channels, self.schema)
         with self.stream.lock:
-            return teacher.teach(self.stream, read, name)
+            return teacher.teach(self.stream, read, labels)
 
     def as_template(self) -> Self:
         """A new tracker that has had no row, and knows these regimes by the same ids and names."""
@@ -211,11 +214,14 @@ class Tracker(Model):
         return twin
 
     def transitions(self, backend: str | None = None) -> Any:
-        """A frame of the changes seen: `previous`, `regime`, `count`, and `probability` given `previous`."""
+        """A frame of the changes seen: `previous`, `regime`, `count`, and `probability` given `previous`.
+
+        It is of the kind last given to `update_many`, or Polars if none has been since it was made or loaded.
+        """
         from seenbefore.forecast import outlook
 
         with self.stream.lock:
-            return outlook.transitions(self.stream.state, self.stream.name_of, backend)
+            return outlook.transitions(self.stream.state, self.stream.name_of, backend or self.stream.library)
 
     def outlook(self, coverage: float = 0.8) -> "Outlook":
         """How much longer this visit should last, with a range of this coverage, and what may follow."""

@@ -82,6 +82,75 @@ def test_a_label_for_each_row_teaches_every_name():
     assert tracker.regimes[0].mean == pytest.approx([8], abs=0.4)
 
 
+@pytest.mark.parametrize(
+    "form", [pl.DataFrame.to_pandas, pl.DataFrame.lazy, pl.DataFrame.to_arrow, pl.DataFrame.to_dicts]
+)
+@pytest.mark.parametrize("names", [("wash", "idle"), (7, 0), (7.0, 0.5)])
+def test_a_column_of_labels_is_taught_and_is_never_a_channel(form, names):
+    labels = [names[0]] * 90 + [None] * 10 + [names[1]] * 100
+    frame = pl.DataFrame({"label": labels, "watts": visiting([8, 0])[:, 0]})
+    tracker, by_rows = sb.Tracker(), sb.Tracker()
+    assert tracker.teach(form(frame), "label") == {str(names[0]).removesuffix(".0"): 0, str(names[1]): 1}
+    by_rows.teach(frame.drop("label"), labels)
+    run = tracker.update_many(form(frame))
+    assert tracker.channels == ("watts",)
+    np.testing.assert_array_equal(run.results, by_rows.update_many(frame.drop("label")).results)
+
+
+def test_a_regime_may_be_called_after_a_channel_if_that_is_plain():
+    frame = pl.DataFrame({"heat": [0, 1] * 50, "flow": noise(100)})
+    assert sb.Tracker().teach(frame["heat"], "heat") == 0
+    tracker = sb.Tracker()
+    tracker.update_many(frame)
+    with pytest.raises(sb.InputError, match="list the column in channels="):
+        tracker.teach(frame, "heat")
+    id = tracker.teach(frame, "heat", channels=["heat", "flow"])
+    assert {each.id: each.name for each in tracker.regimes}[id] == "heat"
+
+
+def levels_of(regimes, rows, seed):
+    return visiting(np.array([0, 8, 20])[regimes], rows, seed=seed)
+
+
+def rhythms_of(regimes, rows, seed):
+    return rhythms(np.array([40, 17, 7])[regimes], rows, seed=seed)
+
+
+@pytest.mark.parametrize("learn", [True, False])
+@pytest.mark.parametrize(
+    ("make", "timescale", "rows"),
+    [
+        (levels_of, 64, 2),
+        (levels_of, 64, 20),
+        (levels_of, 64, 100),
+        (rhythms_of, "auto", 24),
+        (rhythms_of, 64, 40),
+    ],
+)
+def test_an_example_shorter_than_the_blocks_is_recognised_and_the_others_stay(make, timescale, rows, learn):
+    def holds(seed):
+        tracker, visit = sb.Tracker(timescale=timescale), 640
+        first, second = tracker.update_many(make([0, 1, 0, 1, 0], visit, seed)).hindsight[[200, visit + 200]]
+        scale, id = tracker.timescale, tracker.teach(make([2], rows, 100 + seed), "short")
+        run = tracker.update_many(make([0, 2, 1, 2, 0], visit, 200 + seed), learn=learn)
+        is_right = run.hindsight == np.repeat([first, id, second, id, first], visit)
+        return rows < 2 * scale == 2 * tracker.timescale and is_right.mean() > 0.9
+
+    assert rate(holds) >= 0.8
+
+
+@pytest.mark.parametrize("timescale", [2, 3, 16, 100, 512])
+@pytest.mark.parametrize("visit", [2, 3, 20])
+def test_labelled_visits_shorter_than_a_pinned_block_are_all_taught(timescale, visit, reopened):
+    tracker = sb.Tracker(timescale=timescale)
+    with pytest.raises(sb.InputError, match=f"needs {2 * timescale:,} consecutive rows"):
+        tracker.teach(visiting([20], 2 * timescale - 1, width=2), "heat")
+    tracker.teach(visiting([20], 2 * timescale + 20, width=2), "heat")
+    ids = tracker.teach(visiting([0, 8] * 5, visit, width=2), np.repeat(["idle", "wash"] * 5, visit))
+    assert ids == {"idle": 1, "wash": 2}
+    assert [each.mean[0] for each in reopened(tracker).regimes] == pytest.approx([20, 0, 8], abs=1)
+
+
 def test_unlike_examples_of_one_name_are_one_regime_that_knows_both():
     tracker = taught()
     assert tracker.teach(-15 + noise(200), "heat") == 2
@@ -174,8 +243,10 @@ def test_examples_are_saved_only_until_the_first_row():
         (noise(100), None, "a label for each"),
         (noise(100), ["a", "b"], "a label for each"),
         (noise(100), [None] * 100, "nothing to teach"),
-        (noise(31), "short", "needs 32 rows"),
-        (np.full(100, np.nan), "empty", "needs 32 rows"),
+        (noise(1), "short", "needs 2 rows"),
+        (np.full(100, np.nan), "empty", "needs 2 rows"),
+        (pl.DataFrame({"x0": noise(100), "heat": noise(100)}), "heat", "varies too much"),
+        (pl.DataFrame({"x0": noise(100), "label": [None] * 100}), "label", "nothing to teach"),
         (noise(100, 2), "wide", "channel"),
         (np.full(100, np.inf), "wild", "row 0"),
         (50 + noise(100), "fourth", "remember=3"),

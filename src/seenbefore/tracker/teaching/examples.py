@@ -17,6 +17,9 @@ from seenbefore.state.memory.block import Shape
 from seenbefore.tracker.batch import Batch
 from seenbefore.tracker.names import require_name
 
+# A mean and its noise need this many blocks.
+LEAST_BLOCKS = 2
+
 
 class Example(NamedTuple):
     values: Floats
@@ -55,6 +58,14 @@ def labelled(values: Floats, labels: Any, known: Sequence[str]) -> tuple[list[Ex
         raise InputError("no row has a label, so there is nothing to teach")
     names = list(dict.fromkeys([*known, *(name for name, _ in runs)]))
     return [Example(values[rows], names.index(name)) for name, rows in runs], names
+
+
+def whole_blocks(given: Sequence[Example], size: int) -> dict[int, int]:
+    """How many each name has."""
+    counts = dict.fromkeys((each.name for each in given), 0)
+    for example in given:
+        counts[example.name] += len(example.values) // size
+    return counts
 
 
 def packed(examples: Sequence[Example]) -> Learned:

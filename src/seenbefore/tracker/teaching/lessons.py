@@ -1,17 +1,28 @@
 """Examples added to the durable tier, at the scale that it shows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
+from seenbefore.kernel.labels.history import CHUNK
 from seenbefore.state import durable, parts
 from seenbefore.state.durable import NO_NAME, Learned
 from seenbefore.state.memory.block import Shape
+from seenbefore.state.memory.scales import scales_of
 from seenbefore.state.options import Options
-from seenbefore.tracker.teaching.examples import Example, Moments, blocks_of, moments, tamed
+from seenbefore.tracker.teaching.examples import (
+    LEAST_BLOCKS,
+    Example,
+    Moments,
+    blocks_of,
+    moments,
+    tamed,
+    whole_blocks,
+)
 
 # An example is like a regime if its summaries are on average within the noise, and no level is this far off.
 _FARTHEST_LEVEL = 3.0
@@ -21,6 +32,10 @@ _MOST_PARTS = 4
 _VISIBLE = 0.0025
 # A step between two noisy blocks is this much larger than the noise of one.
 _STEP = 2**0.5
+# A block's level is a mean of running medians, which take a few rows to begin.
+_SHORTEST_BLOCK = 4
+# A short example has a regime's shape if its features are on average within this squared distance.
+_SAME_SHAPE = 4.0
 _OF_STREAM = ("summaries.count", "summaries.mean", "summaries.variance")
 
 
@@ -168,12 +183,54 @@ def _lesson(learned: Learned, example: Example, blocks: Floats, options: Options
     return learned, id
 
 
+def _short_blocks(learned: Learned, shape: Shape, index: int, values: Floats) -> Floats:
+    """Two blocks' summaries, from rows that do not fill them.
+
+    A summary is a mean over rows, so a shorter block estimates it too, with more noise and no long lags.
+    If that leaves the shape features like a regime's, that regime's are the better estimate.
+    """
+    scale, width = scales_of(shape)[index], shape.width
+    size = min(scale.size, max(len(values) // 2, CHUNK if len(values) >= CHUNK else _SHORTEST_BLOCK))
+    finer = shape._replace(options=replace(shape.options, timescale=size))
+    ends = [
+        blocks_of(finer, 0, rows, learned["channels.rounding"]) for rows in (values[:size], values[-size:])
+    ]
+    found = dict(zip(scales_of(finer)[0].summaries, np.concatenate(ends).T, strict=True))
+    blocks = np.column_stack([found.get(each, [np.nan, np.nan]) for each in scale.summaries])
+    counts, means, _ = moments(blocks)
+    centre, errors = np.where(counts, means, np.nan), np.nan_to_num(blocks - means)
+    known = np.where(learned["regimes.has_summaries"], learned["regimes.summaries"], np.nan)
+    noise = np.pi / 4 * learned["summaries.step"] ** 2 * scale.size / len(values) + 1e-12
+    distances = moments(((centre - known)[:, width:] ** 2 / noise[width:]).T).means
+    if distances.min(initial=np.inf) < _SAME_SHAPE:
+        centre[width:] = known[distances.argmin(), width:]
+    return np.asarray(centre + errors * (size / scale.size) ** 0.5)  # With the noise of whole blocks.
+
+
+def _with_short_joined(given: Sequence[Example], size: int) -> Iterator[tuple[Example, bool]]:
+    """A name whose examples hold too few whole blocks has one of all its rows. Also whether it is short."""
+    counts = whole_blocks(given, size)
+    joined = {name for name in counts if counts[name] < LEAST_BLOCKS}
+    for example in given:
+        if counts[example.name] >= LEAST_BLOCKS:
+            yield example, False
+        elif example.name in joined:
+            joined.remove(example.name)
+            values = np.concatenate([each.values for each in given if each.name == example.name])
+            values = np.resize(values, (max(len(values), _SHORTEST_BLOCK), values.shape[1]))
+            yield example._replace(values=values), len(values) < LEAST_BLOCKS * size
+
+
 def taught(
     learned: Learned, given: Sequence[Example], shape: Shape, index: int
 ) -> tuple[Learned, dict[int, int]]:
     """The same of several, at the scale with this index. For each name, the id that learned its last."""
     ids = {}
-    for example in given:
-        if len(blocks := blocks_of(shape, index, example.values, learned["channels.rounding"])):
+    for example, is_short in _with_short_joined(given, scales_of(shape)[index].size):
+        if is_short:
+            blocks = _short_blocks(learned, shape, index, example.values)
+        else:
+            blocks = blocks_of(shape, index, example.values, learned["channels.rounding"])
+        if len(blocks):
             learned, ids[example.name] = _lesson(learned, example, blocks, shape.options)
     return learned, ids

@@ -14,10 +14,8 @@ from seenbefore.state.memory.block import Shape
 from seenbefore.state.memory.scales import scales_of
 from seenbefore.tracker.batch import Batch
 from seenbefore.tracker.teaching import examples, lessons, templates
-from seenbefore.tracker.teaching.examples import Example
+from seenbefore.tracker.teaching.examples import LEAST_BLOCKS, Example
 
-# A mean and its noise need this many blocks.
-LEAST_BLOCKS = 2
 # A trial has at most these rows and examples of each name.
 _TRIAL_ROWS, _TRIAL_EXAMPLES = 8192, 32
 # A long example may be many visits joined, so a trial changes name after these rows, or these blocks if more.
@@ -33,12 +31,8 @@ def learned_at(shape: Shape, index: int, learned: Learned, given: Sequence[Examp
     return lessons.taught(learned, sorted(given, key=lambda each: names.index(each.name)), shape, index)[0]
 
 
-def fewest_blocks(given: Sequence[Example], size: int) -> tuple[int, int]:
-    """Those of the name that has fewest, and that name."""
-    counts = dict.fromkeys((each.name for each in given), 0)
-    for example in given:
-        counts[example.name] += len(example.values) // size
-    return min((count, name) for name, count in counts.items())
+def _fewest_blocks(given: Sequence[Example], size: int) -> int:
+    return min(examples.whole_blocks(given, size).values())
 
 
 def _sample(given: Sequence[Example]) -> list[Example]:
@@ -77,7 +71,7 @@ def best_for_names(shape: Shape, learned: Learned, given: Sequence[Example]) -> 
     """Try each scale on the examples. The live labels charge a coarse one for its delay."""
     shape, sample = examples.plain_shape(shape), _sample(given)
     sizes = {index: scale.size for index, scale in enumerate(scales_of(shape)) if scale.size}
-    able = [index for index, size in sizes.items() if fewest_blocks(sample, size)[0] >= LEAST_BLOCKS]
+    able = [index for index, size in sizes.items() if _fewest_blocks(sample, size) >= LEAST_BLOCKS]
     if len(able) < 2:
         return min(sizes)
     if len({each.name for each in given}) == 1:  # The finest blocks that show every kind of difference.
@@ -92,7 +86,7 @@ def best_for_stream(state: State, given: Sequence[Example]) -> int:
         stream = learned | summaries.of_stream(state, index)
         if (
             scale.size
-            and min(stream["regimes.blocks"][0], fewest_blocks(sample, scale.size)[0]) >= LEAST_BLOCKS
+            and min(stream["regimes.blocks"][0], _fewest_blocks(sample, scale.size)) >= LEAST_BLOCKS
         ):
             found[index] = sum(min(_contrast(state, index, stream, each), _PLAIN) for each in sample)
     if not any(found.values()):  # As for a lone name.

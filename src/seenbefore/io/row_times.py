@@ -27,8 +27,11 @@ def plain(time: Any) -> Any:
     if isinstance(time, np.ndarray) and time.size == 1:
         time = time.flat[0]
     moment = getattr(time, "asm8", time)  # As NumPy's type, if it is one of pandas'.
-    if isinstance(moment, np.datetime64 | np.timedelta64) and np.isnan(in_seconds(np.array([moment]))[0]):
-        return None
+    if isinstance(moment, np.datetime64 | np.timedelta64):
+        # Looking is slow, and what Python can hold, or nanoseconds, must lie within the calendar.
+        is_safe = isinstance(moment.item(), datetime.date) or moment.dtype == "M8[ns]"
+        if not is_safe and np.isnan(in_seconds(np.array([moment]))[0]):
+            return None
     if isinstance(time, np.datetime64 | np.timedelta64) and isinstance(time.item(), int):
         time = time.astype(f"{time.dtype.kind}8[us]")
     if isinstance(time, np.generic):

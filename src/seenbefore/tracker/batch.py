@@ -1,6 +1,8 @@
 """The loop that takes many rows through the kernel's step, and collects what it reports."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -54,8 +56,19 @@ class Batch:
         for start in range(0, len(self.rows), block):
             self._track(start, min(start + block, len(self.rows)), step)
 
-    def track_by(self, rows: int) -> Iterator[int]:
-        """Pause after every so many rows, and give the number of earlier pauses."""
-        for count, start in enumerate(range(0, len(self.rows), rows)):
-            self._track(start, min(start + rows, len(self.rows)))
-            yield count
+    def summarise(self, wanted: Sequence[int]) -> list[Floats]:
+        """Track a new state's rows, and give the summaries of each whole block at these scales."""
+        from seenbefore.kernel.predictions import ADVANCE_ADDRESS
+        from seenbefore.kernel.recording import Recorder, advance_recording
+
+        scales, count = self.state.scales, len(self.rows)
+        sizes = {index: scales[index].size for index in wanted if scales[index].size > 1}
+        tables = tuple(
+            np.empty((count // sizes[index] if index in sizes else 0, len(scale.summaries)))
+            for index, scale in enumerate(scales)
+        )
+        recorder = Recorder(ADVANCE_ADDRESS, math.gcd(*sizes.values()) or max(count, 1), tables)
+        self.rows = self.rows.view()
+        self.rows.flags.writeable = False  # Or there would be two kinds of array to compile for.
+        self.track(partial(advance_recording, recorder))
+        return [tables[index] if index in sizes else self.rows.copy() for index in wanted]

@@ -49,6 +49,11 @@ def _weigh(block: Block, odds: NDArray[Any]) -> None:
     block.fill({f"{BANKS}.fit": 1, _STARTS: block[ROWS], _LEADER: WIDTH + block[visits.CURRENT]})
 
 
+def keep_every_scale(block: Block) -> None:
+    """Make no choice among the scales, so that none of them stops."""
+    block[_IS_PINNED] = True
+
+
 def restart(block: Block) -> None:
     _weigh(block, _is_held(block))
     block[_BLOCK_STARTS] = block[ROWS]  # No block spans two recordings.

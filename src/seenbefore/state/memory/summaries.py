@@ -74,9 +74,9 @@ def learned(block: Block) -> Learned:
     }
 
 
-def latest(block: Block, index: int) -> Floats:
-    """A view of the summaries of a scale's last whole block."""
-    return block[f"{_SUMMARIES}.value"][scales_of(block.shape)[index].span]
+def weights(block: Block, index: int) -> Floats:
+    """How much each of a scale's summaries counts."""
+    return block[f"{_SUMMARIES}.weight"][scales_of(block.shape)[index].span]
 
 
 def set_rounding(block: Block, rounding: Floats) -> None:

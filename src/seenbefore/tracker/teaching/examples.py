@@ -124,14 +124,7 @@ def moments(values: Floats) -> Moments:
 def blocks_of(shape: Shape, index: int, values: Floats, rounding: Floats) -> Floats:
     """The summaries of each whole block of a scale, as the kernel computes them."""
     state = State(plain_shape(shape))
-    scale = state.scales[index]
-    if scale.size == 1:
+    if state.scales[index].size == 1:
         return values
     summaries.set_rounding(state, rounding)
-    found, latest = (
-        np.empty((len(values) // scale.size, len(scale.summaries))),
-        summaries.latest(state, index),
-    )
-    for block in Batch(state, values[: len(found) * scale.size], None, False).track_by(scale.size):
-        found[block] = latest
-    return found
+    return Batch(state, np.ascontiguousarray(values), None, False).summarise([index])[0]

@@ -43,6 +43,14 @@ def label_scores(labels, run):
     }
 
 
+def segment_scores(labels, values):
+    counts = {"segment_ari": None, "told_ari": len(set(labels))}
+    return {
+        name: adjusted_rand_index(labels, sb.segment(values, n_regimes=n).labels)
+        for name, n in counts.items()
+    }
+
+
 def change_scores(annotations, run):
     found = [visit.start for visit in run.visits]
     return {"covering": covering(annotations, found, len(run)), "f1": change_f1(annotations, found)}
@@ -85,7 +93,7 @@ def score_collection(folder, options):
         if len(values) > OPENING_ROWS:
             found["log_loss"] = log_loss(values, options)
         if labels is not None:
-            found |= label_scores(labels, run)
+            found |= label_scores(labels, run) | ({} if options else segment_scores(labels, values))
         if annotations:
             found |= change_scores(annotations, run)
         if anomaly is not None:
@@ -115,9 +123,14 @@ def main():
         results = {name: score_collection(folder, options) for name, options in SETTINGS.items()}
         for metric in results["ours"]:
             line = {"metric": metric, "collection": folder.name} | {
-                name: results[name][metric] for name in SETTINGS
+                name: results[name].get(metric) for name in SETTINGS
             }
-            if recorded is not None and metric not in ("live_ari", "changes_per_true"):
+            if recorded is not None and metric not in (
+                "live_ari",
+                "changes_per_true",
+                "segment_ari",
+                "told_ari",
+            ):
                 if (rivals := recorded[recorded["metric"] == metric]).empty:
                     continue
                 line["best peer"], line["which"] = best_peer(rivals, metric)

@@ -12,7 +12,7 @@ those that add to a seasonal stream. Figures in square brackets are those under 
 import argparse
 from pathlib import Path
 
-from speed_peers import SMALL, peers
+from speed_peers import SMALL, peers, segments
 from speed_timing import Timer, beside, figure, jobs_of, print_table
 
 WIDTHS = (1, 2, 8)
@@ -72,7 +72,8 @@ def compiling(timer, _):
 
 def main():
     parts = {
-        part.__name__: part for part in (peers, features, streams, calls, questions, commands, compiling)
+        part.__name__: part
+        for part in (peers, segments, features, streams, calls, questions, commands, compiling)
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART", help=", ".join(parts))

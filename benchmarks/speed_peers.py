@@ -80,3 +80,22 @@ def peers(timer, arguments):
     print_table([*headings, f"On {SMALL:,} rows", "Regret", "Peer's"], lines)
     headings = ["Channels", "Call", "Thousands of rows a second", "Peer", "Its speed", "Ratio"]
     print_table(headings, single_rows(timer, arguments.rows // 5))
+
+
+def segment_speeds(rows, width):
+    from hmmlearn.hmm import GaussianHMM
+
+    import seenbefore as sb
+
+    values = stream(rows, width)[0]
+    peer = timed(lambda: GaussianHMM(4, n_iter=100, random_state=0).fit(values).predict(values))
+    ours = [timed(partial(sb.segment, values, n_regimes=count)) for count in (None, 4)]
+    return f"{rows:,} rows of {width}", figure(peer), *(f"{figure(one)}, x {peer / one:.1f}" for one in ours)
+
+
+def segments(_, arguments):
+    """hmmlearn is told the number of states, and makes one fit."""
+    sizes = [(rows, width) for rows in (SMALL, arguments.rows // 10) for width in (1, 8)]
+    print_table(
+        ["Seconds", "hmmlearn", "`segment`", "Told the number"], (segment_speeds(*one) for one in sizes)
+    )

@@ -20,4 +20,6 @@ from seenbefore.preprocessing.pivot import pivot as pivot
 from seenbefore.regimes import Regime as Regime
 from seenbefore.run import Run as Run
 from seenbefore.run import Step as Step
+from seenbefore.segmentation import Segmentation as Segmentation
+from seenbefore.segmentation import segment as segment
 from seenbefore.tracker import Tracker as Tracker

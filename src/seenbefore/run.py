@@ -225,6 +225,18 @@ class Run:
         report.add(self)
         report.write(path, {None: tracker})
 
+    @property
+    def seconds(self) -> Floats | None:
+        """Each row's time as the tracker followed it."""
+        return None if self._context.admitted is None else self._context.admitted.seconds
+
+    def relabelled(self, labels: NDArray[np.int64], timescale: int | None) -> "Run":
+        """The same rows, scores and gaps, with these labels in hindsight and no other events."""
+        change_log = ChangeLog.of_labels(labels, self.first_row, timescale)
+        run = Run(self._rows, self.results, self._batches, self._context._replace(change_log=change_log))
+        run.regime, run.events = labels, [event for event in self.events if event.kind == "gap"]
+        return run
+
 
 def visit_columns(visits: Sequence[Segment], *, has_names: bool, has_times: bool) -> dict[str, list[Any]]:
     is_used = {"name": has_names, "start_time": has_times, "end_time": has_times}

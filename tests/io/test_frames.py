@@ -53,7 +53,7 @@ def test_times_beside_a_frame_leave_it_its_index(name):
 def test_each_result_is_of_the_kind_given(form):
     frame, tracker, fleet = form(FRAME[["time", "unit", "watts"]]), sb.Tracker(), sb.Fleet()
     run, runs = tracker.update_many(frame, channels=["watts"]), fleet.update_many(frame, by="unit")
-    results = [run.to_frame(), run.segments(), tracker.transitions(), fleet[7].transitions()]
+    results = [run.to_frame(), run.segments()]
     results += [runs.to_frame(), runs.segments(), sb.track(frame, by="unit")]
     results += [sb.on_grid(frame, "5m", by="unit"), sb.pivot(frame, "unit")]
     assert [type(each) for each in results] == [type(frame)] * len(results)

@@ -115,7 +115,7 @@ def _importing() -> Iterator[None]:
 
 def _with_options(flags: dict[str, Any]) -> dict[str, Any]:
     """The flags, with the tracker's options that were set gathered under `options`."""
-    given = {name: flags.pop(name) for name in _TRACKER_FLAGS}
+    given = {name: flags.pop(name, None) for name in _TRACKER_FLAGS}
     options = {name: value for name, value in given.items() if value not in (None, [])}
     options |= {name: None for name in ("max_gap", "season") if given[name] == "none"}
     return flags | {"options": options}
@@ -244,6 +244,25 @@ def forecast(**flags: Any) -> None:
         from seenbefore.cli.forecast import ForecastRequest, run
 
     run(ForecastRequest(**_with_options(flags)))
+
+
+@main.command(params=_as_in_track(*_TABLE_FLAGS, "pivot", "reverse", "timescale", "max_gap", "time_unit"))
+@click.argument("files", nargs=-1, required=True, metavar="FILE...|-")
+@names("--by", "K,L", "The columns that tell recordings apart. All share one set of labels.")
+@click.option("--n-regimes", type=int, metavar="N", help="How many regimes there are, if you know.")
+@file("--output -o", "FILE|-", "Write each row's regime and its probability.")
+@file("--segments", "FILE|-", "Write each visit, with each channel's mean.")
+@file("--plot", "FILE.png", "Draw the first recording.")
+@file("--state", "FILE", "Save a new state that knows these regimes, for `track` to go on from.")
+def segment(**flags: Any) -> None:
+    """Find the regimes in whole recordings, looking ahead.
+
+    The files are read as by `track`, and held in memory. Each is a recording of its own.
+    """
+    with _importing():
+        from seenbefore.cli.segment import SegmentRequest, run
+
+    run(SegmentRequest(**_with_options(flags), restart=False, every=None, rate=()))
 
 
 @main.command()

@@ -1,6 +1,5 @@
 """`seenbefore forecast`: track the files in memory, and write the path ahead. No state is changed."""
 
-import io
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -10,11 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from seenbefore._utils.atomic import replacing
 from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.lengths import seconds_in
 from seenbefore._utils.limits import MAX_FORECAST_STEPS
+from seenbefore.cli import pictures
 from seenbefore.cli.request import Request, require_place
 from seenbefore.cli.source import open_source
 from seenbefore.cli.state_file import Key, Pipeline
@@ -27,11 +26,9 @@ from seenbefore.io.times.future import as_times, schedule
 from seenbefore.run import Run
 from seenbefore.state import envelope
 from seenbefore.tables import open_table, open_writer, require_distinct
-from seenbefore.tables.appending import write_all
 from seenbefore.tracker.tracker import Tracker
 
 _STEPS = 24
-_PICTURES = ("png", "svg", "pdf")
 _PAST_SHOWN, _LEAST_PAST = 4, 100  # The rows in a plot before the forecast: for each step, and at least.
 
 
@@ -51,25 +48,18 @@ class ForecastRequest(Request):
         checked_levels(self.levels)
         if not (self.steps is None or type(self.steps) is int):
             seconds_in("--steps, unless it is a whole number,", str(self.steps))
-        if self.plot is not None and self.picture_format not in _PICTURES:
-            raise InputError(f"--plot takes a .png, .svg or .pdf file, not {self.plot}")
+        pictures.require_format(self.plot)
         targets = {"--output": self.output} | ({} if self.plot is None else {"--plot": self.plot})
         for flag, path in targets.items():
             require_place(flag, path)
         for path in filter(None, (*self.files, self.state, self.future)):
             require_distinct(path, targets)
 
-    @property
-    def picture_format(self) -> str:
-        return os.path.splitext(self.plot or "")[1][1:].lower()
-
 
 def run(request: ForecastRequest) -> None:
     if request.state is None and request.files and envelope.is_state(request.files[0]):
         request = replace(request, state=request.files[0], files=request.files[1:])
     request.check()
-    if request.plot is not None:
-        import seenbefore.report.plotting  # noqa: F401 (A missing extra must show before a long run.)
     state = Pipeline.open(request)
     pasts = _track_files(request, state)
     coming = _inputs_to_come(request, state)
@@ -193,7 +183,4 @@ def _draw(
             quantiles = {level: path[f"{channel}_q{level}"].to_numpy() for level in request.levels}
             title, mean = channel if key is None else f"{key}: {channel}", path[f"{channel}_mean"].to_numpy()
             lanes.append(Lane(title, past_times, past[:, 2 + index], times.to_numpy(), mean, quantiles))
-    picture = io.BytesIO()
-    plot_forecast(lanes).savefig(picture, format=request.picture_format)
-    with replacing(str(request.plot)) as file:
-        write_all(file, picture.getvalue())
+    pictures.save(plot_forecast(lanes), str(request.plot))

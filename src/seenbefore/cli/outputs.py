@@ -182,7 +182,7 @@ class Outputs:
             given = [(name, None if column is None else column.filter(kept)) for name, column in given]
             if isinstance(tracked.result, FleetRun):
                 columns = {name: pl.Series(column).filter(kept) for name, column in columns.items()}
-        return _beside(given, columns)
+        return beside(given, columns)
 
     def _prepare_records(self, target: str, records: Sequence[tuple[int, Key, Any]]) -> None:
         if target not in self._writers or (target in self._started and not records):
@@ -204,7 +204,7 @@ class Outputs:
         if self._by:
             keys = pl.Series([key or None for _, key, _ in records], dtype=pl.String)
             given += [("key", keys)] if target == "alerts" else self._keys(keys)
-        self._prepare_table(target, _beside(given, columns))
+        self._prepare_table(target, beside(given, columns))
 
     def _keys(self, keys: pl.Series | None) -> list[tuple[str | None, Any]]:
         return [] if keys is None else list(zip(self._by, key_columns(keys, len(self._by)), strict=True))
@@ -284,7 +284,7 @@ def _times(cells: list[Any], kind: pl.DataType) -> pl.Series:
     return pl.Series(cells, dtype=kind, strict=False)
 
 
-def _beside(given: Iterable[tuple[str | None, Any]], results: Columns) -> Columns:
+def beside(given: Iterable[tuple[str | None, Any]], results: Columns) -> Columns:
     """The input's columns and then the results, which keep their names if there is a clash."""
     columns: Columns = {}
     for name, column in given:

@@ -32,6 +32,14 @@ class ChangeLog(NamedTuple):
     timescale: int | None
     """The rows in one of its blocks."""
 
+    @classmethod
+    def of_labels(cls, labels: Wholes, start: int, timescale: int | None) -> "ChangeLog":
+        """That of one scale which gave the rows from `start` on these ids."""
+        turns = np.flatnonzero(np.diff(labels)) + 1
+        steps = np.zeros(len(turns), STEP)
+        steps["kind"], steps["regime"], steps["start"] = RETURN, labels[turns], start + turns
+        return cls(labels[:1].tolist(), [steps], 0, {id: id for id in range(labels.max() + 1)}, timescale)
+
     def hindsight(self, start: int) -> Path:
         """The visits of a run that began at row `start`."""
         return self.path(start, self.shown, Identities(self.ids)).joined()

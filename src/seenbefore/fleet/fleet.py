@@ -123,7 +123,7 @@ class Fleet(Mapping[str, Tracker], Model):
             if positions:
                 self._share(groups.channels)
                 self.reading = self.reading if read.stamps is None else read.stamps.reading
-            result = self._track(groups, learn, read.library)
+            result = self._track(groups, learn)
         result.key_columns = keys
         warn_of_times(read, result.skipped, result.set_back, are_first=are_first)
         return result
@@ -137,7 +137,7 @@ class Fleet(Mapping[str, Tracker], Model):
                     if tracker.stream.state is not None:
                         tracker.stream.set_channels(_of_key(channels))
 
-    def _track(self, groups: Groups, learn: bool, library: str | None) -> FleetRun:
+    def _track(self, groups: Groups, learn: bool) -> FleetRun:
         channels = _of_key(groups.channels)
         runs: dict[str, Run] = {}
 
@@ -146,7 +146,6 @@ class Fleet(Mapping[str, Tracker], Model):
                 return None
             with tracker.stream.lock:
                 run = runs[key] = updates.track(tracker.stream, rows, channels, learn, groups.levels)
-                tracker.stream.library = library or tracker.stream.library
             kept = run.kept if run.skipped else None
             return KeyResult(run.results, run.predictions, kept, run.set_back, run.names)
 

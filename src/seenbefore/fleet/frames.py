@@ -56,9 +56,8 @@ def track(
     rows, positions = read_by_columns(source, names, time, channels, start.schema)
     stamps = rows.stamped(start.timeline.reading)
     if time is not None and stamps is not None and positions:
-        _require_times(stamps, time)
-        if pivot is None and not _are_in_order(stamps.seconds):
-            positions = {key: _in_time_order(stamps, at) for key, at in positions.items()}
+        in_order = by_time(positions, stamps, time)
+        positions = in_order if pivot is None else positions
         stamps = stamps._replace(extent="unchecked", are_new=True)  # Each row is to get a result.
     # No events come back, so there is no use for the times as they were given.
     rows = rows._replace(stamps=stamps and stamps._replace(given=None))
@@ -85,6 +84,14 @@ def _key_tracker(start: Tracker, groups: Groups) -> Callable[[str, Rows], KeyRes
         return KeyResult(batch.results, predicted, kept, set_back, start.stream.name_of)
 
     return track_key
+
+
+def by_time(positions: dict[str, Positions], stamps: Stamps, name: str) -> dict[str, Positions]:
+    """Each key's rows in order of the time column `name`."""
+    _require_times(stamps, name)
+    if _are_in_order(stamps.seconds):
+        return positions
+    return {key: _in_time_order(stamps, at) for key, at in positions.items()}
 
 
 def _are_in_order(times: Floats) -> bool:

@@ -47,10 +47,6 @@ class Rows(NamedTuple):
     is_relayed: bool = False
     """Whether a table has read them, and has told its user what there was to say."""
 
-    @property
-    def library(self) -> str | None:
-        return None if self.frame is None else str(self.frame.implementation.value)
-
     def stamped(self, reading: Reading) -> Stamps | None:
         """The times as seconds, going on from how earlier ones were read."""
         if self.stamps is not None or self.times is None:

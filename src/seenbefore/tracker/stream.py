@@ -38,8 +38,6 @@ class Stream:
         self.names: list[str] = []
         """The kernel knows a name by its index here."""
         self.name_of: dict[int, str] = {}
-        self.library: str | None = None
-        """That of the latest frame given. It is not saved, as another machine may lack it."""
         self._edits = 0  # Changes to the state that no row made.
 
     @property
@@ -114,7 +112,7 @@ class Stream:
     def copy_from(self, source: Self) -> None:
         """Become equal to another stream, in the same memory if that fits."""
         with source.lock:
-            self.options, self.channels, self.library = source.options, source.channels, source.library
+            self.options, self.channels = source.options, source.channels
             self.names, self.name_of = source.names.copy(), source.name_of.copy()
             self.clock, self.timeline = Clock(source.clock.times.copy()), source.timeline.copy()
             if (state := source.state) is None:

@@ -175,9 +175,7 @@ class Tracker(Model):
         """
         read, levels = read_rows(rows, time, channels, self.schema), checked_levels(quantiles)
         with self.stream.lock:
-            run = updates.update_many(self.stream, read, learn, levels, probabilities)
-            self.stream.library = read.library or self.stream.library
-            return run
+            return updates.update_many(self.stream, read, learn, levels, probabilities)
 
     def name(self, ids: int | Iterable[int], name: str | None) -> None:
         """Give one name to one regime or several. None takes a name away.
@@ -214,14 +212,11 @@ class Tracker(Model):
         return twin
 
     def transitions(self, backend: str | None = None) -> Any:
-        """A frame of the changes seen: `previous`, `regime`, `count`, and `probability` given `previous`.
-
-        It is of the kind last given to `update_many`, or Polars if none has been since it was made or loaded.
-        """
+        """A frame of the changes seen: `previous`, `regime`, `count`, and `probability` given `previous`."""
         from seenbefore.forecast import outlook
 
         with self.stream.lock:
-            return outlook.transitions(self.stream.state, self.stream.name_of, backend or self.stream.library)
+            return outlook.transitions(self.stream.state, self.stream.name_of, backend)
 
     def outlook(self, coverage: float = 0.8) -> "Outlook":
         """How much longer this visit should last, with a range of this coverage, and what may follow."""

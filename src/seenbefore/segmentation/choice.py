@@ -1,0 +1,90 @@
+"""Which candidate to give: the one that the filter's scales agree with most."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from seenbefore._utils.checks import Floats
+from seenbefore.events.visits import Wholes
+from seenbefore.segmentation import clustering
+from seenbefore.segmentation.clustering import Fit
+from seenbefore.segmentation.hmm import Labels
+from seenbefore.segmentation.scales import Blocks
+
+_SAMPLED_ROWS = 2048
+# Unasked, regimes need as much support as two scales that agree with them, or less if they are plain.
+_LEAST_SUPPORT = 2.0
+_WHITE = 0.9
+
+
+class Candidate(NamedTuple):
+    fit: Fit
+    agreement: float
+    is_real: bool
+    gain: float
+    whiteness: float
+
+
+def _pairs(counts: Wholes) -> Floats:
+    return np.asarray(counts * (counts - 1) / 2)
+
+
+class Panel:
+    """The filter's labels at every scale, on a sample of the rows."""
+
+    def __init__(self, scales: Sequence[Blocks], length: int) -> None:
+        rows = np.random.default_rng(0).choice(length, min(length, _SAMPLED_ROWS), replace=False)
+        labels = [np.unique(blocks.path.at(rows), return_inverse=True)[1] for blocks in scales]
+        ends = np.cumsum([one.max() + 1 for one in labels])
+        self._rows, self._firsts, self._count = rows, np.append(0, ends[:-1]), int(ends[-1])
+        self._labels = np.array(labels) + self._firsts[:, None]  # No two scales share a number.
+        self._together = np.add.reduceat(_pairs(np.bincount(self._labels.ravel())), self._firsts)
+
+    def agreement(self, labels: Labels, size: int) -> float:
+        """Hubert's Γ, summed over the scales: the correlation in which pairs of rows share a regime."""
+        own = labels[np.minimum(self._rows // size, len(labels) - 1)].astype(np.int64)
+        table = np.bincount(
+            (own * self._count + self._labels).ravel(), minlength=(own.max() + 1) * self._count
+        )
+        both = np.add.reduceat(_pairs(table).reshape(-1, self._count).sum(axis=0), self._firsts)
+        together = _pairs(np.bincount(own)).sum()
+        chance = together * self._together / (pairs := math.comb(len(own), 2))
+        spreads = np.sqrt(chance * (pairs - together) * (pairs - self._together) / pairs)
+        return float(((both - chance) / spreads.clip(1e-9)).sum())
+
+
+def _gain(fit: Fit) -> float:
+    """The nats saved over one regime, less the cost of the changes and the BIC's for the means."""
+    (blocks, labels, moments), others = fit, fit.regimes - 1
+    log_variances = clustering.gaussians(blocks, moments).log_variances - np.log1p(blocks.floors)[..., None]
+    saved = -0.5 * blocks.weights @ (moments.counts.T * log_variances).sum(axis=1)
+    visits = clustering.changes(labels) + 1
+    of_changes = visits * (math.log(len(labels) / visits * others) + 1)
+    return float(saved - of_changes - 0.5 * others * blocks.weights.sum() * math.log(len(labels)))
+
+
+def _judged(fit: Fit, panel: Panel) -> Candidate:
+    whiteness = float(np.average(clustering.whiteness(*fit), weights=fit.blocks.weights))
+    # Pieces of a drift or of a cycle are far apart too, but what they leave is not noise.
+    plainness = whiteness * math.log1p(clustering.distances(fit.blocks, fit.moments).min())
+    agreement, gain = panel.agreement(fit.labels, fit.blocks.size), _gain(fit)
+    is_real = gain > 0 and agreement * (1 + plainness) > _LEAST_SUPPORT
+    return Candidate(fit, agreement, is_real, gain, whiteness)
+
+
+def ranked(scales: Sequence[Blocks], panel: Panel, wanted: int | None) -> list[Candidate]:
+    """Each scale's best, best first. One with too few blocks for the regimes that are wanted comes last."""
+
+    def rank(one: Candidate) -> tuple[int, float]:
+        return one.fit.regimes if wanted else one.is_real, one.agreement
+
+    found = []
+    for blocks in scales:
+        if own := [_judged(fit, panel) for fit in clustering.candidates(blocks, wanted)]:
+            best, likeliest = max(own, key=rank), max(own, key=lambda one: one.gain)
+            # If single rows leave nothing but noise, the model is true, and the BIC can count the regimes.
+            is_true = blocks.size == 1 and likeliest.whiteness > _WHITE
+            found.append(best._replace(fit=likeliest.fit) if is_true else best)
+    return sorted(found, key=rank, reverse=True)

@@ -90,6 +90,12 @@ def test_a_plain_change_is_placed_at_its_row_at_any_scale(timescale):
     assert timescale in ("auto", found.timescale)
 
 
+@pytest.mark.parametrize("rows", [200, 2000])
+def test_the_blocks_after_a_large_step_are_no_regime(rows):
+    labels = np.repeat([0, 1, 0, 2], rows)
+    assert rate(lambda seed: sb.segment(levels(seed, labels)).labels.tolist() == labels.tolist()) >= 0.9
+
+
 def test_probabilities_are_calibrated_near_changes_that_are_hard_to_place():
     stated, right = [], []
     for seed in range(20):
@@ -144,7 +150,9 @@ def test_the_tracker_goes_on_from_the_last_row(is_timed):
         (1, 2, 560),
         (2, 2, 506),
     ]
-    assert [one.mean[0] for one in tracker.regimes] == pytest.approx([5, 120, 60], abs=0.5)
+    assert [one.mean[0] for one in tracker.regimes] == pytest.approx(
+        [levels()[id == TRUTH].mean() for id in range(3)]
+    )
     assert [one.usual_duration for one in tracker.regimes] == [333, 280, 253]
     later = np.repeat([0, 2, 1], 200)
     run = tracker.update_many(

@@ -57,7 +57,7 @@ class Panel:
 
 def _gain(fit: Fit) -> float:
     """The nats saved over one regime, less the cost of the changes and the BIC's for the means."""
-    (blocks, labels, moments), others = fit, fit.regimes - 1
+    (blocks, labels, moments, _), others = fit, fit.regimes - 1
     log_variances = clustering.gaussians(blocks, moments).log_variances - np.log1p(blocks.floors)[..., None]
     saved = -0.5 * blocks.weights @ (moments.counts.T * log_variances).sum(axis=1)
     visits = clustering.changes(labels) + 1
@@ -66,7 +66,7 @@ def _gain(fit: Fit) -> float:
 
 
 def _judged(fit: Fit, panel: Panel) -> Candidate:
-    whiteness = float(np.average(clustering.whiteness(*fit), weights=fit.blocks.weights))
+    whiteness = float(np.average(clustering.whiteness(*fit[:3]), weights=fit.blocks.weights))
     # Pieces of a drift or of a cycle are far apart too, but what they leave is not noise.
     plainness = whiteness * math.log1p(clustering.distances(fit.blocks, fit.moments).min())
     agreement, gain = panel.agreement(fit.labels, fit.blocks.size), _gain(fit)
@@ -77,13 +77,14 @@ def _judged(fit: Fit, panel: Panel) -> Candidate:
 def ranked(scales: Sequence[Blocks], panel: Panel, wanted: int | None) -> list[Candidate]:
     """Each scale's best, best first. One with too few blocks for the regimes that are wanted comes last."""
 
-    def rank(one: Candidate) -> tuple[int, float]:
-        return one.fit.regimes if wanted else one.is_real, one.agreement
+    def rank(one: Candidate) -> tuple[int, bool, float]:
+        return one.fit.regimes if wanted else one.is_real, one.fit.is_stable, one.agreement
 
     found = []
     for blocks in scales:
         if own := [_judged(fit, panel) for fit in clustering.candidates(blocks, wanted)]:
-            best, likeliest = max(own, key=rank), max(own, key=lambda one: one.gain)
+            likeliest = max(own, key=lambda one: (one.fit.is_stable, one.gain))
+            best = max(own, key=rank)
             # If single rows leave nothing but noise, the model is true, and the BIC can count the regimes.
             is_true = blocks.size == 1 and likeliest.whiteness > _WHITE
             found.append(best._replace(fit=likeliest.fit) if is_true else best)

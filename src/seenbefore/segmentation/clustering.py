@@ -32,6 +32,8 @@ class Fit(NamedTuple):
     blocks: Blocks
     labels: Labels
     moments: Moments
+    is_stable: bool
+    """Whether a refit keeps every regime. One made of the blocks around a change would be dropped."""
 
     @property
     def regimes(self) -> int:
@@ -110,15 +112,17 @@ def _first_labels(blocks: Blocks, wanted: int) -> Labels:
     return labels.astype(np.uint8).repeat(lengths)
 
 
-def _refitted(blocks: Blocks, labels: Labels, moments: Moments) -> tuple[Labels, Moments]:
+def _refitted(blocks: Blocks, labels: Labels, moments: Moments) -> Fit:
     """Segmental k-means. A step that would leave a regime empty is not taken."""
     for _ in range(_REFITS):
         path = hmm.viterbi(blocks.values, gaussians(blocks, moments), cost_of_change(labels))
         found = hmm.moments(blocks.values, path, len(moments.counts))
-        if not found.counts.any(axis=1).all() or np.array_equal(path, labels):
+        if not found.counts.any(axis=1).all():
+            return Fit(blocks, labels, moments, False)
+        if np.array_equal(path, labels):
             break
         labels, moments = path, found
-    return labels, moments
+    return Fit(blocks, labels, moments, True)
 
 
 def _merged(blocks: Blocks, labels: Labels, moments: Moments) -> tuple[Labels, Moments]:
@@ -141,9 +145,10 @@ def candidates(blocks: Blocks, wanted: int | None) -> Iterator[Fit]:
     tried = {*_TRIED, min(own, MOST_REGIMES), wanted}
     for count in range(len(moments.counts), 1, -1):
         if count in tried:
-            labels, moments = _refitted(blocks, labels, moments)
+            fit = _refitted(blocks, labels, moments)
+            labels, moments = fit.labels, fit.moments
             if count <= (wanted or MOST_REGIMES):
-                yield Fit(blocks, labels, moments)
+                yield fit
                 if wanted:
                     return
         labels, moments = _merged(blocks, labels, moments)

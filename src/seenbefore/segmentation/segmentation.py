@@ -120,7 +120,7 @@ class Segmentation:
         """Each regime's at each row, given the whole recording. A block's rows share them."""
         if self._fit is None:
             return {0: np.ones(len(self))}
-        blocks, labels, moments = self._fit
+        blocks, labels, moments, _ = self._fit
         likelihoods = np.exp(hmm.evidence(blocks.values, clustering.gaussians(blocks, moments)).T.copy())
         smoothed = hmm.forward_backward(likelihoods, clustering.cost_of_change(labels))
         return {id: self._by_row(smoothed[:, own]) for id, own in enumerate(self._order)}

@@ -38,15 +38,20 @@ class Regime:
     id: int
     name: str | None
     mean: Floats
+    """Of the rows that `hindsight` gives it, in every visit so far, other than those seen with `learn=False`.
+
+    An error code such as -9999 is left out, here and in `spread`: that is, one or two values in a row that
+    lie over 100 of the channel's recent standard deviations away. So are a recording's first two values.
+    """
     covariance: Floats = field(repr=False)
-    """Of the rows, with spikes cut down. Correlations are zero under `covariance="diag"`."""
+    """Of the same rows. Correlations are from a sample of recent ones, and zero under `covariance="diag"`."""
     rows: int
     visits: int
     last_seen: int
     """-1 for one that was taught, and has yet to be seen."""
     last_seen_time: Any = field(repr=False)
     usual_duration: float | None = field(repr=False)
-    """The mean number of rows in its complete visits, if it has had any."""
+    """The mean number of rows in its complete visits, if it has had any. A freak one is cut down."""
     period: Floats = field(repr=False)
     """The rows in each channel's cycle, where it plainly has one. These three need blocks of 16 rows."""
     rising: Floats = field(repr=False)
@@ -76,16 +81,18 @@ def describe(state: State, names: Sequence[str], time_of: Callable[[int], Any], 
     learned = state.regimes()
     found = parts.by_id(learned)
     means = np.where(found["counts"] > 0, found["means"], state.latest())
+    spreads = np.sqrt(found["variances"])
     if state.shape.is_known:
         root = state.shape.known_root()
         covariances = np.tile(root @ root.T, (len(means), 1, 1))
     else:
-        spreads = np.sqrt(found["variances"])
         products = spreads[:, None] * spreads[..., None]
         covariances = factors.symmetric(found["correlations"], state.width) * products
     keys = list(zip(*(learned[f"summaries.{name}"].tolist() for name in _KEY), strict=True))
     summaries = np.where(found["has_summaries"], found["summaries"], np.nan).tolist()
-    shape_features = [descriptions.shape_features(keys, own, state.width) for own in summaries]
+    shape_features = [descriptions.shape_features(keys, *own) for own in zip(summaries, spreads, strict=True)]
+    periods = np.array([[shape_feature.period for shape_feature in own] for own in shape_features])
+    periods[descriptions.FEWEST_CYCLES * periods > found["counts"]] = np.nan
     amounts = found["time"] if "time" in found and found["time"].any() else found["rows"]
     usual_times = np.where(found["timed_visits"], found.get("usual_time", np.nan), np.nan).tolist()
     return [
@@ -99,7 +106,7 @@ def describe(state: State, names: Sequence[str], time_of: Callable[[int], Any], 
             last_seen=int(found["last_seen"][at]),
             last_seen_time=time_of(int(found["last_seen"][at])),
             usual_duration=float(found["duration"][at]) if found["timed_visits"][at] else None,
-            period=np.array([shape_feature.period for shape_feature in shape_features[at]]),
+            period=periods[at],
             rising=np.array([shape_feature.rising for shape_feature in shape_features[at]]),
             roughness=np.array([shape_feature.roughness for shape_feature in shape_features[at]]),
             share=float(amounts[at] / (amounts.sum() or 1)),

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 from scipy.signal import sawtooth
-from streams import autoregressive, changes, noise
+from streams import autoregressive, changes, noise, rate
 
 import seenbefore as sb
 from seenbefore.events.descriptions import Moments, shape_features
@@ -122,7 +123,7 @@ def test_a_ripple_on_a_daily_load_is_not_taken_for_its_cycle():
     # Of half-hourly demand, whose ripple spoils the second lag. The day turns only at the lag of 16.
     persistences = {1: 0.43, 2: 0.09, 4: 0.49, 8: 0.33, 16: -0.31, 32: -0.34}
     (shape_feature,) = shape_features(
-        [(PERSISTENCE, 0, lag) for lag in persistences], persistences.values(), 1
+        [(PERSISTENCE, 0, lag) for lag in persistences], persistences.values(), [1.0]
     )
     assert shape_feature.period == pytest.approx(48, rel=0.05)
 
@@ -138,6 +139,36 @@ def test_a_cycle_that_only_shrinks_is_not_said_to_change_its_period():
 def test_noise_has_no_period(coefficient):
     found = [regime_of(autoregressive(4000, coefficient, seed), 32).period[0] for seed in SEEDS]
     assert np.isnan(found).mean() >= 0.9
+
+
+WANDER = {
+    "autoregression": lambda seed: autoregressive(4000, 0.99, seed),
+    "smoothed autoregression": lambda seed: gaussian_filter1d(autoregressive(4000, 0.99, seed), 3),
+    "smoothed walk": lambda seed: uniform_filter1d(autoregressive(4000, 1, seed), 10 + 2 * seed),
+    "smoothed noise": lambda seed: gaussian_filter1d(noise(4000, seed=seed), 8 + seed),
+}
+
+
+@pytest.mark.parametrize("timescale", [16, 64])
+@pytest.mark.parametrize("kind", WANDER)
+def test_smooth_wander_has_no_cycle(kind, timescale):
+    periods, words = [], []
+    for seed in SEEDS:
+        tracker, wander = sb.Tracker(timescale=timescale), WANDER[kind](seed)
+        run = tracker.update_many(np.r_[wander / wander.std(), noise(500, seed=seed)])
+        periods += [regime.period[0] for regime in tracker.regimes if regime.rows > 600]
+        words += ["cycle" in event.description for event in changes(run)]
+    assert np.isnan(periods).mean() >= 0.9 and np.mean(words) <= 0.1
+
+
+@pytest.mark.parametrize("timescale", [16, 64])
+def test_a_cycle_on_a_wandering_baseline_is_still_named(timescale):
+    def holds(seed):
+        period = 20 + 2 * seed
+        wave = np.sin(2 * np.pi * np.arange(4000) / period) + 0.05 * autoregressive(4000, 0.99, seed)
+        return regime_of(wave, timescale).period[0] == pytest.approx(period, rel=0.25)
+
+    assert rate(holds) >= 0.9
 
 
 def test_single_rows_show_no_shape_feature():

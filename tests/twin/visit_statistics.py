@@ -14,7 +14,7 @@ class Regime(Hypothesis):
     def __init__(self, number, weight=0.0):
         super().__init__(weight)
         self.id = number
-        self.rows = self.visits = self.last_seen = 0
+        self.rows = self.visits = self.first_seen = self.last_seen = 0
         self.transitions = Counter()  # The changes between it and each other regime.
         self.timed_visits, self.duration, self.duration_variance = 0, 0.0, 0.0
 
@@ -43,6 +43,7 @@ class VisitStatistics:
         self.regimes = [self.current]
         self.founded, self.returns, self.evictions = 1, 0, 0
         self.visit_start, self.is_overdue = 0, False
+        self.counted_start = 0  # Where the visit began, once merges have joined its pieces.
         self.events = []  # Each is (kind, regime, previous, start, detected).
 
     @property
@@ -74,6 +75,9 @@ class VisitStatistics:
             self._count_change(old, new, start, now)
             self.returns += kind == "return"
         self.current, self.visit_start, self.is_overdue = new, start, False
+        self.counted_start = start
+        if kind == "new":
+            new.first_seen = start
         self.events.append((kind, new.id, old.id, start, now))
 
     def _count_change(self, old, new, start, now):
@@ -81,8 +85,8 @@ class VisitStatistics:
         old.rows, new.rows, new.visits = old.rows - late, new.rows + late, new.visits + 1
         old.transitions[new] += 1
         new.transitions[old] += 1
-        if self.visit_start:  # The first visit's true start is unknown.
-            old.add_durations(1, min(start - self.visit_start, old.longest_usual), 0.0)
+        if self.counted_start:  # The first visit's true start is unknown.
+            old.add_durations(1, min(start - self.counted_start, old.longest_usual), 0.0)
 
     def merge(self, kept, retired, now):
         self.regimes.remove(retired)
@@ -95,8 +99,24 @@ class VisitStatistics:
             )
         if retired.timed_visits:
             kept.add_durations(retired.timed_visits, retired.duration, retired.duration_variance)
-        self.current = kept
+        if kept.transitions[retired]:
+            self._join_pieces(kept, retired, now)
+        self.current, kept.first_seen = kept, min(kept.first_seen, retired.first_seen)
         self.events.append(("merge", kept.id, retired.id, now, now))
+
+    def _join_pieces(self, kept, retired, now):
+        others = [regime for regime in self.regimes if regime is not kept]
+        opening = min([now, *(other.first_seen for other in others)]) - max(
+            kept.first_seen, retired.first_seen
+        )
+        start = min(max([0, *(other.last_seen + 1 for other in others)]), self.counted_start)
+        rows = kept.timed_visits * kept.duration - (self.counted_start - start)
+        rows -= 0 if self.evictions else max(opening, 0)
+        count, self.counted_start = kept.timed_visits - kept.transitions[retired], start
+        kept.timed_visits = count if 0 < count <= rows else 0
+        if kept.timed_visits:
+            kept.duration_variance *= (rows / count / kept.duration) ** 2
+            kept.duration = rows / count
 
     def check_overdue(self, now):
         if not self.is_overdue and now - self.visit_start + 1 > self.current.longest_usual:

@@ -16,6 +16,9 @@ _AGREEMENT = 1.4
 # A wave that does not turn within the longest lag is measured up to this many times that lag, if it
 # persists this much. Taking noise out as if the wave were Gaussian overdoes it, so only this part is done.
 _LONGEST_PERIOD, _VERY_PERSISTENT, _CORRECTION = 20, 0.2, 0.7
+# A wave's bends imply a spread. One that is not seen to turn must account for this part of the channel's.
+# Smoothed noise gives about 0.55, and a smoothed random walk 0.1.
+_OWN_SPREAD = 0.75
 
 # The least differences that are worth words: ratios, and then gaps. A level's is in standard deviations.
 PERIOD_RATIO, SPREAD_RATIO, ROUGHNESS_RATIO = 1.25, 2.0, 2.0
@@ -25,7 +28,7 @@ _ERRORS = 3.5
 # When nothing is notable, the strongest finding is given if it comes this near.
 _HINT = 0.4
 # A smaller concordance is no link, fewer rows show no spread, and fewer cycles no period.
-_LINKED, _FEWEST_ROWS, _FEWEST_CYCLES = 0.25, 8, 3
+_LINKED, _FEWEST_ROWS, FEWEST_CYCLES = 0.25, 8, 3
 # What a move from a constant to a constant counts as, in standard deviations.
 _LARGEST_SIZE = 1000.0
 
@@ -45,17 +48,19 @@ class ShapeFeature(NamedTuple):
     """With earlier channels: 2/pi asin of the correlation of their steps."""
 
 
-def shape_features(keys: Iterable[Key], means: Iterable[float], width: int) -> list[ShapeFeature]:
-    """Each channel's, from a regime's means of its scale's summaries."""
+def shape_features(
+    keys: Iterable[Key], means: Iterable[float], spreads: Sequence[float]
+) -> list[ShapeFeature]:
+    """Each channel's, from a regime's means of its scale's summaries, and its standard deviations."""
     found: list[dict[int, dict[int, float]]] = [
-        {kind: {} for kind in (PERSISTENCE, RISE, ROUGHNESS, CONCORDANCE)} for _ in range(width)
+        {kind: {} for kind in (PERSISTENCE, RISE, ROUGHNESS, CONCORDANCE)} for _ in spreads
     ]
     for (kind, channel, reach), mean in zip(keys, means, strict=True):
         if kind in found[channel] and mean == mean:
             found[channel][kind][reach] = mean
     return [
         ShapeFeature(
-            period=_period(own[PERSISTENCE], own[ROUGHNESS]),
+            period=_cycle_period(own[PERSISTENCE], own[ROUGHNESS], spreads[channel]),
             rising=(1 + own[RISE].get(1, math.nan)) / 2,
             roughness=math.exp(own[ROUGHNESS].get(1, math.nan)),
             is_aimless=max(own[PERSISTENCE].values(), default=1) < _PERSISTENT / 2,
@@ -63,6 +68,19 @@ def shape_features(keys: Iterable[Key], means: Iterable[float], width: int) -> l
         )
         for channel, own in enumerate(found)
     ]
+
+
+def _cycle_period(persistences: dict[int, float], roughnesses: dict[int, float], spread: float) -> float:
+    """Over short lags anything smooth looks like a wave, but wander strays further than that wave would."""
+    period = _period(persistences, roughnesses)
+    if period != period or min(persistences.values()) < _SHALLOW:
+        return period
+    lag = max((lag for lag in roughnesses if lag <= period / 2), default=1)
+    # A sine's bends are itself times this gain, and its standard deviation is 1.11 times its mean size.
+    gain = 4 * math.sin(math.pi * lag / period) ** 2
+    return (
+        period if 1.11 * math.exp(roughnesses.get(lag, math.nan)) >= _OWN_SPREAD * gain * spread else math.nan
+    )
 
 
 def _period(persistences: dict[int, float], roughnesses: dict[int, float]) -> float:
@@ -195,7 +213,7 @@ def _with_shape_feature(
 
 
 def _cycle(before: ShapeFeature, after: ShapeFeature, rows: int) -> Iterator[Finding]:
-    is_measured = rows >= _FEWEST_CYCLES * after.period
+    is_measured = rows >= FEWEST_CYCLES * after.period
     if before.period > 0 and after.period > 0:
         strength = abs(math.log(after.period / before.period)) / math.log(PERIOD_RATIO)
         turn = "slows down" if after.period > before.period else "speeds up"

@@ -76,7 +76,8 @@ class _Detail:
         moments = [Moments(*move) for move in self.moves.tolist()]
         keys = [(summary.kind, summary.channel, summary.reach) for summary in self.summaries]
         means = zip(*self.textures[: len(keys)].tolist(), strict=True)
-        sides = [shape_features(keys, side, len(moments)) for side in means]
+        spreads = [one.spread_before for one in moments], [one.spread_after for one in moments]
+        sides = [shape_features(keys, *side) for side in zip(means, spreads, strict=False)]
         found = contrasts(self.channels, moments, sides, self.rows)
         return [self._contrast(self.channels[at], moments[at], remark) for at, remark in found]
 

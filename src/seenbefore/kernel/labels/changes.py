@@ -3,7 +3,7 @@
 import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
-from seenbefore.kernel.labels import events, merits, moments, regimes, reservoir, visit_statistics
+from seenbefore.kernel.labels import events, merits, moments, regimes, reservoir, stretches, visit_statistics
 from seenbefore.kernel.labels.filter import novelty
 from seenbefore.kernel.labels.records import bank_of, in_use, summaries_of
 from seenbefore.kernel.labels.visit_statistics import FORGET, MERGE, NEW, NONE, RETURN
@@ -84,8 +84,11 @@ def _change(labels: Record, index: int, row: Record, kind: int, slot: int) -> No
     previous_id, previous_name = old.id, old.name
     dated, is_silent = _dated(labels, index, start), visit_statistics.continues(visits, kind, slot)
     is_too_early = dated < visits.visit_start + (not visits.visit_is_cut)
+    left, entered = visits.current, visits.entered
     visit_statistics.change(visits, row, kind, slot, scale.block_start if is_too_early else dated)
+    stretches.settle(labels, scale, left, entered)
     if kind == NEW:
+        stretches.clear(scale, slot)
         _learn_afresh(labels, scale, row, start)
     _commit(scale, slot)
     if row.learning:
@@ -186,6 +189,7 @@ def merge(labels: Record, index: int, row: Record) -> None:
     retired, retired_lane = banks[bank_of(other)], other % WIDTH
     regimes.pool(labels, scale, WIDTH + other, WIDTH + slot)
     moments.pool(scale, other, slot)
+    stretches.pool(scale, other, slot)
     kept.weight[lane] += retired.weight[retired_lane]
     if retired.best_path[retired_lane] > kept.best_path[lane]:
         kept.best_path[lane], kept.start[lane] = retired.best_path[retired_lane], retired.start[retired_lane]
@@ -195,6 +199,6 @@ def merge(labels: Record, index: int, row: Record) -> None:
     visit_statistics.catch_up(visits, row.index, row.learning)
     events.trace(labels, index, MERGE, slot, held[other].serial)
     retired_id, retired_name = held[other].id, held[other].name
-    visit_statistics.merge(visits, slot, other)
+    visit_statistics.merge(visits, row, slot, other)
     if is_shown:
         events.event(labels, row, MERGE, retired_id, retired_name)

@@ -11,6 +11,7 @@ from seenbefore.kernel.labels import (
     moments,
     reservoir,
     resting,
+    stretches,
     visit_statistics,
 )
 from seenbefore.kernel.labels import filter as labelling
@@ -87,6 +88,7 @@ def _finish_block(labels: Record, index: int, row: Record) -> None:
             merits.guess(labels, scale)
         blocks.move_on(labels, scale)
     scale.blocks += 1
+    labels.stretches.next_edge = scale.size
 
 
 @outlined
@@ -154,6 +156,7 @@ def step(labels: Record, row: Record) -> None:
     if history.append(histories, view(row.channels), labels.chunk_rows, row.learning):
         _wake(labels)
     labels.chunk_rows += 1
+    labels.stretches.steps, labels.stretches.next_edge = labels.stretches.steps + 1, 0
     is_offered = row.learning and history.any_is_moving(histories)
     member = reservoir.draw(labels.reservoir) if is_offered else reservoir.NONE
     if member != reservoir.NONE:
@@ -176,7 +179,9 @@ def step_again(labels: Record, row: Record) -> None:
 
 @inlined
 def stay(labels: Record, row: Record) -> tuple[int, float]:
-    """The id of the regime shown for this row, and its probability."""
+    """Count the row, and give the id of the regime shown for it, and its probability."""
+    if row.learning:
+        stretches.add_row(labels, row)
     scale = view(labels.scales)[labels.shown]
     regime, chance = view(scale.visits.regimes)[scale.visits.current], probability(scale)
     if chance > 0.5 and visit_statistics.has_become_overdue(scale.visits, row):

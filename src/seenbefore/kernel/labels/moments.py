@@ -1,4 +1,8 @@
-"""Each regime's rows: their means, variances and correlations."""
+"""A sample of each regime's recent rows, with spikes cut down.
+
+It gives correlations, which cost too much to learn from every row, and the two sides of a change when that
+is announced, which must not hold each other's rows. `stretches` has the moments of all the rows.
+"""
 
 import math
 
@@ -12,7 +16,7 @@ from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.kernel.simd.memory import Record, Records, view
 from seenbefore.kernel.simd.spans import part
 
-_HORIZON = 2000.0
+HORIZON = 2000.0
 # A spike is learned as a value this many standard deviations away.
 _CLIP = 3.0
 # About this many rows of a block are learned.
@@ -51,7 +55,7 @@ def _learn_products(products: Records, channels: Records, rate: float) -> None:
 @inlined
 def _learn_row(labels: Record, scale: Record, row: Record, place: int) -> None:
     slot, channels, histories = scale.visits.current, view(row.channels), view(labels.histories)
-    moments, lane, fewest = _moments(scale, slot), slot % WIDTH, _HORIZON
+    moments, lane, fewest = _moments(scale, slot), slot % WIDTH, HORIZON
     for index in range(len(channels)):
         term, channel, history = moments[index], channels[index], histories[index]
         value, channel.distance = history.values[place], 0.0
@@ -60,7 +64,7 @@ def _learn_row(labels: Record, scale: Record, row: Record, place: int) -> None:
             continue
         if term.count[lane] == 0:
             term.mean[lane] = history.median
-        rows = term.count[lane] = min(term.count[lane] + 1, _HORIZON)
+        rows = term.count[lane] = min(term.count[lane] + 1, HORIZON)
         # Until it has a variance of its own, a regime may be as wide as the stream.
         rate, distance = 1 / rows, value - term.mean[lane]
         vague = (breadth(channel) + (term.mean[lane] - channel.centre) ** 2) * rate * rate
@@ -107,7 +111,7 @@ def pool(scale: Record, source: int, slot: int) -> None:
         variance = (1 - share) * (term.variance[lane] + share * gap * gap)
         term.variance[lane] = variance + share * added.variance[other]
         term.mean[lane] = added.mean[other] - (1 - share) * gap
-        term.count[lane] = min(rows, _HORIZON)
+        term.count[lane] = min(rows, HORIZON)
 
 
 @inlined

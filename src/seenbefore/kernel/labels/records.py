@@ -26,12 +26,35 @@ from seenbefore.kernel.simd.lanes import WIDTH, Mask, lane_numbers
 from seenbefore.kernel.simd.memory import LANES, Record, Records, array_of, record, view
 from seenbefore.kernel.simd.spans import part
 
+# The edges of a scale's last so many blocks are kept. All the scales' edges fill two thirds of the stretches.
+BLOCKS_APART, MOST_STRETCHES = 16, 144
+_EACH = (np.float64, MOST_STRETCHES)
+STRETCHES_OF_CHANNEL = record(
+    rows=Field(_EACH, COUNT),
+    mean=Field(_EACH, VALUE),
+    variance=Field(_EACH, VARIANCE),
+    wild_rows=whole(COUNT, restart=0),  # In a row, up to the latest.
+)
+STRETCHES = record(
+    channels=array_of("stretches", STRETCHES_OF_CHANNEL),
+    starts=Field((np.int64, MOST_STRETCHES), COUNT),
+    expiries=Field((np.int64, MOST_STRETCHES), COUNT),  # The step from which each may join the one before.
+    length=whole((0, MOST_STRETCHES)),
+    steps=whole(COUNT),  # The rows that the labeller has taken.
+    edge=whole(COUNT),  # The size of the largest block that began with this row, and that ended with it.
+    next_edge=whole(COUNT),
+)
 # For one channel of eight regimes.
 MOMENTS = record(
     level_variance=Field(LANES, VARIANCE),  # Of the blocks' levels, whose means are in the summaries.
-    count=Field(LANES, COUNT, "regimes.counts"),  # These describe single rows.
-    mean=Field(LANES, VALUE, "regimes.means"),
-    variance=Field(LANES, VARIANCE, "regimes.variances"),
+    count=Field(LANES, COUNT),  # These describe a sample of recent rows: see `moments`.
+    mean=Field(LANES, VALUE),
+    variance=Field(LANES, VARIANCE),
+    whole=record(  # All the rows of the visits that have ended: see `stretches`.
+        rows=Field(LANES, COUNT, "regimes.counts"),
+        mean=Field(LANES, VALUE, "regimes.means"),
+        variance=Field(LANES, VARIANCE, "regimes.variances"),
+    ),
 )
 # Bank 0 holds the candidates, and the others hold the regimes in the order of their slots.
 BANK = record(
@@ -108,6 +131,7 @@ LABELS = record(
     shape_features=SHAPE_FEATURES,
     histories=HISTORIES,
     reservoir=RESERVOIR,
+    stretches=STRETCHES,
     chunk_rows=whole((0, CHUNK - 1), restart=0),
     neighbours=setting(np.int64),
     finest_with_shape=setting(np.int64),

@@ -43,6 +43,7 @@ REGIME = record(
     is_part=flag(),  # It shares its id with other slots. Each keeps its own posterior, so none is refound.
     rows=whole(COUNT, "regimes.rows"),
     visits=whole(COUNT, "regimes.visits"),
+    first_seen=whole(COUNT),
     last_seen=whole(saved="regimes.last_seen"),
     timed_visits=whole(COUNT, "regimes.timed_visits"),  # Those seen from start to end.
     duration=real(COUNT, "regimes.duration"),
@@ -72,6 +73,8 @@ VISIT_STATISTICS = record(
     visit_clock=real(FINITE),
     visit_is_cut=flag("visit.is_cut", first=1, restart=1),  # It began with the recording.
     visit_is_piece=flag("visit.is_piece"),  # It has since proved to be the end of a longer visit.
+    joined_rows=whole(COUNT, restart=0),  # The rest of that visit, if its length is known.
+    joined_time=real(VARIANCE),
     visit_is_overdue=flag("visit.is_overdue", restart=0),
     # What was known when the current visit began.
     previous=np.int64,  # The serial of the regime that ended.
@@ -155,7 +158,7 @@ def start_timing(visits: Record, row: Record, step: float) -> None:
         lengths = regime.typical
         lengths.time, lengths.time_variance = pace * lengths.rows, pace * pace * lengths.rows_variance
     regimes[visits.current].time = max(regimes[visits.current].time - step, 0.0)
-    visits.visit_clock = pace * visits.visit_start
+    visits.visit_clock, visits.joined_time = pace * visits.visit_start, pace * visits.joined_rows
 
 
 @inlined
@@ -233,11 +236,12 @@ def _end_visit(visits: Record, row: Record, start: int, clock: float) -> None:
     old = view(visits.regimes)[visits.current]
     if row.learning and not visits.visit_is_cut and visits.visit_start > row.timing.resumed:
         rows, time = float(start - visits.visit_start), clock - visits.visit_clock
-        if visits.visit_start:  # Not the one that a taught tracker's stream proved to open in.
+        if visits.joined_rows:
+            _add_visit(old, rows + visits.joined_rows, time + visits.joined_time)
+        elif not visits.visit_is_piece:
             _add_visit(old, rows, time)
-        if not visits.visit_is_piece:
             typical.learn(old.typical, rows, time)
-    visits.visit_is_piece = start == visits.visit_start
+    visits.visit_is_piece, visits.joined_rows = start == visits.visit_start, 0
     old.visits = max(old.visits - (start == 0), 0)  # The stream did not open in it after all.
     visits.visit_start, visits.visit_clock = start, clock
     visits.visit_is_cut = visits.visit_is_overdue = False
@@ -266,7 +270,7 @@ def change(visits: Record, row: Record, kind: int, slot: int, start: int) -> Non
         visits.held += new.serial == NONE
         new.serial, new.id, new.name, new.last_seen = visits.founded, NONE, NONE, NONE
         new.rows = new.visits = new.timed_visits = new.members = new.is_part = new.typical.visits = 0
-        new.time = 0.0
+        new.time, new.first_seen = 0.0, start
         visits.founded += 1
         for other in range(len(view(visits.regimes))):
             view(visits.transitions)[_pair(slot, other)].count = 0
@@ -286,8 +290,41 @@ def may_merge(visits: Record, slot: int, other: int) -> bool:
     return bool(one.name == another.name and max(one.serial, another.serial) >= visits.inherited)
 
 
+@inlined
+def _time_between(row: Record, start: int, end: int) -> float:
+    if not row.timing.is_running or end <= start:
+        return 0.0
+    return max(clock_at(row.timing, end, row.index) - clock_at(row.timing, start, row.index), 0.0)
+
+
+@inlined
+def _join_pieces(visits: Record, row: Record, kept: Record, retired: Record, joins: int) -> None:
+    """Visits that met are one, and those that met the stream's first or the current one are not complete."""
+    regimes, opening_end, start = slots_in_use(visits), row.index, row.timing.resumed
+    for slot in range(len(regimes)):
+        other = regimes[slot]
+        if other.serial != NONE and other.serial != kept.serial and other.serial != retired.serial:
+            opening_end, start = min(opening_end, other.first_seen), max(start, other.last_seen + 1)
+    is_any_forgotten = visits.founded - visits.merges > visits.held
+    opening = opening_end if is_any_forgotten else min(max(kept.first_seen, retired.first_seen), opening_end)
+    end = max(visits.visit_start - visits.joined_rows, start)
+    rows = kept.timed_visits * kept.duration - (opening_end - opening) - (end - start)
+    time = kept.timed_visits * kept.usual_time
+    time -= _time_between(row, opening, opening_end) + _time_between(row, start, end)
+    if end > start:
+        visits.visit_is_piece = True
+        visits.joined_rows = (visits.visit_start - start) * (start > row.timing.resumed)
+        visits.joined_time = _time_between(row, start, visits.visit_start)
+    count = kept.timed_visits - joins
+    kept.timed_visits = count if 0 < count <= rows and time >= 0 else 0
+    if kept.timed_visits:  # Whole visits are taken to vary as much, for their length, as their pieces did.
+        kept.duration_variance *= (rows / count / kept.duration) ** 2
+        kept.time_variance *= (time / count / kept.usual_time) ** 2 if time else 0.0
+        kept.duration, kept.usual_time = rows / count, time / count
+
+
 @outlined
-def merge(visits: Record, kept_slot: int, retired_slot: int) -> None:
+def merge(visits: Record, row: Record, kept_slot: int, retired_slot: int) -> None:
     kept, retired = view(visits.regimes)[kept_slot], view(visits.regimes)[retired_slot]
     kept.last_seen = max(kept.last_seen, retired.last_seen)
     kept.rows += retired.rows
@@ -298,10 +335,12 @@ def merge(visits: Record, kept_slot: int, retired_slot: int) -> None:
         _add_transitions(visits, kept_slot, other, _transitions(visits, retired_slot, other))
         _add_transitions(visits, other, kept_slot, _transitions(visits, other, retired_slot))
     typical.merge(kept.typical, retired.typical, joined)
-    visits.visit_is_piece |= visits.previous == kept.serial or visits.previous == retired.serial
     if retired.timed_visits:
         rows = retired.duration, retired.duration_variance
         _add_visits(kept, retired.timed_visits, rows, (retired.usual_time, retired.time_variance))
+    if joined:
+        _join_pieces(visits, row, kept, retired, joined)
+    kept.first_seen = min(kept.first_seen, retired.first_seen)
     retired.serial = retired.id = retired.name = NONE
     visits.held, visits.merges = visits.held - 1, visits.merges + 1
     if visits.current == retired_slot:

@@ -53,6 +53,7 @@ def lengths(shape: Shape) -> dict[str, int]:
         "labels.summaries.means": banks_for(slots),
         "labels.shape_features": int(_shape_feature_counts(shape).sum()),
         "labels.histories": width,
+        "labels.stretches.channels": width,
         "labels.reservoir.samples": width,
         "labels.weights": len(_sign_weights(shape)),
         "labels.signs": SIGN_COUNT * len(scales),

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from seenbefore._utils.checks import Floats
+from seenbefore.kernel.labels.moments import HORIZON
 from seenbefore.kernel.simd.lanes import WIDTH
-from seenbefore.state import factors
+from seenbefore.state import factors, parts
 from seenbefore.state.durable import Learned
 from seenbefore.state.memory import estimates, visits
 from seenbefore.state.memory.block import Block, Shape, at
@@ -27,6 +28,8 @@ _MEANS, _LEVEL_VARIANCES = f"{_SUMMARIES}.means.value", f"{MOMENTS}.level_varian
 _KEYS = ("summaries.kind", "summaries.channel", "summaries.reach")
 _PRODUCTS, _SMALLEST_STEPS = f"{SCALES}.products.value", "labels.histories.smallest_step"
 _WORD_STEP = 0.5
+_STRETCHES, _ROW_MOMENTS = "labels.stretches", ("regimes.counts", "regimes.means", "regimes.variances")
+_SAMPLED = [f"{MOMENTS}.{name}" for name in ("count", "mean", "variance")]
 
 
 @lru_cache(maxsize=16)
@@ -56,6 +59,22 @@ def _correlations(products: Floats, width: int) -> Floats:
     return np.asarray(correlations.clip(-1, 1))
 
 
+def _row_moments(block: Block, shown: int, slots: Any) -> Learned:
+    """With the visit under way. The sample stands in where every value has been taken for an error code."""
+    where, names = of_slots(shown, slots), ("rows", "mean", "variance")
+    found = np.array([block[f"{MOMENTS}.whole.{name}"][where] for name in names])
+    starts = block[f"{_STRETCHES}.starts"][: block[f"{_STRETCHES}.length"]]
+    places = np.flatnonzero(starts >= block[f"{visits.VISITS}.entered"][shown])
+    waiting = np.array([block[f"{_STRETCHES}.channels.{name}"].T[places] for name in names])
+    is_current = slots == block[visits.CURRENT][shown]
+    counts, means, variances = np.concatenate([found[:, is_current], waiting], axis=1)
+    origin = means[counts.argmax(axis=0), np.arange(block.width)]  # So that a constant stays exact.
+    mean, variance = parts.pooled(counts, means - origin, variances)
+    found[:, is_current] = np.array([counts.sum(axis=0), origin + mean, variance])[:, None]
+    sampled = [block[path][where] for path in _SAMPLED]
+    return dict(zip(_ROW_MOMENTS, np.where(found[0] > 0, found, sampled), strict=True))
+
+
 def learned(block: Block) -> Learned:
     shown, slots = visits.shown(block), visits.slots(block)
     scale, held = scales_of(block.shape)[shown], at(WIDTH + slots)
@@ -66,7 +85,7 @@ def learned(block: Block) -> Learned:
         **block.saved(_SUMMARIES, scale.span),
         **block.saved(LEVELS, (shown, levels)),
         **block.saved(BANKS, (shown, *held)),
-        **block.saved(MOMENTS, of_slots(shown, slots)),
+        **_row_moments(block, shown, slots),
         "regimes.summaries": np.where(is_known, means, 0),
         "regimes.has_summaries": is_known.astype(np.int64),
         "regimes.level_variances": block[_LEVEL_VARIANCES][of_slots(shown, slots)][:, levels],
@@ -130,7 +149,10 @@ def _rebuild_moments(block: Block, learned: Learned) -> None:
         covariances = (matrices * spreads[:, None] * spreads[..., None])[(..., *np.tril_indices(block.width))]
     for index in range(len(scales_of(block.shape))):
         chosen = np.arange(len(spreads)) if index == shown else block[visits.CURRENT][[shown]]
-        block.load(MOMENTS, learned, of_slots(index, np.arange(len(chosen))), chosen)
+        where = of_slots(index, np.arange(len(chosen)))
+        block.load(MOMENTS, learned, where, chosen)
+        counts, *moments = (learned[name][chosen] for name in _ROW_MOMENTS)
+        block.fill(dict(zip(_SAMPLED, (counts.clip(max=HORIZON), *moments), strict=True)), where)
         if covariances is not None:
             _products(block)[index, : len(chosen)] = covariances[chosen]
 

@@ -159,7 +159,8 @@ def _forget_durations(block: Block, slots: NDArray[np.intp]) -> None:
     scale = shown(block)
     if transitions(block, slots).any():
         block.fill({f"{REGIMES}.timed_visits": 0, f"{REGIMES}.typical.visits": 0}, (scale, slots))
-        block[IS_PIECE][scale] |= block[CURRENT][scale] in slots
+        if block[CURRENT][scale] in slots:
+            block.fill({IS_PIECE: True, f"{VISITS}.joined_rows": 0}, scale)
 
 
 def set_name(block: Block, ids: Sequence[int], index: int | None) -> None:

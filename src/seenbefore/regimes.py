@@ -42,6 +42,7 @@ class Regime:
 
     An error code such as -9999 is left out, here and in `spread`: that is, one or two values in a row that
     lie over 100 of the channel's recent standard deviations away. So are a recording's first two values.
+    Where a stream is logged on change, both come from a sample in which a value that held counts repeatedly.
     """
     covariance: Floats = field(repr=False)
     """Of the same rows. Correlations are from a sample of recent ones, and zero under `covariance="diag"`."""

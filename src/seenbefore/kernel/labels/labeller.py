@@ -172,7 +172,7 @@ def step(labels: Record, row: Record) -> None:
 def step_again(labels: Record, row: Record) -> None:
     """Take once more a row whose value held."""
     visits = view(labels.scales)[0 if labels.is_pinned else choice.SINGLE_ROWS].visits
-    before = visit_statistics.changes(visits)
+    before, labels.stretches.has_held = visit_statistics.changes(visits), True
     step(labels, row)
     labels.held_visits += not labels.is_pinned and visit_statistics.changes(visits) > before
 

@@ -43,6 +43,7 @@ STRETCHES = record(
     steps=whole(COUNT),  # The rows that the labeller has taken.
     edge=whole(COUNT),  # The size of the largest block that began with this row, and that ended with it.
     next_edge=whole(COUNT),
+    has_held=flag(),  # The stream is logged on change, so a visit may be a value that held, with no row.
 )
 # For one channel of eight regimes.
 MOMENTS = record(

@@ -60,7 +60,7 @@ def _correlations(products: Floats, width: int) -> Floats:
 
 
 def _row_moments(block: Block, shown: int, slots: Any) -> Learned:
-    """With the visit under way. The sample stands in where every value has been taken for an error code."""
+    """With the open visit. The sample stands in for values that held, or that all seemed error codes."""
     where, names = of_slots(shown, slots), ("rows", "mean", "variance")
     found = np.array([block[f"{MOMENTS}.whole.{name}"][where] for name in names])
     starts = block[f"{_STRETCHES}.starts"][: block[f"{_STRETCHES}.length"]]
@@ -72,7 +72,8 @@ def _row_moments(block: Block, shown: int, slots: Any) -> Learned:
     mean, variance = parts.pooled(counts, means - origin, variances)
     found[:, is_current] = np.array([counts.sum(axis=0), origin + mean, variance])[:, None]
     sampled = [block[path][where] for path in _SAMPLED]
-    return dict(zip(_ROW_MOMENTS, np.where(found[0] > 0, found, sampled), strict=True))
+    is_whole = (found[0] > 0) & (block[f"{_STRETCHES}.has_held"] == 0)
+    return dict(zip(_ROW_MOMENTS, np.where(is_whole, found, sampled), strict=True))
 
 
 def learned(block: Block) -> Learned:

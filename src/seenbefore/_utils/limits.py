@@ -15,6 +15,6 @@ MAX_SEASONS = 4
 MAX_SEASON_RATIO = 60  # Of the longest to the shortest. A year of weeks is within it.
 MAX_TRACKER_BYTES = 4 << 30
 MAX_FORECAST_STEPS = 10_000
-MAX_FLEET_BYTES = 20 << 30
+MAX_FLEET_BYTES = 22 << 30
 # No clock takes a step forward by itself that is over this long, and this many times its usual one.
 FAR_LEAP_SECONDS, FAR_LEAP_STEPS = 30 * 86_400.0, 100.0

@@ -10,7 +10,7 @@ from seenbefore.kernel.simd.memory import SOA, Record, array_of, record
 
 _HORIZON = 500.0
 # A value this many standard deviations from the stream's centre is taken for an error code.
-_WILD = 100.0
+WILD = 100.0
 # Smaller steps would underflow when squared, and count as none.
 SMALLEST_STEP = 1e-130
 
@@ -52,7 +52,7 @@ def typical_noise(channel: Record) -> float:
 
 @inlined
 def is_wild(channel: Record) -> bool:
-    return bool((channel.value - channel.centre) ** 2 > _WILD**2 * breadth(channel))
+    return bool((channel.value - channel.centre) ** 2 > WILD**2 * breadth(channel))
 
 
 @inlined

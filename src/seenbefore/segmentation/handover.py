@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from seenbefore._utils.checks import Floats
 from seenbefore.events.events import Segment
 from seenbefore.events.visits import Wholes
+from seenbefore.kernel.channels import WILD
 from seenbefore.run import Run
 from seenbefore.state.durable import NO_NAME, Learned
 from seenbefore.state.memory import State
 from seenbefore.tracker.stream import Stream
 from seenbefore.tracker.teaching import scales
-from seenbefore.tracker.teaching.examples import Example
+from seenbefore.tracker.teaching.examples import Example, Moments, moments, tamed
 
 
 def _lengths(ids: Wholes, lengths: Any, count: int) -> tuple[Any, Any]:
@@ -20,6 +22,12 @@ def _lengths(ids: Wholes, lengths: Any, count: int) -> tuple[Any, Any]:
     visits = np.maximum(np.bincount(ids, minlength=count), 1)
     means = np.bincount(ids, lengths, count) / visits
     return means, np.bincount(ids, (lengths - means[ids]) ** 2, count) / visits
+
+
+def _moments_without_error_codes(values: Floats) -> Moments:
+    usual = moments(tamed(values))
+    is_wild = (usual.variances > 0) & (np.abs(values - usual.means) > WILD * np.sqrt(usual.variances))
+    return moments(np.where(is_wild, np.nan, values))
 
 
 def _of_visits(learned: Learned, visits: Sequence[Segment], seconds: Any) -> Learned:
@@ -59,12 +67,16 @@ def hand_over(stream: Stream, run: Run, labels: Wholes) -> None:
     if (state := stream.state) is None or not labels.any():
         return
     size, has_value = state.scales[0].size, ~np.isnan(run.values).all(axis=1)
-    given = []
+    given, figures = [], []
     for id in range(int(labels.max()) + 1):
         values = run.values[has_value & (labels == id)]
+        figures.append(_moments_without_error_codes(values))
         # A regime whose visits were cut down to less than two blocks must still be known.
         given.append(Example(np.resize(values, (max(len(values), 2 * size), values.shape[1])), id))
     learned = scales.learned_at(state.shape, 0, state.learned(), given)
+    learned |= zip(
+        ("regimes.counts", "regimes.means", "regimes.variances"), np.swapaxes(figures, 0, 1), strict=True
+    )
     taught = State(state.shape)
     taught.rebuild(learned | _of_visits(learned, run.visits, run.seconds))
     stream.set_state(taught)

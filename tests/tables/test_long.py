@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from seenbefore._utils.errors import InputError
@@ -40,10 +40,18 @@ def plainly_pivoted(readings):
     return [(str(time), site, row) for (time, site, _), row in rows.items()]
 
 
+def is_sorted_or_shuffled(readings):
+    """Otherwise a step back may begin another pass of the clock, which test_long_clocks covers."""
+    series = {(site, tag) for _, site, tag, _ in readings}
+    steps = np.concatenate([np.diff([one[0] for one in readings if one[1:3] == own]) for own in series])
+    return not 0 < 3 * (steps < 0).sum() <= (steps > 0).sum()
+
+
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(readings=READINGS, size=st.integers(60, 300), piece=st.integers(2, 9))
 def test_a_file_in_any_order_gives_the_plain_pivot(read, readings, size, piece):
     readings = OPENING + readings
+    assume(is_sorted_or_shuffled(readings))
     with (
         mock.patch.object(lines, "READ_BYTES", size),
         mock.patch.multiple(external_sort, _PIECE_ROWS=piece, _BATCH_ROWS=piece),

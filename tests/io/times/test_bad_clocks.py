@@ -246,3 +246,12 @@ def test_a_first_row_from_before_a_reset_is_skipped_when_given_again():
     tracker.update_many(VALUES[:40], time=times[:40])
     steps = [tracker.update(value, time=time) for value, time in zip(VALUES, times, strict=False)]
     assert [step.regime >= 0 for step in steps] == [False] * 40 + [True] * 10
+
+
+def test_a_few_late_rows_among_shared_stamps_are_no_shuffle():
+    times = START + 60 * (np.arange(300) // 50)
+    for row in (48, 98, 148, 198):
+        spoil(times, "late", row)
+    assert (
+        len(sb.Tracker().update_many(VALUES[:300], time=spoil(spoil(times, "wild", 20), "reset", 260))) == 300
+    )

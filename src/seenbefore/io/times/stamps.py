@@ -12,6 +12,7 @@ from seenbefore.io.times.reading import Kind, Reading, unread
 
 # Late rows are ordinary, so a verdict takes this many steps back, or this many rows.
 _TELLING_FALLS, _TELLING_ROWS = 3, 12
+_ROWS_A_FALL = 16
 _FAR = 32  # Rows. Jitter does not reach this far.
 
 
@@ -103,4 +104,7 @@ def _disorder(times: Floats, keys: Any = None) -> Literal["newest first", "shuff
     far_rises, far_falls = _steps_by_sign(times, keys, max(1, min(_FAR, rows_a_key // 3)))
     if rises + falls < _TELLING_ROWS or 3 * falls <= rises or 3 * far_falls <= far_rises:
         return None
-    return "newest first" if far_falls > 9 * far_rises else "shuffled"
+    if far_falls > 9 * far_rises:
+        return "newest first"
+    # Where most rows share a stamp, a few faults of the clock can make up half the steps that move.
+    return "shuffled" if _ROWS_A_FALL * falls > len(times) else None

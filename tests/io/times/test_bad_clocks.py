@@ -248,10 +248,8 @@ def test_a_first_row_from_before_a_reset_is_skipped_when_given_again():
     assert [step.regime >= 0 for step in steps] == [False] * 40 + [True] * 10
 
 
-def test_a_few_late_rows_among_shared_stamps_are_no_shuffle():
+def test_a_few_faults_among_shared_stamps_are_no_shuffle():
     times = START + 60 * (np.arange(300) // 50)
-    for row in (48, 98, 148, 198):
-        spoil(times, "late", row)
-    assert (
-        len(sb.Tracker().update_many(VALUES[:300], time=spoil(spoil(times, "wild", 20), "reset", 260))) == 300
-    )
+    for fault, row in [("late", 48), ("late", 98), ("wild", 20), ("reset", 170), ("reset", 260)]:
+        spoil(times, fault, row)
+    assert len(sb.Tracker().update_many(VALUES[:300], time=times)) == 300

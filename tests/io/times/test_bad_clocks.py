@@ -90,7 +90,8 @@ SOURCES = st.sampled_from(["files", "one run", "pipes"])
 @given(st.one_of(feeds(), feeds(keys=2)), SOURCES)
 def test_files_and_pipes(feed, source):
     frame, exports = feed
-    found = through_command(exports, source, "--by key" if "key" in frame.columns else "")
+    # Unasked, a file whose rows all share one stamp has no time.
+    found = through_command(exports, source, "--time time" + " --by key" * ("key" in frame.columns))
     assert found.select(frame.drop("x").columns).equals(frame.drop("x"))
 
 

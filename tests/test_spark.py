@@ -91,8 +91,9 @@ def test_each_key_starts_from_a_template_and_has_its_names(spark, fleet):
         found.select(*FIELDS, "name").fill_nan(None), expected.select(*FIELDS, "name").fill_nan(None)
     )
     assert {"off", "on"} <= {row.previous_name for row in events(frame, **how).collect()}
-    with pytest.raises(sb.InputError, match="count"):
-        track(frame.drop("count"), **how)
+    lacking = pl.from_arrow(track(frame.drop("count"), **how).toArrow()).sort("machine.id", "when")
+    expected = sb.track(fleet.drop("count"), **how).sort("machine.id", "when")
+    assert_frame_equal(lacking.select(FIELDS).fill_nan(None), expected.select(FIELDS).fill_nan(None))
 
 
 def test_events_equal_those_of_single_trackers_in_a_batch_and_a_stream(spark, fleet, tmp_path):

@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-import pytest
 from streams import noise
 from test_spark import pytestmark, spark  # noqa: F401
 
@@ -31,8 +30,6 @@ def test_identifiers_and_parts_of_a_date_are_channels_only_when_asked_for(spark)
 
 
 def test_a_checkpoint_goes_on_with_a_channel_that_would_not_be_chosen(spark, tmp_path):  # noqa: F811
-    from pyspark.errors import StreamingQueryException
-
     from seenbefore.spark import track
 
     source, sink, checkpoint = (str(tmp_path / name) for name in ("source", "sink", "checkpoint"))
@@ -45,7 +42,8 @@ def test_a_checkpoint_goes_on_with_a_channel_that_would_not_be_chosen(spark, tmp
         writer.trigger(availableNow=True).start(sink, checkpointLocation=checkpoint).awaitTermination()
 
     deliver(ROWS[:120], ["device_id", "x"])
-    deliver(ROWS[120:], None)
-    np.testing.assert_array_equal(log_densities(spark.read.parquet(sink)), expected(["device_id", "x"]))
-    with pytest.raises(StreamingQueryException, match="'device_id' is not in these rows"):
-        deliver(ROWS[199:], ["x"])
+    deliver(ROWS[120:180], None)
+    deliver(ROWS[180:], ["x"])  # A channel that is left out counts as missing.
+    rows = ROWS.with_columns(pl.when(pl.int_range(len(ROWS)) < 180).then("device_id"))
+    wanted = sb.track(rows, by="k", time="t", channels=["device_id", "x"])["log_density"]
+    np.testing.assert_array_equal(log_densities(spark.read.parquet(sink)), wanted)

@@ -14,7 +14,7 @@ from seenbefore.state.durable import NO_NAME, Learned
 from seenbefore.state.memory import State
 from seenbefore.tracker.stream import Stream
 from seenbefore.tracker.teaching import scales
-from seenbefore.tracker.teaching.examples import Example, Moments, moments, tamed
+from seenbefore.tracker.teaching.examples import LEAST_BLOCKS, Example, Moments, moments, tamed
 
 
 def _lengths(ids: Wholes, lengths: Any, count: int) -> tuple[Any, Any]:
@@ -31,7 +31,7 @@ def _moments_without_error_codes(values: Floats) -> Moments:
 
 
 def _of_visits(learned: Learned, visits: Sequence[Segment], seconds: Any) -> Learned:
-    """`seconds` is each row's time, with one more for the end, or None."""
+    """`seconds` is each row's time, or None."""
     columns = np.array([(one.regime, one.start, one.end, one.complete) for one in visits])
     ids, starts, ends, is_complete = *columns.T[:3], columns[:, 3] > 0
     count, is_change = len(learned["regimes.id"]), ids[1:] != ids[:-1]
@@ -72,7 +72,7 @@ def hand_over(stream: Stream, run: Run, labels: Wholes) -> None:
         values = run.values[has_value & (labels == id)]
         figures.append(_moments_without_error_codes(values))
         # A regime whose visits were cut down to less than two blocks must still be known.
-        given.append(Example(np.resize(values, (max(len(values), 2 * size), values.shape[1])), id))
+        given.append(Example(np.resize(values, (max(len(values), LEAST_BLOCKS * size), values.shape[1])), id))
     learned = scales.learned_at(state.shape, 0, state.learned(), given)
     learned |= zip(
         ("regimes.counts", "regimes.means", "regimes.variances"), np.swapaxes(figures, 0, 1), strict=True

@@ -8,11 +8,11 @@ from seenbefore._utils.checks import Floats
 from seenbefore._utils.defaults import REMEMBER
 from seenbefore.events.change_log import ChangeLog, Identities
 from seenbefore.events.visits import Path
-from seenbefore.kernel.labels.reservoir import TAIL
 from seenbefore.state.memory import State, labeller, summaries
 from seenbefore.state.memory.block import Shape
 from seenbefore.state.options import Auto, Options
 from seenbefore.tracker.batch import Batch
+from seenbefore.tracker.teaching.examples import usual_range
 
 LEAST_BLOCKS = 4
 
@@ -49,9 +49,7 @@ def scales_for(values: Floats, timescale: float | Auto) -> list[Blocks]:
 
 def _limits(values: Floats) -> tuple[Floats, Floats]:
     """As in the filter, a level is cut down to within one width of the channel's usual range."""
-    ordered, counts = np.sort(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0)
-    tails, channels = (TAIL * counts).astype(int), np.arange(values.shape[1])
-    low, high = ordered[tails, channels], ordered[counts - 1 - tails, channels]
+    low, high = usual_range(values)
     width = np.where(high > low, high - low, np.inf)
     return low - width, high + width
 

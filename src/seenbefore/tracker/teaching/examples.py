@@ -96,11 +96,16 @@ def unexplained(state: State, example: Example) -> Example:
     return example._replace(values=np.ascontiguousarray(values))
 
 
-def tamed(values: Floats) -> Floats:
-    """Each column cut down to within one width of its usual range, so that an error code teaches little."""
+def usual_range(values: Floats) -> tuple[Floats, Floats]:
+    """Each column's, as the kernel's reservoir sample estimates it."""
     ordered, counts = np.sort(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0)
     tails, columns = (TAIL * counts).astype(int), np.arange(values.shape[1])
-    low, high = ordered[tails, columns], ordered[counts - 1 - tails, columns]
+    return ordered[tails, columns], ordered[counts - 1 - tails, columns]
+
+
+def tamed(values: Floats) -> Floats:
+    """Each column cut down to within one width of its usual range, so that an error code teaches little."""
+    low, high = usual_range(values)
     return np.asarray(values.clip(2 * low - high, 2 * high - low))
 
 

@@ -9,7 +9,8 @@ DEGREES = 8
 HORIZON = 400
 CLIP, PULL = 3, 2
 OWN_BLOCKS, LEAST_NOISE = 12, 0.3
-VARIANCE_COST, LONE_COST = 2, 4
+QUIETER, SHARED_STEPS = 4, 0.25
+VARIANCE_COST, LONE_COST, WIDEST_GAP = 2, 4, 30
 FARTHEST = 1e30
 LATE, LATE_BLOCKS, SAMPLING, SAMPLED_ROWS = 8, 2, 8, 21
 
@@ -20,7 +21,7 @@ class Hypothesis:
         self.start = start  # The row where its best path entered it.
         self.count = 0.0
         self.means = {}  # For each summary that it has seen.
-        self.own_variances = defaultdict(float)  # For each level.
+        self.own_variances, self.steps = defaultdict(float), defaultdict(float)  # For each level.
         self.sampled_rows = defaultdict(int)  # For each channel. A candidate has none.
 
     def blocks_with(self, summary):
@@ -56,10 +57,25 @@ class Hypothesis:
         tail = math.log1p(summary.weight * square / DEGREES)
         return -(math.log1p(summary.weight * widening) + (DEGREES + 1) * tail) / 2
 
+    def narrowing(self, level, blocks):
+        """The part of the stream's variance that suits a regime with steps as small as its own."""
+        steps = max(blocks - 1, 0)
+        ratio = (math.pi / 4 * self.steps[level] ** 2 + level.rounding) * level.precision
+        return min(QUIETER * (steps * ratio + SHARED_STEPS) / (steps + SHARED_STEPS), 1)
+
     def level_variance(self, level):
-        """The shared variance, drawn towards its own as it sees more blocks."""
-        excess = max(self.own_variances[level] - level.variance, (LEAST_NOISE - 1) * level.noise)
-        return level.variance + excess * self.blocks_with(level) / (self.blocks_with(level) + OWN_BLOCKS)
+        """Its part of the shared variance, drawn towards its own as it sees more blocks."""
+        blocks = self.blocks_with(level)
+        narrow = self.narrowing(level, blocks)
+        excess = max(
+            self.own_variances[level] - narrow * level.variance, narrow * (LEAST_NOISE - 1) * level.noise
+        )
+        return narrow * level.variance + excess * blocks / (blocks + OWN_BLOCKS)
+
+    def widest_variance(self, summary):
+        if not isinstance(summary, Level):
+            return summary.variance
+        return max(self.narrowing(summary, self.count) * summary.variance, self.own_variances[summary])
 
     def learn(self, summaries, times):
         self.count = min(self.count + times, HORIZON)
@@ -73,6 +89,14 @@ class Hypothesis:
         mean = self.means.get(summary, summary.value)
         deviation = math.sqrt(summary.variance) if summary.weight else math.inf
         if isinstance(summary, Level):
+            deviation = max(
+                deviation * math.sqrt(self.narrowing(summary, self.count - 1)), self.steps[summary] / 2
+            )
+            if self.count > 1.5:  # The step before its first block led into it.
+                step = min(abs(summary.clipped - summary.latest), CLIP * deviation)
+                self.steps[summary] += min(rate * self.count / (self.count - 1), 1) * (
+                    step - self.steps[summary]
+                )
             deviation = max(deviation, summary.far_deviation(mean))
         error = clip(summary.value - mean, -CLIP * deviation, CLIP * deviation)
         self.means[summary] = mean + rate * error
@@ -80,7 +104,8 @@ class Hypothesis:
             self.own_variances[summary] = (1 - rate) * (self.own_variances[summary] + rate * error**2)
 
     def forget(self):
-        self.count, self.means, self.own_variances = 0.0, {}, defaultdict(float)
+        self.count, self.means = 0.0, {}
+        self.own_variances, self.steps = defaultdict(float), defaultdict(float)
 
     def pool(self, other):
         """Take in another's blocks."""
@@ -91,26 +116,42 @@ class Hypothesis:
             self.means[summary] = mean + share * (theirs - mean)
         for level in {*self.own_variances, *other.own_variances}:
             self.own_variances[level] += share * (other.own_variances[level] - self.own_variances[level])
+            self.steps[level] += share * (other.steps[level] - self.steps[level])
 
 
 def difference(one, other, summaries, overdispersion):
     """Roughly the log Bayes factor for two hypotheses being different regimes."""
     scarcity = 1 / (one.count + 1e-9) + 1 / (other.count + 1e-9)
-    evidence = strongest = 0.0
+    evidence, strongest = 0.0, -FARTHEST
     for summary in summaries:
         if not (summary.weight and summary in one.means and summary in other.means):
             continue
         vagueness = sum(1 / (side.blocks_with(summary) + 1e-9) for side in (one, other)) / summary.share
         gap, variance, gain = one.means[summary] - other.means[summary], summary.variance, 0.0
         if isinstance(summary, Level):
-            gain = _variance_evidence(one.level_variance(summary), other.level_variance(summary), vagueness)
-            variance += min(summary.far_deviation(side.means[summary]) for side in (one, other)) ** 2
-            strongest = max(strongest, gap**2 / (2 * vagueness * variance))
+            variances = one.level_variance(summary), other.level_variance(summary)
+            gain = _variance_evidence(*variances, vagueness)
+            variance *= _pooled_narrowing(one, other, summary)
+            evidence -= (
+                min(WIDEST_GAP * summary.weight * min(variances) / variance, overdispersion[summary])
+                / scarcity
+            )
+            far = min(summary.far_deviation(side.means[summary]) for side in (one, other)) ** 2
+            variance += far
+            excused = min(
+                WIDEST_GAP * (max(variances) + far) / variance, sum(overdispersion.values()) / summary.share
+            )
+            strongest = max(strongest, (gap**2 / (2 * variance) - excused) / vagueness)
         gain += _mean_evidence(gap, vagueness * variance, summary.prior_variance)
         evidence += summary.weight / summary.share * gain
     # One level can tell them apart, however many summaries agree.
-    evidence = max(evidence, strongest - LONE_COST - 2 * math.log(len(summaries)))
-    return evidence - overdispersion / scarcity
+    return max(evidence, strongest - LONE_COST - 2 * math.log(len(summaries)))
+
+
+def _pooled_narrowing(one, other, level):
+    ours, theirs = one.blocks_with(level), other.blocks_with(level)
+    narrow = one.narrowing(level, ours)
+    return narrow + (other.narrowing(level, theirs) - narrow) * theirs / (ours + theirs + 1e-9)
 
 
 def _variance_evidence(one, other, vagueness):

@@ -42,7 +42,7 @@ class LabelsTwin:
         self.now, self.learning = 0, True
         self.block = []  # The numbers of its rows so far.
         self.blocks = self.next_tuning = 0
-        self.overdispersion, self.redundancy = 0.0, Redundancy()
+        self.overdispersion, self.redundancy = dict.fromkeys(self.levels, 0.0), Redundancy()
 
     @property
     def probability(self):
@@ -138,9 +138,8 @@ class LabelsTwin:
             summary.tune()
             if summary in self.levels and self.reservoir.is_late(summary.signal, TRIAL):
                 summary.weight, summary.share = 0.0, 1e-9
-        self.overdispersion = (
-            0.0 if self.shape_features else sum(level.overdispersion() for level in self.levels)
-        )
+        if not self.shape_features:
+            self.overdispersion = {level: level.overdispersion() for level in self.levels}
         weights = [summary.weight for summary in self.summaries]
         self.redundancy.tune(weights)
         for summary in self.summaries:

@@ -44,8 +44,7 @@ class Rest:
     def _begin(self, regime, others):
         self.expected = {summary: mean for summary, mean in regime.means.items() if summary.weight}
         self.precisions = {
-            summary: summary.weight / max(summary.variance, regime.own_variances.get(summary, 0.0))
-            for summary in self.expected
+            summary: summary.weight / regime.widest_variance(summary) for summary in self.expected
         }
         self.drifts = dict.fromkeys(self.expected, 0.0)
         freedom = sum(summary.weight for summary in self.summaries)

@@ -130,7 +130,7 @@ class Level(Summary):
         self.jump = 0.0  # The largest squared step, fading.
         self.within = 0.0  # The variance inside regimes.
         # These change only when it is tuned.
-        self.noise = self.low = self.high = 0.0
+        self.noise = self.rounding = self.precision = self.low = self.high = 0.0
         self.share = 0.0  # The part of a block that is news, and not drift.
 
     def read(self):
@@ -159,6 +159,7 @@ class Level(Summary):
         # Counts move by whole steps, so their noise is more than their mean step suggests.
         learned = max(self.gaussian_noise, self.step * resolution / (2 * self.size))
         self.noise = self.known_variance / self.size or learned
+        self.rounding, self.precision = rounding, 1 / max(self.noise + self._floor(rounding), 1e-290)
         self._set_variances(self.noise, rounding, wander, self.share)
 
     def far_deviation(self, mean):

@@ -68,6 +68,7 @@ class _Detail:
     usual_time: datetime.timedelta | float | None = None
     elapsed: datetime.timedelta | float | None = None
     words: Words | None = None
+    retired: tuple[int, ...] = ()
 
     @cached_property
     def contrasts(self) -> list[tuple[Move, str]]:
@@ -98,8 +99,8 @@ class Event:
     A `"new"` or `"return"` is a change from `previous` to `regime`, which began at row `start`. In a
     `"merge"`, the id `previous` is retired in favour of `regime`. An `"overdue"` visit to `regime` began
     at `start`. In a `"rescale"` the labels move to another `timescale`, and the id `previous` gives way to
-    `regime`, which may be the same. A `"gap"` is an outage after row `start`. Each was confirmed at row
-    `detected`. Events are equal when these five fields are.
+    `regime`, which may be the same, and the ids in `retired` end. A `"gap"` is an outage after row `start`.
+    Each was confirmed at row `detected`. Events are equal when these five fields are.
 
     Example:
         >>> import numpy as np, seenbefore as sb
@@ -140,6 +141,13 @@ class Event:
         return self._detail.timescale if isinstance(self._detail, _Detail) else None
 
     @property
+    def retired(self) -> tuple[int, ...]:
+        """The ids that a merge or a rescale has ended. None of them is ever used again."""
+        if self.kind == "merge":
+            return (self.previous,)
+        return self._detail.retired if isinstance(self._detail, _Detail) else ()
+
+    @property
     def usual_time(self) -> datetime.timedelta | float | None:
         """`usual_duration` as a length of time, where rows have times."""
         return self._detail.usual_time if isinstance(self._detail, _Detail) else None
@@ -172,7 +180,10 @@ class Event:
         if self.kind == "overdue":
             return f"{self.detected - self.start + 1:,} rows so far, usually {self.usual_duration or 0:,.0f}"
         if self.kind == "rescale":
-            return f"now {judged(self.timescale)}"
+            ids = ", ".join(map(str, self.retired))
+            return f"now {judged(self.timescale)}" + (
+                f"; retires regime{'s' * (len(self.retired) > 1)} {ids}" if ids else ""
+            )
         described = list(self.descriptions.items())[:_MOST_DESCRIBED]
         return "; ".join(f"{channel}: {words}" for channel, words in described) or "a slight change"
 
@@ -200,6 +211,7 @@ class EventBatch(NamedTuple):
         for event in self.queue.read():
             is_new, returned = event.kind == "new", event.kind == "return"
             detail = _Detail(event.scale.size or None, usual_time=as_length(event.usual_time, self.time_kind))
+            detail.retired = event.retired
             if event.kind in ("gap", "overdue"):
                 detail.elapsed = as_length(event.elapsed, self.time_kind)
             if returned or is_new:

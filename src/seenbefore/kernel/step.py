@@ -134,7 +134,7 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
     state = record_at(address, STATE)
     row, labels, position = state.row, state.labels, first
     row.learning, labels.waiting, labels.change_log_length = learning, 0, 0
-    state.anomaly.notes.waiting = 0
+    state.anomaly.notes.waiting = labels.retired_count = 0
     while position < len(rows) and not events.is_full(labels) and not anomaly.is_full(state.anomaly):
         values = _take(state, rows, position)
         if values == REFUSED:

@@ -158,8 +158,9 @@ def tune(labels: Record, scale: Record, row: Record) -> None:
         summaries.tune_level(summary, level, resolution, scale.size, known_noise)
         if reservoir.is_untried(labels.reservoir, sample):  # Its first values would pass for a change.
             summary.weight, level.share = 0.0, 1e-9
-        if summary.weight and not scale.shape_feature_count:
-            scale.overdispersion += summaries.overdispersion(summary, level)
+        is_judged = summary.weight and not scale.shape_feature_count
+        level.overdispersion = summaries.overdispersion(summary, level) if is_judged else 0.0
+        scale.overdispersion += level.overdispersion
     for index in range(len(levels), len(found)):
         summaries.tune_shape_feature(found[index], scale.size, levels[found[index].channel].share)
     _tune_together(scale, found)

@@ -4,6 +4,7 @@ import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.labels import events, merits, moments, regimes, reservoir, stretches, visit_statistics
+from seenbefore.kernel.labels.differences import differences
 from seenbefore.kernel.labels.filter import novelty
 from seenbefore.kernel.labels.records import bank_of, in_use, summaries_of
 from seenbefore.kernel.labels.visit_statistics import FORGET, MERGE, NEW, NONE, RETURN
@@ -28,12 +29,12 @@ def _most_alike(labels: Record, scale: Record, hypothesis: int) -> tuple[int, fl
     banks, held, slot = in_use(scale), view(scale.visits.regimes), hypothesis - WIDTH
     nearest, least = NONE, np.inf
     for index in range(1, len(banks)):
-        differences = banks[index].fit
-        store(differences, regimes.differences(labels, scale, hypothesis, index))
+        found = banks[index].fit
+        store(found, differences(labels, scale, hypothesis, index))
         for other in range((index - 1) * WIDTH, min(index * WIDTH, len(held))):
-            eligible = held[other].serial != NONE and other != slot and differences[other % WIDTH] < least
+            eligible = held[other].serial != NONE and other != slot and found[other % WIDTH] < least
             if eligible and (slot < 0 or visit_statistics.may_merge(scale.visits, slot, other)):
-                nearest, least = other, differences[other % WIDTH]
+                nearest, least = other, found[other % WIDTH]
     return nearest, least
 
 
@@ -166,11 +167,11 @@ def fold(labels: Record, scale: Record) -> None:
     is_grown = ~(lanes(candidates.count) < _PATIENCE)
     if not any_lane(is_grown):
         return
-    differences = where(is_grown, regimes.differences(labels, scale, WIDTH + slot, 0), np.inf)
-    folded = total(where(differences < _ALIKE, lanes(candidates.weight), 0.0))
+    is_alike = is_grown & (differences(labels, scale, WIDTH + slot, 0) < _ALIKE)
+    folded = total(where(is_alike, lanes(candidates.weight), 0.0))
     view(scale.banks)[bank_of(slot)].weight[slot % WIDTH] += folded
-    store(candidates.weight, where(differences < _ALIKE, 0.0, lanes(candidates.weight)))
-    store(candidates.best_path, where(differences < _ALIKE, 0.0, lanes(candidates.best_path)))
+    store(candidates.weight, where(is_alike, 0.0, lanes(candidates.weight)))
+    store(candidates.best_path, where(is_alike, 0.0, lanes(candidates.best_path)))
 
 
 @outlined

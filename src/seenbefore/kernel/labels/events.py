@@ -1,7 +1,7 @@
 """What the caller collects: the shown scale's events, and the change log of every scale.
 
 Only the shown scale's regimes have ids. When another is shown, its regimes take over the ids of those
-that they stand for, so that a move disturbs the live labels as little as it can.
+that stand for the same rows, and the other ids are retired.
 """
 
 import numpy as np
@@ -10,21 +10,23 @@ from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.labels import moments, visit_statistics
 from seenbefore.kernel.labels.records import summaries_of
 from seenbefore.kernel.labels.regimes import mean_of
-from seenbefore.kernel.labels.visit_statistics import MERGE, NEW, NONE, RESCALE, RETURN
+from seenbefore.kernel.labels.visit_statistics import MERGE, NEW, NONE, RESCALE, RETURN, has_regimes
 from seenbefore.kernel.simd.lanes import WIDTH, count_bits
 from seenbefore.kernel.simd.memory import Record, Records, view
 
 EVENTS_PER_ROW = 5  # A change, a merge, a move to another scale with its own change, and an overdue.
 STEPS_PER_SCALE = 3  # A regime forgotten, a change and a merge.
+# A change that a move brings to light is announced only if it is no older than one of these.
+_RECENT_BLOCKS, _RECENT_ROWS = 8, 100
+_SAME_ROWS = 0.75  # Of the rows that either of two regimes has, both must have this part to share an id.
 
 
 @inlined
 def is_full(labels: Record) -> bool:
-    """Whether one more row could overflow what is waiting."""
+    """Whether one more row could overflow what is waiting. There is room for the ids of one move."""
     steps = labels.change_log_length + STEPS_PER_SCALE * len(view(labels.scales))
-    return bool(
-        labels.waiting + EVENTS_PER_ROW > len(view(labels.events)) or steps > len(view(labels.change_log))
-    )
+    is_short = labels.waiting + EVENTS_PER_ROW > len(view(labels.events))
+    return bool(is_short or steps > len(view(labels.change_log)) or labels.retired_count > 0)
 
 
 @inlined
@@ -90,38 +92,54 @@ def _most_shared(members: int, regimes: Records, barred: int) -> int:
 
 
 @inlined
-def _hand_over(old: Record, new: Record, is_news: bool) -> None:
-    """Pass on the id of each regime that stands for the same rows as one of the new scale's."""
+def _hand_over(labels: Record, old: Record, new: Record, is_news: bool) -> None:
+    """Pass on the id of each regime that stands for the same rows as one of the new scale's.
+
+    A stream's only regime said nothing of its rows, so its id goes to the one that has most of them.
+    """
     leaving, coming = view(old.regimes), view(new.regimes)
+    labels.retired_count = 0
     for slot in range(len(coming)):
         coming[slot].id = NONE
     for slot in range(len(leaving)):
         regime = leaving[slot]
+        if regime.serial == NONE:
+            continue
         heir = _most_shared(regime.members, coming, new.current if is_news and slot == old.current else NONE)
-        is_mutual = heir != NONE and _most_shared(coming[heir].members, leaving, NONE) == slot
-        if regime.serial != NONE and is_mutual:
+        both, either = regime.members & coming[heir].members, regime.members | coming[heir].members
+        is_same = count_bits(both) > _SAME_ROWS * count_bits(either) or not has_regimes(old)
+        if heir != NONE and is_same and coming[heir].id == NONE:
             coming[heir].id, coming[heir].name = regime.id, regime.name
+        else:
+            view(labels.retired)[labels.retired_count].id = regime.id
+            labels.retired_count += 1
         regime.id = regime.name = NONE
+
+
+@inlined
+def _is_news(labels: Record, scale: Record, row: Record) -> bool:
+    """Whether a scale's current visit began lately, and after the last change announced."""
+    visits, leaving = scale.visits, view(labels.scales)[labels.shown]
+    slack = max(scale.size, leaving.size) if labels.announced_start else 0
+    is_recent = row.index - visits.visit_start <= max(_RECENT_BLOCKS * scale.size, _RECENT_ROWS)
+    return bool(is_recent and not visits.visit_is_cut and visits.visit_start > labels.announced_start + slack)
 
 
 @outlined
 def show(labels: Record, row: Record, index: int) -> None:
-    """Move to another scale. If its current visit began after the last one announced, that is announced."""
+    """Move to another scale."""
     leaving, scale = view(labels.scales)[labels.shown], view(labels.scales)[index]
     visits, regimes = scale.visits, view(scale.visits.regimes)
     before = view(leaving.visits.regimes)[leaving.visits.current]
-    previous, previous_name = before.id, before.name
-    slack = max(scale.size, leaving.size) if labels.announced_start else 0
-    is_news = not visits.visit_is_cut and visits.visit_start > labels.announced_start + slack
-    _hand_over(leaving.visits, visits, is_news)
-    labels.shown = index
+    previous, previous_name, is_news = before.id, before.name, _is_news(labels, scale, row)
+    _hand_over(labels, leaving.visits, visits, is_news)
+    labels.shown, labels.moves = index, labels.moves + (leaving.size > 0)
     visits.visit_is_overdue |= leaving.visits.visit_is_overdue and not is_news
     for slot in range(len(regimes)):
         if regimes[slot].serial != NONE and not (is_news and slot == visits.current):
             _give_id(labels, regimes[slot])
-    # The first change of all says everything that there is to say.
-    is_first = visits.founded - visits.merges == 2 and visits.earlier_visits == labels.announced_start == 0
-    if not (is_news and is_first):
+    # The first scale shown retires nothing, so there is something to say only if the id changes without news.
+    if leaving.size or labels.retired_count or not (is_news or regimes[visits.current].id == previous):
         event(labels, row, RESCALE, previous, previous_name)
         if is_news:
             found = view(labels.events)[labels.waiting - 1]

@@ -67,10 +67,7 @@ def _take_in_full(labels: Record, index: int, row: Record, importance: float) ->
         _learn_rows(labels, scale, row)
     if probability(scale) < changes.OVER:
         changes.confirm(labels, index, row)
-        # What the user is being told is judged at once, so that a wrong choice raises few events.
-        is_shown = index == labels.shown and visit_statistics.changes(scale.visits) < choice.SETTLING_CHANGES
-        wait = 0 if is_shown else choice.wait(scale, row) - 1
-        labels.next_choice = min(labels.next_choice, row.index + wait)
+        labels.next_choice = min(labels.next_choice, row.index + choice.wait(scale, row) - 1)
     elif row.learning and is_due and scale.visits.held > 1 and probability(scale) > 0.5:
         changes.merge(labels, index, row)
     resting.consider(labels, scale, is_due)

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
-from seenbefore.kernel.labels import regimes, visit_statistics
-from seenbefore.kernel.labels.records import probability, summaries_of
+from seenbefore.kernel.labels import regimes
+from seenbefore.kernel.labels.records import summaries_of
 from seenbefore.kernel.labels.regimes import DEGREES
 from seenbefore.kernel.labels.summaries import LEVEL
 from seenbefore.kernel.simd.beam import only
@@ -36,9 +36,7 @@ def compare(labels: Record, scale: Record, importance: float) -> None:
             error = summary.value - where(only(_REGIMES), mean if mean == mean else summary.centre, guesses)
             squares = at_most(error * error * (1 / (DEGREES * summary.variance)), _FARTHEST)
             tails = times(tails, 1.0 + summary.weight * squares)
-            merits.weight += importance * summary.weight
     store(merits.losses, lanes(merits.losses) + importance * 0.5 * (DEGREES + 1) * log_product(tails))
-    merits.doubt += importance * (1 - probability(scale))
 
 
 @inlined
@@ -51,12 +49,7 @@ def note_change(labels: Record, scale: Record) -> None:
         if summary.weight and gap == gap:
             squares += summary.weight * min(gap * gap / summary.variance, _FARTHEST)
     scale.merits.contrast += math.log(squares)
-
-
-@inlined
-def changes(scale: Record) -> int:
-    """Those that the merits are added over."""
-    return int(visit_statistics.changes(scale.visits) - scale.merits.missed_changes)
+    scale.merits.changes += 1
 
 
 @inlined

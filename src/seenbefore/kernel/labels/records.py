@@ -48,6 +48,7 @@ STRETCHES = record(
 # For one channel of eight regimes.
 MOMENTS = record(
     level_variance=Field(LANES, VARIANCE),  # Of the blocks' levels, whose means are in the summaries.
+    level_step=Field(LANES, VARIANCE),  # The mean size of the steps between them.
     count=Field(LANES, COUNT),  # These describe a sample of recent rows: see `moments`.
     mean=Field(LANES, VALUE),
     variance=Field(LANES, VARIANCE),
@@ -69,11 +70,8 @@ BANK = record(
 # How well a scale has done, which the choice among them goes by.
 MERITS = record(
     losses=Field(LANES, FINITE),  # Of the regimes, and of rival predictions.
-    weight=real(VARIANCE),  # The summaries' weights, added over the blocks.
-    doubt=real(VARIANCE),  # The probability of not being in the current regime, likewise.
     contrast=real(VARIANCE),  # Added over the changes: see `merits.note_change`.
-    missed_blocks=whole(COUNT),  # These came before a rebuild, so they are in none of the sums.
-    missed_changes=whole(COUNT),
+    changes=whole(COUNT),  # Those before a rebuild are in none of the sums.
 )
 SCALE = record(
     merits=MERITS,
@@ -138,9 +136,8 @@ LABELS = record(
     finest_with_shape=setting(np.int64),
     running=np.int64,  # How many scales still take rows.
     # The choice of scale.
-    weights=array_of("sign_weights", record(value=setting(np.float64))),
-    signs=array_of("signs", record(value=np.float64)),
     shown=whole(COUNT),
+    moves=whole(COUNT),
     is_pinned=flag(),
     next_choice=np.int64,
     held_visits=whole(COUNT),  # Those that single rows found in a value that held.
@@ -149,6 +146,8 @@ LABELS = record(
     announced_start=np.int64,
     # Waiting for the caller to collect them.
     events=scratch(array_of("events", EVENT)),
+    retired=scratch(array_of("retired", record(id=np.int64))),  # By a move, which is the last row's.
+    retired_count=scratch(np.int64),
     change_log=scratch(array_of("change_log", STEP)),
     waiting=scratch(np.int64),
     change_log_length=scratch(np.int64),

@@ -1,6 +1,6 @@
-"""Eight regimes' posteriors over the summaries: an unknown mean for each, and a noise that all share.
+"""Eight regimes' posteriors over the summaries: an unknown mean for each, and a noise about it.
 
-Only a level also has a variance of the regime's own.
+Shape features have the stream's noise. For a level, each regime learns its own.
 """
 
 import math
@@ -9,10 +9,9 @@ import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.labels.records import summaries_of
-from seenbefore.kernel.labels.summaries import CONCORDANCE
 from seenbefore.kernel.row import SAMPLING
 from seenbefore.kernel.simd.beam import only
-from seenbefore.kernel.simd.elementary import empty_product, log, log_product, times_moderate, within
+from seenbefore.kernel.simd.elementary import empty_product, log_product, times_moderate, within
 from seenbefore.kernel.simd.lanes import (
     WIDTH,
     Lanes,
@@ -21,8 +20,8 @@ from seenbefore.kernel.simd.lanes import (
     at_most,
     is_number,
     lanes,
+    sqrt,
     store,
-    total,
     where,
 )
 from seenbefore.kernel.simd.memory import Record, view
@@ -39,10 +38,9 @@ _PULL = 2.0
 _OWN_BLOCKS, _LEAST_NOISE = 12.0, 0.3
 # Outside the usual range, levels are told apart by their ratio: the noise is this part of the distance.
 _FAR_DEVIATION = 0.3
-# The nats that a level's own variance must earn.
-_VARIANCE_COST = 2.0
-# One level can tell two regimes apart, however many summaries agree, if it has this many nats to spare.
-_LONE_COST = 4.0
+# A regime is narrower than the stream's are once its noise is this many times smaller, and in that
+# comparison the stream's noise counts as this many steps of its own.
+_QUIETER, _SHARED_STEPS = 4.0, 0.25
 FARTHEST = 1e30
 # A channel is late to a regime that has this many times as many rows of another.
 _LATE, _LATE_BLOCKS, _SAMPLED_ROWS = 8.0, 2.0, 21
@@ -54,18 +52,29 @@ def _far_deviation(level: Record, mean: Lanes) -> Lanes:
 
 
 @inlined
-def _far_noise(level: Record, mean: Lanes) -> Lanes:
+def far_noise(level: Record, mean: Lanes) -> Lanes:
     return _far_deviation(level, mean) * _far_deviation(level, mean)
 
 
 @inlined
-def _level_variance(summary: Record, level: Record, own: Lanes, count: Lanes) -> Lanes:
-    excess = at_least(own - summary.variance, (_LEAST_NOISE - 1) * level.noise)
-    return summary.variance + excess * (count / (count + _OWN_BLOCKS))
+def narrowing(level: Record, step: Lanes, count: Lanes) -> Lanes:
+    """The part of the stream's variance that suits a regime whose steps have this mean size.
+
+    Its residuals would not do, as those of any short piece of a drift are small.
+    """
+    steps, ratio = at_least(count - 1.0, 0.0), (math.pi / 4 * step * step + level.rounding) * level.precision
+    return at_most(_QUIETER * (steps * ratio + _SHARED_STEPS) / (steps + _SHARED_STEPS), 1.0)
 
 
 @inlined
-def _most_rows(bank: Record) -> tuple[Lanes, bool]:
+def level_variance(summary: Record, level: Record, narrow: Lanes, own: Lanes, count: Lanes) -> Lanes:
+    shared = narrow * summary.variance
+    excess = at_least(own - shared, narrow * ((_LEAST_NOISE - 1) * level.noise))
+    return shared + excess * (count / (count + _OWN_BLOCKS))
+
+
+@inlined
+def fullest(bank: Record) -> tuple[Lanes, bool]:
     """Each regime's rows of its fullest channel, and whether a channel came late to any regime."""
     moments, most, fewest = view(bank.moments), lanes(0.0), lanes(np.inf)
     for channel in range(len(moments)):
@@ -75,7 +84,7 @@ def _most_rows(bank: Record) -> tuple[Lanes, bool]:
 
 
 @inlined
-def _blocks_with(scale: Record, bank: Record, channel: int, most_rows: Lanes) -> Lanes:
+def blocks_with(scale: Record, bank: Record, channel: int, most_rows: Lanes) -> Lanes:
     """Each regime's blocks, or if a channel came late to it, about how many of them had that channel."""
     rows, counts = lanes(view(bank.moments)[channel].count), lanes(bank.count)
     blocks = _LATE_BLOCKS + rows * (SAMPLING / min(scale.size, _SAMPLED_ROWS))
@@ -86,7 +95,7 @@ def _blocks_with(scale: Record, bank: Record, channel: int, most_rows: Lanes) ->
 def score(labels: Record, scale: Record, bank_index: int) -> Lanes:
     """Each lane's Student-t fit to the block, up to a constant."""
     summaries, levels, bank = summaries_of(labels, scale), view(scale.levels), view(scale.banks)[bank_index]
-    counts, (most_rows, has_late) = lanes(bank.count), _most_rows(bank)
+    counts, (most_rows, has_late) = lanes(bank.count), fullest(bank)
     widths, tails, factors = empty_product(), empty_product(), 0
     for index in range(len(summaries)):
         summary = summaries[index]
@@ -94,12 +103,14 @@ def score(labels: Record, scale: Record, bank_index: int) -> Lanes:
             continue
         mean = lanes(view(summary.means)[bank_index].value)
         if has_late:
-            counts = _blocks_with(scale, bank, summary.channel, most_rows)
+            counts = blocks_with(scale, bank, summary.channel, most_rows)
         count, mean = where(is_number(mean), counts, 0.0), where(is_number(mean), mean, summary.centre)
         variance = lanes(summary.variance)
         if index < len(levels):
-            level, own = levels[index], lanes(view(bank.moments)[index].level_variance)
-            variance = _level_variance(summary, level, own, counts) + _far_noise(level, mean)
+            level, own = levels[index], view(bank.moments)[index]
+            narrow = narrowing(level, lanes(own.level_step), counts)
+            variance = level_variance(summary, level, narrow, lanes(own.level_variance), counts)
+            variance += far_noise(level, mean)
         shrink = variance / (variance + count * summary.prior_variance)
         pull = within(shrink * (summary.centre - mean), _PULL * summary.deviation)
         error, variance = summary.value - mean - pull, variance + shrink * summary.prior_variance
@@ -111,13 +122,25 @@ def score(labels: Record, scale: Record, bank_index: int) -> Lanes:
     return -0.5 * (log_product(widths) + (DEGREES + 1) * log_product(tails))
 
 
+@inlined
+def _learn_step(summary: Record, level: Record, own: Record, count: Lanes, share: Lanes) -> Lanes:
+    """Returns the regime's standard deviation. Its first block has no step, as that one led into it."""
+    steps = lanes(own.level_step)
+    deviation = (summary.deviation if summary.weight else np.inf) * sqrt(narrowing(level, steps, count - 1.0))
+    deviation = at_least(deviation, 0.5 * steps)
+    step = at_most(lanes(abs(summary.clipped - summary.latest)), _CLIP * deviation)
+    share = where(count > 1.5, at_most(share * count / (count - 1.0), 1.0), 0.0)
+    store(own.level_step, steps + share * (step - steps))
+    return deviation
+
+
 @outlined
 def learn(labels: Record, scale: Record, bank_index: int, weight: Lanes) -> None:
     """Learn the block, counted `weight` times."""
     summaries, levels, bank = summaries_of(labels, scale), view(scale.levels), view(scale.banks)[bank_index]
     count = at_most(lanes(bank.count) + weight, _HORIZON)
     store(bank.count, count)
-    most_rows, has_late = _most_rows(bank)
+    most_rows, has_late = fullest(bank)
     rate, least = weight / at_least(count, 1e-300), lanes(0.0)
     for index in range(len(summaries)):
         summary = summaries[index]
@@ -125,18 +148,19 @@ def learn(labels: Record, scale: Record, bank_index: int, weight: Lanes) -> None
             continue
         means = view(summary.means)[bank_index].value
         if has_late:  # A late summary has had fewer blocks than the regime, which begins it with its own.
-            blocks = _blocks_with(scale, bank, summary.channel, most_rows)
+            blocks = blocks_with(scale, bank, summary.channel, most_rows)
             rate, least = weight / at_least(blocks, 1e-300), where(blocks < count, 0.5, 0.0)
         share = at_most(at_least(rate, weight * (1 / max(summary.count, 1.0))), 1.0)
         mean = where(is_number(lanes(means)), lanes(means), where(weight > least, summary.value, np.nan))
-        error, deviation = summary.value - mean, lanes(summary.deviation if summary.weight else np.inf)
+        error = summary.value - mean
         if index < len(levels):
+            deviation = _learn_step(summary, levels[index], view(bank.moments)[index], count, share)
             error = within(error, _CLIP * at_least(deviation, _far_deviation(levels[index], mean)))
             own = view(bank.moments)[index].level_variance
             learned = (1.0 - share) * (lanes(own) + share * error * error)
             store(own, where((weight > 0.0) & is_number(mean), learned, lanes(own)))
         else:
-            error = within(error, _CLIP * deviation)
+            error = within(error, _CLIP * summary.deviation if summary.weight else np.inf)
         store(means, where(weight > 0.0, mean + share * error, mean))
 
 
@@ -149,8 +173,8 @@ def clear(labels: Record, scale: Record, hypothesis: int) -> None:
         means = view(summaries[at].means)[index].value
         store(means, where(chosen, np.nan, lanes(means)))
     for channel in range(len(view(bank.moments))):
-        own = view(bank.moments)[channel].level_variance
-        store(own, where(chosen, 0.0, lanes(own)))
+        own = view(bank.moments)[channel]
+        own.level_variance[hypothesis % WIDTH] = own.level_step[hypothesis % WIDTH] = 0.0
 
 
 @inlined
@@ -172,48 +196,6 @@ def pool(labels: Record, scale: Record, source: int, target: int) -> None:
             pooled = mean + share * (other - mean) if mean == mean else other
             view(summaries[index].means)[target // WIDTH].value[lane] = pooled
     for channel in range(len(view(bank.moments))):
-        own = view(bank.moments)[channel].level_variance
-        own[lane] += share * (view(added.moments)[channel].level_variance[source % WIDTH] - own[lane])
-
-
-@inlined
-def _mean_evidence(gap: Lanes, uncertainty: Lanes, prior_variance: float) -> Lanes:
-    """The log Bayes factor for two means being different draws from the prior."""
-    ratio = at_most(2 * prior_variance / uncertainty, FARTHEST)
-    return 0.5 * (at_most(gap * gap / uncertainty, FARTHEST) * ratio / (1.0 + ratio) - log(1.0 + ratio))
-
-
-@outlined
-def differences(labels: Record, scale: Record, hypothesis: int, bank_index: int) -> Lanes:
-    """Roughly the log Bayes factor for one hypothesis differing from each lane of a bank."""
-    summaries, levels, banks = summaries_of(labels, scale), view(scale.levels), view(scale.banks)
-    one, lane, others = banks[hypothesis // WIDTH], hypothesis % WIDTH, banks[bank_index]
-    count, counts = lanes(one.count[lane]), lanes(others.count)
-    scarcity = 1.0 / (count + 1e-9) + 1.0 / (counts + 1e-9)
-    (own_rows, own_has_late), (their_rows, has_late) = _most_rows(one), _most_rows(others)
-    evidence, strongest = lanes(0.0), lanes(0.0)
-    for index in range(len(summaries)):
-        summary = summaries[index]
-        if not summary.weight:
-            continue
-        mean, means = lanes(mean_of(summary, hypothesis)), lanes(view(summary.means)[bank_index].value)
-        share = 1.0 if summary.kind == CONCORDANCE else levels[summary.channel].share
-        vagueness, variance, gain = scarcity / share, lanes(summary.variance), lanes(0.0)
-        if own_has_late or has_late:
-            count = lanes(total(where(only(lane), _blocks_with(scale, one, summary.channel, own_rows), 0.0)))
-            counts = _blocks_with(scale, others, summary.channel, their_rows)
-            vagueness = (1.0 / (count + 1e-9) + 1.0 / (counts + 1e-9)) / share
-        if index < len(levels):
-            level, own = levels[index], lanes(view(one.moments)[index].level_variance[lane])
-            theirs = _level_variance(
-                summary, level, lanes(view(others.moments)[index].level_variance), counts
-            )
-            contrast = log(_level_variance(summary, level, own, count)) - log(theirs)
-            gain = at_least(0.25 * contrast * contrast / vagueness - _VARIANCE_COST, 0.0)
-            variance += at_most(_far_noise(level, mean), _far_noise(level, means))
-            strongest = at_least(0.5 * (mean - means) * (mean - means) / (vagueness * variance), strongest)
-        gain += _mean_evidence(mean - means, vagueness * variance, summary.prior_variance)
-        evidence += where(is_number(mean - means), summary.weight / share * gain, 0.0)
-    evidence = at_least(evidence, strongest - _LONE_COST - 2 * math.log(len(summaries)))
-    # Where regimes are more than noise about a level, only the wide gaps between them are worth a name.
-    return evidence - scale.overdispersion / scarcity
+        own, more = view(bank.moments)[channel], view(added.moments)[channel]
+        own.level_variance[lane] += share * (more.level_variance[source % WIDTH] - own.level_variance[lane])
+        own.level_step[lane] += share * (more.level_step[source % WIDTH] - own.level_step[lane])

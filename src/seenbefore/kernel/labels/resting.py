@@ -49,11 +49,13 @@ def _nearest_gap(labels: Record, scale: Record) -> float:
 def _begin(labels: Record, scale: Record) -> None:
     """Note what the current regime expects."""
     summaries, levels, slot = summaries_of(labels, scale), view(scale.levels), scale.visits.current
-    moments, freedom = view(view(scale.banks)[bank_of(slot)].moments), 0.0
+    bank, lane, freedom = view(scale.banks)[bank_of(slot)], slot % WIDTH, 0.0
     for index in range(len(summaries)):
         summary, variance = summaries[index], summaries[index].variance
         if index < len(levels):
-            variance = max(variance, moments[index].level_variance[slot % WIDTH])
+            own = view(bank.moments)[index]
+            narrow = regimes.narrowing(levels[index], lanes(own.level_step[lane]), lanes(bank.count[lane]))
+            variance = max(smallest(narrow) * variance, own.level_variance[lane])
         summary.expected, summary.drift = regimes.mean_of(summary, WIDTH + slot), 0.0
         summary.precision = summary.weight / variance if summary.weight else 0.0
         freedom += summary.weight

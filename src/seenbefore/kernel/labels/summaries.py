@@ -42,7 +42,7 @@ _FIRST_BLOCKS = 4.0
 _ALLOWANCE = 1.5
 
 SUMMARY = record(
-    guesses=Field(LANES, VALUE),  # Rival predictions of it. See `merits`.
+    guesses=Field(LANES, VALUE),  # Moving averages of it. See `merits`.
     means=array_of("means", record(value=Field(LANES, VALUE, first=np.nan))),  # By bank. NaN for none.
     kind=setting(np.int64),
     channel=setting(np.int64),
@@ -77,6 +77,9 @@ LEVEL_STATISTICS = record(
     within=real(VARIANCE, "levels.within"),  # The variance inside regimes.
     # Set by `tune`.
     noise=real(VARIANCE),
+    rounding=real(VARIANCE),
+    precision=real(VARIANCE),  # One over the noise, with its floor.
+    overdispersion=real(VARIANCE),
     low=real(VALUE),
     high=real(VALUE),
     share=real(PROBABILITY),  # The part of a block that is news, and not drift.
@@ -184,6 +187,7 @@ def tune_level(summary: Record, level: Record, resolution: float, size: int, kno
     level.share = (1 - wander) * plainness / (1 + plainness) + 1e-9
     # Counts and flags move by whole units, so their noise is more than their mean step suggests.
     level.noise = known_noise / size or max(noise_of(summary), 0.5 * summary.step * resolution / size)
+    level.rounding, level.precision = rounding, 1 / max(level.noise + _floor(summary, rounding), 1e-290)
     _set_variances(summary, level.noise, rounding, wander, level.share)
     summary.weight = level.share
 

@@ -90,6 +90,11 @@ def changes(visits: Record) -> int:
 
 
 @inlined
+def has_regimes(visits: Record) -> bool:
+    return bool(visits.founded - visits.merges > 1)
+
+
+@inlined
 def slots_in_use(visits: Record) -> Records:
     """The first empty slot is always the one filled, so those after these have never been."""
     regimes = view(visits.regimes)

@@ -31,6 +31,7 @@ class Reported(NamedTuple):
     """Its `tolist` gives each channel's mean before and after, and then its standard deviations."""
     shape_features: Records
     """Its `tolist` gives the two regimes' means of each of the scale's summaries after the levels."""
+    retired: tuple[int, ...]
 
 
 class Queue(NamedTuple):
@@ -40,17 +41,20 @@ class Queue(NamedTuple):
     moves: Records
     shape_features: Records
     scales: Sequence[Scale]
+    retired: tuple[int, ...] = ()
+    """The ids that its last rescale retired. A call ends at one that retires any."""
 
     def has_gap(self) -> bool:
         return bool((self.events["kind"] == GAP).any())
 
     def read(self) -> Iterator[Reported]:
-        names = self.events.dtype.names
-        for values, moves, shape_features in zip(
-            self.events.tolist(), self.moves, self.shape_features, strict=True
+        names, rescales = self.events.dtype.names, (self.events["kind"] == RESCALE).nonzero()[0][-1:].tolist()
+        for place, (values, moves, shape_features) in enumerate(
+            zip(self.events.tolist(), self.moves, self.shape_features, strict=True)
         ):
             event = dict(zip(names, values, strict=True))
             event |= {name: None for name in ("name", "previous_name", "nearest") if event[name] == NONE}
             event |= {"kind": _KINDS[event["kind"]], "scale": self.scales[event["scale"]]}
             event |= {"moves": moves, "shape_features": shape_features}
+            event["retired"] = self.retired if place in rescales else ()
             yield Reported(*map(event.__getitem__, Reported._fields))

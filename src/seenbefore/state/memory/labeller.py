@@ -22,7 +22,6 @@ _LEADER, _BANKS_IN_USE, _BLOCKS = (f"{SCALES}.{name}" for name in ("leader", "ba
 _IS_PINNED, _RUNNING = "labels.is_pinned", "labels.running"
 _BLOCK_STARTS, _SAMPLES = f"{SCALES}.block_start", "labels.reservoir.samples"
 _ALL_MEMBERS = -1  # A word with every bit set.
-_MISSED_BLOCKS, _MISSED_CHANGES = (f"{SCALES}.merits.missed_{name}" for name in ("blocks", "changes"))
 # A remembered regime needs some weight, as none marks an empty lane.
 _TOKEN_WEIGHT = 1e-12
 # A scale's weights add up to one, less those of a regime that has just been forgotten.
@@ -119,9 +118,8 @@ def rebuild(block: Block, learned: Learned) -> None:
     block[_BANKS_IN_USE][shown] = banks_for(len(learned["regimes.id"]))
     if scales[shown].size:
         # The switch rate is the changes over the blocks.
-        blocks, changes = learned["rows"] // scales[shown].size, visits.changes(learned)
-        block.fill({_BLOCKS: blocks, _MISSED_BLOCKS: blocks, _MISSED_CHANGES: changes}, shown)
-        if _was_pinned(learned, changes):
+        block[_BLOCKS][shown] = learned["rows"] // scales[shown].size
+        if _was_pinned(learned, visits.changes(learned)):
             block.fill({_IS_PINNED: True, _RUNNING: shown + 1})
         elif learned["timescale"] == scales[shown].size:  # Its regimes are not estimates, so they may merge.
             block[f"{visits.VISITS}.inherited"][shown] = 0

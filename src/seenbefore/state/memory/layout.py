@@ -7,9 +7,7 @@ import numpy as np
 
 from seenbefore.kernel.density import gaussians
 from seenbefore.kernel.inputs import SPANS
-from seenbefore.kernel.labels import fitted
 from seenbefore.kernel.labels.events import EVENTS_PER_ROW, STEPS_PER_SCALE
-from seenbefore.kernel.labels.signs import SIGN_COUNT
 from seenbefore.kernel.seasons.profiles import SLOTS
 from seenbefore.kernel.seasons.seasonal_history import ENTRIES
 from seenbefore.kernel.simd.lanes import WIDTH
@@ -22,10 +20,6 @@ _SPARE_EVENTS, _SPARE_STEPS, _SPARE_NOTES = 7, 64, 24
 
 def _shape_feature_counts(shape: Shape) -> Any:
     return np.array([scale.has_shape_features * shape.width for scale in scales_of(shape)])
-
-
-def _sign_weights(shape: Shape) -> Any:
-    return np.ravel(fitted.WEIGHTS) if len(scales_of(shape)) > 1 else np.empty(0)
 
 
 def _seasonal_slots(shape: Shape) -> Any:
@@ -55,8 +49,7 @@ def lengths(shape: Shape) -> dict[str, int]:
         "labels.histories": width,
         "labels.stretches.channels": width,
         "labels.reservoir.samples": width,
-        "labels.weights": len(_sign_weights(shape)),
-        "labels.signs": SIGN_COUNT * len(scales),
+        "labels.retired": slots,
         "labels.events": EVENTS_PER_ROW + _SPARE_EVENTS,
         "labels.events.moves": width,
         "labels.events.shape_features": len(scales[-1].summaries) - width,
@@ -113,7 +106,6 @@ def settings(shape: Shape) -> dict[str, Any]:
         "labels.summaries.lane": lanes,
         "labels.finest_with_shape": counts.argmax(),
         "labels.neighbours": neighbours(shape),
-        "labels.weights.value": _sign_weights(shape),
         "seasons.profiles.frequency": 1 / np.array(shape.seasons),
         "seasons.profiles.slots": slots,
         "seasons.profiles.first_slot": slots.cumsum() - slots,

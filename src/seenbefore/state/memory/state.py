@@ -55,6 +55,10 @@ class State(Block):
         self.waiting = self["labels.waiting"].reshape(1).data
         """Its one item is the number of events that the last call to the step left."""
         self._rows, self.scales = self[ROWS].reshape(1).data, scales_of(self.shape)
+        self._retired, self._retired_count = (
+            self["labels.retired.id"],
+            self["labels.retired_count"].reshape(1).data,
+        )
         self._queue = [self.records(f"labels.events{part}") for part in ("", ".moves", ".shape_features")]
         self._notes, self._change_log = self.records("anomaly.notes.queue"), self.records("labels.change_log")
         self._notes_waiting = self["anomaly.notes.waiting"].reshape(1).data
@@ -126,7 +130,8 @@ class State(Block):
 
     def events(self) -> Queue:
         events, moves, shape_features = (records[: self.waiting[0]].copy() for records in self._queue)
-        return Queue(events, moves, shape_features, self.scales)
+        retired = self._retired[: self._retired_count[0]].tolist() if self._retired_count[0] else ()
+        return Queue(events, moves, shape_features, self.scales, tuple(sorted(retired)))
 
     def change_log(self) -> Records:
         """The steps that the last call took, at any scale."""

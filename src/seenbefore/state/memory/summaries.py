@@ -170,6 +170,10 @@ def _rebuild_scale(block: Block, index: int, learned: Learned) -> None:
     slots = np.arange(len(learned["regimes.blocks"]))
     block.load(LEVELS, learned, index)
     block[_LEVEL_VARIANCES][of_slots(index, slots)] = learned["regimes.level_variances"]
+    # As if the regimes were white noise, so that none is taken for narrower than it is.
+    block[f"{MOMENTS}.level_step"][of_slots(index, slots)] = np.sqrt(
+        4 / np.pi * learned["regimes.level_variances"]
+    )
     block.load(BANKS, learned, (index, *at(WIDTH + slots)))
     places, sources = _shared(_keys(block.shape, index), learned)
     places = places + scales_of(block.shape)[index].first_summary

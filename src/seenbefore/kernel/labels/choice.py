@@ -4,7 +4,7 @@ import math
 
 from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.labels import events, visit_statistics
-from seenbefore.kernel.labels.verdicts import LEAST_MERIT, Verdict, judge
+from seenbefore.kernel.labels.verdicts import Verdict, judge
 from seenbefore.kernel.labels.visit_statistics import has_regimes
 from seenbefore.kernel.simd.memory import Record, view
 
@@ -13,6 +13,7 @@ NOTHING, SINGLE_ROWS = 0, 1  # The first scales, when there is a choice.
 _HELD_VISITS = 3
 # The lead in merit that a move takes. It is wider until the coarse scales have had their say.
 _MARGIN, _MARGIN_FOR_A_MOVE, _MARGIN_FOR_YOUTH, _YOUTH_ROWS = 1.0, 0.25, 3.0, 2000
+_QUIETER = 2.5
 _LONGEST_WAIT = 1024
 _USUAL_DELAY = 3  # Blocks from a change to its confirmation.
 # The choice is final once the coarsest scale has had 64 blocks, and the one shown this many changes.
@@ -29,32 +30,31 @@ def wait(scale: Record, row: Record) -> int:
 
 
 @inlined
-def _first(labels: Record) -> int:
-    """The scale with the most merit, once any has real regimes."""
-    scales, best, highest, is_real = view(labels.scales), labels.shown, LEAST_MERIT, False
-    for index in range(1, len(scales)):
-        if has_regimes(scales[index].visits):
-            verdict = judge(labels, index)
-            is_real |= verdict.is_real
-            if verdict.merit >= highest:
-                best, highest = index, verdict.merit
-    return int(best if is_real else labels.shown)
+def _quietest(labels: Record) -> int:
+    """The scale with the fewest changes, if they are far fewer than those of the one shown."""
+    scales, best = view(labels.scales), labels.shown
+    fewest = visit_statistics.changes(scales[best].visits) / _QUIETER
+    for index in range(len(scales) - 1, NOTHING, -1):
+        changes = visit_statistics.changes(scales[index].visits) + 1
+        if changes <= fewest:
+            best, fewest = index, changes
+    return int(best)
 
 
 @inlined
-def _next(labels: Record, shown: Verdict) -> int:
-    """Refuted regimes give way to any that are real, or to a scale that has found only one."""
-    scales, best = view(labels.scales), labels.shown
+def _best(labels: Record, shown: Verdict) -> int:
+    scales, best, leading, is_any_real = view(labels.scales), NOTHING, Verdict(-math.inf, False, False), False
+    for index in range(1, len(scales)):
+        verdict = shown if index == labels.shown else judge(labels, index)
+        is_any_real |= verdict.is_real
+        if verdict.is_tenable and verdict.merit >= leading.merit:
+            best, leading = index, verdict
+    if not shown.is_tenable:
+        return best if is_any_real else _quietest(labels)
     youth = _YOUTH_ROWS / (_YOUTH_ROWS + scales[NOTHING].blocks)
     margin = _MARGIN + _MARGIN_FOR_YOUTH * youth + _MARGIN_FOR_A_MOVE * labels.moves
-    highest = -math.inf if shown.is_refuted else shown.merit + margin
-    for index in range(1, len(scales)):
-        verdict, is_divided = judge(labels, index), has_regimes(scales[index].visits)
-        if verdict.merit >= highest and (
-            verdict.is_real or not is_divided if shown.is_refuted else is_divided
-        ):
-            best, highest = index, verdict.merit
-    return int(best)
+    is_better = leading.merit > shown.merit + margin and (leading.is_real or not shown.is_real)
+    return best if is_better else int(labels.shown)
 
 
 @inlined
@@ -77,8 +77,8 @@ def choose(labels: Record, row: Record) -> None:
         events.show(labels, row, SINGLE_ROWS)
     elif not (is_sure or is_held):
         verdict = judge(labels, labels.shown)
-        best = _next(labels, verdict) if has_regimes(shown.visits) else _first(labels)
-        is_sure = best == labels.shown and has_regimes(shown.visits) and not verdict.is_refuted
+        best = _best(labels, verdict)
+        is_sure = best == labels.shown and verdict.is_tenable
         if best != labels.shown and not _is_behind(labels, scales[best], row):
             events.show(labels, row, best)
     is_old = row.index >= SETTLING_ROWS and visit_statistics.changes(shown.visits) >= SETTLING_CHANGES

@@ -139,7 +139,7 @@ def show(labels: Record, row: Record, index: int) -> None:
         if regimes[slot].serial != NONE and not (is_news and slot == visits.current):
             _give_id(labels, regimes[slot])
     # The first scale shown retires nothing, so there is something to say only if the id changes without news.
-    if leaving.size or labels.retired_count or not (is_news or regimes[visits.current].id == previous):
+    if leaving.size or not (is_news or regimes[visits.current].id == previous):
         event(labels, row, RESCALE, previous, previous_name)
         if is_news:
             found = view(labels.events)[labels.waiting - 1]

@@ -1,4 +1,4 @@
-"""What speaks for a scale's regimes, and whether that makes them real, the best, or refuted."""
+"""What speaks for a scale's regimes, and whether that makes them real, or at least tenable."""
 
 import math
 from typing import NamedTuple
@@ -11,17 +11,19 @@ from seenbefore.kernel.simd.memory import Record, view
 # Visits of more blocks than this, and regimes that are further apart, are no more convincing.
 _LASTING_BLOCKS, _FULL_CONTRAST = 30.0, 3.5
 # Regimes that only their own scale can see must predict this many nats better than a constant.
-_LEAST_GAIN = 8.0
+_LEAST_GAIN = 10.0
 # A regime is late at each change, where the last value is not. These nats are allowed for that.
 _CHANGE_ALLOWANCE, _RETURN_ALLOWANCE = 1.0, 2.5
-_LEAST_CONTRAST = 1.2  # A gap of one and a half standard deviations. The steps of a drift are smaller.
-LEAST_MERIT = 2.25
+_LEAST_CONTRAST = 1.35  # A gap of 1.7 standard deviations. The steps of a drift are smaller.
+_REAL, _TENABLE = 7.0, 6.0  # The support that it takes to believe in regimes, and to go on showing them.
+# A rebuild loses the sums, so saved regimes are trusted for as many changes again, or for these.
+_TELLING_CHANGES = 8
 
 
 class Verdict(NamedTuple):
     merit: float
     is_real: bool
-    is_refuted: bool
+    is_tenable: bool
 
 
 @inlined
@@ -40,19 +42,18 @@ def _agreement(labels: Record, index: int) -> float:
 def judge(labels: Record, index: int) -> Verdict:
     scale = view(labels.scales)[index]
     visits, changes = scale.visits, scale.merits.changes
-    lasting = math.log(min(max(scale.blocks, 1) / (visit_statistics.changes(visits) + 1), _LASTING_BLOCKS))
     if not has_regimes(visits):
-        return Verdict(lasting, False, False)
+        return Verdict(-math.inf, False, False)
+    if changes < min(visit_statistics.changes(visits) - changes, _TELLING_CHANGES):
+        return Verdict(_REAL, True, True)
     loss, constant, rival = merits.losses(scale)
     explained, lead = math.log((constant + 1) / (loss + 1)), math.asinh((rival - loss) / (changes + 1))
-    agreement, contrast = _agreement(labels, index), scale.merits.contrast / max(changes, 1)
-    plainness, coarseness = min(contrast, _FULL_CONTRAST), math.log(scale.size)
-    economy = coarseness - math.log(visits.founded - visits.merges)
+    lasting = math.log(min(scale.blocks / (visit_statistics.changes(visits) + 1), _LASTING_BLOCKS))
+    contrast, coarseness = min(scale.merits.contrast / max(changes, 1), _FULL_CONTRAST), math.log(scale.size)
 
-    merit = agreement + lasting + 0.25 * (plainness + economy) + 0.15 * lead
-    is_agreed = agreement + lasting + plainness + 1.25 * explained + 0.4 * lead - 0.5 * coarseness > 7
+    merit = _agreement(labels, index) + lasting + contrast / 2 + (lead + coarseness) / 4
+    support = merit + contrast / 2 + 0.75 * explained
     allowance = _CHANGE_ALLOWANCE * changes + _RETURN_ALLOWANCE * min(visits.returns, changes)
     predicts = constant - loss > _LEAST_GAIN and loss - rival < allowance
     is_plain = predicts and contrast > max(_LEAST_CONTRAST, 3 - 10 * explained)
-    is_useless = agreement < 0.5 and loss - constant > 2 * (changes + 10)
-    return Verdict(merit, is_agreed or is_plain, is_useless or merit < LEAST_MERIT)
+    return Verdict(merit, is_plain or support > _REAL + 0.75 * coarseness, is_plain or support >= _TENABLE)

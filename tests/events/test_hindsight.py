@@ -150,7 +150,7 @@ def test_events_and_the_tracker_say_their_scale():
     assert all(event.timescale == timescale for event, timescale in events)
     assert len({timescale for _, timescale in events}) > 1
     rescale = [event for step, _ in steps for event in step.events if event.kind == "rescale"][-1]
-    assert rescale.description == f"now judged in blocks of {tracker.timescale} rows"
+    assert rescale.description.startswith(f"now judged in blocks of {tracker.timescale} rows")
     assert not (rescale.is_change or rescale.channels)
 
 

@@ -118,11 +118,11 @@ def test_a_return_is_recognised_sooner_than_a_first_visit():
     assert np.mean(delays["return"]) < 0.6 * np.mean(delays["new"])
 
 
-def test_a_level_never_seen_is_not_announced_as_a_return():
+@pytest.mark.parametrize("levels", [[0, 4, 8, 2, -3, 6], [0, 9, 4.5, 14, -4]])
+def test_a_level_never_seen_is_not_announced_as_a_return(levels):
     def holds(seed):
-        return [event.kind for event in changes(track(visiting([0, 4, 8, 2, -3, 6], 200, seed=seed)))] == [
-            "new"
-        ] * 5
+        kinds = [event.kind for event in changes(track(visiting(levels, 200, seed=seed)))]
+        return kinds == ["new"] * (len(levels) - 1)
 
     assert rate(holds, 100) >= 0.85
 

@@ -130,7 +130,7 @@ def test_recordings_share_labels_that_line_up_with_shuffled_rows():
     visits = found.segments()
     assert visits.columns[0] == "unit" and visits["duration"].sum() == len(frame)
     assert visits.filter(start=0)["unit"].sort().to_list() == [0, 1, 2]
-    runs = sb.Fleet(template=found.tracker).update_many(np.full(50, 60.0), by=["new"] * 50)
+    runs = sb.Fleet(template=found.tracker).update_many(60 + 3 * noise(50), by=["new"] * 50)
     assert runs.regime[-1] == found.labels[frame["truth"].arg_max()]
 
 

@@ -75,7 +75,7 @@ def follow(rows, stretches, step, saves):
 @pytest.mark.parametrize("saves", [True, False])
 def test_splits_change_nothing_across_scales_restarts_and_frozen_rows(saves):
     rescaled = coarse = 0
-    for seed in range(20):
+    for seed in range(40):
         rows, stretches = recordings(seed)
         whole, expected, events = follow(rows, stretches, len(rows), saves=False)
         split, found, split_events = follow(rows, stretches, 211, saves)

@@ -81,6 +81,8 @@ class Hypothesis:
         self.count = min(self.count + times, HORIZON)
         for summary in summaries:
             blocks = self.blocks_with(summary)
+            if summary.is_present and blocks < self.count:
+                self.steps[summary] = max(self.steps[summary], summary.step)
             if summary.is_present and (summary in self.means or blocks == self.count or times > 0.5):
                 # A summary that came late has had fewer blocks than the hypothesis.
                 self._learn(summary, min(times / min(blocks, max(summary.count, 1)), 1))

@@ -21,7 +21,7 @@ FIRST_CHANGES, FIRST_BLOCKS = 3, 200
 MOST_EVIDENCE = 6
 LEAST_FIT = math.exp(0.1 - MOST_EVIDENCE)
 LEAST_WEIGHT, LEAST_SHARE = 1e-200, 1e-3
-OVER, PATIENCE = 0.05, 10
+OVER, PATIENCE, USUAL_DELAY = 0.05, 10, 3
 ALIKE = -0.5
 OPENING_ROWS = 8
 OVERRULED = 1e-6
@@ -58,7 +58,7 @@ class LabelsTwin:
         if not np.isnan(row).all():
             self._add_row(row.tolist())
             if self.probability > 0.5:
-                self.visits.check_overdue(self.now)
+                self.visits.check_overdue(self.now, USUAL_DELAY * self.size)
             self.visits.count_row(self.now, learn)
         self.now += 1
         return self.visits.current.id, self.probability

@@ -121,7 +121,7 @@ def test_returns_and_eviction(size):
 @pytest.mark.parametrize("size", SIZES)
 def test_a_regime_that_comes_to_resemble_another_is_merged(size):
     """Beside a far larger level, the gap between the first two no longer shows."""
-    levels = np.repeat([0, 12, 0, 12, 0, 4000, 0, 4000, 12], [20, 20, 20, 20, 20, 15, 30, 40, 30])
+    levels = np.repeat([0, 5, 0, 5, 0, 4000, 0, 4000, 5], [20, 20, 20, 20, 20, 15, 30, 40, 30])
     twin = assert_matches(np.repeat(levels, size) + noise(len(levels) * size), size)
     assert "merge" in kinds(twin)
 

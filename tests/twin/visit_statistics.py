@@ -118,7 +118,13 @@ class VisitStatistics:
             kept.duration_variance *= (rows / count / kept.duration) ** 2
             kept.duration = rows / count
 
-    def check_overdue(self, now):
-        if not self.is_overdue and now - self.visit_start + 1 > self.current.longest_usual:
+    def check_overdue(self, now, delay):
+        """`delay` is the rows that it takes to see that a visit has ended."""
+        rows = now - self.visit_start
+        if (
+            not self.is_overdue
+            and rows + 1 > self.current.longest_usual
+            and rows > self.current.duration + delay
+        ):
             self.is_overdue = True
             self.events.append(("overdue", self.current.id, self.current.id, self.visit_start, now))

@@ -17,13 +17,13 @@ def blocks_at(edges: Wholes, rows: Wholes) -> Wholes:
 
 
 def _sharpened(edges: Wholes, labels: Labels, reach: int, finer: Blocks) -> Wholes:
-    """Each change moves by less than `reach` rows, to where the finer blocks' evidence turns."""
+    """Each change moves by up to `reach` rows, to where the finer blocks' evidence turns."""
     size, turns = finer.size, np.flatnonzero(labels[1:] != labels[:-1]) + 1
     own = labels[blocks_at(edges, np.arange(len(finer.values)) * size + size // 2)]
     moments = hmm.moments(finer.values, own, int(labels.max()) + 1)
     totals = hmm.evidence(finer.values, clustering.gaussians(finer, moments)).T.cumsum(axis=0)
     # The nearest come first, so that a tie moves nothing.
-    moves = np.array(sorted(range(1 - reach // size, reach // size), key=abs))
+    moves = np.array(sorted(range(-(reach // size), reach // size + 1), key=abs))
     places = (edges[turns, None] // size + moves).clip(1, len(totals)) - 1
     gains = totals[places, labels[turns - 1, None]] - totals[places, labels[turns, None]]
     # Neighbouring changes keep to their own sides of the middle, so no visit is lost.

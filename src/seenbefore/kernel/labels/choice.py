@@ -15,7 +15,7 @@ _HELD_VISITS = 3
 _MARGIN, _MARGIN_FOR_A_MOVE, _MARGIN_FOR_YOUTH, _YOUTH_ROWS = 1.0, 0.25, 3.0, 2000
 _QUIETER = 2.5
 _LONGEST_WAIT = 1024
-_USUAL_DELAY = 3  # Blocks from a change to its confirmation.
+USUAL_DELAY = 3  # Blocks from a change to its confirmation.
 # The choice is final once the coarsest scale has had 64 blocks, and the one shown this many changes.
 SETTLING_ROWS, SETTLING_CHANGES = 32_768, 100
 
@@ -60,7 +60,7 @@ def _best(labels: Record, shown: Verdict) -> int:
 @inlined
 def _is_behind(labels: Record, scale: Record, row: Record) -> bool:
     """Whether a scale may yet find the change last announced, and so announce it again."""
-    delay, shown = _USUAL_DELAY * scale.size, view(labels.scales)[labels.shown].visits
+    delay, shown = USUAL_DELAY * scale.size, view(labels.scales)[labels.shown].visits
     is_recent = row.index - labels.announced_start < delay < row.index / (visit_statistics.changes(shown) + 1)
     return bool(is_recent and scale.visits.visit_start + scale.size < labels.announced_start)
 

@@ -181,7 +181,10 @@ def stay(labels: Record, row: Record) -> tuple[int, float]:
         stretches.add_row(labels, row)
     scale = view(labels.scales)[labels.shown]
     regime, chance = view(scale.visits.regimes)[scale.visits.current], probability(scale)
-    if chance > 0.5 and visit_statistics.has_become_overdue(scale.visits, row):
+    could_have_ended = (
+        row.index - scale.visits.visit_start > regime.duration + choice.USUAL_DELAY * scale.size
+    )
+    if chance > 0.5 and could_have_ended and visit_statistics.has_become_overdue(scale.visits, row):
         scale.visits.visit_is_overdue = True
         events.event(labels, row, OVERDUE, regime.id, regime.name)
     return regime.id, chance

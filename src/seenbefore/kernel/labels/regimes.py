@@ -154,6 +154,9 @@ def learn(labels: Record, scale: Record, bank_index: int, weight: Lanes) -> None
         mean = where(is_number(lanes(means)), lanes(means), where(weight > least, summary.value, np.nan))
         error = summary.value - mean
         if index < len(levels):
+            if has_late:  # Nothing shows yet that the regime is quieter in this channel than the stream is.
+                steps = view(bank.moments)[index].level_step
+                store(steps, at_least(lanes(steps), where((least > 0.0) & (weight > 0.0), summary.step, 0.0)))
             deviation = _learn_step(summary, levels[index], view(bank.moments)[index], count, share)
             error = within(error, _CLIP * at_least(deviation, _far_deviation(levels[index], mean)))
             own = view(bank.moments)[index].level_variance

@@ -12,8 +12,10 @@ from seenbefore.kernel.simd.memory import Record, view
 _LASTING_BLOCKS, _FULL_CONTRAST = 30.0, 3.5
 # Regimes that only their own scale can see must predict this many nats better than a constant.
 _LEAST_GAIN = 10.0
-# A regime is late at each change, where the last value is not. These nats are allowed for that.
-_CHANGE_ALLOWANCE, _RETURN_ALLOWANCE = 1.0, 2.5
+# A regime is late at each change, where the last value is not. It is allowed a nat, and more if it returns.
+_RETURN_ALLOWANCE = 2.5
+# Through a calm a regime, which forgets, loses up to this much a block to a constant, which does not.
+_CALM_ALLOWANCE = 0.004
 _LEAST_CONTRAST = 1.35  # A gap of 1.7 standard deviations. The steps of a drift are smaller.
 _REAL, _TENABLE = 7.0, 6.0  # The support that it takes to believe in regimes, and to go on showing them.
 # A rebuild loses the sums, so saved regimes are trusted for as many changes again, or for these.
@@ -53,7 +55,9 @@ def judge(labels: Record, index: int) -> Verdict:
 
     merit = _agreement(labels, index) + lasting + contrast / 2 + (lead + coarseness) / 4
     support = merit + contrast / 2 + 0.75 * explained
-    allowance = _CHANGE_ALLOWANCE * changes + _RETURN_ALLOWANCE * min(visits.returns, changes)
-    predicts = constant - loss > _LEAST_GAIN and loss - rival < allowance
+    merit += 0.75 * (scale.size == 1 and loss < rival)  # Where single rows will do, blocks are only later.
+    loss -= _CALM_ALLOWANCE * scale.blocks * (changes == 1 and contrast == _FULL_CONTRAST)
+    lateness = changes + _RETURN_ALLOWANCE * min(visits.returns, changes) + 3 * max(explained, 0.0)
+    predicts = constant - loss > _LEAST_GAIN and loss - rival < lateness
     is_plain = predicts and contrast > max(_LEAST_CONTRAST, 3 - 10 * explained)
     return Verdict(merit, is_plain or support > _REAL + 0.75 * coarseness, is_plain or support >= _TENABLE)

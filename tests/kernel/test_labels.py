@@ -75,7 +75,7 @@ def test_regimes_are_told_apart(kind):
     def holds(seed):
         return adjusted_rand_score(TURNS, track(DIFFERENCES[kind](TURNS, seed)).hindsight) > 0.85
 
-    assert rate(holds, 10) >= 0.8
+    assert rate(holds, 30) >= 0.8
 
 
 def test_correlations_are_reported_and_diag_ignores_them():

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy.stats import norm
 from sklearn.metrics import adjusted_rand_score
 from streams import noise, rate
 
@@ -64,10 +63,12 @@ def test_a_fault_in_one_channel_is_never_merged_into_normal_running():
     assert rate(holds, 10) >= 0.9
 
 
-def true_filter(returns, spreads, switch_rate):
-    belief, found = 0.5, []
-    for calm, turbulent in norm.pdf(returns[:, None], scale=spreads):
-        belief += switch_rate * (1 - 2 * belief)
-        belief = belief * turbulent / (belief * turbulent + (1 - belief) * calm)
-        found.append(belief > 0.5)
-    return found
+def test_turbulent_returns_are_not_called_calm():
+    labels = np.repeat(np.arange(12) % 2, np.tile([700, 200], 6))
+
+    def holds(seed):
+        run = track(np.where(labels, 3.0, 1.0) * noise(len(labels), seed=seed))
+        is_calm = run.regime[1800:] == np.bincount(run.regime[1800:]).argmax()
+        return adjusted_rand_score(labels, run.hindsight) > 0.8 and np.mean(is_calm[labels[1800:] == 1]) < 0.3
+
+    assert rate(holds) >= 0.8

@@ -130,7 +130,8 @@ class LabelsTwin:
             if summary.is_present and not any(signal.is_stuck(self.size) for signal in summary.signals):
                 length += summary.learn(importance)
                 if isinstance(summary, Level):
-                    summary.learn_level(importance, self.visits.current.own_variances[summary])
+                    current = self.visits.current
+                    summary.learn_level(importance, current.own_variances[summary], current.steps[summary])
         self.redundancy.learn(length, importance)
 
     def _tune(self):

@@ -137,7 +137,9 @@ class Level(Summary):
         self.value = blocks.level(self.signal, self.size)
         self.clipped = clip(self.value, *self.signal.limits)
 
-    def learn_level(self, importance, regime_variance):
+    def learn_level(self, importance, regime_variance, regime_step):
+        if regime_step > WHITE * self.step:
+            regime_variance *= (WHITE * self.step / regime_step) ** 2
         rate, square = self._rate(importance, 1), (self.clipped - self.latest) ** 2
         self.squared_step += rate * (square - self.squared_step)
         self.jump = max((1 - rate) * self.jump, square)

@@ -124,7 +124,7 @@ class VisitStatistics:
         if (
             not self.is_overdue
             and rows + 1 > self.current.longest_usual
-            and rows > self.current.duration + delay
+            and rows + 1 > self.current.duration + delay
         ):
             self.is_overdue = True
             self.events.append(("overdue", self.current.id, self.current.id, self.visit_start, now))

@@ -117,8 +117,9 @@ def learn(labels: Record, scale: Record, importance: float) -> None:
         if found[index].value == found[index].value and not _is_stuck(labels, found[index], scale.size):
             square += summaries.learn(found[index], importance)
             if index < len(levels):
-                within = moments[index].level_variance[current % WIDTH]
-                summaries.learn_level(found[index], levels[index], within, importance)
+                own, lane = moments[index], current % WIDTH
+                within, step = own.level_variance[lane], own.level_step[lane]
+                summaries.learn_level(found[index], levels[index], within, step, importance)
     summaries.learn_redundancy(scale.redundancy, square, importance)
 
 

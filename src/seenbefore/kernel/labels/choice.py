@@ -4,7 +4,7 @@ import math
 
 from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.labels import events, visit_statistics
-from seenbefore.kernel.labels.verdicts import Verdict, judge
+from seenbefore.kernel.labels.verdicts import USUAL_DELAY, Verdict, judge
 from seenbefore.kernel.labels.visit_statistics import has_regimes
 from seenbefore.kernel.simd.memory import Record, view
 
@@ -15,7 +15,6 @@ _HELD_VISITS = 3
 _MARGIN, _MARGIN_FOR_A_MOVE, _MARGIN_FOR_YOUTH, _YOUTH_ROWS = 1.0, 0.25, 3.0, 2000
 _QUIETER = 2.5
 _LONGEST_WAIT = 1024
-USUAL_DELAY = 3  # Blocks from a change to its confirmation.
 # The choice is final once the coarsest scale has had 64 blocks, and the one shown this many changes.
 SETTLING_ROWS, SETTLING_CHANGES = 32_768, 100
 

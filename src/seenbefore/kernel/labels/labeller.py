@@ -17,6 +17,7 @@ from seenbefore.kernel.labels import (
 from seenbefore.kernel.labels import filter as labelling
 from seenbefore.kernel.labels.filter import LEAST_FIT
 from seenbefore.kernel.labels.records import bank_of, probability, shape_features_of
+from seenbefore.kernel.labels.verdicts import USUAL_DELAY
 from seenbefore.kernel.labels.visit_statistics import OVERDUE
 from seenbefore.kernel.row import is_sampled
 from seenbefore.kernel.simd.lanes import WIDTH
@@ -181,10 +182,8 @@ def stay(labels: Record, row: Record) -> tuple[int, float]:
         stretches.add_row(labels, row)
     scale = view(labels.scales)[labels.shown]
     regime, chance = view(scale.visits.regimes)[scale.visits.current], probability(scale)
-    could_have_ended = (
-        row.index - scale.visits.visit_start > regime.duration + choice.USUAL_DELAY * scale.size
-    )
-    if chance > 0.5 and could_have_ended and visit_statistics.has_become_overdue(scale.visits, row):
+    delay = USUAL_DELAY * scale.size
+    if chance > 0.5 and visit_statistics.has_become_overdue(scale.visits, row, delay):
         scale.visits.visit_is_overdue = True
         events.event(labels, row, OVERDUE, regime.id, regime.name)
     return regime.id, chance

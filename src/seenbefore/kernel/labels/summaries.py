@@ -112,8 +112,10 @@ def learn(summary: Record, importance: float) -> float:
 
 
 @inlined
-def learn_level(summary: Record, level: Record, within: float, importance: float) -> None:
-    """Call it after `learn`. `within` is the current regime's variance."""
+def learn_level(summary: Record, level: Record, within: float, own_step: float, importance: float) -> None:
+    """Call it after `learn`. `within` and `own_step` are the current regime's variance and mean step."""
+    if own_step > _WHITE * summary.step:  # A regime that is only noisier than the rest is still just noise.
+        within *= (_WHITE * summary.step / own_step) ** 2
     rate, square = importance / max(summary.count - 1, importance), (summary.clipped - summary.latest) ** 2
     level.squared_step += rate * (square - level.squared_step)
     level.jump = max((1 - rate) * level.jump, square)

@@ -8,6 +8,7 @@ from seenbefore.kernel.labels import merits, reservoir, visit_statistics
 from seenbefore.kernel.labels.visit_statistics import has_regimes
 from seenbefore.kernel.simd.memory import Record, view
 
+USUAL_DELAY = 3  # Blocks from a change to its confirmation.
 # Visits of more blocks than this, and regimes that are further apart, are no more convincing.
 _LASTING_BLOCKS, _FULL_CONTRAST = 30.0, 3.5
 # Regimes that only their own scale can see must predict this many nats better than a constant.
@@ -50,14 +51,20 @@ def judge(labels: Record, index: int) -> Verdict:
         return Verdict(_REAL, True, True)
     loss, constant, rival = merits.losses(scale)
     explained, lead = math.log((constant + 1) / (loss + 1)), math.asinh((rival - loss) / (changes + 1))
-    lasting = math.log(min(scale.blocks / (visit_statistics.changes(visits) + 1), _LASTING_BLOCKS))
+    length = scale.blocks / (visit_statistics.changes(visits) + 1)
     contrast, coarseness = min(scale.merits.contrast / max(changes, 1), _FULL_CONTRAST), math.log(scale.size)
 
-    merit = _agreement(labels, index) + lasting + contrast / 2 + (lead + coarseness) / 4
+    merit = (
+        _agreement(labels, index)
+        + math.log(min(length, _LASTING_BLOCKS))
+        + contrast / 2
+        + (lead + coarseness) / 4
+    )
     support = merit + contrast / 2 + 0.75 * explained
     merit += 0.75 * (scale.size == 1 and loss < rival)  # Where single rows will do, blocks are only later.
     loss -= _CALM_ALLOWANCE * scale.blocks * (changes == 1 and contrast == _FULL_CONTRAST)
-    lateness = changes + _RETURN_ALLOWANCE * min(visits.returns, changes) + 3 * max(explained, 0.0)
+    lateness = _RETURN_ALLOWANCE * min(visits.returns, changes) + 3 * max(explained, 0.0)
+    lateness = changes + lateness * (length > 2 * USUAL_DELAY)  # Unless it is late for most of a visit.
     predicts = constant - loss > _LEAST_GAIN and loss - rival < lateness
     is_plain = predicts and contrast > max(_LEAST_CONTRAST, 3 - 10 * explained)
     return Verdict(merit, is_plain or support > _REAL + 0.75 * coarseness, is_plain or support >= _TENABLE)

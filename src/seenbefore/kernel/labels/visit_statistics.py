@@ -190,14 +190,16 @@ def times_of_visit(visits: Record, row: Record) -> tuple[float, float]:
 
 
 @inlined
-def has_become_overdue(visits: Record, row: Record) -> bool:
+def has_become_overdue(visits: Record, row: Record, delay: int) -> bool:
+    """`delay` is the rows that it takes to see that a visit has ended. Those are not held against it."""
     regime, timing = view(visits.regimes)[visits.current], row.timing
+    rows = float(row.index - max(visits.visit_start, timing.resumed) + 1)
     if timing.is_running:
         length, mean, variance = _elapsed(visits, timing), regime.usual_time, regime.time_variance
     else:
-        length = float(row.index - max(visits.visit_start, timing.resumed) + 1)
-        mean, variance = regime.duration, regime.duration_variance
+        length, mean, variance = rows, regime.duration, regime.duration_variance
     may_be_overdue = length > _OVERDUE_FACTOR * mean and not visits.visit_is_overdue
+    may_be_overdue &= length * (rows - delay) > mean * rows
     return bool(may_be_overdue and length > _longest_usual(regime.timed_visits, mean, variance))
 
 

@@ -39,6 +39,7 @@ def label_scores(labels, run):
         "ari": adjusted_rand_index(labels, run.hindsight),
         "ami": adjusted_mutual_info_score(labels, run.hindsight),
         "live_ari": adjusted_rand_index(labels, run.regime),
+        "rescales": sum(event.kind == "rescale" for event in run.events),
         "changes_per_true": (changes + 1) / (np.count_nonzero(np.diff(labels)) + 1),
     }
 
@@ -127,6 +128,7 @@ def main():
             }
             if recorded is not None and metric not in (
                 "live_ari",
+                "rescales",
                 "changes_per_true",
                 "segment_ari",
                 "told_ari",

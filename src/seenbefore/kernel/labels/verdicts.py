@@ -48,7 +48,7 @@ def judge(labels: Record, index: int) -> Verdict:
     if not has_regimes(visits):
         return Verdict(-math.inf, False, False)
     if changes < min(visit_statistics.changes(visits) - changes, _TELLING_CHANGES):
-        return Verdict(_REAL, True, True)
+        return Verdict(math.inf if index == labels.shown else _REAL, True, True)
     loss, constant, rival = merits.losses(scale)
     explained, lead = math.log((constant + 1) / (loss + 1)), math.asinh((rival - loss) / (changes + 1))
     length = scale.blocks / (visit_statistics.changes(visits) + 1)

@@ -38,5 +38,5 @@ def read(batches: Sequence[Records], channels: Sequence[str]) -> list[Explanatio
     return [
         Explanation(_KINDS[kind], row, channels[channel], value, expected, (value - expected) / spread)
         for batch in batches
-        for row, kind, channel, value, expected, spread in batch.tolist()
+        for row, kind, channel, value, expected, spread, _ in batch[batch["kind"] < notes.SHIFT].tolist()
     ]

@@ -20,7 +20,9 @@ CHANNEL = record(
     value=scratch(SOA),  # The same, less the effect.
     effect=scratch(SOA),  # What the known inputs add to it.
     seasonal=scratch(SOA, first=np.nan),  # What the seasons expect of the value. NaN unless they help.
-    seasonal_regressor=scratch(np.float64, first=np.nan),  # The same, in the light of the row before.
+    seasonal_spread=scratch(SOA, first=np.nan),  # The size of its errors at this time, in usual ones.
+    misfit=scratch(SOA, first=np.nan),  # The size of the current one.
+    seasonal_regressor=scratch(np.float64, first=np.nan),  # `seasonal`, in the light of the row before.
     is_signed=Field(SOA, BIT, "channels.is_signed", is_whole=True),  # One if it has been negative.
     present=scratch(SOA),  # One if the value is there, and the channel had varied before it.
     seen=Field(SOA, COUNT, "channels.count", is_whole=True),

@@ -5,7 +5,7 @@ import numpy as np
 from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.channels import CHANNELS
 from seenbefore.kernel.density.gaussians import GAUSSIANS
-from seenbefore.kernel.simd.fields import COUNT, flag, scratch, whole
+from seenbefore.kernel.simd.fields import COUNT, flag, real, scratch, whole
 from seenbefore.kernel.simd.memory import record
 from seenbefore.kernel.timing import TIMING
 
@@ -19,6 +19,7 @@ ROW = record(
     time=scratch(np.float64),  # In seconds, or a plain number as it was given. NaN without one.
     offset=scratch(np.float64),  # The seconds to add to `time` for the local time.
     has_clock=flag(),  # The times count from 1970, so they tell the time of day and the day of the week.
+    season_rows=real(COUNT),  # In the shortest season. Zero without one.
     timing=TIMING,
 )
 

@@ -78,6 +78,13 @@ _EVERY = {field.saved: _copy_of(field) for field in FIELDS.values() if field.sav
     "anomaly.oddness": _real(COUNT, "bins"),
     "anomaly.counts": _real(COUNT, "channels", "bins"),
     "anomaly.record": _real(COUNT, "channels"),
+    "shifts.counts": _real(COUNT, "channels", "bins"),
+    "shifts.record": _real(COUNT, "channels"),
+    "distances.counts": _real(COUNT, "bins"),
+    "distances.record": _real(COUNT),
+    "relations.mean": _real(VALUE, "groups", "group members"),
+    "relations.count": _real(COUNT, "groups", "group members"),
+    "relations.scatter": _real(FINITE, "groups", "group pairs"),
     "density.fresh_entries": _real(SOME_ROWS),
     "density.recent": _real(VALUE, "channels", "lags"),
     "posteriors.is_stored": _whole(BIT, "posteriors"),
@@ -92,6 +99,7 @@ _EVERY = {field.saved: _copy_of(field) for field in FIELDS.values() if field.sav
     "diary.means": _real(_VALUE_OR_NONE, "entries", "columns"),
     "diary.samples": _real(_VALUE_OR_NONE, "entries", "columns"),
     "seasons.usual": _real(_VALUE_OR_NONE, "slots", "channels"),
+    "spreads.usual": _real((0, math.inf), "slots", "channels"),
     "inputs.latest": _real(_VALUE_OR_NONE, "regressors"),
     "examples.values": _real(_VALUE_OR_NONE, "example rows", "columns"),
     "examples.rows": _whole(SOME_ROWS, "examples"),
@@ -102,7 +110,8 @@ TIMED_ARRAYS = _named(r"^timing\.|[._]time(_variance)?$")
 SEASONAL_ARRAYS = _named(r"^(seasons|diary)\.")
 INPUT_ARRAYS = _named(r"^inputs\.")
 EXAMPLE_ARRAYS = _named(r"^examples\.")
-_GROUPS = (TIMED_ARRAYS, SEASONAL_ARRAYS, INPUT_ARRAYS, EXAMPLE_ARRAYS)
+_SINCE_FORMAT_3 = _named(r"^(shifts|distances|relations)\."), _named(r"^spreads\.")
+_GROUPS = (TIMED_ARRAYS, SEASONAL_ARRAYS, INPUT_ARRAYS, EXAMPLE_ARRAYS, *_SINCE_FORMAT_3)
 ARRAYS = {name: array for name, array in _EVERY.items() if not any(name in group for group in _GROUPS)}
 _STORED = {"int64": np.dtype("<i8"), "float64": np.dtype("<f8")}
 
@@ -184,7 +193,13 @@ def _bounds(layout: tuple[tuple[str, Any, tuple[int, ...]], ...], width: int) ->
 
 
 def _check_shapes(layout: Sequence[tuple[str, Any, tuple[int, ...]]], width: int) -> None:
-    lengths = {"channels": width, "expectations": 3}
+    lengths = {
+        "channels": width,
+        "expectations": 3,
+        "groups": -(-width // 8),
+        "group members": 8,
+        "group pairs": 64,
+    }
     for name, dtype, shape in layout:
         kind, axes, _ = _EVERY[name]
         if dtype != _STORED[kind] or len(shape) != len(axes):

@@ -120,7 +120,6 @@ def _anomaly(old: Learned) -> Learned:
         "anomaly.longest_still": old["row.channels.repeats"],
         "anomaly.resting_value": old["row.channels.latest"],
         "anomaly.resting_rows": old["row.channels.repeats"],
-        "anomaly.wariness": np.array(len(count) - 1.0),
         "anomaly.oddness": _RESIDUALS,
         "anomaly.counts": np.outer(count.clip(None, _MOST_SUPPOSED_ROWS), np.exp(-(_RESIDUALS**2))),
         "anomaly.record": np.full(len(count), _RESIDUALS[-1]),

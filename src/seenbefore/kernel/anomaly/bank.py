@@ -9,13 +9,24 @@ import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.anomaly import departure, novelty, rarity
-from seenbefore.kernel.anomaly.departure import DEPARTURE, READINGS, TRACE
+from seenbefore.kernel.anomaly.departure import DEPARTURE, READINGS, SLOW_ROWS, TRACE
 from seenbefore.kernel.anomaly.novelty import NOVELTY, RANGES
 from seenbefore.kernel.anomaly.rarity import RARITY
 from seenbefore.kernel.anomaly.runs import RUNS
 from seenbefore.kernel.row import SAMPLING, is_sampled
-from seenbefore.kernel.simd.fields import COUNT, whole
-from seenbefore.kernel.simd.lanes import Lanes, lane_numbers, lanes, store, where
+from seenbefore.kernel.simd.fields import COUNT, Field, whole
+from seenbefore.kernel.simd.lanes import (
+    Lanes,
+    absolute,
+    any_lane,
+    at_least,
+    at_most,
+    is_number,
+    lane_numbers,
+    lanes,
+    store,
+    where,
+)
 from seenbefore.kernel.simd.memory import LANES, Record, Records, record
 from seenbefore.kernel.simd.spans import vector_at
 
@@ -23,8 +34,6 @@ from seenbefore.kernel.simd.spans import vector_at
 OPENING = 10
 # A channel is back from a break after an outage, or after this many of its usual spacings.
 _BREAK = 8
-# Twice the novelty is about ten times as rare.
-_NOVELTY_POWER = 3.5
 # An error counts towards the usual one in full unless it is this many times the record. Less would starve
 # the usual error of a channel that moves only now and then.
 _LEARNED_ERROR = 2.0
@@ -32,6 +41,7 @@ _NEVER = -2  # Not even the row before the first.
 
 BANK = record(
     sensitivity=LANES,  # One over the smoothed residual that is notable.
+    shift_sensitivity=Field(LANES, first=1),
     readings=READINGS,
     departure=DEPARTURE,
     ranges=RANGES,
@@ -45,6 +55,7 @@ DETECTOR = record(
     runs=RUNS,
     novelty=NOVELTY,
     rarity=RARITY,
+    shifts=RARITY,
 )
 
 
@@ -52,8 +63,16 @@ DETECTOR = record(
 def _tabulate(bank: Record, lane: int, detector: Record) -> None:
     rarity.tabulate(detector.rarity)
     bank.departure.most[lane] = _LEARNED_ERROR * rarity.residual_at(detector.rarity.record)
-    bank.ranges.noise[lane] = bank.departure.last.long_run_error[lane]
+    usual_step, rounding = bank.departure.last.long_run_error[lane], bank.departure.rounding[lane]
+    bank.ranges.noise[lane] = novelty.noise_of(usual_step, rounding)
     bank.sensitivity[lane] = 1 / (rarity.notable(detector.rarity) + TRACE)
+
+
+@outlined
+def _tabulate_shifts(bank: Record, lane: int, detector: Record) -> None:
+    """A shift of under one usual error is never notable."""
+    rarity.tabulate(detector.shifts)
+    bank.shift_sensitivity[lane] = 1 / max(rarity.notable(detector.shifts), 1.0)
 
 
 @inlined
@@ -70,6 +89,7 @@ def _admit(bank: Record, lane: int, detector: Record, channel: Record, row: Reco
         return False
     if last_row < 0:
         _tabulate(bank, lane, detector)
+        _tabulate_shifts(bank, lane, detector)
     if last_row < max(row.timing.resumed, 0) or (row.index - 1 - last_row) * count > _BREAK * row.index:
         departure.resume(bank.departure, lane, channel.value, channel.seasonal)
     return True
@@ -98,6 +118,8 @@ def _read(bank: Record, detectors: Records, channels: Records, row: Record) -> N
     readings, eight = bank.readings, vector_at(channels, 0)
     store(readings.value, where(lane_numbers() < len(channels), eight.value, 0.0))
     store(readings.seasonal, eight.seasonal)
+    store(readings.spread, departure.spread_of(eight.seasonal_spread))
+    store(readings.is_signed, eight.is_signed)
     store(readings.given, eight.given)
     goes_on = bank.plain_row == row.index - 1 and row.timing.resumed != row.index
     if goes_on and novelty.are_in_their_spans(bank.ranges, lanes(readings.value)):
@@ -107,41 +129,80 @@ def _read(bank: Record, detectors: Records, channels: Records, row: Record) -> N
 
 
 @inlined
-def _judge(bank: Record, lane: int, detector: Record, habituation: Record, row: Record) -> float:
+def _judge(bank: Record, lane: int, detector: Record, row: Record) -> float:
     """The frequency of rows as odd as this in one channel, which then counts it."""
     residual = bank.departure.smoothed_residual[lane]
     position, is_notable = rarity.position_of(residual), residual * bank.sensitivity[lane] > 1
     frequency = rarity.frequency(detector.rarity, position)
     excess = max(detector.excess, novelty.of_mean(bank.ranges, lane, row.learning != 0))
     if excess > 0:
-        surprise = novelty.weigh(detector.novelty, habituation, row, excess, bank.departure.count[lane])
-        if surprise > 1:
-            frequency /= surprise**_NOVELTY_POWER
-            novelty.habituate(habituation, row, frequency)
-        if frequency < detector.rarity.least_frequency:  # It is among the oddest, and must count there.
-            position, is_notable = max(position, detector.rarity.record), True
+        frequency /= novelty.weigh(detector.novelty, row, excess, bank.departure.count[lane])
     rows = 1 if is_notable else SAMPLING * is_sampled(row.index)
-    if row.learning and rarity.count(detector.rarity, position, rows):
+    if row.learning and rarity.count(detector.rarity, position, rows, SLOW_ROWS):
         _tabulate(bank, lane, detector)
     return frequency
 
 
 @outlined
-def judge_each(bank: Record, detectors: Records, habituation: Record, row: Record) -> tuple[float, int]:
+def judge_each(bank: Record, detectors: Records, row: Record) -> tuple[float, int]:
     """The frequency of rows as odd as this in the bank's oddest channel, and that channel's lane."""
     rarest, found = 1.0, 0
     for lane in range(len(detectors)):
         if bank.readings.is_judged[lane]:
-            frequency = _judge(bank, lane, detectors[lane], habituation, row)
+            frequency = _judge(bank, lane, detectors[lane], row)
             rarest, found = min(rarest, frequency), lane if frequency < rarest else found
     return rarest, found
+
+
+@outlined
+def _judge_shifts(bank: Record, detectors: Records, row: Record) -> tuple[float, int]:
+    rarest, found, longest = 1.0, 0, max(SLOW_ROWS, row.season_rows / 2)
+    for lane in range(len(detectors)):
+        size, shifts = abs(bank.departure.shift[lane]), detectors[lane].shifts
+        position, is_notable = rarity.position_of(size), size * bank.shift_sensitivity[lane] > 1
+        if bank.readings.is_judged[lane] and (is_notable or is_sampled(row.index)):
+            frequency = rarity.frequency(shifts, position) if is_notable else 1.0
+            rarest, found = min(rarest, frequency), lane if frequency < rarest else found
+            if row.learning and rarity.count(shifts, position, 1 if is_notable else SAMPLING, longest):
+                _tabulate_shifts(bank, lane, detectors[lane])
+    return rarest, found
+
+
+@inlined
+def rarest_shift(bank: Record, detectors: Records, row: Record) -> tuple[float, int]:
+    """The frequency of shifts as large as the bank's most notable, and its lane."""
+    notability = absolute(lanes(bank.departure.shift)) * lanes(bank.shift_sensitivity)
+    return (
+        _judge_shifts(bank, detectors, row)
+        if is_sampled(row.index) or any_lane(notability > 1.0)
+        else (1.0, 0)
+    )
+
+
+@inlined
+def error_beside(bank: Record, mean: Lanes) -> Lanes:
+    """The values less their season, or else less this mean. A time that is always wild says little."""
+    value, spread = lanes(bank.readings.value), at_least(lanes(bank.readings.spread), 1.0)
+    has_season = is_number(lanes(bank.readings.seasonal))
+    return where(has_season, (value - lanes(bank.departure.slow.before)) / spread, value - mean)
+
+
+@inlined
+def misfit(bank: Record) -> Lanes:
+    """The size of each error, in usual ones, from which the seasons learn their spreads."""
+    error = absolute(lanes(bank.readings.value) - lanes(bank.departure.slow.before))
+    return where(
+        lanes(bank.readings.is_judged) > 0.0,
+        at_most(error / departure.slow_unit(bank.departure), 1e6),
+        np.nan,
+    )
 
 
 @inlined
 def step(bank: Record, detectors: Records, channels: Records, row: Record) -> Lanes:
     """Take in a row. Gives each channel's notability, which is over one if it must be judged."""
     _read(bank, detectors, channels, row)
-    departure.step(bank.departure, bank.readings, row.learning != 0)
+    departure.step(bank.departure, bank.readings, row)
     has_strayed = novelty.follow_means(bank.ranges, bank.readings) > 0.0
     if bank.plain_row != row.index or is_sampled(row.index):
         return lanes(np.inf)

@@ -11,7 +11,7 @@ import numpy as np
 from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.anomaly.departure import TRACE
 from seenbefore.kernel.simd.elementary import clip
-from seenbefore.kernel.simd.fields import COUNT, VALUE, VARIANCE, Field, real
+from seenbefore.kernel.simd.fields import VALUE, VARIANCE, Field, real
 from seenbefore.kernel.simd.lanes import (
     WIDTH,
     Lanes,
@@ -39,11 +39,9 @@ _ALLOWANCE = 0.2
 # An excess of this part of the range is ordinary, once a channel has this many values. Before, more is.
 _ORDINARY, _SETTLED = 0.002, 4000.0
 # So is this part of the excesses in the last few rows: a climb is news once, and not at every step.
-_RECENT_SHARE, _RECENT_ROWS, _MOST_RECENT = 0.25, 32.0, 8.0
-# Among many channels with heavy tails, one or another is always passing its range. So each novelty that makes
-# a row this rare doubles what is ordinary for them all, which wears off over these rows. A lone channel
-# never habituates.
-_ALARMING, _HABITUATION_ROWS = 1e-4, 4000.0
+_RECENT_SHARE, _MOST_RECENT = 0.25, 8.0
+# Twice the excess is about ten times as rare.
+_POWER = 3.5
 
 SPANS = 8
 
@@ -56,7 +54,6 @@ RANGES = record(
     highest_mean=Field(LANES, VALUE, "anomaly.highest_mean", first=TRACE),
     noise=LANES,
 )
-HABITUATION = record(tolerance=real(COUNT, "anomaly.wariness"), alarmed_row=np.int64)
 NOVELTY = record(
     breadth=real(VARIANCE, "anomaly.breadth"),  # Their range, without the far side of any wide gap.
     recent=real(VARIANCE),  # The fading sum of excesses, as it was at `recent_row`.
@@ -162,25 +159,20 @@ def of_mean(ranges: Record, lane: int, learning: bool) -> float:
     return excess
 
 
+@inlined
+def noise_of(usual_step: float, rounding: float) -> float:
+    """A channel that often moves by its smallest step, as a count does, passes its range by one by chance."""
+    return max(usual_step, min(math.sqrt(12 * rounding) / _CHANCE_VALUE, 8 * usual_step))
+
+
 @outlined
-def weigh(novelty: Record, habituation: Record, row: Record, excess: float, count: float) -> float:
-    """An excess in units of an ordinary one, for a channel that has learned so many values."""
-    recent = novelty.recent * math.exp(min(novelty.recent_row - row.index, 0) / _RECENT_ROWS)
-    ordinary = _ORDINARY * (1 + habituation.tolerance) + _RECENT_SHARE * recent
+def weigh(novelty: Record, row: Record, excess: float, count: float) -> float:
+    """How many times rarer an excess makes a row, in a channel that has learned so many values.
+
+    Among many channels one or another is always passing its range, so each has only its share of a say.
+    """
+    recent = novelty.recent * math.exp(min(novelty.recent_row - row.index, 0) / _MEAN_ROWS)
+    ordinary = _ORDINARY + _RECENT_SHARE * recent
     if row.learning:
         novelty.recent, novelty.recent_row = recent + min(excess, _MOST_RECENT * ordinary), row.index
-    return float(excess / ordinary * min(count / _SETTLED, 1.0))
-
-
-@inlined
-def habituate(habituation: Record, row: Record, frequency: float) -> None:
-    """Take note of a novelty that made a channel's row this rare."""
-    width = max(row.width, 1)
-    if row.learning and frequency * width < _ALARMING and row.index > habituation.alarmed_row + _RECENT_ROWS:
-        habituation.tolerance = min(2 * habituation.tolerance + 1, width**3 - 1)
-        habituation.alarmed_row = row.index
-
-
-@inlined
-def relax(habituation: Record, rows: int) -> None:
-    habituation.tolerance *= 1 - rows / _HABITUATION_ROWS if habituation.tolerance > 1e-9 else 0.0
+    return float(max(excess / ordinary * min(count / _SETTLED, 1.0), 1.0) ** (_POWER / max(row.width, 1)))

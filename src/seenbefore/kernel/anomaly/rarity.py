@@ -1,8 +1,8 @@
-"""From a channel's smoothed residual to how often its rows have one as large.
+"""From a residual to how often rows have one as large.
 
 Real tails are not Gaussian, so the earlier rows are counted. Above the largest so far, the record, the
 frequency is extrapolated with a slightly heavier tail. A stretch of rows past the record is an incident. It
-counts as a few rows and moves the record only a little, so the next outage is nearly as rare as the first.
+counts as one row and moves the record only a little, so the next outage is nearly as rare as the first.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from seenbefore.kernel.simd.memory import Record, record
 
 BINS = 96
 BINS_PER_DOUBLING = 8
-_HORIZON = 1e5
+HORIZON = 1e5
 # Counts become frequencies when the rows have grown by a sixteenth, and at least this often.
 _LONGEST_WAIT = 512
 # Once there are this many, only rows as rare as this are all counted, and the rest by sample.
@@ -25,14 +25,8 @@ _ORDINARY, LEAST_RECORD = 6.0, 16.0
 HIGHEST_RECORD = BINS - 2.0
 # Past the record, the tail falls at this part of its rate so far, as heavy ones flatten.
 _SLOPE = 0.6
-# An incident counts as at most this many rows.
-_INCIDENT_WEIGHT = 8
-# One that passes the record by under this part of its height may be the tail itself, and adds up to this.
-_NEAR, _NEAR_GROWTH = 0.5, 1 / 8
-# Any adds up to this part for each incident of the last so many rows, so that only frequent ones wear off.
-_GROWTH, _RECENT_ROWS = 1 / 32, 1000.0
-# One that goes on counts anew after this many rows, so that what has come to stay is learned.
-_LONGEST_INCIDENT = 64
+# An incident adds this part of that height for each of the last so many rows, so only frequent ones wear off.
+_GROWTH, _RECENT_ROWS = 1 / 16, 1000.0
 # A record is forgotten when the rows at it have faded to this.
 _FADED = 0.25
 
@@ -65,7 +59,7 @@ def residual_at(position: float) -> float:
 @outlined
 def tabulate(rarity: Record) -> None:
     counts, roots, odder = rarity.counts, rarity.roots, 0.0
-    keep, last = 1 - rarity.fresh / _HORIZON, int(rarity.record) + 1
+    keep, last = 1 - rarity.fresh / HORIZON, int(rarity.record) + 1
     for index in range(last, -1, -1):
         counts[index] *= keep if counts[index] > 1e-9 else 0.0
         odder += counts[index]
@@ -91,26 +85,27 @@ def frequency(rarity: Record, position: float) -> float:
 
 
 @outlined
-def _note_incident(rarity: Record, position: float) -> None:
+def _note_incident(rarity: Record, position: float, longest: float) -> None:
     goes_on = position > rarity.record
     if goes_on:
         rarity.incident_rows += 1
         rarity.peak = max(rarity.peak, position)
-        rarity.counts[int(rarity.record)] += 1 < rarity.incident_rows <= _INCIDENT_WEIGHT
-    if rarity.incident_rows >= _LONGEST_INCIDENT or not goes_on:
-        height, rarity.incidents = rarity.record - _ORDINARY, rarity.incidents + 1
-        is_near = rarity.peak < rarity.record + _NEAR * height
-        furthest = rarity.record + height * max(_GROWTH * rarity.incidents, _NEAR_GROWTH * is_near)
+    if rarity.incident_rows >= longest or not goes_on:
+        rarity.incidents += 1
+        furthest = rarity.record + (rarity.record - _ORDINARY) * _GROWTH * rarity.incidents
         rarity.record = max(rarity.record, min(rarity.peak, furthest, HIGHEST_RECORD))
         rarity.counts[int(rarity.record)] += 1
         rarity.incident_rows, rarity.peak, rarity.wait = 0, 0.0, 0
 
 
 @inlined
-def count(rarity: Record, position: float, rows: int) -> bool:
-    """Count a row that stands for so many. Returns whether it is time to `tabulate`."""
+def count(rarity: Record, position: float, rows: int, longest: float) -> bool:
+    """Count a row that stands for so many. Returns whether it is time to `tabulate`.
+
+    An incident counts anew after `longest` rows, so that what has come to stay is learned.
+    """
     if position > rarity.record or rarity.incident_rows:
-        _note_incident(rarity, position)
+        _note_incident(rarity, position, longest)
     if position <= rarity.record:
         rarity.counts[int(position)] += rows
     rarity.fresh += rows

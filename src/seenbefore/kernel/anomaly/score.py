@@ -1,31 +1,40 @@
-"""How rare a row is, judged by each channel's own history.
+"""How rare a row is, judged by each channel's own history and by the channels' relations.
 
 A channel's departure from what was expected becomes a frequency by counting. A value or a mean never seen
-before makes it rarer still. The row is as rare as its rarest channel, allowing for how many there are.
+before makes it rarer still. The row is as rare as its rarest channel, allowing for how many there are, or as
+its Mahalanobis distance if that is rarer. A shift, which is a departure that lasts, has a score of its own.
 """
 
 import math
 
 from seenbefore._utils.compiler import inlined, outlined
-from seenbefore.kernel.anomaly import bank, departure, notes, novelty, runs
+from seenbefore.kernel.anomaly import bank, departure, notes, rarity, relations, runs
 from seenbefore.kernel.anomaly.bank import BANK, DETECTOR, OPENING
-from seenbefore.kernel.anomaly.notes import NOTES, ODD, STUCK
-from seenbefore.kernel.anomaly.novelty import HABITUATION
+from seenbefore.kernel.anomaly.departure import SLOW_ROWS, TRACE
+from seenbefore.kernel.anomaly.notes import EXPECTED, NOTES, ODD, SHIFT, STUCK
+from seenbefore.kernel.anomaly.rarity import HIGHEST_RECORD, RARITY
+from seenbefore.kernel.anomaly.relations import RELATION
 from seenbefore.kernel.anomaly.runs import NO_FAULT, ROUND
 from seenbefore.kernel.simd import beam
-from seenbefore.kernel.simd.fields import scratch
-from seenbefore.kernel.simd.lanes import WIDTH, any_lane, lane_numbers, largest, where
-from seenbefore.kernel.simd.memory import Record, array_of, record, view
-from seenbefore.kernel.simd.spans import part
+from seenbefore.kernel.simd.fields import COUNT, real, scratch
+from seenbefore.kernel.simd.lanes import WIDTH, any_lane, lane_numbers, lanes, largest, where
+from seenbefore.kernel.simd.memory import Record, Records, array_of, record, view
+from seenbefore.kernel.simd.spans import part, vector_at
 
-# A row that scores this or more gets a note of which channel it was, and what was expected of it.
+# A row or a shift that scores this or more gets notes of which channel it was, and what was expected.
 EXPLAINED = 2.0
+# A value this many standard deviations from what was expected is plainly away from it.
+AWAY = 3.0
+_DISTANCE_ROWS = 5.0
 _LEAST_FREQUENCY = 1e-300
+_TOGETHER = -1  # In place of a channel, when it is their relation that is odd.
 
 ANOMALY = record(
     banks=array_of("anomaly_banks", BANK, "channels"),
     detectors=array_of("detectors", DETECTOR, "channels"),
-    habituation=HABITUATION,
+    relations=array_of("relations", RELATION),
+    distance=real(COUNT),  # The smoothed position of the squared Mahalanobis distance for each channel.
+    distances=RARITY,
     notes=scratch(NOTES),
 )
 
@@ -35,12 +44,58 @@ def is_full(anomaly: Record) -> bool:
     return notes.is_full(anomaly.notes, len(view(anomaly.detectors)))
 
 
+@inlined
+def _of_bank(records: Records, index: int) -> Records:
+    return part(records, index * WIDTH, min(len(records) - index * WIDTH, WIDTH))
+
+
+@inlined
+def _expectation(anomaly: Record, index: int) -> tuple[float, float]:
+    found = view(anomaly.banks)[index // WIDTH]
+    return departure.of_slow_level(found.departure, found.readings, index % WIDTH)
+
+
 @outlined
-def _note(anomaly: Record, row: Record, kind: int, index: int) -> None:
-    departures, lane = view(anomaly.banks)[index // WIDTH].departure, index % WIDTH
-    level, spread = departure.explain(departures, lane)
-    expected = level + view(row.channels)[index].effect
-    notes.add(anomaly.notes, row.index, kind, index, (departures.given[lane], expected, spread))
+def _note(anomaly: Record, row: Record, kind: int, index: int, figures: tuple[float, float, float]) -> None:
+    """`figures` are the level that was expected, its standard deviation, and the score."""
+    level, spread, score = figures
+    expected = level * (abs(level) > 1e6 * TRACE) + view(row.channels)[index].effect
+    given = view(anomaly.banks)[index // WIDTH].departure.given[index % WIDTH]
+    notes.add(anomaly.notes, row.index, kind, index, (given, expected, spread, score))
+
+
+@outlined
+def _most_at_odds(anomaly: Record, row: Record) -> tuple[int, float, float]:
+    """The channel that is furthest from what the others imply, that value, and the deviation about it."""
+    banks, found, most, spread = view(anomaly.relations), 0, 0.0, 1.0
+    for index in range(len(banks)):
+        lane, size, deviation = relations.most_at_odds(banks[index])
+        if abs(size) > abs(most):
+            found, most, spread = index * WIDTH + lane, size, deviation
+    return found, view(row.channels)[found].value - most * spread, spread
+
+
+@outlined
+def _explain(anomaly: Record, row: Record, culprit: int, score: float) -> None:
+    """A culprit that is near its slow level was odd beside the other channels, or beside its latest values."""
+    channels, is_related = view(row.channels), culprit == _TOGETHER and score >= EXPLAINED
+    if is_related:
+        culprit, level, spread = _most_at_odds(anomaly, row)
+    else:
+        culprit = max(culprit, 0)
+        level, spread = departure.of_quick_level(
+            view(anomaly.banks)[culprit // WIDTH].departure, culprit % WIDTH
+        )
+    slow, deviation = _expectation(anomaly, culprit)
+    value = channels[culprit].value
+    if abs(value - slow) / deviation >= min(AWAY, abs(value - level) / spread):
+        level, spread = slow, deviation
+    for index in range(len(channels)):
+        if view(anomaly.banks)[index // WIDTH].readings.is_judged[index % WIDTH]:
+            shown = (level, spread) if is_related and index == culprit else _expectation(anomaly, index)
+            _note(anomaly, row, EXPECTED, index, (shown[0], shown[1], 0.0))
+    if score >= EXPLAINED:
+        _note(anomaly, row, ODD, culprit, (level, spread, score))
 
 
 @outlined
@@ -54,10 +109,10 @@ def _end_round(anomaly: Record, row: Record) -> None:
         if is_suspect and departures.count[lane] >= OPENING:
             fault = runs.look(lengths, departures, lane, row.learning != 0)
             if fault != NO_FAULT and (fault != STUCK or channels[index].rounding > 0):
-                _note(anomaly, row, fault, index)
+                level, spread = _expectation(anomaly, index)
+                _note(anomaly, row, fault, index, (level, spread, 0.0))
     for index in range(len(banks)):
         departure.tune(banks[index].departure, row.learning != 0)
-    novelty.relax(anomaly.habituation, ROUND * row.learning)
 
 
 @inlined
@@ -66,12 +121,13 @@ def _rarest(anomaly: Record, row: Record) -> tuple[float, int]:
     banks, detectors, channels = view(anomaly.banks), view(anomaly.detectors), view(row.channels)
     rarest, culprit, most, at = 1.0, 0, -1.0, 0
     for index in range(len(banks)):
-        first = index * WIDTH
-        own = part(detectors, first, min(len(channels) - first, WIDTH))
-        notability = bank.step(banks[index], own, part(channels, first, len(own)), row)
+        first, own = index * WIDTH, _of_bank(detectors, index)
+        notability = bank.step(banks[index], own, _of_bank(channels, index), row)
         notability = where(lane_numbers() < len(own), notability, -1.0)
+        if row.season_rows:
+            vector_at(channels, first).misfit = bank.misfit(banks[index])
         if any_lane(notability > 1.0):
-            frequency, lane = bank.judge_each(banks[index], own, anomaly.habituation, row)
+            frequency, lane = bank.judge_each(banks[index], own, row)
             rarest, culprit = min(rarest, frequency), first + lane if frequency < rarest else culprit
         else:
             highest, lane = largest(notability), beam.leading(notability)
@@ -83,15 +139,65 @@ def _rarest(anomaly: Record, row: Record) -> tuple[float, int]:
     return rarest, culprit
 
 
+@inlined
+def _rarest_shift(anomaly: Record, row: Record) -> tuple[float, int]:
+    banks, rarest, culprit = view(anomaly.banks), 1.0, 0
+    for index in range(len(banks)):
+        frequency, lane = bank.rarest_shift(banks[index], _of_bank(view(anomaly.detectors), index), row)
+        rarest, culprit = min(rarest, frequency), index * WIDTH + lane if frequency < rarest else culprit
+    return rarest, culprit
+
+
+@outlined
+def _together(anomaly: Record, row: Record) -> float:
+    """The frequency of rows whose channels are as far from their usual relation."""
+    banks, squares, channels = view(anomaly.banks), 0.0, 0
+    for index in range(len(banks)):
+        relation, readings = view(anomaly.relations)[index], banks[index].readings
+        error, width = (
+            bank.error_beside(banks[index], lanes(relation.mean)),
+            len(_of_bank(view(row.channels), index)),
+        )
+        square, count = relations.distance(relation, error, lanes(readings.is_judged), width)
+        squares, channels = squares + square, channels + count
+        if row.learning:
+            relations.learn(relation, lanes(readings.value), width)
+    if channels < 2:
+        return 1.0
+    position = min(rarity.position_of(squares / channels), HIGHEST_RECORD)
+    anomaly.distance += (position + TRACE - anomaly.distance) * (1 / _DISTANCE_ROWS)
+    if not anomaly.distances.least_frequency:
+        rarity.tabulate(anomaly.distances)
+    frequency = rarity.frequency(anomaly.distances, anomaly.distance)
+    if row.learning and rarity.count(anomaly.distances, anomaly.distance, 1, SLOW_ROWS):
+        rarity.tabulate(anomaly.distances)
+    return frequency
+
+
+@inlined
+def _among(frequency: float, chances: float) -> float:
+    """How many rows it takes for one of so many chances to give something this rare."""
+    return 1 + (1 - frequency) / (max(frequency, _LEAST_FREQUENCY) * chances)
+
+
 @outlined
 def step(anomaly: Record, row: Record) -> float:
     """-log10 of the frequency of rows as odd as this one. Empty rows come here too, as part of a run."""
     rarest, culprit = _rarest(anomaly, row)
-    # Any of the channels could have been the rare one.
-    rarest = max(rarest, _LEAST_FREQUENCY)
-    score = math.log(1 + (1 - rarest) / (rarest * max(row.width, 1))) * (1 / math.log(10))
-    if score >= EXPLAINED:
-        _note(anomaly, row, ODD, culprit)
+    width = max(row.width, 1)
+    # Any channel could have been the rare one, and all of them together have only one channel's say.
+    rows = _among(rarest, width * width)
+    if len(view(row.channels)) > 1:
+        together = _among(_together(anomaly, row), 1)
+        rows, culprit = max(rows, together), _TOGETHER if together > rows else culprit
+    score = math.log(rows) * (1 / math.log(10))
+    rarest, shifted = _rarest_shift(anomaly, row)
+    is_shifted = _among(rarest, width) >= 10**EXPLAINED
+    if score >= EXPLAINED or is_shifted:
+        _explain(anomaly, row, culprit, score)
+    if is_shifted:
+        level, spread = _expectation(anomaly, shifted)
+        _note(anomaly, row, SHIFT, shifted, (level, spread, math.log10(_among(rarest, width))))
     if row.index % ROUND == 0:
         _end_round(anomaly, row)
     return score

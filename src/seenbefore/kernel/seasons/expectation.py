@@ -14,7 +14,7 @@ from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.channels import breadth, is_wild
 from seenbefore.kernel.density import filter as density
 from seenbefore.kernel.seasons import profiles, seasonal_history
-from seenbefore.kernel.seasons.profiles import CELLS, LEAD, PROFILE
+from seenbefore.kernel.seasons.profiles import CELLS, LEAD, PROFILE, SLOTS, SPREADS
 from seenbefore.kernel.seasons.seasonal_history import SEASONAL_HISTORY
 from seenbefore.kernel.simd.elementary import clip
 from seenbefore.kernel.simd.fields import (
@@ -45,6 +45,8 @@ FIT = record(
     # The rows of the open slot.
     total=real(FINITE),
     rows=real(COUNT),
+    misfits=real(FINITE),
+    judged=real(COUNT),
     # The moves of the slots' means, and of what was expected of them.
     slots=real(COUNT, "seasons.slots"),
     recent=real(VALUE),
@@ -66,6 +68,7 @@ SEASONS = record(
     profiles=array_of("profiles", PROFILE, "seasons"),  # Shortest first. None, in a tracker without seasons.
     fits=array_of("fits", FIT, "channels"),
     cells=CELLS,
+    spreads=SPREADS,
     seasonal_history=SEASONAL_HISTORY,
     counts_rows=flag(),  # The lengths are in rows, and not in time.
     slot_length=setting(np.float64),
@@ -82,11 +85,12 @@ def _time(seasons: Record, row: Record) -> float:
 
 @outlined
 def expect(seasons: Record, row: Record) -> bool:
-    """Set each channel's `seasonal` and `seasonal_regressor`, and learn nothing. True if any has them."""
+    """Set each channel's seasonal fields, and learn nothing. True if any has them."""
     channels, fits, cycles = view(row.channels), view(seasons.fits), view(seasons.profiles)
     time, any_helps = _time(seasons, row), False
     for index in range(len(channels)):
         channels[index].seasonal = channels[index].seasonal_regressor = np.nan
+        channels[index].seasonal_spread = np.nan
         any_helps |= fits[index].helps != 0
     if not any_helps or time != time:
         return False
@@ -99,6 +103,9 @@ def expect(seasons: Record, row: Record) -> bool:
                 usual = profiles.usual(seasons, cycles[at], index)
                 share = view(cycles[at].blends)[index].share
                 channel.seasonal = profiles.blended(channel.seasonal, usual, share)
+                spread = view(seasons.spreads)[cycles[at].here * len(channels) + index].usual
+                if not spread <= channel.seasonal_spread and spread == spread:
+                    channel.seasonal_spread = spread
         if fit.has_regressor:
             regressor = channel.seasonal + fit.persistence * fit.departure
             channel.seasonal_regressor = regressor if channel.seasonal == channel.seasonal else channel.latest
@@ -164,16 +171,19 @@ def _close_slot(state: Record) -> None:
                 fit.has_regressor = not fit.has_regressor
                 density.exchange_regressor(state.density, row, index)
             for at in range(len(cycles)):
-                profiles.learn(view(seasons.cells)[cycles[at].here * len(channels) + index], value)
-            fit.total = fit.rows = 0.0
+                cell = cycles[at].here * len(channels) + index
+                profiles.learn(view(seasons.cells)[cell], value)
+                if fit.judged:
+                    profiles.learn(view(seasons.spreads)[cell], fit.misfits / fit.judged)
+            fit.total = fit.rows = fit.misfits = fit.judged = 0.0
 
 
 @inlined
-def _open_slot(seasons: Record, time: float, log_step: float) -> None:
+def _open_slot(seasons: Record, row: Record, time: float, log_step: float) -> None:
     written = seasons.seasonal_history.written
     if written < _STRIDE_INTERVAL or written % _STRIDE_INTERVAL == 0:
         slots = (1.0 if seasons.counts_rows else math.exp(log_step)) / seasons.slot_length
-        seasons.stride, seasons.is_dense = 1, slots < 0.6
+        seasons.stride, seasons.is_dense, row.season_rows = 1, slots < 0.6, SLOTS / max(slots, 1e-9)
         while seasons.stride < MOST_STRIDE and 2 * seasons.stride < 1.05 * slots:
             seasons.stride *= 2
     length = seasons.stride * seasons.slot_length
@@ -206,13 +216,15 @@ def move_on(state: Record, rows: Floats, position: int) -> None:
         if not 0 <= (time - seasons.middle) / (seasons.stride * seasons.slot_length) + LEAD < 1:
             if seasons.middle == seasons.middle:
                 _close_slot(state)
-            _open_slot(seasons, time, state.silences.log_step)
+            _open_slot(seasons, row, time, state.silences.log_step)
         seasonal_history.write(seasons.seasonal_history, rows, position, time, seasons.middle)
     for index in range(len(channels)):
         channel, fit = channels[index], fits[index]
         is_sound = channel.value == channel.value and not is_wild(channel)
         if teaches and is_sound:
             fit.total, fit.rows = fit.total + channel.value, fit.rows + 1
+            if channel.seasonal == channel.seasonal and channel.misfit == channel.misfit:
+                fit.misfits, fit.judged = fit.misfits + channel.misfit, fit.judged + 1
         if fit.helps:
             is_trusted = is_sound and state.density.trusts_row != 0
             departure = channel.value - channel.seasonal if is_trusted else np.nan

@@ -29,12 +29,14 @@ PROFILE = record(
     slots=setting(np.int64),
     first_slot=setting(np.int64),  # Among those of all the seasons.
     blends=array_of("blends", BLEND, "channels"),
-    # The slot that `locate` found, its nearer neighbour, and how far the time is towards that.
+    # The slot that `locate` found, its neighbours, and how many slots the time is past its middle.
     here=scratch(np.int64),
-    beside=scratch(np.int64),
+    before=scratch(np.int64),
+    after=scratch(np.int64),
     lean=scratch(np.float64),
 )
 CELLS = array_of("cells", CELL)  # By slot, and then by channel.
+SPREADS = array_of("spreads", CELL)  # The same for the size of the errors, in the channel's usual ones.
 
 
 @inlined
@@ -43,20 +45,25 @@ def locate(profile: Record, time: float, stride: int, is_dense: bool) -> None:
     cycles = time * profile.frequency
     place = (cycles - np.floor(cycles)) * profile.slots
     here = math.floor(place / stride + LEAD) * stride
-    beside = here + 1 if place > here else here - 1 + profile.slots
-    profile.lean = abs(place - here) * is_dense
-    profile.here = profile.first_slot + (here - profile.slots if here >= profile.slots else here)
-    profile.beside = profile.first_slot + (beside - profile.slots if beside >= profile.slots else beside)
+    profile.lean, here = (place - here) * is_dense, here - profile.slots if here >= profile.slots else here
+    profile.here = profile.first_slot + here
+    profile.before = profile.here - 1 + profile.slots * (here == 0)
+    profile.after = profile.here + 1 - profile.slots * (here == profile.slots - 1)
 
 
 @inlined
 def usual(seasons: Record, profile: Record, channel: int) -> float:
-    """At the time last located. NaN if that slot has not been seen."""
+    """At the time last located. NaN if that slot has not been seen.
+
+    The slope within a slot has van Leer's limit, so that the edge of a job does not leak into its middle.
+    """
     cells, width = view(seasons.cells), len(view(profile.blends))
     found = cells[profile.here * width + channel].usual
     if profile.lean:
-        beside = cells[profile.beside * width + channel].usual
-        found += profile.lean * (beside - found) if beside == beside else 0.0
+        rise = found - cells[profile.before * width + channel].usual
+        next_rise = cells[profile.after * width + channel].usual - found
+        if rise * next_rise > 0:
+            found += profile.lean * 2 * rise * (next_rise / (rise + next_rise))
     return float(found)
 
 

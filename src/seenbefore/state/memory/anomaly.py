@@ -13,23 +13,31 @@ from seenbefore.state.memory.block import Block, at
 _BANKS, _DETECTORS = "anomaly.banks", "anomaly.detectors"
 _EXPECTATIONS = [f"{_BANKS}.departure.{name}" for name in ("last", "quick", "slow")]
 _LEVEL, _NOVELTY = f"{_BANKS}.departure.slow.value", f"{_DETECTORS}.novelty"
-_RECORD, _COUNTS = f"{_DETECTORS}.rarity.record", f"{_DETECTORS}.rarity.counts"
+_RARITIES = {
+    "anomaly": f"{_DETECTORS}.rarity",
+    "shifts": f"{_DETECTORS}.shifts",
+    "distances": "anomaly.distances",
+}
+_RELATIONS = {f"relations.{name}": f"anomaly.relations.{name}" for name in ("mean", "count", "scatter")}
 _DOUBLINGS, _STEPS = np.divmod(np.arange(BINS), BINS_PER_DOUBLING)
 _EDGES = np.ldexp(1 + _STEPS / BINS_PER_DOUBLING, _DOUBLINGS) - 1  # The residual at each bin's lower edge.
 
 
 def learned(block: Block) -> Learned:
     lanes = at(np.arange(block.width))
-    return {
+    found = {
         **block.saved(_BANKS, lanes),
         **block.saved(_DETECTORS),
         **{f"anomaly.{name}": block[f"{_NOVELTY}.{name}"] for name in ("lows", "highs")},
         "anomaly.level": block[_LEVEL][lanes].clip(*VALUE),
         "anomaly.errors": np.column_stack([block[f"{path}.long_run_error"][lanes] for path in _EXPECTATIONS]),
         "anomaly.oddness": _EDGES,
-        "anomaly.counts": block[_COUNTS][:, ::-1].cumsum(axis=1)[:, ::-1],
-        "anomaly.record": np.interp(block[_RECORD], np.arange(BINS), _EDGES),
+        **{name: block[path] for name, path in _RELATIONS.items()},
     }
+    for name, path in _RARITIES.items():
+        found[f"{name}.counts"] = block[f"{path}.counts"][..., ::-1].cumsum(axis=-1)[..., ::-1]
+        found[f"{name}.record"] = np.asarray(np.interp(block[f"{path}.record"], np.arange(BINS), _EDGES))
+    return found
 
 
 def rebuild(block: Block, learned: Learned) -> None:
@@ -46,11 +54,19 @@ def rebuild(block: Block, learned: Learned) -> None:
         block.fill({f"{path}.long_run_error": errors, f"{path}.recent_error": errors}, lanes)
         block[f"{path}.unit"][lanes] = np.maximum(errors, np.sqrt(learned["channels.rounding"])) + TRACE
     _rebuild_spans(block, lows, highs)
-    record = np.interp(learned["anomaly.record"], _EDGES, np.arange(BINS)).clip(LEAST_RECORD, HIGHEST_RECORD)
-    edges = learned["anomaly.oddness"]
-    tails = np.array([np.interp(_EDGES, edges, counts) for counts in learned["anomaly.counts"]])
-    tails[np.arange(BINS) > record[:, None]] = 0
-    block.fill({_RECORD: record, _COUNTS: np.maximum(-np.diff(tails, append=0), 0)})
+    block[f"{_BANKS}.departure.rounding"][lanes] = learned["channels.rounding"]
+    for name, path in _RARITIES.items():
+        if f"{name}.counts" in learned:
+            _rebuild_rarity(block, path, learned, name)
+    block.fill({path: learned[name] for name, path in _RELATIONS.items() if name in learned})
+
+
+def _rebuild_rarity(block: Block, path: str, learned: Learned, name: str) -> None:
+    record = np.interp(learned[f"{name}.record"], _EDGES, np.arange(BINS)).clip(LEAST_RECORD, HIGHEST_RECORD)
+    edges, counts = learned["anomaly.oddness"], learned[f"{name}.counts"]
+    tails = np.apply_along_axis(lambda each: np.interp(_EDGES, edges, each), -1, counts)
+    tails[np.arange(BINS) > record[..., None]] = 0
+    block.fill({f"{path}.record": record, f"{path}.counts": np.maximum(-np.diff(tails, append=0), 0)})
 
 
 def _rebuild_spans(block: Block, lows: Floats, highs: Floats) -> None:

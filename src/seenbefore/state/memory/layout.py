@@ -15,7 +15,7 @@ from seenbefore.state.memory.block import Shape, banks_for
 from seenbefore.state.memory.scales import has_correlations, neighbours, scales_of
 
 # Each collection is a return to Python, so this many wait beside the room kept for one row's.
-_SPARE_EVENTS, _SPARE_STEPS, _SPARE_NOTES = 7, 64, 24
+_SPARE_EVENTS, _SPARE_STEPS, _SPARE_NOTES = 7, 64, 64
 
 
 def _shape_feature_counts(shape: Shape) -> Any:
@@ -56,7 +56,8 @@ def lengths(shape: Shape) -> dict[str, int]:
         "labels.change_log": STEPS_PER_SCALE * len(scales) + _SPARE_STEPS,
         "anomaly.banks": channel_banks,
         "anomaly.detectors": width,
-        "anomaly.notes.queue": width + _SPARE_NOTES,
+        "anomaly.relations": channel_banks,
+        "anomaly.notes.queue": 2 * width + _SPARE_NOTES,
         "inputs.regressors": regressors,
         "inputs.responses": channel_banks if regressors else 0,
         "inputs.responses.terms": regressors,
@@ -70,6 +71,7 @@ def lengths(shape: Shape) -> dict[str, int]:
         "seasons.profiles.blends": width,
         "seasons.fits": width,
         "seasons.cells": int(_seasonal_slots(shape).sum()) * width,
+        "seasons.spreads": int(_seasonal_slots(shape).sum()) * width,
         "seasons.seasonal_history.times": ENTRIES,
         "seasons.seasonal_history.notes": ENTRIES * shape.columns,
         "seasons.seasonal_history.counts": shape.columns,

@@ -53,6 +53,7 @@ def learned(block: Block) -> Learned:
         "diary.means": with_infinity(means),
         "diary.samples": with_infinity(samples),
         "seasons.usual": with_infinity(block["seasons.cells.usual"].reshape(-1, block.width)),
+        "spreads.usual": with_infinity(block["seasons.spreads.usual"].reshape(-1, block.width)),
     }
 
 
@@ -64,6 +65,8 @@ def rebuild(block: Block, learned: Learned) -> None:
     block.load(_BLENDS, learned)
     for name in ("usual", "latest", "earlier"):
         block[f"seasons.cells.{name}"] = with_nan(learned["seasons.usual"]).ravel()
+        if "spreads.usual" in learned:
+            block[f"seasons.spreads.{name}"] = with_nan(learned["spreads.usual"]).ravel()
     block[f"{FITS}.recent"] = block[f"{_BLENDS}.recent"] = learned["channels.latest"]
     times = learned["diary.times"][-ENTRIES:]
     block[_WRITTEN], block[_TIMES][: len(times)] = len(times), times

@@ -71,7 +71,9 @@ def _counterparts(path: str, old: Block, new: Block) -> Iterator[tuple[Any, Any]
         yield _overlap(before, after)
     elif path.startswith(f"{SCALES}.products."):
         yield _overlap(*(_split(field, -1, old.shape.options.most_regimes) for field in (before, after)))
-    elif path.startswith(("labels.shape_features.", "seasons.cells.", "seasons.seasonal_history.notes.")):
+    elif path.startswith(
+        ("labels.shape_features.", "seasons.cells.", "seasons.spreads.", "seasons.seasonal_history.notes.")
+    ):
         runs = len(before) // (old.shape.columns if "seasonal_history" in path else old.width)
         yield _overlap(_split(before, 0, runs), _split(after, 0, runs))
     else:

@@ -3,6 +3,9 @@
 from seenbefore._utils.errors import InputError as InputError
 from seenbefore.alerts import Alert as Alert
 from seenbefore.alerts import Alerts as Alerts
+from seenbefore.alerts import Incident as Incident
+from seenbefore.alerts import Pattern as Pattern
+from seenbefore.alerts import Patterns as Patterns
 from seenbefore.events import Event as Event
 from seenbefore.events import Move as Move
 from seenbefore.events import Segment as Segment

@@ -20,14 +20,16 @@ from seenbefore.io.rows import Rows
 from seenbefore.io.times.timeline import Admission
 from seenbefore.io.words import Words
 from seenbefore.kernel import step
+from seenbefore.kernel.anomaly.notes import MISSING, NOTE, STUCK
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from seenbefore.report.protocols import TrackerLike
+    from seenbefore.events.protocols import TrackerLike
 
 
 UNTRACKED = -1
+_NO_NOTES = np.empty(0, NOTE)
 
 
 class Step(NamedTuple):
@@ -116,7 +118,7 @@ class Run:
         self._rows, self._batches, self._context = rows, batches, context
         # Most runs of a live feed have neither, and a cached property is slow the first time.
         if not (batches or context.notes):
-            self.events, self.explanations = [], []
+            self.events, self.faults, self.notes = [], [], _NO_NOTES
 
     def __len__(self) -> int:
         return len(self.regime)
@@ -137,7 +139,17 @@ class Run:
     @cached_property
     def explanations(self) -> list[Explanation]:
         """For rows whose `anomaly` is 2 or more, the channel and what was expected of it. Also faults."""
-        return explanations.read(self._context.notes, self.channels)
+        return explanations.read(self.notes, self.channels)
+
+    @cached_property
+    def faults(self) -> list[Explanation]:
+        """The explanations of channels that are missing or stuck."""
+        return explanations.read(self.notes, self.channels, (MISSING, STUCK))
+
+    @cached_property
+    def notes(self) -> NDArray[Any]:
+        """All that the anomaly score had to say, as the kernel wrote it."""
+        return np.frombuffer(b"".join(self._context.notes), NOTE)
 
     @cached_property
     def name(self) -> NDArray[np.object_]:

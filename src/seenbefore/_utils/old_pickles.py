@@ -11,12 +11,16 @@ _MOVED = {
     "seenbefore.explanations": "seenbefore.events.explanations",
     "seenbefore.outlook": "seenbefore.forecast.outlook",
     "seenbefore.policy": "seenbefore.alerts",
-    "seenbefore.policy.incident": "seenbefore.alerts.memory",
+    "seenbefore.policy.incident": __name__,
     "seenbefore.policy.memory": "seenbefore.alerts.memory",
-    "seenbefore.policy.periods": "seenbefore.alerts.memory",
+    "seenbefore.policy.periods": "seenbefore.alerts.periods",
     "seenbefore.rows": "seenbefore.io",
     "seenbefore.rows.channels": "seenbefore.io.channels",
 }
+
+
+class Incident:
+    """Holds the fields of that release's quiet period, until `Alerts` has read them."""
 
 
 class _Finder(MetaPathFinder, Loader):

@@ -1,8 +1,11 @@
-"""What is worth a person's attention, when it may be raised, and what it says."""
+"""What is worth a person's attention: incidents, the patterns that they repeat, and their alerts."""
 
-from seenbefore.alerts.alerts import Alert, Alerts
+from seenbefore.alerts.alerts import Alerts
+from seenbefore.alerts.patterns import Pattern, Patterns
+from seenbefore.alerts.records import Alert, Incident
 
-__all__ = ["Alert", "Alerts"]
+__all__ = ["Alert", "Alerts", "Incident", "Pattern", "Patterns"]
 
 # Pickles then name the public path, which outlasts a move within the package.
-Alert.__module__ = Alerts.__module__ = __name__
+for _public in (Alert, Alerts, Incident, Pattern, Patterns):
+    _public.__module__ = __name__

@@ -1,87 +1,29 @@
-"""What `Alerts` keeps from one run to the next: its quiet periods and the incident under way."""
+"""What `Alerts` keeps from one run to the next."""
 
-import datetime
-from dataclasses import astuple, dataclass, field
-from numbers import Integral
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
-import numpy as np
-
-from seenbefore._utils.checks import Floats
-from seenbefore._utils.errors import InputError
-from seenbefore._utils.lengths import seconds_in
 from seenbefore._utils.limits import MAX_VALUE
+from seenbefore.alerts.incidents import Open, incident_from_json, incident_to_json
+from seenbefore.alerts.periods import Moment
 from seenbefore.alerts.reasons import SPIKE
+from seenbefore.alerts.records import Incident
+from seenbefore.alerts.wear import Wear
 
-# The rows just after an alert are still its own.
-_OWN_ROWS = 4
-# A spike is worse if it scores this many times all since the alert,
-_HIGHER = 1.5
-# or if it is the first to last this many rows, each this many standard deviations from what was expected.
-# That leaves out the wake of a blip, which scores high while the values are back to normal.
-_LASTING_ROWS, _FAR = 3, 3.0
+MOST_CLOSED, _MOST_SAVED = 1000, 20
 
-
-class Moment(NamedTuple):
-    row: int
-    time: float | None
-    """In seconds, if the row has a time."""
-
-
-class Period(NamedTuple):
-    length: float
-    is_time: bool
-
-    def spans(self, start: Moment, now: Moment) -> bool:
-        if not self.is_time:
-            return now.row <= start.row + self.length
-        return start.time is not None and now.time is not None and abs(now.time - start.time) <= self.length
-
-
-def checked_period(name: str, length: Any) -> Period:
-    if type(length) is int and length >= 0:  # Asked for each run, and so for each key of a feed's block.
-        return Period(length, False)
-    if isinstance(length, str | datetime.timedelta | np.timedelta64):
-        return Period(seconds_in(f"the {name}", length), is_time=True)
-    if not (isinstance(length, Integral) and int(length) >= 0):
-        raise InputError(
-            f"the {name} must be a whole number of rows, 0 or more, or a time like 10m, not {length!r}"
-        )
-    return Period(int(length), is_time=False)
-
-
-@dataclass
-class Incident:
-    """The spikes since the last alert for one."""
-
-    peak: float = 0.0
-    has_lasted: bool = False
-    stretch: int = 0
-    """How many far rows there were in a row, up to `stretch_end`."""
-    stretch_end: int = -1
-
-    def begin(self, anomaly: float) -> None:
-        self.peak, self.has_lasted = anomaly, False
-
-    def add(self, row: int, anomaly: float, size: float, alerted: int) -> bool:
-        """Take in a spike, and say whether it is worse. The last alert was at the row `alerted`."""
-        lasts = False
-        if abs(size) >= _FAR:
-            self.stretch, self.stretch_end = self.stretch + 1 if row == self.stretch_end + 1 else 1, row
-            lasts = self.stretch >= _LASTING_ROWS
-        is_worse = anomaly >= _HIGHER * self.peak or (lasts and not self.has_lasted)
-        self.peak, self.has_lasted = max(self.peak, anomaly), self.has_lasted or lasts
-        return is_worse and row > alerted + _OWN_ROWS
-
-
-# What version 0.1.0 did not save. It is not known how bad its last alert was, so nothing counts as worse.
+# What earlier formats did not save. It is not known how bad format 1's last alert was, so nothing is worse.
 _ADDED: dict[str, Any] = {
     "last_time": None,
     "others": {},
-    "incident": astuple(Incident(peak=MAX_VALUE, has_lasted=True)),
+    "incident": (MAX_VALUE, True),
     "last_new": 0,
     "is_warm": False,
     "joined": {},
+    "width": 0,
+    "open": [],
+    "closed": [],
+    "wear": Wear().to_json(),
 }
 
 
@@ -89,12 +31,22 @@ _ADDED: dict[str, Any] = {
 class Memory:
     last: dict[str, Moment] = field(default_factory=dict)
     """Where each reason's quiet period began."""
-    incident: Incident = field(default_factory=Incident)
+    peak: float = 0.0
+    has_lasted: bool = False
+    """These two are the worst of the incidents since the last one that alerted."""
     last_new: int = 0
     is_warm: bool = False
-    baseline: Floats = field(default_factory=lambda: np.empty((0, 0)))
-    joined: dict[str, int] | None = None
+    width: int = 0
+    joined: dict[str, int] = field(default_factory=dict)
     """The first row of each channel that has joined."""
+    departure: Open | None = None
+    faults: list[Open] = field(default_factory=list)
+    closed: list[Incident] = field(default_factory=list)
+    wear: Wear = field(default_factory=Wear)
+
+    @property
+    def open(self) -> list[Open]:
+        return [*([self.departure] if self.departure else []), *self.faults]
 
     def to_json(self) -> dict[str, Any]:
         row, time = self.last.get(SPIKE, (None, None))
@@ -102,29 +54,45 @@ class Memory:
             "last_alert": row,
             "last_time": time,
             "others": {reason: list(moment) for reason, moment in self.last.items() if reason != SPIKE},
-            "incident": list(astuple(self.incident)),
+            "incident": [self.peak, self.has_lasted],
             "last_new": self.last_new,
             "is_warm": self.is_warm,
-            "joined": self.joined or {},
-            "baseline": np.where(np.isnan(self.baseline), np.array(None), self.baseline).tolist(),
+            "width": self.width,
+            "joined": self.joined,
+            "open": [one.to_json() for one in self.open],
+            "closed": list(map(incident_to_json, self.closed[-_MOST_SAVED:])),
+            "wear": self.wear.to_json(),
         }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
         saved = _ADDED | saved
-        baseline = np.array(saved["baseline"], float)
-        if not (baseline.ndim == 2 or baseline.size == 0) or (np.abs(baseline) > MAX_VALUE).any():
-            raise ValueError("its alerts are impossible")
         spike = {} if saved["last_alert"] is None else {SPIKE: (saved["last_alert"], saved["last_time"])}
-        last = {
-            reason: Moment(_whole(row), None if time is None else float(time))
-            for reason, (row, time) in (saved["others"] | spike).items()
-        }
-        peak, has_lasted, stretch, stretch_end = saved["incident"]
-        incident = Incident(float(peak), bool(has_lasted), _whole(stretch), _whole(stretch_end))
-        memory = cls(last, incident, _whole(saved["last_new"]), bool(saved["is_warm"]), baseline)
-        memory.joined = {name: _whole(row) for name, row in saved["joined"].items()}
-        return memory
+        (peak, has_lasted, *_), opened = saved["incident"], list(map(Open.from_json, saved["open"]))
+        return cls(
+            last={
+                reason: Moment(_whole(row), None if time is None else float(time))
+                for reason, (row, time) in (saved["others"] | spike).items()
+            },
+            peak=float(peak),
+            has_lasted=bool(has_lasted),
+            last_new=_whole(saved["last_new"]),
+            is_warm=bool(saved["is_warm"]),
+            width=_whole(saved["width"]),
+            joined={name: _whole(row) for name, row in saved["joined"].items()},
+            departure=next((one for one in opened if not one.is_fault), None),
+            faults=[one for one in opened if one.is_fault],
+            closed=list(map(incident_from_json, saved["closed"])),
+            wear=Wear.from_json(saved["wear"]),
+        )
+
+    @classmethod
+    def from_pickle(cls, state: dict[str, Any]) -> Self:
+        """From the `Alerts` of 0.1.0 or 0.2.0."""
+        if "_memory" not in state:
+            return cls.from_json({"last_alert": state["_last_alert"]})
+        old = state["_memory"]
+        return cls(old.last, old.incident.peak, old.incident.has_lasted, old.last_new, old.is_warm)
 
 
 def _whole(number: Any) -> int:

@@ -1,20 +1,16 @@
-"""Why a row alerts: the reasons that a user can ask for, and the channels' moves that show each."""
+"""Why a row alerts: the reasons that a user can ask for, and which events give them."""
 
 import math
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
-from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
-from seenbefore._utils.wording import word
 from seenbefore.events.events import Event, Move
-from seenbefore.events.explanations import Explanation
-from seenbefore.run import Run
+from seenbefore.events.protocols import RunLike
 
-SPIKE, NEW_REGIME, OVERDUE, ENTER = "spike", "new regime", "overdue", "enter:"
-DEFAULT = (SPIKE, NEW_REGIME, OVERDUE, "missing", "stuck")
+SPIKE, SHIFT, DRIFT, NEW_REGIME, OVERDUE, ENTER = "spike", "shift", "drift", "new regime", "overdue", "enter:"
+DEPARTURES, FAULTS = (SPIKE, SHIFT), ("missing", "stuck")
+DEFAULT = (*DEPARTURES, DRIFT, *FAULTS, NEW_REGIME, OVERDUE)
 _KNOWN = (*DEFAULT, "gap")
 _OF_KIND = {"new": NEW_REGIME, "overdue": OVERDUE, "gap": "gap"}
 
@@ -24,8 +20,6 @@ _LEAST_CALM, _MOST_CALM = 2000, 100_000
 _CALM_PER_DELAY = 10
 # Where visits are regular, one is overdue before it is this many times the usual length.
 _REGULAR = 2.5
-# The baseline is this many rows, whose anomaly is below this.
-_ROWS, _ORDINARY_ANOMALY = 32, 2.0
 
 
 def checked(on: Any) -> tuple[str, ...]:
@@ -58,68 +52,14 @@ def is_surprising(event: Event, last_new: int) -> bool:
     return True
 
 
-class Baseline:
-    """The latest ordinary rows in a run and before it. Without odd rows, no fault becomes the norm."""
-
-    def __init__(self, earlier: Floats, run: Run, threshold: float) -> None:
-        self._earlier, self._run = np.full((len(earlier), len(run.channels)), np.nan), run
-        if len(earlier):  # Channels may have joined since.
-            self._earlier[:, : earlier.shape[1]] = earlier
-        self._ordinary = (run.anomaly < min(_ORDINARY_ANOMALY, threshold)).nonzero()[0]
-
-    def before(self, index: int) -> Floats:
-        latest = self._ordinary[: self._ordinary.searchsorted(index)][-_ROWS:]
-        return np.concatenate([self._earlier, self._run.values.take(latest, 0)])[-_ROWS:]
-
-    def moves(self, index: int) -> list[Move]:
-        """Each channel that has a value and had some before, the furthest from them first."""
-        moves, row = [], self._run.values[index].tolist()
-        for channel, value, earlier in zip(self._run.channels, row, self.before(index).T, strict=True):
-            earlier = earlier[~np.isnan(earlier)]
-            if len(earlier) and value == value:
-                mean = float(earlier.mean())
-                # Counting the row itself keeps the spread above zero on a channel that had been constant.
-                spread = float(
-                    (earlier if np.ptp(earlier) else np.append(earlier - mean, value - mean)).std()
-                )
-                moves.append(Move(channel, mean, value, (value - mean) / spread if spread else 0.0))
-        return sorted(moves, key=lambda move: -abs(move.size))
-
-
-def moves_of_row(
-    reason: str, explanations: Iterable[Explanation], run: Run, baseline: Baseline, index: int
-) -> tuple[Move, ...]:
-    """The channels at fault. After those of a spike come the others, against the baseline."""
-    moves = [_move(explanation) for explanation in explanations]
-    if reason == SPIKE:
-        named = {move.channel for move in moves}
-        moves += [move for move in baseline.moves(index) if move.channel not in named]
-    return tuple(_in_words(move, run, baseline, index) for move in moves)
-
-
-def _in_words(move: Move, run: Run, baseline: Baseline, index: int) -> Move:
-    """A mean of codes is no word, so the latest ordinary one stands for what was expected."""
-    if not (vocabulary := run.words.get(move.channel)):
-        return move
-    earlier = baseline.before(index)[:, run.channels.index(move.channel)]
-    before = next((code for code in earlier.tolist()[::-1] if code == code), move.before)
-    return move._replace(before=before).in_words(word(vocabulary, before), word(vocabulary, move.after))
-
-
-def moves_of_change(event: Event, run: Run, index: int) -> tuple[Move, ...]:
+def moves_of_change(event: Event, run: RunLike) -> tuple[Move, ...]:
     """Regimes' means lack the inputs' effect, so each move is shifted to end at the row's value."""
     if not run.has_inputs:
         return event.channels
-    values = dict(zip(run.channels, run.values[index].tolist(), strict=True))
+    values = dict(zip(run.channels, run.values[event.detected - run.first_row].tolist(), strict=True))
     return tuple(
         move
         if math.isnan(value := values[move.channel]) or math.isnan(move.after) or move.words
         else move._replace(before=value - (move.after - move.before), after=value)
         for move in event.channels
     )
-
-
-def _move(found: Explanation) -> Move:
-    if found.kind == "missing":
-        return Move(found.channel, found.value, math.nan, math.nan)
-    return Move(found.channel, found.expected, found.value, found.size)

@@ -156,18 +156,23 @@ def main() -> None:
 @file("--events", "FILE|-", "Write each change, and the other events.")
 @file("--segments", "FILE|-", "Write each visit's start, end and duration.")
 @file("--alerts", "FILE|-", "Write a JSON line for each alert.")
+@file("--incidents", "FILE|-", "Write each incident's start, end, peak, channels and pattern.")
 @file("--report", "FILE.html", "Write an interactive page.")
 @file("--state", "FILE", "Resume from this file if it exists, and save to it.")
 @click.option("--restart", is_flag=True, help="Begin a new recording with each file, whatever its times.")
 @file("--template", "STATE", "Start each new tracker from this memory.")
 @click.option("--no-learn", is_flag=True, help="Score against --state or --template, and learn nothing.")
 @levels("--quantiles", "0.01,0.99", "Add each channel's predicted mean and quantiles to --output.")
-@names("--alert-on", "REASONS", "Any of spike, 'new regime', overdue, missing, stuck, gap and enter:NAME.")
+@names(
+    "--alert-on",
+    "REASONS",
+    "Any of spike, shift, drift, missing, stuck, 'new regime', overdue, gap and enter:NAME.",
+)
 @click.option(
     "--alert-threshold",
     default=defaults.ALERT_THRESHOLD,
     metavar="SCORE",
-    help="The anomaly score of a spike. 4 is one row in 10,000.",
+    help="The score that opens an incident. 4 is one row in 10,000.",
 )
 @setting(
     "--alert-quiet",
@@ -177,9 +182,9 @@ def main() -> None:
 )
 @setting(
     "--alert-warm-up",
-    "ROWS|LENGTH",
+    "auto|ROWS|LENGTH",
     "A tracker's first rows, which raise no alert, or a time such as 1d.",
-    default=str(defaults.ALERT_WARM_UP),
+    default="auto",
 )
 @click.option(
     "--metrics-port",
@@ -284,6 +289,25 @@ def regimes(state: str, names: tuple[str, ...], key: str | None) -> None:
         editing.name(state, key, names)
     else:
         editing.show(state, key)
+
+
+@main.command()
+@_STATE
+@click.option(
+    "--name",
+    "names",
+    multiple=True,
+    metavar="IDS=NAME",
+    help="Name patterns, as in '2=db failover'. Nothing after = takes their name away. May be repeated.",
+)
+@click.option("--mute", multiple=True, type=int, metavar="ID", help="Raise no alert for this pattern.")
+@click.option("--unmute", multiple=True, type=int, metavar="ID", help="Alert for this pattern again.")
+def patterns(state: str, **flags: Any) -> None:
+    """List the patterns of a state file's incidents, and name or mute them. A fleet's keys share them."""
+    with _importing():
+        from seenbefore.cli import editing
+
+    editing.patterns(state, **flags)
 
 
 @main.command()

@@ -1,4 +1,4 @@
-"""`seenbefore regimes`, `merge` and `teach`, which list and correct a state file."""
+"""`seenbefore regimes`, `patterns`, `merge` and `teach`, which list and correct a state file."""
 
 import os
 import re
@@ -37,6 +37,20 @@ def _parsed(text: str) -> tuple[list[int], str | None]:
     if not (equals and re.fullmatch(r" *[0-9]{1,18} *(, *[0-9]{1,18} *)*", ids)):
         raise InputError(f"--name takes ids and a name, as in 1,3=on, not {text!r}")
     return list(map(int, ids.split(","))), name.strip() or None
+
+
+def patterns(path: str, names: Sequence[str], mute: Sequence[int], unmute: Sequence[int]) -> None:
+    wanted, is_edit = list(map(_parsed, names)), bool(names or mute or unmute)
+    with reserved(path if is_edit else None):
+        state = Pipeline.load(path)
+        for ids, name in wanted:
+            for id in ids:
+                state.patterns.name(id, name)
+        for id in (*mute, *unmute):
+            state.patterns.mute(id, id in mute)
+        if is_edit:
+            state.save(path)
+    summary.show_patterns(Screen(), state.patterns)
 
 
 def merge(path: str, key: str | None, ids: Sequence[int]) -> None:

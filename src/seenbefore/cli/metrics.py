@@ -8,7 +8,7 @@ from typing import Any
 
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.extras import needing
-from seenbefore.alerts.alerts import Alert
+from seenbefore.alerts import Alert, Alerts, Incident
 from seenbefore.cli.state_file import Key
 from seenbefore.run import Run
 
@@ -30,7 +30,8 @@ class Metrics:
     Counts are served from zero, since Prometheus sees no increase in a series that begins at one.
     """
 
-    def __init__(self, keys: Iterable[Key], reasons: Iterable[str]) -> None:
+    def __init__(self, keys: Iterable[Key], reasons: Iterable[str], policies: Mapping[Key, Alerts]) -> None:
+        self._open: dict[Key, list[Incident]] = {key: one.open_incidents for key, one in policies.items()}
         self._reasons = dict.fromkeys(reasons)
         self._rows = Counter(dict.fromkeys(keys, 0))
         self._alerts: Counter[tuple[Key, str]] = Counter()
@@ -38,23 +39,38 @@ class Metrics:
         """Each key's gauges, and its regimes' names."""
         self._lock = threading.Lock()
 
-    def add(self, runs: Mapping[Any, Run], alerts: Sequence[tuple[Key, Alert]]) -> None:
+    def add(
+        self, runs: Mapping[Any, Run], alerts: Sequence[tuple[Key, Alert]], policies: Mapping[Key, Alerts]
+    ) -> None:
         with self._lock:
             for key, run in runs.items():
                 self._rows[key] += len(run)
                 self._latest[key] = [getattr(run, field).item(-1) for field in _GAUGES], run.names
+                self._open[key] = policies[key].open_incidents
             self._alerts.update((key, alert.reason) for key, alert in alerts)
 
     def forget(self, key: Key) -> None:
         with self._lock:
             del self._rows[key]
             self._latest.pop(key, None)
+            self._open.pop(key, None)
             for reason in self._reasons:
                 del self._alerts[key, reason]
 
     def collect(self) -> Iterable[Metric]:
         with self._lock:  # Copies, so that the feed goes on during a scrape.
             row_counts, alert_counts, latest = self._rows.copy(), self._alerts.copy(), self._latest.copy()
+            opened = self._open.copy()
+        incidents = GaugeMetricFamily(
+            "seenbefore_open_incidents",
+            "Open incidents, by their pattern's name. Those of muted patterns are left out.",
+            labels=["key", "name"],
+        )
+        for key, own in opened.items():
+            counts = Counter({"": 0})
+            counts.update(incident.name or "" for incident in own if not incident.is_muted)
+            for name, count in counts.items():
+                incidents.add_metric(_labels(key, name), count)
         rows = CounterMetricFamily("seenbefore_rows", "Rows tracked by this process.", labels=["key"])
         alerts = CounterMetricFamily(
             "seenbefore_alerts", "Alerts raised by this process.", labels=["key", "reason"]
@@ -74,7 +90,7 @@ class Metrics:
                 gauge.add_metric(_labels(key), value)
             for name in dict.fromkeys(names.values()):
                 named.add_metric(_labels(key, name), name == names.get(int(values[0])))
-        return [*gauges, named, rows, alerts]
+        return [*gauges, named, incidents, rows, alerts]
 
 
 def _labels(*texts: str | None) -> list[str]:

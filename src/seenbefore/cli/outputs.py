@@ -1,8 +1,9 @@
-"""Tracked blocks as the rows of `--output`, `--events`, `--segments`, `--alerts` and `--report`."""
+"""Tracked blocks as the rows of `--output`, `--events`, `--segments`, `--alerts` and so on."""
 
 import csv
 import datetime
 import gzip
+import math
 import os
 import zlib
 from collections import defaultdict, deque
@@ -16,7 +17,8 @@ import polars as pl
 
 from seenbefore._utils.files import scratch_file
 from seenbefore._utils.limits import MAX_LINE_BYTES
-from seenbefore.alerts.alerts import Alert
+from seenbefore.alerts.ranking import Standing
+from seenbefore.alerts.records import Alert, Incident
 from seenbefore.cli.request import STANDARD_OUTPUT, Request
 from seenbefore.cli.segments import HindsightSegmenter, Segmenter
 from seenbefore.cli.state_file import Key, Pipeline, Tracked
@@ -25,7 +27,6 @@ from seenbefore.cli.terminal import warn
 from seenbefore.events.events import Event, Segment
 from seenbefore.fleet import FleetRun
 from seenbefore.io.keys import key_columns
-from seenbefore.report.attention import Standing
 from seenbefore.run import UNTRACKED, Run
 from seenbefore.tables import Table, Writer, open_writer
 from seenbefore.tables.appending import Addition
@@ -40,15 +41,19 @@ Columns = dict[str, Any]
 _TIME = object()  # Stands for the type of the input's times.
 _MOVE = {"channel": pl.String} | dict.fromkeys(("before", "after", "size"), pl.Float64)
 _MOVES = pl.List(pl.Struct(_MOVE | {"description": pl.String}))
-_TYPES: dict[str, Any] = {"complete": pl.Boolean}  # The other fields are whole numbers.
-_TYPES |= dict.fromkeys(("kind", "reason", "name", "previous_name", "description"), pl.String)
-_TYPES |= dict.fromkeys(("usual_duration", "anomaly"), pl.Float64)
+_TYPES: dict[str, Any] = dict.fromkeys(
+    ("complete", "is_muted", "is_new_normal"), pl.Boolean
+)  # The other fields are whole numbers.
+_TYPES |= dict.fromkeys(("kind", "reason", "name", "previous_name", "pattern_name", "description"), pl.String)
+_TYPES |= dict.fromkeys(("usual_duration", "anomaly", "peak"), pl.Float64)
 _TYPES |= dict.fromkeys(("time", "start_time", "end_time", "detected_time", "last_seen_time"), _TIME)
 _FIELDS = {
     "events": (*(field.name for field in fields(Event) if not field.name.startswith("_")), "channels"),
     "segments": Segment._fields,
     "alerts": Alert._fields,
+    "incidents": (*Incident._fields, "description"),
 }
+_OF_AN_ALERTS_INCIDENT = {"pattern": "pattern", "pattern_name": "name", "seen_before": "seen_before"}
 
 
 class Outputs:
@@ -62,7 +67,7 @@ class Outputs:
         stack: ExitStack,
         metrics: "Metrics | None" = None,
     ) -> None:
-        self.rows = self.events = self.alerts = 0
+        self.rows = self.events = self.alerts = self._file = 0
         self._metrics = metrics
         self.latest: deque[tuple[Key, Event]] = deque(maxlen=LATEST_EVENTS)
         self.standings: defaultdict[Key, Standing] = defaultdict(Standing)
@@ -74,7 +79,7 @@ class Outputs:
         self._fields = dict(_FIELDS)
         # Another column would keep a resumed feed from adding to the table that it began.
         if request.alerts is not None and output_format(request.alerts, "jsonl") == "jsonl":
-            self._fields["alerts"] += ("description",)
+            self._fields["alerts"] += ("description", *_OF_AN_ALERTS_INCIDENT)
         self._writers: dict[str, Writer] = {}
         for name in ("output", *_FIELDS):
             if (path := getattr(request, name)) is not None:
@@ -97,7 +102,7 @@ class Outputs:
             self._report = Report(
                 "Live feed" if request.live else ", ".join(map(os.path.basename, request.files))
             )
-        state.set_alerts(request.alert_settings if request.wants_alerts else None)
+        state.set_alerts(request.alert_settings if request.wants_incidents else None)
 
     @property
     def additions(self) -> list[Addition]:
@@ -121,19 +126,23 @@ class Outputs:
         self.events += len(events)
         self.latest.extend(events)
         self._prepare_records("events", [(file, *one) for one in events])
+        turns = self._state.find_incidents(tracked)
+        closed = [(file, key, incident) for key, turn in turns.items() for incident in turn.closed]
+        self._prepare_records("incidents", closed)
+        self._file = file
         if self._request.wants_alerts:
-            alerts = _in_order(tracked, self._state.find_alerts, "row")
+            alerts = _in_order(tracked, lambda key, _: turns[key].alerts, "row")
             self.alerts += len(alerts)
             self._prepare_records("alerts", [(file, *one) for one in alerts])
             if self._metrics is not None:
-                self._metrics.add(runs, alerts)
+                self._metrics.add(runs, alerts, self._state.alerts)
         if self._segmenter is not None:
             self._prepare_records("segments", self._segmenter.add(file, runs, tracked.times_at))
         for key, run in runs.items():
-            if self._by:
-                self.standings[key].add(run)
+            if self._by or self._report is not None:
+                self.standings[key].add(run, turns[key], self._state.alerts[key].open_incidents)
             if self._report is not None:
-                self._report.add(run, key=key)
+                self._report.add(run, key, self.standings[key])
 
     def forget(self, keys: Sequence[str]) -> None:
         """Let go of keys that the fleet has dropped."""
@@ -154,6 +163,13 @@ class Outputs:
     def finish_tables(self) -> None:
         for visits in self._segmenter.finish() if self._segmenter is not None and self.rows else ():
             self._prepare_records("segments", visits)
+            self.deliver()
+        # A feed that is resumed adds to its table, and writes these once they have closed.
+        if "incidents" in self._writers and not (self._request.live and self._request.state):
+            alerts = self._state.alerts.items()
+            self._prepare_records(
+                "incidents", [(self._file, key, one) for key, own in alerts for one in own.open_incidents]
+            )
             self.deliver()
         for writer in self._writers.values():
             writer.finish()
@@ -191,8 +207,9 @@ class Outputs:
         for field in self._fields[target]:
             kind = _MOVES if field == "channels" else _TYPES.get(field, pl.Int64)
             unused = self._time is None if kind is _TIME else field.endswith("name") and not self._named
+            unused &= not (target == "incidents" and field == "name")
             if not unused or target == "alerts":  # A program that reads alerts can count on every field.
-                cells = [_moves(one) if field == "channels" else getattr(one, field) for *_, one in records]
+                cells = [_cell(one, field) for *_, one in records]
                 columns[field] = (
                     _times(cells, self._time_type) if kind is _TIME else pl.Series(cells, dtype=kind)
                 )
@@ -256,14 +273,21 @@ def _in_order(tracked: Tracked, find: Callable[[Key, Run], Iterable[Any]], row: 
     """What `find` gives for each key's run, in the input's order. `row` names the field that holds a row."""
     runs = tracked.runs
     found = [(key, item) for key, run in runs.items() for item in find(key, run)]
-    if isinstance(tracked.result, FleetRun):
-        places = tracked.result.positions
-        found.sort(key=lambda one: places[one[0]].item(getattr(one[1], row) - runs[one[0]].first_row))
-    return found
+    return (
+        sorted(found, key=lambda one: tracked.place(one[0], getattr(one[1], row))) if len(runs) > 1 else found
+    )
 
 
-def _moves(record: Event | Alert) -> list[dict[str, Any]]:
-    if isinstance(record, Alert):  # A missing channel has no value, and JSON has no NaN.
+def _cell(record: Any, field: str) -> Any:
+    if isinstance(record, Alert) and field in _OF_AN_ALERTS_INCIDENT:
+        return record.incident and getattr(record.incident, _OF_AN_ALERTS_INCIDENT[field])
+    if field == "peak":
+        return None if math.isnan(record.peak) else record.peak
+    return _moves(record) if field == "channels" else getattr(record, field)
+
+
+def _moves(record: Event | Alert | Incident) -> list[dict[str, Any]]:
+    if not isinstance(record, Event):  # A missing channel has no value, and JSON has no NaN.
         return [
             {field: cell if cell == cell else None for field, cell in move._asdict().items()}
             | {"description": move.words and " to ".join(move.words)}

@@ -31,6 +31,7 @@ class Request(Reading):
     events: str | None = None
     segments: str | None = None
     alerts: str | None = None
+    incidents: str | None = None
     report: str | None = None
     template: str | None = None
     forget_after: Any = None
@@ -39,14 +40,14 @@ class Request(Reading):
     alert_on: Sequence[str] = ()
     alert_threshold: float = defaults.ALERT_THRESHOLD
     alert_quiet: int | str = defaults.ALERT_QUIET
-    alert_warm_up: int | str = defaults.ALERT_WARM_UP
+    alert_warm_up: int | str = "auto"
     metrics_port: int | None = None
     metrics_host: str | None = None
 
     @cached_property
     def targets(self) -> dict[str, str]:
         """The files to write, by flag."""
-        names = ("output", "events", "segments", "alerts", "report", "state")
+        names = ("output", "events", "segments", "alerts", "incidents", "report", "state")
         return {f"--{name}": path for name in names if (path := getattr(self, name)) is not None}
 
     @cached_property
@@ -77,6 +78,11 @@ class Request(Reading):
     @property
     def wants_alerts(self) -> bool:
         return self.alerts is not None or self.metrics_port is not None
+
+    @property
+    def wants_incidents(self) -> bool:
+        """The page shows them, and a fleet is ranked by them."""
+        return bool(self.wants_alerts or self.incidents or self.report or self.by)
 
     def check(self) -> None:
         if self.live and len(self.files) > 1:

@@ -1,11 +1,13 @@
 """The pipeline of grid, rates, trackers and alerts, and the state file that holds it."""
 
 import base64
+import heapq
 import io
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, NoReturn, Self
 
@@ -16,7 +18,9 @@ from seenbefore._utils.atomic import replacing
 from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.lengths import seconds_in
-from seenbefore.alerts.alerts import Alert, Alerts
+from seenbefore.alerts.alerts import Alerts
+from seenbefore.alerts.patterns import Patterns
+from seenbefore.alerts.turn import Step, Turn
 from seenbefore.cli.journal import Journal, Position
 from seenbefore.cli.request import Request
 from seenbefore.events.visits import Wholes
@@ -56,6 +60,12 @@ class Tracked(NamedTuple):
         )
         return {key: run for key, run in runs.items() if len(run)}
 
+    def place(self, key: Key, row: int) -> int:
+        """Where a key's row stands among all the block's."""
+        if not isinstance(self.result, FleetRun):
+            return row
+        return int(self.result.positions[str(key)].item(row - self.result.runs[str(key)].first_row))
+
     def times_at(self, key: Key, places: Wholes) -> pl.Series | None:
         """The times at these places among a key's rows."""
         if self.block.times is None:
@@ -75,6 +85,7 @@ class Pipeline:
     rates: Rates | None = None
     """They come after the grid, so that a total which is logged on change has the rate 0 while it holds."""
     alerts: dict[Key, Alerts] = field(default_factory=dict)
+    patterns: Patterns = field(default_factory=Patterns)
     alert_settings: dict[str, Any] | None = None
     """None when no alerts are wanted."""
     position: Position | None = None
@@ -190,21 +201,34 @@ class Pipeline:
         """Go on with these settings from where each key's alerts left off."""
         if settings is not None and settings != self.alert_settings:
             for key, earlier in self.alerts.items():
-                self.alerts[key] = Alerts(**settings)
+                self.alerts[key] = Alerts(**settings, patterns=self.patterns)
                 self.alerts[key].resume(earlier.to_json())
         self.alert_settings = settings
 
-    def find_alerts(self, key: Key, run: Run) -> list[Alert]:
+    def find_incidents(self, tracked: Tracked) -> dict[Key, Turn]:
+        """Keys share their patterns, so their incidents are taken in the order in which their rows came."""
         if self.alert_settings is None:
-            return []
-        if key not in self.alerts:
-            self.alerts[key] = Alerts(**self.alert_settings)
-        return self.alerts[key].update(run)
+            return {}
+
+        def placed(key: Key, steps: Iterator[Step]) -> Iterator[Step]:
+            return ((tracked.place(key, row), take) for row, take in steps)
+
+        turns = {}
+        for key, run in tracked.runs.items():
+            if key not in self.alerts:
+                self.alerts[key] = Alerts(**self.alert_settings, patterns=self.patterns)
+            turns[key] = self.alerts[key].turn(run)
+        for _, take in heapq.merge(
+            *(placed(key, turn.steps()) for key, turn in turns.items()), key=itemgetter(0)
+        ):
+            take()
+        return turns
 
     def write_to(self, file: BinaryIO) -> None:
         alerts = [[key, alerts.to_json()] for key, alerts in self.alerts.items()]
         parts = {
             "alerts": alerts,
+            "patterns": self.patterns.to_json() if self.patterns else None,
             "journal": self.position,
             "grid": _as_text(self.grid),
             "rates": _as_text(self.rates),
@@ -221,8 +245,7 @@ class Pipeline:
         while (entry := journal.read(position)) is not None:
             self.set_alerts(entry.alert_settings)
             stamps = self.stamps(entry.block, is_timed=entry.is_timed, opens=False)
-            for key, run in self.track(entry.block, stamps, learn=entry.learn).runs.items():
-                self.find_alerts(key, run)
+            self.find_incidents(self.track(entry.block, stamps, learn=entry.learn))
             self.forget(entry.forgotten)
             last, position = entry, position.moved(1)
         self.position, self.interrupted = position, () if last is None else last.additions
@@ -235,12 +258,14 @@ class Pipeline:
             saved = cls(kind.read_from(header, body), resumed=True)
             with envelope.refusing_damage():
                 places = dict(header.get("alerts", ()))
+                if "patterns" in header:
+                    saved.patterns = Patterns.from_json(header["patterns"])
                 position = Position(*map(int, header["journal"])) if "journal" in header else None
                 grid, rates = (base64.b64decode(header.get(part, "")) for part in ("grid", "rates"))
             saved.grid = _read_grid(grid) if grid else None
             saved.rates = Rates.from_bytes(rates) if rates else None
             for key, place in places.items():
-                saved.alerts.setdefault(key, Alerts()).resume(place)
+                saved.alerts.setdefault(key, Alerts(patterns=saved.patterns)).resume(place)
             if position is not None:
                 saved._catch_up(Journal(path), position)
         return saved

@@ -9,12 +9,13 @@ import numpy as np
 
 from seenbefore._utils.checks import Floats
 from seenbefore._utils.wording import counted, held_still, judged, number, word
+from seenbefore.alerts.patterns import Patterns
+from seenbefore.alerts.ranking import Standing, ranked
 from seenbefore.cli.state_file import Key
 from seenbefore.cli.terminal import Screen
 from seenbefore.events.events import Event, row_of
 from seenbefore.preprocessing.counters import Rates
 from seenbefore.regimes import Regime, usual_visit
-from seenbefore.report.attention import Standing, ranked
 from seenbefore.run import Run
 from seenbefore.tables import Table
 from seenbefore.tables.names import matching
@@ -170,6 +171,23 @@ def _show_keys(screen: Screen, trackers: Mapping[str, Tracker], reasons: Mapping
     screen.table(header, rows, words=[0, 4, 5])
     if len(trackers) > _MOST_KEYS:
         screen.say(f"and {len(trackers) - _MOST_KEYS:,} more")
+
+
+def show_patterns(screen: Screen, patterns: Patterns) -> None:
+    screen.heading(counted(len(patterns), "pattern"))
+    rows = [
+        [
+            str(id),
+            one.name or "",
+            f"{one.count:,}",
+            str(one.last_time or ""),
+            "muted" * one.is_muted,
+            one.description,
+        ]
+        for id, one in patterns.items()
+    ]
+    if rows:
+        screen.table(["id", "name", "seen", "last", "", "what happens"], rows, words=[1, 3, 4, 5])
 
 
 def show_events(screen: Screen, latest: Iterable[tuple[Key, Event]], total: int) -> None:

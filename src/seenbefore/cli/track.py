@@ -65,7 +65,9 @@ def run(request: Request) -> None:
         job.screen.say(line)
     earlier = f", after those in {request.state}" if state.resumed else ""
     job.screen.say(f"Tracked {counted(outputs.rows, 'row')}{earlier}.")
-    summary.show_trackers(job.screen, state.trackers, brief=True, standings=outputs.standings)
+    summary.show_trackers(
+        job.screen, state.trackers, brief=True, standings=outputs.standings if request.by else None
+    )
     summary.show_events(job.screen, outputs.latest, outputs.events)
     if request.wants_alerts:
         job.screen.heading(counted(outputs.alerts, "alert"))
@@ -97,7 +99,7 @@ class _Job:
             if request.metrics_port is not None:  # First, as the first line may be long in coming.
                 from seenbefore.cli.metrics import Metrics, serving
 
-                metrics = Metrics(state.trackers, request.alert_on or DEFAULT)
+                metrics = Metrics(state.trackers, request.alert_on or DEFAULT, state.alerts)
                 address = stack.enter_context(serving(metrics, request.metrics_host, request.metrics_port))
                 warn(f"serving metrics at {address}")
             source = stack.enter_context(open_source(request, state, 0, set()))

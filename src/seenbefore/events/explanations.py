@@ -33,10 +33,11 @@ class Explanation(NamedTuple):
     """`value - expected`, in standard deviations of the channel about that expectation."""
 
 
-def read(batches: Sequence[Records], channels: Sequence[str]) -> list[Explanation]:
+def read(noted: Records, channels: Sequence[str], kinds: Sequence[int] = tuple(_KINDS)) -> list[Explanation]:
     """From notes as the kernel wrote them."""
     return [
         Explanation(_KINDS[kind], row, channels[channel], value, expected, (value - expected) / spread)
-        for batch in batches
-        for row, kind, channel, value, expected, spread, _ in batch[batch["kind"] < notes.SHIFT].tolist()
+        for row, kind, channel, value, expected, spread, _ in noted[
+            (noted["kind"][:, None] == kinds).any(axis=1)
+        ].tolist()
     ]

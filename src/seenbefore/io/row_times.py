@@ -123,14 +123,14 @@ class Clock:
 
     def to_json(self, in_play: Iterable[int]) -> dict[str, Any]:
         times = ((row, plain(self.times.get(row))) for row in sorted(in_play))
-        return {str(row): _encode(time) for row, time in times if time is not None}
+        return {str(row): encode_time(time) for row, time in times if time is not None}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Clock":
-        return cls({int(row): _decode(time) for row, time in saved.items()})
+        return cls({int(row): decode_time(time) for row, time in saved.items()})
 
 
-def _encode(time: Any) -> Any:
+def encode_time(time: Any) -> Any:
     if isinstance(time, int | float | str):
         return time
     if isinstance(time, datetime.timedelta):
@@ -141,7 +141,7 @@ def _encode(time: Any) -> Any:
     return time
 
 
-def _decode(saved: Any) -> Any:
+def decode_time(saved: Any) -> Any:
     if not isinstance(saved, dict):
         return plain(saved)
     ((name, value),) = saved.items()

@@ -1,5 +1,7 @@
 """The current row, as the filters see it."""
 
+from typing import Any
+
 import numpy as np
 
 from seenbefore._utils.compiler import inlined
@@ -27,10 +29,17 @@ SAMPLING = 8
 _GOLDEN_RATIO = 2654435769  # Its fractional part, in 32 bits.
 
 
+def are_sampled(indexes: Any) -> Any:
+    return (indexes * _GOLDEN_RATIO) & (2**32 - 1) < 2**32 // SAMPLING
+
+
+_are_sampled = inlined(are_sampled)
+
+
 @inlined
 def is_sampled(index: int) -> bool:
     """One row or block in eight, on average. What is already well known learns from these alone.
 
     Multiples of the golden ratio are spread evenly, and keep in step with no cycle in the data.
     """
-    return bool((index * _GOLDEN_RATIO) & (2**32 - 1) < 2**32 // SAMPLING)
+    return bool(_are_sampled(index))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from seenbefore._utils.checks import Floats
+from seenbefore.events.protocols import RunLike
 from seenbefore.events.visits import Wholes
-from seenbefore.report.protocols import RunLike
 
 _BUCKETS_A_PIECE = 256
 _LEAST_PIECES = 8

@@ -10,15 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from seenbefore._utils.wording import counted, held_still, judged, lasting, number, with_codes
+from seenbefore.alerts.odd_rows import LARGEST_SIZE
+from seenbefore.alerts.records import Incident
 from seenbefore.events.change_log import Hindsight
 from seenbefore.events.explanations import Explanation
+from seenbefore.events.protocols import TrackerLike
 from seenbefore.io.times.timeline import as_length
 from seenbefore.regimes import Regime, usual_visit
 from seenbefore.report import colours
 from seenbefore.report.axis import Axis
 from seenbefore.report.buckets import Buckets
-from seenbefore.report.incidents import NOTABLE, Incident
-from seenbefore.report.protocols import TrackerLike
 from seenbefore.report.recording import Budget, LoggedEvent, Recording, latest_events
 from seenbefore.report.times import Moment, Outage
 from seenbefore.report.traits import LEAST_DISTANCE, Trait, telling_channels, traits
@@ -53,7 +54,7 @@ def describe(recording: Recording, tracker: TrackerLike, budget: Budget) -> Cont
     shown = sorted(shares, key=lambda id: (-shares[id], id))[:_MOST_CARDS]
     described = [known[id] for id in shown if id in known]
     traits_of = {one: traits(one, [other for other in described if other is not one]) for one in described}
-    anomalies = [_anomaly(one, recording, axis) for one in recording.anomalies(hindsight)]
+    anomalies = [_anomaly(*one, recording, axis) for one in recording.anomalies(hindsight)]
     spiking = [anomaly["channel"] for anomaly in anomalies[:_SPIKING_LANES]]
     lanes = list(dict.fromkeys(spiking + telling_channels(traits_of, len(channels))))[:MOST_LANES]
     logged = latest_events(recording.event_log.kept, budget.events)
@@ -81,7 +82,6 @@ def describe(recording: Recording, tracker: TrackerLike, budget: Budget) -> Cont
         "levelsNote": held_still(inputs) if inputs else None,
         "levels": _levels(described, len(channels), budget) if has_levels else {},
         "follows": [[hindsight.follows[before, after] for after in shown] for before in shown],
-        "notable": {"level": NOTABLE, "rows": recording.standing.incidents.notable_rows},
         "anomalies": anomalies,
         "eventCount": recording.event_log.count + len(recording.faults),
         "undoneCount": recording.event_log.undone,
@@ -198,17 +198,22 @@ def _stripes(hindsight: Hindsight, end: int, axis: Axis, most: int) -> Content:
     }
 
 
-def _anomaly(incident: Incident, recording: Recording, axis: Axis) -> Content:
-    _, _, channel, value, expected, size = incident.explanation
-    return _moment(recording.peaks[incident.row][0], axis) | {
-        "score": finite(incident.score),
-        "regime": incident.regime,
+def _anomaly(incident: Incident, regime: int, recording: Recording, axis: Axis) -> Content:
+    channel, expected, value, size = incident.channels[0]
+    has_spread = 0 < abs(size) < LARGEST_SIZE
+    return _moment(recording.peaks[incident.peak_row][0], axis) | {
+        "score": finite(incident.peak),
+        "regime": regime,
         "channel": recording.channels.index(channel),
         "value": finite(value),
         "expected": finite(expected),
-        "spread": finite((value - expected) / size) if size else None,
-        "lasted": incident.last - incident.first + 1,
-        "atChange": incident.is_change,
+        "spread": finite((value - expected) / size) if has_spread else None,
+        "lasted": recording.standing.length(incident),
+        "remarks": [
+            *filter(None, [incident.history.removeprefix("; ")]),
+            *["still open"] * (incident.end is None),
+            *["the new normal"] * incident.is_new_normal,
+        ],
     }
 
 

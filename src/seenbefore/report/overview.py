@@ -5,9 +5,9 @@ from collections.abc import Hashable, Mapping, Sequence
 import numpy as np
 
 from seenbefore._utils.checks import Floats
+from seenbefore.alerts.ranking import Ranked
 from seenbefore.events.visits import Wholes
 from seenbefore.report import colours
-from seenbefore.report.attention import Ranked
 from seenbefore.report.axis import Axis
 from seenbefore.report.content import Content, finite, packed
 from seenbefore.report.recording import Recording
@@ -48,11 +48,13 @@ def overview(ranking: Sequence[Ranked], recordings: Mapping[Hashable, Recording]
 
 
 def _entry(entry: Ranked, recording: Recording, axis: Axis, edges: Floats) -> Content:
-    hindsight, spike = recording.history.hindsight(), entry.standing.spike
+    hindsight, strongest = recording.history.hindsight(), entry.standing.departures[:1]
     low, high = _extremes(recording, axis, edges)
     channel = _liveliest(low, high)
-    if spike and entry.is_spiking:
-        channel = recording.channels.index(spike.explanation.channel)
+    for moves in [one.incident.channels for one in entry.concerns if one.incident and one.incident.channels][
+        :1
+    ]:
+        channel = recording.channels.index(moves[0].channel)
     is_covered = _covered(recording, axis, edges)
     visits = axis(hindsight.stripes.starts).searchsorted((edges[:-1] + edges[1:]) / 2, side="right") - 1
     colour_of = colours.assign(hindsight.rows)
@@ -65,7 +67,7 @@ def _entry(entry: Ranked, recording: Recording, axis: Axis, edges: Floats) -> Co
         "rows": entry.standing.rows,
         "regimeCount": len(hindsight.rows),
         "changeCount": hindsight.follows.total(),
-        "score": finite(spike.score) if spike else None,
+        "score": finite(strongest[0].peak) if strongest else None,
         "channel": recording.channels[channel],
         "cells": packed(cells, "u1"),
     }

@@ -9,11 +9,11 @@ from string import Template
 from typing import Any
 
 from seenbefore._utils.atomic import replacing
+from seenbefore.alerts.ranking import Standing, ranked
+from seenbefore.events.protocols import RunLike, TrackerLike
 from seenbefore.report import colours
-from seenbefore.report.attention import ranked
 from seenbefore.report.content import Content, describe
 from seenbefore.report.overview import key_text, overview
-from seenbefore.report.protocols import RunLike, TrackerLike
 from seenbefore.report.recording import FLEET_PAGE, Recording, budget_in_memory, budgets_on_page
 
 # Keys in detail. Wide streams get fewer, so that each still has buckets enough to be worth opening.
@@ -44,23 +44,24 @@ class Report:
         self.title = title
         self._recordings: dict[Hashable, Recording] = {}
 
-    def add(self, run: RunLike, key: Hashable = None) -> None:
+    def add(self, run: RunLike, key: Hashable = None, standing: Standing | None = None) -> None:
+        """`standing` is for a caller that finds the key's incidents itself."""
         if not len(run):
             return
         if key not in self._recordings:
-            self._admit(key, run)
+            self._admit(key, run, standing)
         self._recordings[key].add(run)
 
     def forget(self, key: Hashable) -> None:
         self._recordings.pop(key, None)
 
-    def _admit(self, key: Hashable, run: RunLike) -> None:
+    def _admit(self, key: Hashable, run: RunLike, standing: Standing | None) -> None:
         keys = len(self._recordings)
         each = budget_in_memory(keys + 1)
         if keys and each != budget_in_memory(keys):
             for recording in self._recordings.values():
                 recording.shrink(each)
-        self._recordings[key] = Recording(run, each)
+        self._recordings[key] = Recording(run, each, standing)
 
     def write(self, path: str | os.PathLike[str], trackers: Mapping[Any, TrackerLike]) -> None:
         """`trackers` holds each key's tracker, or is `{None: tracker}`. More runs may be added after."""

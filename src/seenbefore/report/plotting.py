@@ -13,11 +13,11 @@ from seenbefore._utils.lengths import DAY
 from seenbefore._utils.wording import judged, with_codes
 from seenbefore.events.change_log import Hindsight
 from seenbefore.events.events import row_of
+from seenbefore.events.protocols import RunLike
 from seenbefore.report import colours
 from seenbefore.report.axis import Axis
 from seenbefore.report.buckets import Buckets
 from seenbefore.report.content import MOST_LANES
-from seenbefore.report.protocols import RunLike
 from seenbefore.report.recording import ONE_STREAM, Recording
 from seenbefore.report.times import Outage
 
@@ -75,9 +75,9 @@ def plot(run: RunLike) -> Figure:
     pen.draw(scores, pen.buckets.anomaly, pen.buckets.anomaly, colours.ALARM)
     _title(scores, "anomaly score")
     ring = {"marker": "o", "facecolors": "none", "edgecolors": colours.ALARM, "label": "anomaly"}
-    if peaks := recording.anomalies(hindsight):
+    if peaks := [incident for incident, _ in recording.anomalies(hindsight)]:
         scores.scatter(
-            place([peak.row for peak in peaks]), [peak.score for peak in peaks], clip_on=False, **ring
+            place([peak.peak_row for peak in peaks]), [peak.peak for peak in peaks], clip_on=False, **ring
         )
     patches = _shade(ribbon, [*lanes, scores], hindsight, recording.end, run.names, place)
     if recording.band is not None:

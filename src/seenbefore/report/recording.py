@@ -9,16 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from seenbefore._utils.errors import InputError
+from seenbefore.alerts.alerts import Alerts
+from seenbefore.alerts.ranking import MOST_KEPT, Standing
+from seenbefore.alerts.records import Incident
 from seenbefore.events.change_log import Hindsight, History
 from seenbefore.events.events import Event, row_of, survivors
 from seenbefore.events.explanations import Explanation
-from seenbefore.report.attention import Standing
+from seenbefore.events.protocols import RunLike
 from seenbefore.report.buckets import Buckets, Downsampler, band_limits, band_of
-from seenbefore.report.incidents import Incident
-from seenbefore.report.protocols import RunLike
 from seenbefore.report.times import Moment, Outage, TimeLog, longest
 
-MOST_ANOMALIES = 20
 _MOST_FAULTS = 20
 _FEWEST_BUCKETS, _MOST_BUCKETS = 32, 32_768
 _BUCKETS_AN_OUTAGE = 8
@@ -114,11 +114,13 @@ def _after_merges(logged: Iterable[LoggedEvent], survivor: dict[int, int]) -> li
 
 
 class Recording:
-    def __init__(self, run: RunLike, budget: Budget) -> None:
+    def __init__(self, run: RunLike, budget: Budget, standing: Standing | None = None) -> None:
+        """Without a `standing` that its caller keeps up, it finds the incidents by the default settings."""
         self.channels, self.start, self.band = run.channels, run.first_row, band_of(run)
         self.time_log, self.downsampler = TimeLog(run.first_row), Downsampler(run.first_row)
         self.history = History(run.first_row, run.change_log, budget.stripes)
-        self.event_log, self.standing = EventLog(), Standing()
+        self.event_log, self.standing = EventLog(), standing or Standing()
+        self._alerts = None if standing else Alerts()
         self.peaks: dict[int, tuple[Moment, int]] = {}
         """By row, when each incident was strongest, and the surviving id of its live regime."""
         self.faults: deque[tuple[Moment, Explanation]] = deque(maxlen=_MOST_FAULTS)
@@ -155,15 +157,17 @@ class Recording:
         self.history.add(run.change_log, run.first_row + len(run))
         moment_of = partial(self.time_log.moment, run=run, times=times)
         self.event_log.add(run.events, moment_of, self._budget.events)
-        self.standing.add(run)
-        self.faults += [(moment_of(one.row), one) for one in run.explanations if one.kind != "odd"]
+        if self._alerts is not None:
+            self.standing.add(run, self._alerts.turn(run).taken(), self._alerts.open_incidents)
+        self.faults += [(moment_of(one.row), one) for one in run.faults]
         self._follow_peaks(run, moment_of)
 
     def _follow_peaks(self, run: RunLike, moment_of: Callable[[int], Moment]) -> None:
         survivor, peaks = survivors(run.events), {}
-        for incident in self.standing.incidents.strongest():
-            moment, regime = self.peaks.get(incident.row) or (moment_of(incident.row), incident.regime)
-            peaks[incident.row] = moment, survivor.get(regime, regime)
+        for row in (incident.peak_row for incident in self.standing.departures if incident.channels):
+            if row in self.peaks or row >= run.first_row:  # One may have peaked before the recording began.
+                moment, regime = self.peaks.get(row) or (moment_of(row), run.regime.item(row - run.first_row))
+                peaks[row] = moment, survivor.get(regime, regime)
         self.peaks = peaks
         rescales = [event.detected for event in run.events if event.kind == "rescale"]
         self._rescaled_at = max([self._rescaled_at, *rescales])
@@ -195,16 +199,16 @@ class Recording:
         yield from (logged.moment for logged in self.event_log.kept)
         yield from (moment for moment, _ in (*self.peaks.values(), *self.faults))
 
-    def anomalies(self, hindsight: Hindsight) -> list[Incident]:
-        """The strongest, each with its regime in hindsight."""
+    def anomalies(self, hindsight: Hindsight) -> list[tuple[Incident, int]]:
+        """The strongest incidents, each with its regime in hindsight."""
 
         def regime_at(row: int) -> int:
             # Where the shading is sampled the live regime is a better answer, unless it was another scale's.
             is_live = hindsight.is_thinned and row >= self._rescaled_at
             return self.peaks[row][1] if is_live else int(hindsight.stripes.at(row))
 
-        strongest = self.standing.incidents.strongest()[:MOST_ANOMALIES]
-        return [incident._replace(regime=regime_at(incident.row)) for incident in strongest]
+        strongest = [one for one in self.standing.departures if one.peak_row in self.peaks][:MOST_KEPT]
+        return [(incident, regime_at(incident.peak_row)) for incident in strongest]
 
 
 def _breaks(outages: list[Outage]) -> list[int]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from seenbefore._utils.checks import Floats
 from seenbefore._utils.lengths import DAY, HOUR
+from seenbefore.events.protocols import RunLike
 from seenbefore.io.times.cells import read_cell
 from seenbefore.io.times.reading import Kind, Reading
-from seenbefore.report.protocols import RunLike
 
 _MOST_LATE_ROWS = 32
 _MOST_OFFSETS = 400  # Two centuries of summer time.

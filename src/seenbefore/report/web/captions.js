@@ -5,12 +5,12 @@ const KIND_NAMES = {
   missing: "Channel missing", stuck: "Channel stuck",
 };
 
-function anomalyWords(stream, clock, { channel, value, expected, spread, lasted, atChange }) {
+function anomalyWords(stream, clock, { channel, value, expected, spread, lasted, remarks: more }) {
   const step = Math.min(spread ?? Infinity, Math.abs(value - expected));
   // A channel that had been constant has next to no spread, which would only add digits.
   const isConstant = !(spread > 1e-9 * Math.abs(value - expected));
   const [own, usual] = [value, expected].map((one) => figure(one, isConstant ? value - expected : step));
-  const remarks = [...(atChange ? ["as the regime changed"] : []), ...(lasted > 1 ? [`odd for ${clock.length(lasted)}`] : [])];
+  const remarks = [...(lasted > 1 ? [`odd for ${clock.length(lasted)}`] : []), ...more];
   return [
     bold(stream.channels[channel]), ` was ${own}, expected ${usual}${isConstant ? "" : `\u00a0±\u00a0${rough(spread)}`} `,
     note(remarks.length ? `(${remarks.join(", ")})` : ""),

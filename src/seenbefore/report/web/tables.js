@@ -29,9 +29,7 @@ function showAnomalies(detail) {
     return linkedRow(detail, ANOMALY_COLUMNS, anomaly, ...cells);
   });
   fillTable("anomalies", ANOMALY_COLUMNS, rows);
-  const { level, rows: count } = stream.notable, odds = 10 ** level;
-  byId("anomalies-note").textContent = `A score of ${level} is one row in ${whole(odds)}. `
-    + `${counted(count, "row")} reached it, where chance would give about ${rough(stream.rows / odds)}.`;
+  byId("anomalies-note").textContent = rows.length ? "Each at its peak. A score of 4 is one row in 10,000." : "There were none.";
 }
 
 function eventRow(detail, event) {

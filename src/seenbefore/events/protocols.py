@@ -1,4 +1,4 @@
-"""What the pictures need of a run and a tracker. `Run` draws itself, so this package lies below both."""
+"""What alerts and pictures need of a run and a tracker. `Run` draws itself, so they lie below both."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
@@ -25,7 +25,10 @@ class RunLike(Protocol):
     origin: float | None
     predictions: dict[str, Floats]
     regime: NDArray[np.int64]
+    probability: Floats
     anomaly: Floats
+    times: Any
+    has_inputs: bool
     change_log: ChangeLog
     words: Words
     names: dict[int, str]
@@ -37,7 +40,10 @@ class RunLike(Protocol):
     def events(self) -> Sequence[Event]: ...
 
     @property
-    def explanations(self) -> Sequence[Explanation]: ...
+    def notes(self) -> NDArray[Any]: ...
+
+    @property
+    def faults(self) -> Sequence[Explanation]: ...
 
     @property
     def gaps(self) -> Sequence[Gap]: ...

@@ -11,7 +11,7 @@ import seenbefore as sb
 from seenbefore.cli import main, summary
 from seenbefore.cli.terminal import Screen
 from seenbefore.report import Report
-from seenbefore.report.attention import Standing, ranked
+from seenbefore.alerts.ranking import Standing, ranked
 from seenbefore.report.overview import MOST_LISTED
 from seenbefore.report.page import FEWEST_DETAILED, MOST_DETAILED
 

@@ -100,14 +100,14 @@ class Alerts:
 
     def _named(self, incident: Incident) -> Incident:
         pattern = self.patterns.get(incident.pattern)
-        return incident._replace(name=pattern and pattern.name)
+        return incident._replace(name=None if pattern is None else pattern.name)
 
     def name(self, pattern: int, name: str | None) -> None:
         """Name a pattern, for its incidents and their alerts. None takes its name away."""
         self.patterns.name(pattern, name)
 
     def mute(self, pattern: int, muted: bool = True) -> None:
-        """A pattern's incidents are still recorded, but raise no alert unless they are far worse than usual."""
+        """Its incidents are still recorded, but raise no alert unless they are far worse than usual."""
         self.patterns.mute(pattern, muted)
 
     def to_json(self) -> dict[str, Any]:

@@ -65,7 +65,8 @@ class Open:
             counted = np.array([span.start])
         if not len(counted):
             return ()
-        scores, moves = odd.scores[counted], ()
+        scores = odd.scores[counted]
+        moves: tuple[Move, ...] = ()
         self.unseen = np.maximum(self.unseen, scores.max(axis=0)).tolist()
         place, column = divmod(int(scores.argmax()), 2)
         sizes, incident = odd.sizes[counted], self.incident._replace(end=int(odd.rows[counted[-1]]) + 1)
@@ -156,6 +157,6 @@ def incident_from_json(saved: dict[str, Any]) -> Incident:
     for channel, *figures, words in saved["channels"]:
         move = Move(str(channel), *map(_or_nan, figures))
         moves.append(move.in_words(*words) if words else move)
-    wholes = {name: int(saved[name]) for name in ("start", "end", "peak_row", "pattern", "seen_before")}
+    wholes: dict[str, Any] = {name: int(saved[name]) for name in ("start", "end", "peak_row", "pattern", "seen_before")}
     times = {name: decode_time(saved[name]) for name in _TIMES}
     return Incident(**saved | wholes | times | {"peak": _or_nan(saved["peak"]), "channels": tuple(moves)})

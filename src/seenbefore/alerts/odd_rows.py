@@ -20,10 +20,11 @@ class OddRows:
             run.first_row + np.flatnonzero(run.anomaly >= min(threshold, EXPLAINED)),
         )
         count, width = len(self.rows), len(run.channels)
-        self.expected, self.spread = np.full((2, count, width), np.nan)
+        self.expected, self.spread, self._previous = np.full((3, count, width), np.nan)
         every = noted[noted["kind"] == notes.EXPECTED]
         places = self.rows.searchsorted(every["row"]), every["channel"]
         self.expected[places], self.spread[places] = every["expected"], every["spread"]
+        self._previous[places] = every["previous"]
         self.values = run.values[self.rows - run.first_row]
         self.sizes = np.nan_to_num((self.values - self.expected) / self.spread).clip(
             -LARGEST_SIZE, LARGEST_SIZE
@@ -36,8 +37,8 @@ class OddRows:
         self.scores[:, SPIKES] = np.nan_to_num(run.anomaly[self.rows - run.first_row])
         self.scores[:, SHIFTS] = self._causes["score"][:, SHIFTS]
         self.culprits = self._causes["channel"][np.arange(count), self.scores.argmax(axis=1)]
-        spiking = self.sizes[np.arange(count), self._causes["channel"][:, SPIKES]]
-        self.is_away = (self.scores[:, SHIFTS] > 0) | (np.abs(spiking) >= AWAY)
+        spiking, shifting = np.abs(np.take_along_axis(self.sizes, self._causes["channel"], axis=1)).T
+        self.is_away = (spiking >= AWAY) | ((self.scores[:, SHIFTS] > 0) & (shifting >= AWAY / 2))
         """False for a row that is odd only beside the rows before it, as a recovery is."""
 
     def moves(self, index: int, column: int) -> tuple[Move, ...]:
@@ -48,6 +49,8 @@ class OddRows:
         expected, spread, first = self.expected[index].copy(), self.spread[index].copy(), cause["channel"]
         expected[first], spread[first] = cause["expected"], cause["spread"]
         sizes = ((self.values[index] - expected) / spread).clip(-LARGEST_SIZE, LARGEST_SIZE)
+        is_words = [name in self._run.words for name in self._run.channels]  # A mean of words is no word.
+        expected = np.where(is_words, self._previous[index], expected)
         figures = np.column_stack([expected, self.values[index], sizes]).tolist()
         order = [first, *(at for at in np.argsort(-np.abs(sizes), kind="stable").tolist() if at != first)]
         moves = (Move(self._run.channels[at], *figures[at]) for at in order if sizes[at] == sizes[at])

@@ -80,7 +80,7 @@ class Pattern:
 
 
 class Patterns(Mapping[int, Pattern]):
-    """Each `Pattern` by its id. Give one to the `Alerts` of several streams, and they share what they have seen.
+    """Each `Pattern` by its id. The `Alerts` of several streams may share one.
 
     It keeps those that are named or muted, and the latest 64 others.
 
@@ -119,7 +119,7 @@ class Patterns(Mapping[int, Pattern]):
         self._known(pattern).is_muted = bool(muted)
 
     def match(self, seen: Signature, founded: int | None, is_over: bool) -> tuple[Pattern, bool]:
-        """The pattern of an incident so far, and whether that is new. `founded` is one that it made earlier."""
+        """An incident's pattern so far, and whether that is new. `founded` is one that it made earlier."""
         own = self._patterns.get(-1 if founded is None else founded)
         own = None if own is None or own.count else own
         others = () if own is not None and own.is_kept else self._patterns.values()

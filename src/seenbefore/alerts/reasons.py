@@ -42,6 +42,8 @@ def of_event(event: Event) -> list[str]:
 
 def is_surprising(event: Event, last_new: int) -> bool:
     """`last_new` is the row at which the new regime before this event was confirmed."""
+    if event.is_scheduled and event.kind in ("new", "overdue"):
+        return False  # The season says what to expect, and a departure from that is a shift.
     if event.kind == "new":
         needed = min(max(event.start // 2, _LEAST_CALM), _MOST_CALM)
         return event.start - last_new >= max(needed, _CALM_PER_DELAY * (event.detected - event.start))

@@ -16,7 +16,7 @@ def in_words(reason: str, moves: Sequence[Move]) -> str:
         return f"{reason}: {', '.join(move.channel for move in moves)}"
     channel, before, after, _ = moves[0]
     if words := moves[0].words:
-        return f"{reason}: {channel} is {words[1]}, after {words[0]}"
+        return f"{reason}: {channel} is {words[1]}" + f", after {words[0]}" * (words[0] != words[1])
     expected, value = (number(one, abs(after - before)) for one in (before, after))
     if reason == DRIFT:
         return f"{reason}: {channel} has crept from {expected} to {value}"

@@ -69,6 +69,7 @@ class _Detail:
     elapsed: datetime.timedelta | float | None = None
     words: Words | None = None
     retired: tuple[int, ...] = ()
+    is_scheduled: bool = False
 
     @cached_property
     def contrasts(self) -> list[tuple[Move, str]]:
@@ -148,6 +149,11 @@ class Event:
         return self._detail.retired if isinstance(self._detail, _Detail) else ()
 
     @property
+    def is_scheduled(self) -> bool:
+        """Whether the stream was keeping to its seasons, so that its regimes come and go by the clock."""
+        return isinstance(self._detail, _Detail) and self._detail.is_scheduled
+
+    @property
     def usual_time(self) -> datetime.timedelta | float | None:
         """`usual_duration` as a length of time, where rows have times."""
         return self._detail.usual_time if isinstance(self._detail, _Detail) else None
@@ -211,7 +217,7 @@ class EventBatch(NamedTuple):
         for event in self.queue.read():
             is_new, returned = event.kind == "new", event.kind == "return"
             detail = _Detail(event.scale.size or None, usual_time=as_length(event.usual_time, self.time_kind))
-            detail.retired = event.retired
+            detail.retired, detail.is_scheduled = event.retired, bool(event.is_scheduled)
             if event.kind in ("gap", "overdue"):
                 detail.elapsed = as_length(event.elapsed, self.time_kind)
             if returned or is_new:

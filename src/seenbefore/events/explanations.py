@@ -8,6 +8,7 @@ from seenbefore.kernel.simd.memory import Records
 
 Kind = Literal["odd", "missing", "stuck"]
 _KINDS: dict[int, Kind] = {notes.ODD: "odd", notes.MISSING: "missing", notes.STUCK: "stuck"}
+_READ = ["row", "kind", "channel", "value", "expected", "spread"]
 
 
 class Explanation(NamedTuple):
@@ -35,9 +36,8 @@ class Explanation(NamedTuple):
 
 def read(noted: Records, channels: Sequence[str], kinds: Sequence[int] = tuple(_KINDS)) -> list[Explanation]:
     """From notes as the kernel wrote them."""
+    wanted = noted[(noted["kind"][:, None] == kinds).any(axis=1)]
     return [
         Explanation(_KINDS[kind], row, channels[channel], value, expected, (value - expected) / spread)
-        for row, kind, channel, value, expected, spread, _ in noted[
-            (noted["kind"][:, None] == kinds).any(axis=1)
-        ].tolist()
+        for row, kind, channel, value, expected, spread in wanted[_READ].tolist()
     ]

@@ -22,6 +22,7 @@ ROW = record(
     offset=scratch(np.float64),  # The seconds to add to `time` for the local time.
     has_clock=flag(),  # The times count from 1970, so they tell the time of day and the day of the week.
     season_rows=real(COUNT),  # In the shortest season. Zero without one.
+    keeps_schedule=scratch(np.int64),  # The seasons explain most of some channel's variance.
     timing=TIMING,
 )
 

@@ -33,7 +33,7 @@ _LONG_RUN, _RECENT_ROWS, _RECENT_SHARE = 2000.0, 48.0, 0.3
 # The smoothed residual carries over half its last value, capped at this so that a wild value soon fades.
 _MOST_CARRIED = 16.0
 _FARTHEST = 1e6
-# A time of day may be this much calmer than usual. Steps are excused only where it is far wilder, as at a job.
+# A time of day may be this much calmer than usual. Steps are excused only where it is far wilder.
 _LEAST_SPREAD, _WILD_SPREAD = 0.5, 3.0
 _DEVIATION = math.sqrt(math.pi / 2)  # A Gaussian's standard deviation, in usual errors.
 # Added to values and errors, so that nothing decays into slow subnormal numbers.
@@ -127,7 +127,7 @@ def _shift(departure: Record, readings: Record, error: Lanes) -> None:
         error = where(is_ratio & ~(lanes(readings.value) < 0.0), (expected + unit) * log(ratio), error)
     size, is_judged = within(error / unit, _FARTHEST) + TRACE, lanes(readings.is_judged)
     latest, shift = lanes(departure.latest_shift), lanes(departure.shift)
-    latest += is_judged * 0.5 * (size - latest)
+    latest = where(is_judged > 0.0, 0.5 * (size + within(latest, _MOST_CARRIED / 4)), latest)
     shift += is_judged * (1 / _SHIFT_ROWS) * (size - shift)
     store(departure.latest_shift, latest)
     # It is over as soon as the latest values are back.

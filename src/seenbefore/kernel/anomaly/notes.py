@@ -13,6 +13,7 @@ NOTE = record(
     kind=np.int64,
     channel=np.int64,
     value=np.float64,  # Its latest.
+    previous=np.float64,
     expected=np.float64,
     spread=np.float64,  # Of values about that expectation, as a standard deviation.
     score=np.float64,  # Of the row for ODD, and of the shift for SHIFT.
@@ -30,5 +31,5 @@ def is_full(notes: Record, channels: int) -> bool:
 def add(notes: Record, row: int, kind: int, channel: int, figures: tuple[float, ...]) -> None:
     note = view(notes.queue)[notes.waiting]
     note.row, note.kind, note.channel = row, kind, channel
-    note.value, note.expected, note.spread, note.score = figures
+    note.value, note.previous, note.expected, note.spread, note.score = figures
     notes.waiting += 1

@@ -25,8 +25,9 @@ _ORDINARY, LEAST_RECORD = 6.0, 16.0
 HIGHEST_RECORD = BINS - 2.0
 # Past the record, the tail falls at this part of its rate so far, as heavy ones flatten.
 _SLOPE = 0.6
-# An incident adds this part of that height for each of the last so many rows, so only frequent ones wear off.
-_GROWTH, _RECENT_ROWS = 1 / 16, 1000.0
+# An incident as far again as that height adds this part of it, for each one in the last so many rows. A nearer
+# one, which is more likely chance, adds more. So only slight or frequent ones wear off.
+_GROWTH, _RECENT_ROWS = 1 / 24, 1000.0
 # A record is forgotten when the rows at it have faded to this.
 _FADED = 0.25
 
@@ -92,8 +93,10 @@ def _note_incident(rarity: Record, position: float, longest: float) -> None:
         rarity.peak = max(rarity.peak, position)
     if rarity.incident_rows >= longest or not goes_on:
         rarity.incidents += 1
-        furthest = rarity.record + (rarity.record - _ORDINARY) * _GROWTH * rarity.incidents
-        rarity.record = max(rarity.record, min(rarity.peak, furthest, HIGHEST_RECORD))
+        excess, height = rarity.peak - rarity.record, rarity.record - _ORDINARY
+        if excess > 0:
+            growth = min(excess, _GROWTH * rarity.incidents * height * height / excess)
+            rarity.record = min(rarity.record + growth, HIGHEST_RECORD)
         rarity.counts[int(rarity.record)] += 1
         rarity.incident_rows, rarity.peak, rarity.wait = 0, 0.0, 0
 

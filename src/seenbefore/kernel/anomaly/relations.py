@@ -78,8 +78,8 @@ def _invert(relation: Record, width: int) -> None:
 
 
 @outlined
-def _fade(relation: Record, width: int) -> None:
-    keep, relation.fresh = 1 - relation.fresh / HORIZON, 0
+def _fade(relation: Record, width: int, keep: float) -> None:
+    relation.fresh = 0
     store(relation.count, keep * lanes(relation.count))
     for lane in range(width):
         store(relation.scatter[lane * WIDTH :], keep * lanes(relation.scatter[lane * WIDTH :]))
@@ -91,6 +91,8 @@ def distance(relation: Record, error: Lanes, is_present: Lanes, width: int) -> t
     """The squared distance of errors from zero, and how many channels it covers."""
     if any_lane(absolute(is_present - lanes(relation.is_present)) > 0.0):
         store(relation.is_present, is_present)
+        if any_lane((is_present > 0.0) & (lanes(relation.count) == 0.0)):  # A channel has joined.
+            _fade(relation, width, 1e-9)
         _invert(relation, width)
     store(relation.error, is_present * error)
     store(relation.standard, within(error * lanes(relation.scale), _FARTHEST))
@@ -113,7 +115,7 @@ def learn(relation: Record, value: Lanes, width: int) -> None:
         store(sums, lanes(sums) + relation.error[lane] * lanes(relation.error))
     relation.fresh += 1
     if relation.fresh > min(largest(count) / 16, 128):
-        _fade(relation, width)
+        _fade(relation, width, 1 - relation.fresh / HORIZON)
 
 
 @inlined

@@ -61,7 +61,8 @@ def _note(anomaly: Record, row: Record, kind: int, index: int, figures: tuple[fl
     level, spread, score = figures
     expected = level * (abs(level) > 1e6 * TRACE) + view(row.channels)[index].effect
     given = view(anomaly.banks)[index // WIDTH].departure.given[index % WIDTH]
-    notes.add(anomaly.notes, row.index, kind, index, (given, expected, spread, score))
+    previous = view(row.channels)[index].earlier
+    notes.add(anomaly.notes, row.index, kind, index, (given, previous, expected, spread, score))
 
 
 @outlined
@@ -77,7 +78,7 @@ def _most_at_odds(anomaly: Record, row: Record) -> tuple[int, float, float]:
 
 @outlined
 def _explain(anomaly: Record, row: Record, culprit: int, score: float) -> None:
-    """A culprit that is near its slow level was odd beside the other channels, or beside its latest values."""
+    """A culprit that is near its slow level was odd beside the other channels, or its own latest values."""
     channels, is_related = view(row.channels), culprit == _TOGETHER and score >= EXPLAINED
     if is_related:
         culprit, level, spread = _most_at_odds(anomaly, row)

@@ -44,7 +44,7 @@ def event(labels: Record, row: Record, kind: int, previous: int, previous_name: 
     regime = view(visits.regimes)[visits.current]
     found.kind, found.detected, found.scale = kind, row.index, labels.shown
     found.start = row.index if kind in (MERGE, RESCALE) else visits.visit_start
-    found.regime, found.name = regime.id, regime.name
+    found.regime, found.name, found.is_scheduled = regime.id, regime.name, row.keeps_schedule
     found.previous, found.previous_name = previous, previous_name
     found.visits, found.last_seen, found.nearest = visits.earlier_visits, visits.last_seen, NONE
     found.usual_duration = regime.duration if regime.timed_visits else np.nan

@@ -114,6 +114,7 @@ EVENT = record(
     last_seen=np.int64,
     nearest=np.int64,
     scale=np.int64,
+    is_scheduled=np.int64,
     usual_duration=np.float64,
     usual_time=np.float64,  # These two are NaN without times.
     elapsed=np.float64,  # The length of the visit so far, or of a gap.

@@ -39,6 +39,7 @@ _PROVEN, _DISPROVEN = 4.0, 2.0
 # A regressor must miss by less than the last value does, at first by about this many standard errors.
 _BETTER = 1.5
 _STRIDE_INTERVAL = 32
+_UNEXPLAINED = 0.5  # A channel keeps a schedule if the seasons leave less than this of its variance.
 
 FIT = record(
     helps=flag("seasons.helps"),
@@ -87,7 +88,7 @@ def _time(seasons: Record, row: Record) -> float:
 def expect(seasons: Record, row: Record) -> bool:
     """Set each channel's seasonal fields, and learn nothing. True if any has them."""
     channels, fits, cycles = view(row.channels), view(seasons.fits), view(seasons.profiles)
-    time, any_helps = _time(seasons, row), False
+    time, any_helps, row.keeps_schedule = _time(seasons, row), False, False
     for index in range(len(channels)):
         channels[index].seasonal = channels[index].seasonal_regressor = np.nan
         channels[index].seasonal_spread = np.nan
@@ -99,6 +100,7 @@ def expect(seasons: Record, row: Record) -> bool:
     for index in range(len(channels)):
         channel, fit = channels[index], fits[index]
         if fit.helps:
+            row.keeps_schedule |= fit.departure_scatter < _UNEXPLAINED * fit.trials * channel.spread
             for at in range(len(cycles)):
                 usual = profiles.usual(seasons, cycles[at], index)
                 share = view(cycles[at].blends)[index].share

@@ -26,6 +26,7 @@ class Reported(NamedTuple):
     usual_duration: float
     usual_time: float
     elapsed: float
+    is_scheduled: int
     scale: Scale
     moves: Records
     """Its `tolist` gives each channel's mean before and after, and then its standard deviations."""

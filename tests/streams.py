@@ -39,3 +39,16 @@ def live(run):
 def rate(holds, seeds=20):
     """The share of seeds for which a claim holds."""
     return np.mean([bool(holds(seed)) for seed in range(seeds)])
+
+
+DAY_ROWS = 288
+
+
+def traffic(seed, days=35):
+    """Requests in each five minutes from a Monday on, with fewer at night and at weekends."""
+    rows = np.arange(days * DAY_ROWS)
+    usual = (600 + 400 * np.sin(2 * np.pi * (rows / DAY_ROWS - 0.35))) * np.where(
+        rows // DAY_ROWS % 7 > 4, 0.7, 1
+    )
+    times = np.datetime64("2025-03-03T00:00") + rows * np.timedelta64(5, "m")
+    return usual * (1 + 0.04 * noise(len(rows), seed=seed)), times

@@ -17,7 +17,7 @@ def eventful():
     levels[2700:] = -30
     values = np.random.default_rng(0).normal(size=(len(levels), 2))
     values[:, 0] += levels
-    values[[1000, 1010], 1] = 40, 35
+    values[[1000, 1030], 1] = 40, 35
     values[990:995, 0] = np.nan
     values[1400:1500, 1] = np.nan
     values[2850:2950, 1] = 0.5
@@ -34,8 +34,8 @@ def test_a_spike_names_its_time_and_channel_and_is_followed_by_quiet():
     assert (alert.reason, alert.row, alert.time) == ("spike", 1000, 10_000)
     assert (alert.channels[0].channel, alert.channels[0].after) == ("heat", 40)
     assert abs(alert.channels[0].before) < 1
-    assert 1010 in [alert.row for alert in alerts_of(eventful(), quiet=9)]
-    assert 1010 not in [alert.row for alert in alerts_of(eventful(), quiet=10)]
+    assert 1030 in [alert.row for alert in alerts_of(eventful(), quiet=29)]
+    assert 1030 not in [alert.row for alert in alerts_of(eventful(), quiet=30)]
 
 
 def test_the_other_reasons_need_no_spike():
@@ -119,14 +119,14 @@ def test_routine_returns_raise_few_alerts():
     assert len(alerts_of(recurring(50_000).values)) < 50  # Of 250 changes.
 
 
-def test_a_lasting_fault_keeps_its_channel():
+def test_a_lasting_fault_alerts_once_and_stays_open_while_nothing_is_learned():
     values = np.random.default_rng(0).normal(size=(1600, 3))
     values[1000:, 2] += 30
     tracker, alerts = sb.Tracker(), sb.Alerts()
     alerts.update(tracker.update_many(values[:1000]))
     found = alerts.update(tracker.update_many(values[1000:], learn=False))
-    assert len(found) > 3
-    assert {alert.channels[0].channel for alert in found} == {"x2"}
+    assert [(alert.row, alert.channels[0].channel) for alert in found] == [(1000, "x2")]
+    assert [(one.start, one.end) for one in alerts.open_incidents] == [(1000, None)]
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
-from streams import noise, rate
+from streams import DAY_ROWS as DAY
+from streams import noise, rate, traffic
 
 import seenbefore as sb
-
-DAY = 288
 
 
 def alerts_of(values, frozen_from=None, times=None):
@@ -20,14 +19,6 @@ def alerts_of(values, frozen_from=None, times=None):
 
 def within(alerts, start, rows, reason=None):
     return [one for one in alerts if start <= one.row <= start + rows and reason in (None, one.reason)]
-
-
-def traffic(seed, days=35):
-    """Requests in each five minutes from a Monday on, with fewer at night and at weekends."""
-    rows = np.arange(days * DAY)
-    usual = (600 + 400 * np.sin(2 * np.pi * (rows / DAY - 0.35))) * np.where(rows // DAY % 7 > 4, 0.7, 1)
-    times = np.datetime64("2025-03-03T00:00") + rows * np.timedelta64(5, "m")
-    return usual * (1 + 0.04 * noise(len(rows), seed=seed)), times
 
 
 @pytest.mark.parametrize("frozen_from", [None, 1000])
@@ -121,6 +112,22 @@ def washer(seed):
 def test_an_idle_machine_is_neither_stuck_nor_overdue():
     found = [[alert.reason for alert in alerts_of(washer(seed))] for seed in range(10)]
     assert np.mean([reasons.count("stuck") + reasons.count("overdue") for reasons in found]) <= 0.5
+
+
+def test_a_machines_cycle_becomes_routine_unless_it_is_named():
+    def late_alerts(seed, name):
+        random = np.random.default_rng(seed)
+        washes = [
+            np.r_[np.zeros(rows), random.normal(300, 20, 300)] for rows in random.integers(5000, 9000, 30)
+        ]
+        tracker, alerts = sb.Tracker(), sb.Alerts()
+        alerts.update(tracker.update_many(np.concatenate(washes[:20])))
+        for pattern in alerts.patterns:
+            alerts.name(pattern, name)
+        return len(alerts.update(tracker.update_many(np.concatenate(washes[20:]))))
+
+    assert np.mean([late_alerts(seed, None) for seed in range(4)]) < 1
+    assert np.mean([late_alerts(seed, "wash") for seed in range(4)]) > 5
 
 
 def test_a_machine_that_idles_can_still_stick_while_it_runs():

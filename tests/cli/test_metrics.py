@@ -58,15 +58,15 @@ def test_a_resumed_feed_counts_from_zero_and_needs_no_file_of_alerts(pump, start
 
 def test_keys_and_names_stay_text_and_the_series_stay_few(pump):
     key, name = 'a"} 1\nfake{x="\\', "Süd \udcff"
-    tracker, metrics = sb.Tracker(), Metrics([], ["spike"])
+    tracker, metrics = sb.Tracker(), Metrics([], ["spike"], {})
     tracker.update_many(pump[:1000])
     tracker.name([0], name)
     with serving(metrics, "127.0.0.1", 0) as url:
         for block in pump[1000:].iter_slices(100):
             run = tracker.update_many(block)
-            metrics.add({key: run}, [])
+            metrics.add({key: run}, [], {key: sb.Alerts()})
             found = scrape(url)
-            assert len(found) == 6 and {labels[1] for labels in found} == {key}
+            assert len(found) == 7 and {labels[1] for labels in found} == {key}
             assert found["in_regime", key, "Süd \\udcff"] == (run.name[-1] == name)
 
 

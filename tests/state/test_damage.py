@@ -232,9 +232,11 @@ def test_a_released_fleet_must_agree_with_its_sizes():
         None,
         {"baseline": []},
         {"last_alert": "soon", "baseline": []},
-        {"last_alert": 1, "baseline": [1.0]},
-        {"last_alert": 1, "baseline": [[np.inf]]},
-        {"last_alert": 1, "baseline": [[1.0, 2.0]]},
+        {"last_alert": 1, "width": 2},
+        {"last_alert": 1, "open": [{}]},
+        {"last_alert": 1, "closed": [{"reason": "spike"}]},
+        {"last_alert": 1, "wear": {"reported": {}, "regimes": [[0, [0], [[1]], 32, 0]]}},
+        {"last_alert": 1, "patterns": {"next_id": 0, "patterns": [{"id": 3}]}},
     ],
 )
 def test_impossible_alerts_are_refused(place):

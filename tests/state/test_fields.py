@@ -8,7 +8,7 @@ from seenbefore.kernel.step import FIELDS
 from seenbefore.state import durable
 from seenbefore.state.memory.layout import settings
 
-GROUPS = ("ARRAYS", "TIMED_ARRAYS", "SEASONAL_ARRAYS", "INPUT_ARRAYS", "EXAMPLE_ARRAYS")
+GROUPS = [name for name in vars(durable) if name.endswith("ARRAYS")]
 
 
 def test_the_durable_arrays_keep_their_names_types_and_axes():

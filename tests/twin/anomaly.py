@@ -7,7 +7,6 @@ import numpy as np
 from twin.channels import Channel
 
 OPENING, ROUND, SPANS = 10, 8, 8
-ORDINARY, INCIDENT_WEIGHT = 0.002, 8
 
 
 def position_of(residual):
@@ -32,10 +31,13 @@ class Departure:
         error = value - self.expected
         ratio = np.minimum(np.abs(error) / self.unit, 1e6)
         self.errors.append(np.minimum(ratio, most) * self.unit)
-        self.expected += np.clip(error, -2 * self.unit, 2 * self.unit) / [1, 4, 128]
+        self.expected += np.clip(error, -2 * self.unit, 2 * self.unit) / [1, 4, min(self.count + 1, 128)]
         self.expected[0] = value
         self.residual = (math.sqrt(np.mean(ratio**2)) + min(self.residual, 16)) / 2
         return self.residual
+
+    def noise(self, step):
+        return max(self.long_run[0], min(2 * step, 8 * self.long_run[0]))
 
     def tune(self, rounding):
         errors, self.errors = np.reshape(self.errors, (-1, 3)), []
@@ -60,7 +62,7 @@ class Novelty:
         under = max((high for _, high in self.spans if high < value), default=-math.inf)
         over = min((low for low, _ in self.spans if low > value), default=math.inf)
         distance, is_inside = min(value - under, over - value), over - under <= self.breadth
-        beyond = distance - max(0.5 * self.noise, 5 * min(self.gaps()) * is_inside)
+        beyond = distance - max(0.9 * self.noise, 5 * min(self.gaps()) * is_inside)
         excess = 0.0 if beyond <= 0 else min(beyond / self.breadth, 1e3) if self.breadth else 1e3
         if not is_inside:
             self.breadth += min(distance, 2 * self.breadth) or distance
@@ -78,19 +80,10 @@ class Novelty:
         self.lowest, self.highest = min(self.lowest, self.mean), max(self.highest, self.mean)
         return excess
 
-    def weigh(self, excess, tolerance, count):
-        ordinary = ORDINARY * (1 + tolerance) + self.recent / 4
+    def weigh(self, excess, count):
+        ordinary = 0.002 + self.recent / 4
         self.recent += min(excess, 8 * ordinary)
         return excess / ordinary * min(count / 4000, 1)
-
-
-class Habituation:
-    def __init__(self):
-        self.tolerance, self.alarmed_row = 0.0, 0
-
-    def habituate(self, row, width, frequency):
-        if frequency * width < 1e-4 and row > self.alarmed_row + 32:
-            self.tolerance, self.alarmed_row = min(2 * self.tolerance + 1, width**3 - 1), row
 
 
 class Rarity:
@@ -116,61 +109,118 @@ class Rarity:
         is_past = position > self.record
         if is_past:
             self.incident.append(position)
-        if not is_past or 1 < len(self.incident) <= INCIDENT_WEIGHT:
-            self.counts[int(min(position, self.record))] += 1
-        if self.incident and (not is_past or len(self.incident) == 64):
+        if self.incident and (not is_past or len(self.incident) == 128):
             peak, height, self.incidents = max(self.incident), self.record - 6, self.incidents + 1
-            growth = max(self.incidents / 32, 1 / 8 if peak < self.record + height / 2 else 0)
-            self.record = min(peak, self.record + growth * height, 94)
+            self.record = min(peak, self.record + self.incidents * height / 20, 94)
             self.counts[int(self.record)] += 1
             self.incident, self.wait = [], 0
+        if position <= self.record:
+            self.counts[int(position)] += 1
         self.fresh += 1
         if self.fresh <= self.wait:
             return False
         self.tabulate()
         return True
 
+    def judge(self, position):
+        found = self.frequency(position)
+        self.count(position)
+        return found
+
 
 class Detector:
     def __init__(self, channel):
         self.departure = Departure(channel.centre, math.sqrt(channel.noise))
         self.novelty, self.rarity = Novelty(channel.centre, math.sqrt(channel.spread)), Rarity()
-        self.novelty.noise = math.sqrt(channel.noise)
         self.is_new = True
 
-    def frequency(self, value, habituation, row, width):
+    def frequencies(self, value, step):
+        """By the counts alone, and with its novelty."""
         departure, novelty, rarity = self.departure, self.novelty, self.rarity
         if self.is_new:
             departure.expected[:2], self.is_new = value, False
+            novelty.noise = departure.noise(step)
         position = position_of(departure.step(value, rarity.most))
-        frequency = rarity.frequency(position)
+        counted = frequency = rarity.frequency(position)
         if (excess := max(novelty.of_value(value), novelty.of_mean(value))) > 0:
-            if (surprise := novelty.weigh(excess, habituation.tolerance, departure.count)) > 1:
-                frequency /= surprise**3.5
-                habituation.habituate(row, max(width, 1), frequency)
-            if frequency < 1 / rarity.odder[0]:
-                position = max(position, rarity.record)
+            frequency /= max(novelty.weigh(excess, departure.count), 1) ** 3.5
         if rarity.count(position):
-            novelty.noise = departure.long_run[0]
-        return frequency
+            novelty.noise = departure.noise(step)
+        return counted, frequency
+
+
+class Relation:
+    """Of up to eight channels."""
+
+    def __init__(self, width):
+        self.mean, self.count, self.scatter = np.zeros(width), np.zeros(width), np.zeros((width, width))
+        self.present, self.fresh = np.zeros(width, bool), 0
+        self.invert()
+
+    def invert(self):
+        self.used = self.present & (self.count > 32) & (self.scatter.diagonal() > 0)
+        scatter, counts = self.scatter[np.ix_(self.used, self.used)], self.count[self.used] - 32
+        covariance = (scatter + 1e-3 * np.diag(scatter.diagonal())) / np.sqrt(np.outer(counts, counts))
+        self.covariance, self.deviations = covariance, np.sqrt(scatter.diagonal() / counts)
+
+    def fade(self, keep):
+        self.count, self.scatter, self.fresh = keep * self.count, keep * self.scatter, 0
+        self.invert()
+
+    def distance(self, values):
+        """Its square, and the number of channels that it covers."""
+        present = ~np.isnan(values)
+        if (present != self.present).any():
+            self.present = present
+            self.fade(1e-9) if (present & (self.count == 0)).any() else self.invert()
+        error = np.nan_to_num(values - self.mean)
+        standard = (error[self.used] / self.deviations).clip(-1e6, 1e6)
+        found = standard @ np.linalg.solve(self.covariance / np.outer(*[self.deviations] * 2), standard)
+        covered = self.used.sum()
+        self.scatter += np.outer(*[error * (self.count > 0)] * 2)
+        longest, self.fresh = min(self.count.max() / 16, 128), self.fresh + 1
+        self.count += present
+        self.mean += error / np.maximum(self.count, 1)
+        if self.fresh > longest:
+            self.fade(1 - self.fresh / 1e5)
+        return found, covered
+
+
+def among(frequency, chances):
+    return 1 + (1 / max(frequency, 1e-300) - 1) / chances
 
 
 def scores(rows):
     """For rows whose gaps are too short to be breaks."""
-    channels, detectors, habituation, found = [Channel() for _ in rows.T], {}, Habituation(), []
+    channels, detectors, found = [Channel() for _ in rows.T], {}, []
+    groups = np.split(np.arange(rows.shape[1]), range(8, rows.shape[1], 8))
+    relations, oddest, distances, distance = [Relation(len(one)) for one in groups], Rarity(), Rarity(), 0.0
+    steps = []
     for index, row in enumerate(rows):
         present = [(at, value) for at, value in enumerate(row) if not math.isnan(value)]
-        width, rarest = sum(channels[at].has_varied for at, _ in present), 1.0
+        width, rarest = max(sum(channels[at].has_varied for at, _ in present), 1), np.ones(2)
+        judged = np.where([at in detectors for at in range(len(row))], row, np.nan)
         for at, value in present:
             channels[at].observe(value)
             if at in detectors:
-                rarest = min(rarest, detectors[at].frequency(value, habituation, index, width))
+                rarest = np.minimum(rarest, detectors[at].frequencies(value, steps[at]))
             elif channels[at].observed == OPENING:
                 detectors[at] = Detector(channels[at])
+        rarity = among(rarest[1], width)
+        if width > 1:
+            rarity = min(rarity, among(oddest.judge(min(6 + 2 * math.log10(rarity), 94)), 8))
+            rarity = max(rarity, among(rarest[0], 8 * width))
+        square, covered = np.sum(
+            [one.distance(judged[at]) for one, at in zip(relations, groups, strict=True)], axis=0
+        )
+        if covered > 1:
+            distance += (min(position_of(square / covered), 94) - distance) / 8
+            rarity = max(rarity, among(distances.judge(distance), 1))
         for at, detector in detectors.items():
             detector.novelty.recent *= math.exp(-1 / 32)
             if index % ROUND == 0:
                 detector.departure.tune(channels[at].rounding)
-        habituation.tolerance *= 1 - ROUND / 4000 * (index % ROUND == 0)
-        found.append(math.log10(1 + (1 / max(rarest, 1e-300) - 1) / max(width, 1)) if present else math.nan)
+        if index % ROUND == 0:
+            steps = [math.sqrt(12 * channel.rounding) for channel in channels]
+        found.append(math.log10(rarity) if present else math.nan)
     return np.array(found)

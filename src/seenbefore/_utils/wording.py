@@ -23,6 +23,12 @@ def number(value: float, spread: float = 0.0) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:,.{digits}g}"
 
 
+def told_apart(*pair: float) -> list[str]:
+    """Two numbers, with the digits that their difference needs. What is nothing beside it is 0."""
+    difference = abs(pair[1] - pair[0])
+    return [number(0.0 if abs(one) < difference / 200 else one, difference) for one in pair]
+
+
 def word(vocabulary: Sequence[str], mean: float, spread: float = 0.0) -> str:
     """What rows whose codes have this mean and spread mostly say."""
     if mean != mean:

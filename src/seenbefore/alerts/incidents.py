@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from seenbefore.alerts.odd_rows import OddRows
 from seenbefore.alerts.patterns import FAULT, Signature, unit_length
@@ -37,6 +38,8 @@ class Open:
     """The highest scores since the last look, as a spike and as a shift."""
     weights: dict[str, int] = field(default_factory=dict)
     """Whole numbers, so that their sums do not depend on how the stream is split."""
+    bearing: dict[str, float] = field(default_factory=dict)
+    """Each channel's size at the peak, as of the last look."""
     latest: dict[str, float] = field(default_factory=dict)
     """The last value away of the channel that peaked. For a fault, that of each channel still at fault."""
 
@@ -58,7 +61,8 @@ class Open:
 
     def add(self, odd: OddRows, span: slice, run: RunLike) -> tuple[Move, ...]:
         """Take in odd rows. Returns every channel's move at the peak, if they have a new one."""
-        is_first, counted = not self.odd_rows, span.start + np.flatnonzero(odd.is_away[span])
+        is_away = odd.is_away[span] & ~self._are_rebounds(odd, span, run)
+        is_first, counted = not self.odd_rows, span.start + np.flatnonzero(is_away)
         self.odd_rows, self.last_odd = self.odd_rows + span.stop - span.start, int(odd.rows[span.stop - 1])
         self.away_rows += len(counted)
         if is_first:  # It comes alone, and counts however it was odd.
@@ -88,7 +92,15 @@ class Open:
         self.incident = incident
         return moves
 
+    def _are_rebounds(self, odd: OddRows, span: slice, run: RunLike) -> NDArray[np.bool_]:
+        """The expectation follows an incident a little, so its recovery seems a small one the other way."""
+        culprits = odd.culprits[span]
+        earlier = np.array([self.bearing.get(channel, 0.0) for channel in run.channels])[culprits]
+        sizes = odd.sizes[span][np.arange(len(culprits)), culprits]
+        return np.asarray((sizes * earlier < 0) & (2 * np.abs(sizes) < np.abs(earlier)))
+
     def look(self) -> list[float]:
+        self.bearing = {move.channel: move.size for move in self.incident.channels}
         scores, self.unseen = self.unseen, [0.0, 0.0]
         self.next_look += min(max(self.next_look // 8, 1), _LONGEST_UNSEEN)
         return scores
@@ -128,10 +140,9 @@ class Open:
         for name in ("last_odd", "odd_rows", "away_rows", "next_look"):
             setattr(found, name, int(saved[name]))
         spike, shift = map(float, saved["unseen"])
-        found.unseen, found.weights = (
-            [spike, shift],
-            {name: int(each) for name, each in saved["weights"].items()},
-        )
+        found.unseen = [spike, shift]
+        found.weights = {name: int(each) for name, each in saved["weights"].items()}
+        found.bearing = {name: float(size) for name, size in saved["bearing"].items()}
         found.latest = {name: _or_nan(value) for name, value in saved["latest"].items()}
         if not 0 <= found.odd_rows < found.next_look:
             raise ValueError("its incidents are impossible")
@@ -157,6 +168,8 @@ def incident_from_json(saved: dict[str, Any]) -> Incident:
     for channel, *figures, words in saved["channels"]:
         move = Move(str(channel), *map(_or_nan, figures))
         moves.append(move.in_words(*words) if words else move)
-    wholes: dict[str, Any] = {name: int(saved[name]) for name in ("start", "end", "peak_row", "pattern", "seen_before")}
+    wholes: dict[str, Any] = {
+        name: int(saved[name]) for name in ("start", "end", "peak_row", "pattern", "seen_before")
+    }
     times = {name: decode_time(saved[name]) for name in _TIMES}
     return Incident(**saved | wholes | times | {"peak": _or_nan(saved["peak"]), "channels": tuple(moves)})

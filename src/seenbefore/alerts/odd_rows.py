@@ -38,7 +38,7 @@ class OddRows:
         self.scores[:, SHIFTS] = self._causes["score"][:, SHIFTS]
         self.culprits = self._causes["channel"][np.arange(count), self.scores.argmax(axis=1)]
         spiking, shifting = np.abs(np.take_along_axis(self.sizes, self._causes["channel"], axis=1)).T
-        self.is_away = (spiking >= AWAY) | ((self.scores[:, SHIFTS] > 0) & (shifting >= AWAY / 2))
+        self.is_away = (spiking >= AWAY) | ((self.scores[:, SHIFTS] > 0) & (shifting >= AWAY - 1))
         """False for a row that is odd only beside the rows before it, as a recovery is."""
 
     def moves(self, index: int, column: int) -> tuple[Move, ...]:

@@ -13,7 +13,8 @@ FAULT = "\0"  # In a direction, it begins the words for a fault, in place of a c
 # Two incidents are alike if the cosine of their directions is this, and their sizes and lengths are within
 # these factors. Of patterns whose cosines are this close, the oldest is taken.
 _ALIKE, _SIZES, _LENGTHS, _TIE = 0.8, 5.0, 8.0, 0.05
-_MUTED = 3.0  # A muted pattern still alerts if it is this many times as large or as long as usual.
+_FAR_WORSE = 3.0  # Times as large or as long as usual.
+_ROUTINE_COUNT, _ROUTINE_ROWS = 5, 32
 _BRIEF_ROWS = 3  # Shorter incidents count as this long.
 
 
@@ -73,10 +74,19 @@ class Pattern:
         size, length = self._excess(seen)
         if not (1 / _SIZES <= size <= _SIZES and is_over / _LENGTHS <= length <= _LENGTHS):
             return 0.0
+        return self._cosine(seen)
+
+    def _cosine(self, seen: Signature) -> float:
         return sum(way * self.signature.direction.get(name, 0.0) for name, way in seen.direction.items())
 
-    def silences(self, seen: Signature) -> bool:
-        return self.is_muted and max(self._excess(seen)) <= _MUTED
+    def covers(self, seen: Signature) -> bool:
+        """Whether an incident could be one of its own so far, and is not far worse."""
+        return self._cosine(seen) >= _ALIKE and max(self._excess(seen)) <= _FAR_WORSE
+
+    @property
+    def is_routine(self) -> bool:
+        """Whether it has often come and stayed, as a machine's cycle does. One with a name never is."""
+        return self.count >= _ROUTINE_COUNT and self.signature.rows >= _ROUTINE_ROWS and self.name is None
 
 
 class Patterns(Mapping[int, Pattern]):

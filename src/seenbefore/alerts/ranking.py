@@ -101,7 +101,7 @@ def _need(entry: Ranked) -> tuple[int, float, int]:
 def _concerns(standing: Standing, level: float, now: float) -> Iterator[Concern]:
     def counts(incident: Incident) -> bool:
         is_plain = not incident.peak < level or standing.length(incident) >= _LASTING_ROWS
-        return is_plain and not incident.is_muted
+        return is_plain and incident.needs_attention
 
     step = (standing.last_time - standing.first_time) / max(standing.rows - 1, 1)
     if (silence := now - standing.last_time) > _SILENT_STEPS * step > 0:

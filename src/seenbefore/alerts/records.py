@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from seenbefore._utils.wording import counted, number
+from seenbefore._utils.wording import counted, told_apart
 from seenbefore.alerts.reasons import DRIFT, FAULTS
 from seenbefore.events.events import Move
 
@@ -17,7 +17,7 @@ def in_words(reason: str, moves: Sequence[Move]) -> str:
     channel, before, after, _ = moves[0]
     if words := moves[0].words:
         return f"{reason}: {channel} is {words[1]}" + f", after {words[0]}" * (words[0] != words[1])
-    expected, value = (number(one, abs(after - before)) for one in (before, after))
+    expected, value = told_apart(before, after)
     if reason == DRIFT:
         return f"{reason}: {channel} has crept from {expected} to {value}"
     return f"{reason}: {channel} is {value}, where {expected} was expected"
@@ -53,6 +53,8 @@ class Incident(NamedTuple):
     seen_before: int = 0
     last_seen_time: Any = None
     is_muted: bool = False
+    is_routine: bool = False
+    """Whether it is a slight return of a pattern that has often come and stayed, and has no name."""
     is_new_normal: bool = False
     """Whether it ended because the change had lasted, and not because the stream came back."""
 
@@ -60,6 +62,10 @@ class Incident(NamedTuple):
     def description(self) -> str:
         """In a few words for a person."""
         return in_words(self.reason, self.channels) + self.history + "; the new normal" * self.is_new_normal
+
+    @property
+    def needs_attention(self) -> bool:
+        return not (self.is_muted or self.is_routine)
 
     @property
     def history(self) -> str:

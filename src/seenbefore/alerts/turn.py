@@ -32,6 +32,7 @@ Step: TypeAlias = tuple[int, Callable[[], None]]
 # An incident breaks the quiet period if it scores this many times all since the alert, or if it is the first
 # to stay away for this many rows.
 _HIGHER, _LASTING_ROWS = 1.5, 3
+_ROUTINE_THRESHOLDS = 2.0  # A routine pattern alerts only at this many times the threshold.
 
 
 class Policy(NamedTuple):
@@ -122,13 +123,18 @@ class Turn:
 
     def _match(self, current: Open, is_over: bool = False) -> Pattern:
         pattern, is_new = self._patterns.match(current.signature, current.founded, is_over)
-        current.founded = pattern.id if is_new else None
+        current.founded, seen = pattern.id if is_new else None, current.signature
+        # At its first rows an incident may be too small to match the pattern that it will grow into.
+        covering = [pattern] if pattern.is_kept else self._patterns.values()
+        covering = [one for one in covering if (one.is_muted or one.is_routine) and one.covers(seen)]
+        is_slight = current.incident.peak < _ROUTINE_THRESHOLDS * self._policy.threshold
         current.incident = current.incident._replace(
             pattern=pattern.id,
             name=pattern.name,
             seen_before=pattern.count,
             last_seen_time=pattern.last_time,
-            is_muted=pattern.silences(current.signature),
+            is_muted=any(one.is_muted for one in covering),
+            is_routine=is_slight and any(one.is_routine for one in covering),
         )
         return pattern
 
@@ -145,7 +151,7 @@ class Turn:
             for at, reason in enumerate(DEPARTURES)
             if scores[at] >= policy.threshold and policy.wants(reason)
         ]
-        if current.has_alerted or not due or incident.is_muted:
+        if current.has_alerted or not due or not incident.needs_attention:
             return
         has_lasted = current.away_rows >= _LASTING_ROWS and not memory.has_lasted
         if self._is_due(SPIKE, row, is_worse=has_lasted or incident.peak >= _HIGHER * memory.peak):
@@ -190,7 +196,7 @@ class Turn:
         self._memory.faults.append(current)
         self._match(current)
         incident = current.incident
-        if self._policy.wants(incident.reason) and not incident.is_muted:
+        if self._policy.wants(incident.reason) and incident.needs_attention:
             self._raise(incident.reason, incident.start, incident.channels, incident)
 
     def _close_fault(self, current: Open, row: int) -> None:

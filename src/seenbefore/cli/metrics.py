@@ -63,12 +63,12 @@ class Metrics:
             opened = self._open.copy()
         incidents = GaugeMetricFamily(
             "seenbefore_open_incidents",
-            "Open incidents, by their pattern's name. Those of muted patterns are left out.",
+            "Open incidents, by their pattern's name. Those that are muted or routine are left out.",
             labels=["key", "name"],
         )
         for key, own in opened.items():
             counts = Counter({"": 0})
-            counts.update(incident.name or "" for incident in own if not incident.is_muted)
+            counts.update(incident.name or "" for incident in own if incident.needs_attention)
             for name, count in counts.items():
                 incidents.add_metric(_labels(key, name), count)
         rows = CounterMetricFamily("seenbefore_rows", "Rows tracked by this process.", labels=["key"])

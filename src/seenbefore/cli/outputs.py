@@ -41,9 +41,8 @@ Columns = dict[str, Any]
 _TIME = object()  # Stands for the type of the input's times.
 _MOVE = {"channel": pl.String} | dict.fromkeys(("before", "after", "size"), pl.Float64)
 _MOVES = pl.List(pl.Struct(_MOVE | {"description": pl.String}))
-_TYPES: dict[str, Any] = dict.fromkeys(
-    ("complete", "is_muted", "is_new_normal"), pl.Boolean
-)  # The other fields are whole numbers.
+# The other fields are whole numbers.
+_TYPES: dict[str, Any] = dict.fromkeys(("complete", "is_muted", "is_routine", "is_new_normal"), pl.Boolean)
 _TYPES |= dict.fromkeys(("kind", "reason", "name", "previous_name", "pattern_name", "description"), pl.String)
 _TYPES |= dict.fromkeys(("usual_duration", "anomaly", "peak"), pl.Float64)
 _TYPES |= dict.fromkeys(("time", "start_time", "end_time", "detected_time", "last_seen_time"), _TIME)

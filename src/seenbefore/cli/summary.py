@@ -181,7 +181,7 @@ def show_patterns(screen: Screen, patterns: Patterns) -> None:
             one.name or "",
             f"{one.count:,}",
             str(one.last_time or ""),
-            "muted" * one.is_muted,
+            "muted" if one.is_muted else "routine" * one.is_routine,
             one.description,
         ]
         for id, one in patterns.items()

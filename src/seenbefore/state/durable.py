@@ -82,6 +82,8 @@ _EVERY = {field.saved: _copy_of(field) for field in FIELDS.values() if field.sav
     "shifts.record": _real(COUNT, "channels"),
     "distances.counts": _real(COUNT, "bins"),
     "distances.record": _real(COUNT),
+    "oddest.counts": _real(COUNT, "bins"),
+    "oddest.record": _real(COUNT),
     "relations.mean": _real(VALUE, "groups", "group members"),
     "relations.count": _real(COUNT, "groups", "group members"),
     "relations.scatter": _real(FINITE, "groups", "group pairs"),
@@ -110,8 +112,9 @@ TIMED_ARRAYS = _named(r"^timing\.|[._]time(_variance)?$")
 SEASONAL_ARRAYS = _named(r"^(seasons|diary)\.")
 INPUT_ARRAYS = _named(r"^inputs\.")
 EXAMPLE_ARRAYS = _named(r"^examples\.")
-_SINCE_FORMAT_3 = _named(r"^(shifts|distances|relations)\."), _named(r"^spreads\.")
-_GROUPS = (TIMED_ARRAYS, SEASONAL_ARRAYS, INPUT_ARRAYS, EXAMPLE_ARRAYS, *_SINCE_FORMAT_3)
+# States of formats 1 and 2 lack these two.
+INCIDENT_ARRAYS, SPREAD_ARRAYS = _named(r"^(shifts|oddest|distances|relations)\."), _named(r"^spreads\.")
+_GROUPS = (TIMED_ARRAYS, SEASONAL_ARRAYS, INPUT_ARRAYS, EXAMPLE_ARRAYS, INCIDENT_ARRAYS, SPREAD_ARRAYS)
 ARRAYS = {name: array for name, array in _EVERY.items() if not any(name in group for group in _GROUPS)}
 _STORED = {"int64": np.dtype("<i8"), "float64": np.dtype("<f8")}
 

@@ -11,7 +11,7 @@ from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.anomaly import departure, novelty, rarity
 from seenbefore.kernel.anomaly.departure import DEPARTURE, READINGS, SLOW_ROWS, TRACE
 from seenbefore.kernel.anomaly.novelty import NOVELTY, RANGES
-from seenbefore.kernel.anomaly.rarity import RARITY
+from seenbefore.kernel.anomaly.rarity import RARITY, Wearing
 from seenbefore.kernel.anomaly.runs import RUNS
 from seenbefore.kernel.row import SAMPLING, is_sampled
 from seenbefore.kernel.simd.fields import COUNT, Field, whole
@@ -37,6 +37,7 @@ _BREAK = 8
 # An error counts towards the usual one in full unless it is this many times the record. Less would starve
 # the usual error of a channel that moves only now and then.
 _LEARNED_ERROR = 2.0
+SPIKES, _SHIFT_GROWTH = Wearing(1 / 20, SLOW_ROWS), 1 / 32
 _NEVER = -2  # Not even the row before the first.
 
 BANK = record(
@@ -57,6 +58,9 @@ DETECTOR = record(
     rarity=RARITY,
     shifts=RARITY,
 )
+# The current row's rarest channel, by the counts alone and with its novelty.
+_CANDIDATE = record(frequency=np.float64, channel=np.int64)
+RAREST = record(counted=_CANDIDATE, with_novelty=_CANDIDATE)
 
 
 @outlined
@@ -129,41 +133,40 @@ def _read(bank: Record, detectors: Records, channels: Records, row: Record) -> N
 
 
 @inlined
-def _judge(bank: Record, lane: int, detector: Record, row: Record) -> float:
-    """The frequency of rows as odd as this in one channel, which then counts it."""
-    residual = bank.departure.smoothed_residual[lane]
-    position, is_notable = rarity.position_of(residual), residual * bank.sensitivity[lane] > 1
-    frequency = rarity.frequency(detector.rarity, position)
-    excess = max(detector.excess, novelty.of_mean(bank.ranges, lane, row.learning != 0))
-    if excess > 0:
-        frequency /= novelty.weigh(detector.novelty, row, excess, bank.departure.count[lane])
-    rows = 1 if is_notable else SAMPLING * is_sampled(row.index)
-    if row.learning and rarity.count(detector.rarity, position, rows, SLOW_ROWS):
-        _tabulate(bank, lane, detector)
-    return frequency
+def offer(rarest: Record, frequency: float, channel: int) -> None:
+    if frequency < rarest.frequency:
+        rarest.frequency, rarest.channel = frequency, channel
 
 
 @outlined
-def judge_each(bank: Record, detectors: Records, row: Record) -> tuple[float, int]:
-    """The frequency of rows as odd as this in the bank's oddest channel, and that channel's lane."""
-    rarest, found = 1.0, 0
+def judge_each(bank: Record, detectors: Records, row: Record, rarest: Record, first: int) -> None:
+    """Offer the frequency of rows as odd as this in each channel, which then counts it."""
     for lane in range(len(detectors)):
-        if bank.readings.is_judged[lane]:
-            frequency = _judge(bank, lane, detectors[lane], row)
-            rarest, found = min(rarest, frequency), lane if frequency < rarest else found
-    return rarest, found
+        if not bank.readings.is_judged[lane]:
+            continue
+        detector, residual = detectors[lane], bank.departure.smoothed_residual[lane]
+        position, is_notable = rarity.position_of(residual), residual * bank.sensitivity[lane] > 1
+        frequency = rarity.frequency(detector.rarity, position)
+        offer(rarest.counted, frequency, first + lane)
+        excess = max(detector.excess, novelty.of_mean(bank.ranges, lane, row.learning != 0))
+        if excess > 0:
+            frequency /= novelty.weigh(detector.novelty, row, excess, bank.departure.count[lane])
+        offer(rarest.with_novelty, frequency, first + lane)
+        rows = 1 if is_notable else SAMPLING * is_sampled(row.index)
+        if row.learning and rarity.count(detector.rarity, position, rows, SPIKES):
+            _tabulate(bank, lane, detector)
 
 
 @outlined
 def _judge_shifts(bank: Record, detectors: Records, row: Record) -> tuple[float, int]:
-    rarest, found, longest = 1.0, 0, max(SLOW_ROWS, row.season_rows / 2)
+    rarest, found, wearing = 1.0, 0, Wearing(_SHIFT_GROWTH, max(SLOW_ROWS, row.season_rows / 2))
     for lane in range(len(detectors)):
         size, shifts = abs(bank.departure.shift[lane]), detectors[lane].shifts
         position, is_notable = rarity.position_of(size), size * bank.shift_sensitivity[lane] > 1
         if bank.readings.is_judged[lane] and (is_notable or is_sampled(row.index)):
             frequency = rarity.frequency(shifts, position) if is_notable else 1.0
             rarest, found = min(rarest, frequency), lane if frequency < rarest else found
-            if row.learning and rarity.count(shifts, position, 1 if is_notable else SAMPLING, longest):
+            if row.learning and rarity.count(shifts, position, 1 if is_notable else SAMPLING, wearing):
                 _tabulate_shifts(bank, lane, detectors[lane])
     return rarest, found
 

@@ -127,7 +127,7 @@ def _shift(departure: Record, readings: Record, error: Lanes) -> None:
         error = where(is_ratio & ~(lanes(readings.value) < 0.0), (expected + unit) * log(ratio), error)
     size, is_judged = within(error / unit, _FARTHEST) + TRACE, lanes(readings.is_judged)
     latest, shift = lanes(departure.latest_shift), lanes(departure.shift)
-    latest = where(is_judged > 0.0, 0.5 * (size + within(latest, _MOST_CARRIED / 4)), latest)
+    latest = where(is_judged > 0.0, 0.5 * (size + within(latest, _MOST_CARRIED / 2)), latest)
     shift += is_judged * (1 / _SHIFT_ROWS) * (size - shift)
     store(departure.latest_shift, latest)
     # It is over as soon as the latest values are back.

@@ -32,7 +32,7 @@ _GROWTH = 2.0
 # Values that are strewn thinly leave gaps by chance, of up to this many times the narrowest that was kept.
 _CHANCE_GAPS = 5.0
 # Noise alone takes a value this many usual steps past its range, and the mean this many from its middle.
-_CHANCE_VALUE, _CHANCE_MEAN = 0.5, 0.4
+_CHANCE_VALUE, _CHANCE_MEAN = 0.9, 0.4
 # Without learning nothing widens, so a chance excess would come again and again. This much is let pass.
 _ALLOWANCE = 0.2
 
@@ -162,17 +162,14 @@ def of_mean(ranges: Record, lane: int, learning: bool) -> float:
 @inlined
 def noise_of(usual_step: float, rounding: float) -> float:
     """A channel that often moves by its smallest step, as a count does, passes its range by one by chance."""
-    return max(usual_step, min(math.sqrt(12 * rounding) / _CHANCE_VALUE, 8 * usual_step))
+    return max(usual_step, min(2 * math.sqrt(12 * rounding), 8 * usual_step))
 
 
 @outlined
 def weigh(novelty: Record, row: Record, excess: float, count: float) -> float:
-    """How many times rarer an excess makes a row, in a channel that has learned so many values.
-
-    Among many channels one or another is always passing its range, so each has only its share of a say.
-    """
+    """How many times rarer an excess makes a row, in a channel that has learned so many values."""
     recent = novelty.recent * math.exp(min(novelty.recent_row - row.index, 0) / _MEAN_ROWS)
     ordinary = _ORDINARY + _RECENT_SHARE * recent
     if row.learning:
         novelty.recent, novelty.recent_row = recent + min(excess, _MOST_RECENT * ordinary), row.index
-    return float(max(excess / ordinary * min(count / _SETTLED, 1.0), 1.0) ** (_POWER / max(row.width, 1)))
+    return float(max(excess / ordinary * min(count / _SETTLED, 1.0), 1.0) ** _POWER)

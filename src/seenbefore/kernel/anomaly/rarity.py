@@ -5,6 +5,8 @@ frequency is extrapolated with a slightly heavier tail. A stretch of rows past t
 counts as one row and moves the record only a little, so the next outage is nearly as rare as the first.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
@@ -21,13 +23,11 @@ _LONGEST_WAIT = 512
 _MATURE, _NOTABLE = 2000.0, 1 / 100
 
 # The position of an ordinary row, from which a record's height is taken, and the lowest record.
-_ORDINARY, LEAST_RECORD = 6.0, 16.0
+ORDINARY, LEAST_RECORD = 6.0, 16.0
 HIGHEST_RECORD = BINS - 2.0
 # Past the record, the tail falls at this part of its rate so far, as heavy ones flatten.
 _SLOPE = 0.6
-# An incident as far again as that height adds this part of it, for each one in the last so many rows. A nearer
-# one, which is more likely chance, adds more. So only slight or frequent ones wear off.
-_GROWTH, _RECENT_ROWS = 1 / 24, 1000.0
+_RECENT_ROWS = 1000.0
 # A record is forgotten when the rows at it have faded to this.
 _FADED = 0.25
 
@@ -42,6 +42,15 @@ RARITY = record(
     counts=Field((np.float64, BINS), COUNT),
     roots=(np.float64, BINS),  # Of the frequency of rows from each bin on, up to the bin after the record.
 )
+
+
+class Wearing(NamedTuple):
+    """How soon incidents wear off."""
+
+    growth: float
+    """One adds this part of the record's height for each recent one, so only frequent ones move it far."""
+    longest: float
+    """One counts anew after this many rows, so that what has come to stay is learned."""
 
 
 @inlined
@@ -77,7 +86,7 @@ def tabulate(rarity: Record) -> None:
 @inlined
 def frequency(rarity: Record, position: float) -> float:
     if position > rarity.record:
-        further = (position - rarity.record) / (rarity.record - _ORDINARY)
+        further = (position - rarity.record) / (rarity.record - ORDINARY)
         return float(rarity.least_frequency ** (1 + _SLOPE * further))
     # Tails fall fast, so roots are nearer a straight line than frequencies are.
     below = int(position)
@@ -86,33 +95,39 @@ def frequency(rarity: Record, position: float) -> float:
 
 
 @outlined
-def _note_incident(rarity: Record, position: float, longest: float) -> None:
+def _note_incident(rarity: Record, position: float, wearing: Wearing) -> None:
     goes_on = position > rarity.record
     if goes_on:
         rarity.incident_rows += 1
         rarity.peak = max(rarity.peak, position)
-    if rarity.incident_rows >= longest or not goes_on:
+    if rarity.incident_rows >= wearing.longest or not goes_on:
         rarity.incidents += 1
-        excess, height = rarity.peak - rarity.record, rarity.record - _ORDINARY
-        if excess > 0:
-            growth = min(excess, _GROWTH * rarity.incidents * height * height / excess)
-            rarity.record = min(rarity.record + growth, HIGHEST_RECORD)
+        furthest = rarity.record + (rarity.record - ORDINARY) * wearing.growth * rarity.incidents
+        rarity.record = max(rarity.record, min(rarity.peak, furthest, HIGHEST_RECORD))
         rarity.counts[int(rarity.record)] += 1
         rarity.incident_rows, rarity.peak, rarity.wait = 0, 0.0, 0
 
 
 @inlined
-def count(rarity: Record, position: float, rows: int, longest: float) -> bool:
-    """Count a row that stands for so many. Returns whether it is time to `tabulate`.
-
-    An incident counts anew after `longest` rows, so that what has come to stay is learned.
-    """
+def count(rarity: Record, position: float, rows: int, wearing: Wearing) -> bool:
+    """Count a row that stands for so many. Returns whether it is time to `tabulate`."""
     if position > rarity.record or rarity.incident_rows:
-        _note_incident(rarity, position, longest)
+        _note_incident(rarity, position, wearing)
     if position <= rarity.record:
         rarity.counts[int(position)] += rows
     rarity.fresh += rows
     return bool(rarity.fresh > rarity.wait)
+
+
+@outlined
+def judge(rarity: Record, position: float, learning: bool, wearing: Wearing) -> float:
+    """A row's frequency, where every row is counted."""
+    if not rarity.least_frequency:
+        tabulate(rarity)
+    found = frequency(rarity, position)
+    if learning and count(rarity, position, 1, wearing):
+        tabulate(rarity)
+    return found
 
 
 @inlined

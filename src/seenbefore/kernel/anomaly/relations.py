@@ -34,6 +34,8 @@ _MATRIX = (np.float64, WIDTH * WIDTH)
 # No channel is taken to follow the others more closely than this part of its variance.
 _RIDGE = 1e-3
 _FARTHEST = 1e6
+# A young covariance makes distances too large, which would set the record. So its first rows do not count.
+_YOUNG = 4 * WIDTH
 
 RELATION = record(
     mean=Field(LANES, VALUE),
@@ -63,7 +65,7 @@ def _diagonal(matrix: Record) -> Lanes:
 def _invert(relation: Record, width: int) -> None:
     """By Gauss and Jordan's elimination, in place."""
     squares, precision = _diagonal(relation.scatter), relation.precision
-    is_used = (lanes(relation.is_present) > 0.0) & (squares > 1e-250) & (lanes(relation.count) > 2 * WIDTH)
+    is_used = (lanes(relation.is_present) > 0.0) & (squares > 1e-250) & (lanes(relation.count) > _YOUNG)
     store(relation.scale, where(is_used, 1.0 / sqrt(squares), 0.0))
     for lane in range(width):
         products = lanes(relation.scatter[lane * WIDTH :]) * relation.scale[lane] * lanes(relation.scale)
@@ -74,7 +76,7 @@ def _invert(relation: Record, width: int) -> None:
             own = precision[lane * WIDTH :]
             store(own, where(only(pivot), 0.0, lanes(own)) - own[pivot] * swept)
         store(precision[pivot * WIDTH :], swept)
-    store(relation.scale, lanes(relation.scale) * sqrt(lanes(relation.count)))
+    store(relation.scale, lanes(relation.scale) * sqrt(at_least(lanes(relation.count) - _YOUNG, 0.0)))
 
 
 @outlined

@@ -1,18 +1,19 @@
 """How rare a row is, judged by each channel's own history and by the channels' relations.
 
 A channel's departure from what was expected becomes a frequency by counting. A value or a mean never seen
-before makes it rarer still. The row is as rare as its rarest channel, allowing for how many there are, or as
-its Mahalanobis distance if that is rarer. A shift, which is a departure that lasts, has a score of its own.
+before makes it rarer still. The row is as rare as its rarest channel, allowing for how many there are and
+for how often one of them is that rare, or as its Mahalanobis distance if that is rarer. A shift, which is a
+departure that lasts, has a score of its own.
 """
 
 import math
 
 from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.anomaly import bank, departure, notes, rarity, relations, runs
-from seenbefore.kernel.anomaly.bank import BANK, DETECTOR, OPENING
-from seenbefore.kernel.anomaly.departure import SLOW_ROWS, TRACE
+from seenbefore.kernel.anomaly.bank import BANK, DETECTOR, OPENING, RAREST, SPIKES
+from seenbefore.kernel.anomaly.departure import TRACE
 from seenbefore.kernel.anomaly.notes import EXPECTED, NOTES, ODD, SHIFT, STUCK
-from seenbefore.kernel.anomaly.rarity import HIGHEST_RECORD, RARITY
+from seenbefore.kernel.anomaly.rarity import HIGHEST_RECORD, ORDINARY, RARITY
 from seenbefore.kernel.anomaly.relations import RELATION
 from seenbefore.kernel.anomaly.runs import NO_FAULT, ROUND
 from seenbefore.kernel.simd import beam
@@ -25,7 +26,11 @@ from seenbefore.kernel.simd.spans import part, vector_at
 EXPLAINED = 2.0
 # A value this many standard deviations from what was expected is plainly away from it.
 AWAY = 3.0
-_DISTANCE_ROWS = 5.0
+_DISTANCE_ROWS = 8.0
+# In real systems one channel or another is always spiking, and what matters moves several. So one channel
+# alone must be this many times as rare as the channels together.
+_ALONE = 8.0
+_BINS_PER_POWER = 2.0  # Of ten, where the scores of the oddest channel are counted.
 _LEAST_FREQUENCY = 1e-300
 _TOGETHER = -1  # In place of a channel, when it is their relation that is odd.
 
@@ -35,6 +40,8 @@ ANOMALY = record(
     relations=array_of("relations", RELATION),
     distance=real(COUNT),  # The smoothed position of the squared Mahalanobis distance for each channel.
     distances=RARITY,
+    oddest=RARITY,
+    rarest=scratch(RAREST),
     notes=scratch(NOTES),
 )
 
@@ -117,10 +124,11 @@ def _end_round(anomaly: Record, row: Record) -> None:
 
 
 @inlined
-def _rarest(anomaly: Record, row: Record) -> tuple[float, int]:
-    """The frequency of rows as odd as this in the oddest channel, and that channel."""
+def _find_rarest(anomaly: Record, row: Record) -> None:
     banks, detectors, channels = view(anomaly.banks), view(anomaly.detectors), view(row.channels)
-    rarest, culprit, most, at = 1.0, 0, -1.0, 0
+    rarest, most, at = anomaly.rarest, -1.0, 0
+    for candidate in (rarest.counted, rarest.with_novelty):
+        candidate.frequency, candidate.channel = 1.0, 0
     for index in range(len(banks)):
         first, own = index * WIDTH, _of_bank(detectors, index)
         notability = bank.step(banks[index], own, _of_bank(channels, index), row)
@@ -128,16 +136,15 @@ def _rarest(anomaly: Record, row: Record) -> tuple[float, int]:
         if row.season_rows:
             vector_at(channels, first).misfit = bank.misfit(banks[index])
         if any_lane(notability > 1.0):
-            frequency, lane = bank.judge_each(banks[index], own, row)
-            rarest, culprit = min(rarest, frequency), first + lane if frequency < rarest else culprit
+            bank.judge_each(banks[index], own, row, rarest, first)
         else:
             highest, lane = largest(notability), beam.leading(notability)
             most, at = max(most, highest), first + lane if highest > most else at
     # Where nothing is notable and nothing is counted, the likeliest to be rarest speaks for all.
     if most >= 0:
         frequency = bank.frequency_of(banks[beam.bank_number(at)], at % WIDTH, detectors[at])
-        rarest, culprit = min(rarest, frequency), at if frequency < rarest else culprit
-    return rarest, culprit
+        for candidate in (rarest.counted, rarest.with_novelty):
+            bank.offer(candidate, frequency, at)
 
 
 @inlined
@@ -167,12 +174,7 @@ def _together(anomaly: Record, row: Record) -> float:
         return 1.0
     position = min(rarity.position_of(squares / channels), HIGHEST_RECORD)
     anomaly.distance += (position + TRACE - anomaly.distance) * (1 / _DISTANCE_ROWS)
-    if not anomaly.distances.least_frequency:
-        rarity.tabulate(anomaly.distances)
-    frequency = rarity.frequency(anomaly.distances, anomaly.distance)
-    if row.learning and rarity.count(anomaly.distances, anomaly.distance, 1, SLOW_ROWS):
-        rarity.tabulate(anomaly.distances)
-    return frequency
+    return rarity.judge(anomaly.distances, anomaly.distance, row.learning != 0, SPIKES)
 
 
 @inlined
@@ -181,13 +183,28 @@ def _among(frequency: float, chances: float) -> float:
     return 1 + (1 - frequency) / (max(frequency, _LEAST_FREQUENCY) * chances)
 
 
+@inlined
+def _alone(anomaly: Record, row: Record, width: int) -> tuple[float, int]:
+    """How many rows it takes for one channel to be as odd as the oddest is now, and that channel.
+
+    Among several, one or another may often be somewhere new, so novelty is worth only as much as it is rare.
+    """
+    counted, novel = anomaly.rarest.counted, anomaly.rarest.with_novelty
+    rows = _among(novel.frequency, width)
+    if width == 1:
+        return rows, novel.channel
+    position = min(ORDINARY + _BINS_PER_POWER * math.log10(rows), HIGHEST_RECORD)
+    rows = min(rows, _among(rarity.judge(anomaly.oddest, position, row.learning != 0, SPIKES), _ALONE))
+    least = _among(counted.frequency, width * _ALONE)
+    return max(rows, least), counted.channel if least > rows else novel.channel
+
+
 @outlined
 def step(anomaly: Record, row: Record) -> float:
     """-log10 of the frequency of rows as odd as this one. Empty rows come here too, as part of a run."""
-    rarest, culprit = _rarest(anomaly, row)
+    _find_rarest(anomaly, row)
     width = max(row.width, 1)
-    # Any channel could have been the rare one, and all of them together have only one channel's say.
-    rows = _among(rarest, width * width)
+    rows, culprit = _alone(anomaly, row, width)
     if len(view(row.channels)) > 1:
         together = _among(_together(anomaly, row), 1)
         rows, culprit = max(rows, together), _TOGETHER if together > rows else culprit

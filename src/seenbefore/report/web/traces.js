@@ -108,7 +108,7 @@ class Traces {
   scores() {
     const outline = this.outline(null, this.series.anomaly, content.colours.alarm);
     const traces = [{ ...outline, stroke: outline.fill, name: "scores" }, this.rings(this.inView(this.stream.anomalies), (anomaly) => anomaly.score)];
-    return { traces, range: [0, 1.1 * extreme(Math.max, [this.stream.notable.level, ...outline.y])] };
+    return { traces, range: [0, 1.1 * extreme(Math.max, [4, ...outline.y])] };
   }
 }
 

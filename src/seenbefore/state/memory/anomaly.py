@@ -17,6 +17,7 @@ _RARITIES = {
     "anomaly": f"{_DETECTORS}.rarity",
     "shifts": f"{_DETECTORS}.shifts",
     "distances": "anomaly.distances",
+    "oddest": "anomaly.oddest",
 }
 _RELATIONS = {f"relations.{name}": f"anomaly.relations.{name}" for name in ("mean", "count", "scatter")}
 _DOUBLINGS, _STEPS = np.divmod(np.arange(BINS), BINS_PER_DOUBLING)

@@ -42,6 +42,21 @@ def hosts(count=30, rows=1200):
     return found
 
 
+CHANNELS = ["cpu", "latency", "errors"]
+
+
+def servers(count, seed, rows=2016):
+    """A healthy week at five minutes, with a daily cycle, skewed latency and errors that may be rare."""
+    random, found = np.random.default_rng(seed), {}
+    for at in range(count):
+        load = np.sin(2 * np.pi * (np.arange(rows) / 288 - random.uniform(0.3, 0.4))) / 2 + 0.5
+        cpu = random.uniform(15, 35) + random.uniform(10, 30) * load + random.normal(0, 2, rows)
+        latency = (30 + 15 * load) * random.lognormal(0, random.uniform(0.05, 0.2), rows)
+        errors = random.poisson(10 ** random.uniform(-3, 0.5) * (0.2 + load))
+        found[f"web{at}"] = [np.c_[cpu, latency, errors], START + 5 * np.arange(rows)]
+    return found
+
+
 def write(path, rows, blocks=1, tracker=None, time=None, **keywords):
     tracker, report = sb.Tracker(timescale=1) if tracker is None else tracker, Report()
     for part in np.array_split(np.arange(len(rows)), blocks):

@@ -74,7 +74,7 @@ class Regime:
 def usual_visit(regime: Regime) -> str | None:
     """The tracker's own figure, which `overdue` goes by, as the page and the terminal spell it."""
     if regime.usual_time is not None:
-        return lasting(regime.usual_time)
+        return lasting(regime.usual_time, in_words=True)
     return None if regime.usual_duration is None else counted(round(regime.usual_duration), "row")
 
 

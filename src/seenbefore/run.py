@@ -132,6 +132,16 @@ class Run:
         """For each row that was given, whether it was tracked."""
         return np.broadcast_to(True, len(self)) if self._kept is None else self._kept
 
+    @property
+    def expected(self) -> Floats:
+        """By row and channel, what `anomaly` and the alerts judged each value against. NaN if nothing did."""
+        return self.results[step.EXPECTATIONS :][: len(self.channels)].T
+
+    @property
+    def spread(self) -> Floats:
+        """The standard deviation about `expected`."""
+        return self.results[step.EXPECTATIONS + len(self.channels) :].T
+
     @cached_property
     def events(self) -> list[Event]:
         return [event for batch in self._batches for event in batch.read(self.time_of)]

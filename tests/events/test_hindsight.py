@@ -104,7 +104,7 @@ def test_history_is_bounded(serials):
         )
     hindsight = found.hindsight()
     assert max(map(len, (hindsight.stripes.starts, hindsight.rows, hindsight.follows))) <= 20_000
-    assert hindsight.is_thinned
+    assert hindsight.exact_from > 0
     assert hindsight.is_pruned == (serials > 3)
     if serials == 3:
         assert hindsight.rows == dict.fromkeys(range(3), 7 * 15_000)

@@ -65,10 +65,9 @@ def test_a_gap_is_hatched_and_no_line_crosses_it(rows):
     assert "gap" in [text.get_text() for text in figure.legends[0].get_texts()]
 
 
-def test_quantiles_are_drawn_as_a_band_that_does_not_set_the_scale():
-    plain, banded = (sb.Tracker().update_many(cycles(600), quantiles=q).plot() for q in (None, [1e-6, 0.99]))
-    assert len(banded.axes[1].collections) == len(plain.axes[1].collections) + 1
-    assert banded.axes[1].get_ylim() == plain.axes[1].get_ylim()
+def test_the_band_does_not_set_the_scale():
+    run = sb.Tracker().update_many(values := np.arange(600) % 2)
+    assert np.nanmax(run.expected + 2 * run.spread) > 1.5 > run.plot().axes[1].get_ylim()[1] > values.max()
 
 
 def test_times_are_drawn_as_the_clock_showed_them():

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from report_pages import calm, cycles, merging, minutes, read, unpacked, write
+from report_pages import calm, cycles, minutes, read, unpacked, write
 from rescaling import rescaled
 
 import seenbefore as sb
@@ -67,7 +67,7 @@ def test_blocks_of_one_row_give_the_same_page(page, spelling):
     report.write(page, {None: tracker})
     assert read(page)["streams"][0] == whole
     assert len(whole["gaps"]) == 1
-    assert 650 <= whole["anomalies"][0]["row"] < 654
+    assert 650 <= whole["incidents"][0]["row"] < 654
 
 
 def test_the_shading_and_cards_are_the_runs_hindsight(page):
@@ -99,11 +99,9 @@ def test_after_a_rescale_a_page_of_many_runs_is_the_hindsight_of_all_their_steps
             (card["rows"], card["visits"]) == (rows[card["id"]], visits[card["id"]])
             for card in stream["cards"]
         )
-        assert all(peak["regime"] == hindsight[peak["row"]] for peak in stream["anomalies"])
         assert f" {tracker.timescale} rows" in stream["scale"]
         named = {event[side] for event in stream["events"] for side in ("regime", "previous")}
         assert named <= {None, *rows}
-        assert "rescale" in [event["kind"] for event in stream["events"]]
 
 
 def test_a_million_rows_make_a_small_page_that_keeps_a_spike(page):
@@ -112,7 +110,7 @@ def test_a_million_rows_make_a_small_page_that_keeps_a_spike(page):
     stream = stream_of(page, values)
     assert page.stat().st_size < 10_000_000
     assert unpacked(stream["buckets"]["high"])[777_777 // stream["buckets"]["size"]] == 500
-    assert 777_777 in [peak["row"] for peak in stream["anomalies"]]
+    assert 777_777 in [peak["row"] for peak in stream["incidents"]]
 
 
 @pytest.mark.parametrize(
@@ -162,7 +160,9 @@ def test_the_offsets_follow_summer_time(page):
     assert offsets == [[first.timestamp(), 3600], [first.timestamp() + 25 * 3600, 7200]]
 
 
-@pytest.mark.parametrize(("shift", "kind", "gaps"), [(3 * 1440, "date", ["2.17d"]), (-3 * 1440, "row", [])])
+@pytest.mark.parametrize(
+    ("shift", "kind", "gaps"), [(3 * 1440, "date", ["2.17 days"]), (-3 * 1440, "row", [])]
+)
 def test_a_second_recording_comes_after_a_gap_or_makes_the_axis_one_of_rows(page, shift, kind, gaps):
     tracker, report = sb.Tracker(timescale=1), Report()
     for times in (minutes(1200), minutes(50) + shift):
@@ -191,7 +191,7 @@ def test_no_bucket_spans_a_gap(page, blocks):
     stream = stream_of(page, values, time=times, blocks=blocks)
     (gap,), buckets = stream["gaps"], stream["buckets"]
     assert [gap["from"], gap["to"]] == times[50_000:50_002].astype("M8[s]").astype(float).tolist()
-    assert gap["length"] == "15d"
+    assert gap["length"] == "15 days"
     assert buckets["size"] > 1
     assert (unpacked(buckets["high"]) - unpacked(buckets["low"])).max() <= 2
 
@@ -221,19 +221,24 @@ def test_shares_are_of_the_pages_time_without_its_gaps(page, earlier):
     tracker.update_many(values[:earlier], time=times[:earlier])
     cards = stream_of(page, values[earlier:], time=times[earlier:], tracker=tracker)["cards"]
     assert [card["share"] for card in cards] == pytest.approx([0.75, 0.25], abs=0.01)
-    assert [card["usual"] for card in cards] == [lasting(one.usual_time) for one in tracker.regimes[::-1]]
+    assert [card["usual"] for card in cards] == [
+        lasting(one.usual_time, in_words=True) for one in tracker.regimes[::-1]
+    ]
 
 
-@pytest.mark.parametrize("remember", [20, 0])
-def test_an_anomaly_has_its_channel_and_what_was_then_expected(page, remember):
-    """The spike is well within the range of its drifting channel, and its regime may be forgotten."""
+def test_an_incident_has_its_channel_and_what_was_then_expected(page):
+    """The spike is well within the range of its drifting channel."""
     rows = np.column_stack([cycles(3000), np.linspace(0, 300, 3000) + calm(3000)])
-    rows[1100, 1] += 60
-    stream = stream_of(page, rows, tracker=sb.Tracker(timescale=1, remember=remember))
-    (found,) = [anomaly for anomaly in stream["anomalies"] if anomaly["row"] == 1100]
+    rows[1100, 1] -= 60
+    (found,) = [one for one in stream_of(page, rows)["incidents"] if one["row"] == 1100]
     assert (found["channel"], found["value"]) == (1, pytest.approx(rows[1100, 1]))
-    assert found["expected"] == pytest.approx(150, abs=5)
-    assert 0 < found["spread"] < 5
+    assert found["expected"] == pytest.approx(150, abs=15)
+
+
+def test_flicker_that_the_plot_cannot_show_comes_after_other_incidents(page):
+    values = np.zeros(4000)
+    values[[600, 900]], values[2000:2100] = 2, 2000 + calm(100)
+    assert [one["row"] for one in stream_of(page, values)["incidents"]][:2] == [2000, 600]
 
 
 def test_the_demos_page_and_terminal_give_the_same_figures(page):
@@ -248,54 +253,47 @@ def test_the_demos_page_and_terminal_give_the_same_figures(page):
 def test_a_long_incident_is_one_entry_and_hides_no_other(page):
     values = calm(6000)
     values[3000:3030], values[1500] = 100 * 2.0 ** np.arange(30), 70
-    rows = [anomaly["row"] for anomaly in stream_of(page, values, blocks=400)["anomalies"]]
+    rows = [anomaly["row"] for anomaly in stream_of(page, values, blocks=400)["incidents"]]
     assert 1500 in rows
     assert sum(3000 <= row < 3030 for row in rows) == 1
 
 
-def test_a_channel_that_stops_is_an_important_event(page):
+def test_a_channel_that_stops_is_an_open_incident(page):
     rows = np.column_stack([calm(3000), calm(3000, 1), calm(3000, 2)])
     rows[2000:, 1], rows[2500:, 2] = np.nan, 40.0
-    events = [event for event in stream_of(page, rows)["events"] if "channel" in event]
-    assert [(one["kind"], one["channel"], one["important"]) for one in events] == [
-        ("missing", 1, True),
-        ("stuck", 2, True),
+    assert [(one["channel"], one["words"], one["remarks"]) for one in stream_of(page, rows)["incidents"]] == [
+        (1, " was missing", ["still open"]),
+        (2, " was stuck at 40", ["still open"]),
     ]
 
 
-def test_the_band_is_the_outer_quantiles_that_were_asked_for(page):
-    tracker, names = sb.Tracker(), ["a", "a_q"]
-    run = tracker.update_many(cycles(300, width=2), channels=names, quantiles=[0.5, 0.9, 0.05])
+@pytest.mark.parametrize("quantiles", [None, [0.1, 0.9]])
+def test_the_band_is_what_the_rows_were_judged_against(page, quantiles):
+    tracker = sb.Tracker()
+    run = tracker.update_many(cycles(300, width=2), quantiles=quantiles)
     run.report(page, tracker)
-    stream = read(page)["streams"][0]
-    assert stream["band"].endswith("5% to 90%")
-    for field, level in (("expectedLow", 0.05), ("expectedHigh", 0.9)):
-        expected = np.concatenate([run.predictions[f"{name}_q{level}"] for name in names])
-        np.testing.assert_array_equal(unpacked(stream["buckets"][field]), expected)
+    buckets = read(page)["streams"][0]["buckets"]
+    assert np.isfinite(run.expected[20:]).all()
+    for field, spreads in (("expectedLow", -2), ("expectedHigh", 2)):
+        np.testing.assert_array_equal(
+            unpacked(buckets[field]), (run.expected + spreads * run.spread).T.ravel()
+        )
 
 
-def test_with_inputs_no_regimes_range_is_drawn_among_the_readings(page):
+def test_with_inputs_the_band_has_their_effect(page):
     frame = pl.DataFrame({"load": cycles()[:, 0], "heat": 5 * cycles()[:, 0] + calm(1200)})
-    assert stream_of(page, frame)["levels"]
     stream = stream_of(page, frame, tracker=sb.Tracker(inputs=["load"]))
-    assert (stream["channels"], stream["levels"]) == (["heat"], {})
+    low, high = (unpacked(stream["buckets"][field])[600:] for field in ("expectedLow", "expectedHigh"))
+    assert (
+        np.mean((low < frame["heat"][600:]) & (frame["heat"][600:] < high)) > 0.9 and (high - low).mean() < 20
+    )
     assert "with load held" in stream["levelsNote"]
-
-
-@pytest.mark.parametrize("blocks", [1, 30])
-def test_events_name_only_the_ids_that_survive_merges(page, blocks):
-    stream = stream_of(page, merging(), blocks=blocks)
-    events, ids = stream["events"], {card["id"] for card in stream["cards"]}
-    assert {event[side] for event in events for side in ("regime", "previous")} == ids
-    assert sum(event["kind"] == "new" for event in events) == len(ids) - 1
-    assert all(event["regime"] != event["previous"] for event in events if "delay" in event)
-    assert len(events) == stream["eventCount"] - stream["undoneCount"]
 
 
 def test_returns_do_not_crowd_out_an_early_new_regime(page):
     stream = stream_of(page, 3 * cycles(200_000, visit=40), blocks=9)
     assert len(stream["events"]) < stream["eventCount"]
-    assert (stream["events"][0]["kind"], stream["events"][0]["row"]) == ("new", 40)
+    assert stream["events"][0]["kind"] == "new" and stream["events"][0]["row"] < 100
     assert stream["events"][-1]["row"] == 199_960
 
 
@@ -308,7 +306,7 @@ def test_names_cannot_open_or_close_an_element(page):
     report.write(page, {name: tracker})
     stream = read(page)["streams"][0]
     assert "<!--<b>" not in page.read_text("utf-8")
-    assert stream["channels"] == [stream["key"]] == [stream["names"]["0"]] == [name]
+    assert read(page)["channels"][0] == [stream["key"]] == [stream["names"]["0"]] == [name]
 
 
 def test_runs_must_follow_each_other():

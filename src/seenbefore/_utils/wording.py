@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from seenbefore._utils.lengths import UNITS
 
 _MOST_OTHER_WORDS = 0.25
+_UNIT_WORDS = {"d": "days", "h": "hours", "m": "min", "s": "s", "ms": "ms", "us": "µs"}
 
 
 def counted(count: int, noun: str) -> str:
@@ -26,7 +27,7 @@ def number(value: float, spread: float = 0.0) -> str:
 def told_apart(*pair: float) -> list[str]:
     """Two numbers, with the digits that their difference needs. What is nothing beside it is 0."""
     difference = abs(pair[1] - pair[0])
-    return [number(0.0 if abs(one) < difference / 200 else one, difference) for one in pair]
+    return [number(0.0 if abs(one) < difference / 1000 else one, difference) for one in pair]
 
 
 def word(vocabulary: Sequence[str], mean: float, spread: float = 0.0) -> str:
@@ -47,13 +48,13 @@ def with_codes(channel: str, vocabulary: Sequence[str]) -> str:
     return f"{channel} ({key})" if key else channel
 
 
-def lasting(length: datetime.timedelta | float) -> str:
-    """A length of time as the options spell it, in the largest unit of which it has two."""
+def lasting(length: datetime.timedelta | float, *, in_words: bool = False) -> str:
+    """A length of time in the largest unit of which it has two: as the options spell it, or in words."""
     if not isinstance(length, datetime.timedelta):
         return number(length)
     seconds = length.total_seconds()
     unit = next((unit for unit, size in UNITS.items() if seconds >= 2 * size and unit != "w"), "s")
-    return f"{number(seconds / UNITS[unit])}{unit}"
+    return number(seconds / UNITS[unit]) + (f" {_UNIT_WORDS[unit]}" if in_words else unit)
 
 
 def judged(timescale: int | None) -> str:

@@ -89,16 +89,17 @@ class Alerts:
 
     @property
     def open_incidents(self) -> list[Incident]:
-        return [self._named(one.incident._replace(end=None, end_time=None)) for one in self._memory.open]
+        return [self.named(one.incident._replace(end=None, end_time=None)) for one in self._memory.open]
 
     @property
     def incidents(self) -> list[Incident]:
         """In order of their starts: those that are open, those of the last run, and up to 1,000 before."""
         return sorted(
-            [*map(self._named, self._memory.closed), *self.open_incidents], key=lambda one: one.start
+            [*map(self.named, self._memory.closed), *self.open_incidents], key=lambda one: one.start
         )
 
-    def _named(self, incident: Incident) -> Incident:
+    def named(self, incident: Incident) -> Incident:
+        """The same incident, with the name that its pattern has now."""
         pattern = self.patterns.get(incident.pattern)
         return incident._replace(name=None if pattern is None else pattern.name)
 

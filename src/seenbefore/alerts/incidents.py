@@ -27,6 +27,7 @@ class Open:
     incident: Incident
     """As it would be if it closed now."""
     has_alerted: bool = False
+    is_scheduled: bool = False
     founded: int | None = None
     """The pattern that it has made, if it is like no other."""
     last_odd: int = 0
@@ -41,7 +42,7 @@ class Open:
     bearing: dict[str, float] = field(default_factory=dict)
     """Each channel's size at the peak, as of the last look."""
     latest: dict[str, float] = field(default_factory=dict)
-    """The last value away of the channel that peaked. For a fault, that of each channel still at fault."""
+    """The values of the last row away. For a fault, those of the channels that are still at fault."""
 
     @property
     def end(self) -> int:
@@ -66,7 +67,7 @@ class Open:
         self.odd_rows, self.last_odd = self.odd_rows + span.stop - span.start, int(odd.rows[span.stop - 1])
         self.away_rows += len(counted)
         if is_first:  # It comes alone, and counts however it was odd.
-            counted = np.array([span.start])
+            counted, self.is_scheduled = np.array([span.start]), bool(odd.is_scheduled[span.start])
         if not len(counted):
             return ()
         scores = odd.scores[counted]
@@ -87,8 +88,7 @@ class Open:
         weights = np.round(64 * np.sign(sizes) * np.log1p(excess)).sum(axis=0)
         for at in np.flatnonzero(weights).tolist():
             self.weights[run.channels[at]] = self.weights.get(run.channels[at], 0) + int(weights[at])
-        for move in incident.channels[:1]:
-            self.latest = {move.channel: float(odd.values[counted[-1], run.channels.index(move.channel)])}
+        self.latest = dict(zip(run.channels, odd.values[counted[-1]].tolist(), strict=True))
         self.incident = incident
         return moves
 
@@ -99,7 +99,13 @@ class Open:
         sizes = odd.sizes[span][np.arange(len(culprits)), culprits]
         return np.asarray((sizes * earlier < 0) & (2 * np.abs(sizes) < np.abs(earlier)))
 
+    def rank_channels(self) -> None:
+        """The one that peaked may only have flickered, so they go by their weight over the whole incident."""
+        moves = sorted(self.incident.channels, key=lambda move: -abs(self.weights.get(move.channel, 0)))
+        self.incident = self.incident._replace(channels=tuple(moves))
+
     def look(self) -> list[float]:
+        self.rank_channels()
         self.bearing = {move.channel: move.size for move in self.incident.channels}
         scores, self.unseen = self.unseen, [0.0, 0.0]
         self.next_look += min(max(self.next_look // 8, 1), _LONGEST_UNSEEN)
@@ -114,7 +120,7 @@ class Open:
         if self.is_fault or not self.incident.channels or self.end - self.incident.start < SLOW_ROWS / 4:
             return False
         channel, expected, value, _ = self.incident.channels[0]
-        if channel not in run.channels:
+        if channel not in run.channels or channel not in self.latest:
             return False
         now = float(run.values[row - run.first_row, run.channels.index(channel)])
         return abs(now - self.latest[channel]) < abs(value - expected) / 2 < abs(now - expected)
@@ -135,7 +141,9 @@ class Open:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        found = cls(incident_from_json(saved["incident"]), bool(saved["has_alerted"]))
+        found = cls(
+            incident_from_json(saved["incident"]), bool(saved["has_alerted"]), bool(saved["is_scheduled"])
+        )
         found.founded = None if saved["founded"] is None else int(saved["founded"])
         for name in ("last_odd", "odd_rows", "away_rows", "next_look"):
             setattr(found, name, int(saved[name]))
@@ -172,4 +180,5 @@ def incident_from_json(saved: dict[str, Any]) -> Incident:
         name: int(saved[name]) for name in ("start", "end", "peak_row", "pattern", "seen_before")
     }
     times = {name: decode_time(saved[name]) for name in _TIMES}
-    return Incident(**saved | wholes | times | {"peak": _or_nan(saved["peak"]), "channels": tuple(moves)})
+    rest: dict[str, Any] = {"peak": _or_nan(saved["peak"]), "channels": tuple(moves)}
+    return Incident(**saved | wholes | times | rest)

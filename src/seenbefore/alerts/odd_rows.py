@@ -16,17 +16,16 @@ class OddRows:
     def __init__(self, run: RunLike, threshold: float) -> None:
         self._run, noted = run, run.notes
         self.rows = np.union1d(
-            noted["row"][noted["kind"] == notes.EXPECTED],
+            noted["row"][noted["kind"] == notes.SHIFT],
             run.first_row + np.flatnonzero(run.anomaly >= min(threshold, EXPLAINED)),
         )
-        count, width = len(self.rows), len(run.channels)
-        self.expected, self.spread, self._previous = np.full((3, count, width), np.nan)
-        every = noted[noted["kind"] == notes.EXPECTED]
-        places = self.rows.searchsorted(every["row"]), every["channel"]
-        self.expected[places], self.spread[places] = every["expected"], every["spread"]
-        self._previous[places] = every["previous"]
-        self.values = run.values[self.rows - run.first_row]
-        self.sizes = np.nan_to_num((self.values - self.expected) / self.spread).clip(
+        count, places = len(self.rows), self.rows - run.first_row
+        self.values, self._expected, self._spread = (
+            run.values[places],
+            run.expected[places],
+            run.spread[places],
+        )
+        self.sizes = np.nan_to_num((self.values - self._expected) / self._spread).clip(
             -LARGEST_SIZE, LARGEST_SIZE
         )
         self.scores, self._causes = np.zeros((count, 2)), np.zeros((count, 2), noted.dtype)
@@ -34,9 +33,12 @@ class OddRows:
         for column, kind in ((SPIKES, notes.ODD), (SHIFTS, notes.SHIFT)):
             found = noted[noted["kind"] == kind]
             self._causes[self.rows.searchsorted(found["row"]), column] = found
-        self.scores[:, SPIKES] = np.nan_to_num(run.anomaly[self.rows - run.first_row])
+        self.scores[:, SPIKES] = np.nan_to_num(run.anomaly[places])
         self.scores[:, SHIFTS] = self._causes["score"][:, SHIFTS]
+        self.is_scheduled = self._causes["is_scheduled"].max(axis=1) > 0
         self.culprits = self._causes["channel"][np.arange(count), self.scores.argmax(axis=1)]
+        sudden = np.flatnonzero(self._causes["is_sudden"][:, SPIKES])
+        self.sizes[sudden, self._causes["channel"][sudden, SPIKES]] = 0
         spiking, shifting = np.abs(np.take_along_axis(self.sizes, self._causes["channel"], axis=1)).T
         self.is_away = (spiking >= AWAY) | ((self.scores[:, SHIFTS] > 0) & (shifting >= AWAY - 1))
         """False for a row that is odd only beside the rows before it, as a recovery is."""
@@ -46,11 +48,11 @@ class OddRows:
         cause = self._causes[index, column]
         if not cause["score"]:
             return ()
-        expected, spread, first = self.expected[index].copy(), self.spread[index].copy(), cause["channel"]
+        expected, spread, first = self._expected[index].copy(), self._spread[index].copy(), cause["channel"]
         expected[first], spread[first] = cause["expected"], cause["spread"]
         sizes = ((self.values[index] - expected) / spread).clip(-LARGEST_SIZE, LARGEST_SIZE)
-        is_words = [name in self._run.words for name in self._run.channels]  # A mean of words is no word.
-        expected = np.where(is_words, self._previous[index], expected)
+        if self._run.channels[first] in self._run.words:  # A mean of words is no word.
+            expected[first] = cause["previous"]
         figures = np.column_stack([expected, self.values[index], sizes]).tolist()
         order = [first, *(at for at in np.argsort(-np.abs(sizes), kind="stable").tolist() if at != first)]
         moves = (Move(self._run.channels[at], *figures[at]) for at in order if sizes[at] == sizes[at])

@@ -1,72 +1,31 @@
 """Which of a fleet's keys need attention, and why. The page and the terminal both rank them here."""
 
 import math
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from seenbefore._utils.wording import counted, lasting
-from seenbefore.alerts.reasons import DEPARTURES
-from seenbefore.alerts.records import Alert, Incident
-from seenbefore.alerts.turn import Turn
-from seenbefore.events.protocols import RunLike
+from seenbefore._utils.wording import lasting
+from seenbefore.alerts.reasons import DEPARTURES, DRIFT
+from seenbefore.alerts.records import Incident
+from seenbefore.alerts.standing import SILENT_STEPS, Standing, strength, what_happened
+from seenbefore.events.protocols import TrackerLike
 from seenbefore.io.times.reading import Kind
 from seenbefore.io.times.timeline import as_length
 
-MOST_KEPT = 20
-_NOW, _EARLIER, _MINOR = 3, 2, 1
-_SILENT_STEPS = 10  # A key is silent once it is this many of its own steps behind most of the fleet.
-# In a large fleet some key always has a false alarm. So a brief incident counts only if chance would give
-# one as high in one such fleet out of a hundred.
-_LASTING_ROWS, _BEYOND_CHANCE = 10, 2.0
-
-
-class Standing:
-    """The little that must be kept of one key's runs to rank it."""
-
-    def __init__(self) -> None:
-        self.rows = self.events = self.gaps = self.end = 0
-        self.open: Sequence[Incident] = ()
-        self.closed: list[Incident] = []
-        """The strongest first."""
-        self.alerts: dict[str, Alert] = {}
-        """The latest for each reason that opens no incident."""
-        self.time_kind = Kind.NONE
-        self.first_time = self.last_time = math.nan
-
-    def add(self, run: RunLike, turn: Turn, open: Sequence[Incident]) -> None:
-        self.rows, self.end, self.open = self.rows + len(run), run.first_row + len(run), open
-        self.events, self.gaps = (
-            self.events + len(run.events),
-            self.gaps + sum(one.kind == "gap" for one in run.events),
-        )
-        self.alerts |= {
-            alert.reason: alert for alert in turn.alerts if alert.incident is None and alert.reason != "gap"
-        }
-        if closed := turn.closed:
-            self.closed = sorted([*self.closed, *closed], key=_weakness)[:MOST_KEPT]
-        if run.stamps is not None and run.stamps.reading.kind is not Kind.TIME_OF_DAY:
-            self.time_kind, times = run.stamps.reading.kind, run.stamps.seconds
-            self.first_time = float(times[0]) if math.isnan(self.first_time) else self.first_time
-            self.last_time = self.last_time if math.isnan(times[-1]) else float(times[-1])
-
-    @property
-    def departures(self) -> list[Incident]:
-        """The spikes and shifts, open or closed, the strongest first."""
-        return sorted((one for one in (*self.open, *self.closed) if one.reason in DEPARTURES), key=_weakness)
-
-    def length(self, incident: Incident) -> int:
-        return (incident.end or self.end) - incident.start
-
-
-def _weakness(incident: Incident) -> tuple[float, int]:
-    """A fault has no score, and comes after the departures."""
-    return -incident.peak if incident.reason in DEPARTURES else 0.0, incident.start
+_NOW, _EARLIER = 2, 1
+_MOST_EARLIER, MOST_SHARED = 2, 5
+# In a large fleet some key always has a false alarm. So an incident counts only if chance would give one as
+# high in one such fleet out of a hundred, or if it is this large and has lasted.
+_BEYOND_CHANCE, _PLAIN_SIZE, _LASTING_ROWS = 2.0, 6.0, 3
+_STRONGEST = 12.0  # Higher scores say little more.
 
 
 class Concern(NamedTuple):
     urgency: int
+    weight: float
     words: str
     incident: Incident | None = None
 
@@ -82,35 +41,109 @@ class Ranked(NamedTuple):
         return [concern.words for concern in self.concerns]
 
 
-def ranked(standings: Mapping[Hashable, Standing]) -> list[Ranked]:
-    """By each key's most urgent concern, then by its strongest incident."""
+class Shared(NamedTuple):
+    """One incident across several keys."""
+
+    words: str
+    keys: list[Hashable]
+
+
+def ranked(standings: Mapping[Hashable, Standing], trackers: Mapping[Hashable, TrackerLike]) -> list[Ranked]:
+    """By each key's most urgent concern, and then by its weight. A key may have sent nothing."""
     level = math.log10(sum(standing.rows for standing in standings.values()) or 1) + _BEYOND_CHANCE
-    ends = [one.last_time for one in standings.values() if not math.isnan(one.last_time)]
-    now = float(np.median(ends)) if ends else math.nan
-    found = [
-        Ranked(key, standing, list(_concerns(standing, level, now))) for key, standing in standings.items()
-    ]
-    return sorted(found, key=_need, reverse=True)
+    now, found = _now(list(standings.values())), []
+    for key, standing in standings.items():
+        concerns = [*_silence(standing, trackers.get(key), now), *_concerns(standing, level)]
+        found.append(Ranked(key, standing, sorted(concerns, key=lambda one: one[:2], reverse=True)))
+    return sorted(found, key=lambda one: one.concerns[0][:2] if one.concerns else (0, 0), reverse=True)
 
 
-def _need(entry: Ranked) -> tuple[int, float, int]:
-    peak = max((one.peak for one in entry.standing.departures), default=0.0)
-    return entry.concerns[0].urgency if entry.concerns else 0, peak, len(entry.concerns)
+def _now(standings: Sequence[Standing]) -> float:
+    """The latest time that several of a key's rows bear out. A clock that was always far ahead has no say."""
+    timed = [one for one in standings if one.times]
+    if not timed:
+        return math.nan
+    usual_end = float(np.median([one.times[-1] for one in timed]))
+    reached = (one for one in timed if one.first_time <= usual_end)
+    return max((one.times[-1] if _is_even(one) else one.times[0] for one in reached), default=usual_end)
 
 
-def _concerns(standing: Standing, level: float, now: float) -> Iterator[Concern]:
-    def counts(incident: Incident) -> bool:
-        is_plain = not incident.peak < level or standing.length(incident) >= _LASTING_ROWS
-        return is_plain and incident.needs_attention
+def _is_even(standing: Standing) -> bool:
+    steps = np.diff(standing.times)
+    return bool(len(steps) > 2 and steps.max() <= SILENT_STEPS * np.median(steps))
 
-    step = (standing.last_time - standing.first_time) / max(standing.rows - 1, 1)
-    if (silence := now - standing.last_time) > _SILENT_STEPS * step > 0:
-        yield Concern(_NOW, f"silent for {lasting(as_length(silence, standing.time_kind) or 0.0)}")
-    for incident in filter(counts, standing.open):
-        yield Concern(_NOW, f"open {incident.description}", incident)
-    for incident in list(filter(counts, standing.closed))[:1]:
-        yield Concern(_EARLIER, incident.description, incident)
-    for alert in standing.alerts.values():
-        yield Concern(_MINOR, alert.description)
-    if standing.gaps:
-        yield Concern(_MINOR, counted(standing.gaps, "gap"))
+
+def _silence(standing: Standing, tracker: TrackerLike | None, now: float) -> Iterator[Concern]:
+    last, step, kind = (
+        standing.times[-1] if standing.times else math.nan,
+        standing.step,
+        standing.reading.kind,
+    )
+    if not standing.rows and tracker is not None and tracker.timeline.reading.kind is not Kind.TIME_OF_DAY:
+        last, step, kind = tracker.timeline.settled_time, tracker.timeline.step, tracker.timeline.reading.kind
+    if now - last > SILENT_STEPS * step > 0:
+        yield Concern(
+            _NOW, _STRONGEST, f"silent for {lasting(as_length(now - last, kind) or 0.0, in_words=True)}"
+        )
+
+
+def _counts(incident: Incident, rows: int, level: float) -> bool:
+    if not incident.needs_attention or incident.reason not in DEPARTURES:
+        return incident.needs_attention
+    if not incident.channels:
+        return False
+    _, expected, value, size = incident.channels[0]
+    if rows < _LASTING_ROWS:  # A count's first flicker is without precedent, and of no account.
+        return incident.peak >= level and not (value % 1 == 0 and abs(value - expected) <= 2)
+    return incident.peak >= level or abs(size) >= _PLAIN_SIZE
+
+
+def _concerns(standing: Standing, level: float) -> Iterator[Concern]:
+    earlier = []
+    for incident in standing.incidents:
+        if not _counts(incident, rows := standing.length(incident), level):
+            continue
+        words = "".join(what_happened(incident)) + (f" ({incident.name})" if incident.name else "")
+        start = standing.when(incident.start, incident.start_time)
+        weight = min(strength(incident), _STRONGEST) * math.log2(1 + rows)
+        if incident.end is None or standing.has_stayed(incident):
+            yield Concern(_NOW, weight, f"since {start}: {words}", incident)
+        else:  # Its weight halves over half the key's rows.
+            weight *= 0.25 ** ((standing.end - incident.end) / max(standing.rows, 1))
+            earlier.append(
+                Concern(_EARLIER, weight, f"{start} for {standing.duration(incident)}: {words}", incident)
+            )
+    yield from sorted(earlier, key=lambda one: -one.weight)[:_MOST_EARLIER]
+    for reason, alert in standing.slow_alerts.items():
+        when = standing.when(alert.row, alert.time)
+        words = (
+            f"by {when}: {alert.description}" if reason == DRIFT else f"since {when}: its visit is overdue"
+        )
+        yield Concern(_NOW if reason == DRIFT else _EARLIER, 0.0, words)
+
+
+def shared(ranking: Sequence[Ranked]) -> list[Shared]:
+    """Where one channel went the same way in three or more keys at once. The widest come first."""
+    spans = defaultdict(list)
+    for place, (_, standing, concerns) in enumerate(ranking):
+        for incident in (one.incident for one in concerns if one.incident and one.incident.channels):
+            start, end = (standing.seconds(one) for one in (incident.start_time, incident.end_time))
+            move = incident.channels[0]
+            way = incident.reason if incident.reason not in DEPARTURES else "up" if move.size > 0 else "down"
+            if start == start:
+                spans[f"{move.channel} {way}"].append(
+                    (start, end if end == end else math.inf, place, incident)
+                )
+    found = []
+    for what, waiting in spans.items():
+        waiting.sort(key=lambda one: one[:3], reverse=True)
+        while waiting:
+            *_, place, first = (group := [waiting.pop()])[0]
+            while waiting and waiting[-1][0] < min(end for _, end, *_ in group):
+                group.append(waiting.pop())
+            if len(places := sorted({one[2] for one in group})) > 2:
+                when = ranking[place].standing.when(first.start, first.start_time)
+                found.append(
+                    Shared(f"{when}: {what} in {len(places):,} keys", [ranking[at].key for at in places])
+                )
+    return sorted(found, key=lambda one: -len(one.keys))

@@ -127,7 +127,10 @@ class Turn:
         # At its first rows an incident may be too small to match the pattern that it will grow into.
         covering = [pattern] if pattern.is_kept else self._patterns.values()
         covering = [one for one in covering if (one.is_muted or one.is_routine) and one.covers(seen)]
-        is_slight = current.incident.peak < _ROUTINE_THRESHOLDS * self._policy.threshold
+        # A stream that keeps a schedule expects its routine already.
+        is_slight = (
+            current.incident.peak < _ROUTINE_THRESHOLDS * self._policy.threshold and not current.is_scheduled
+        )
         current.incident = current.incident._replace(
             pattern=pattern.id,
             name=pattern.name,
@@ -166,6 +169,7 @@ class Turn:
     def _close(self, current: Open, row: int) -> None:
         memory, run = self._memory, self._run
         current.note_end_time(run)
+        current.rank_channels()
         pattern = self._match(current, is_over=True)
         self._patterns.learn(pattern, current.signature, current.incident.start_time)
         incident = current.incident._replace(is_new_normal=current.has_stayed(run, row))

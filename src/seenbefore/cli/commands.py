@@ -258,6 +258,7 @@ def forecast(**flags: Any) -> None:
 @file("--output -o", "FILE|-", "Write each row's regime and its probability.")
 @file("--segments", "FILE|-", "Write each visit, with each channel's mean.")
 @file("--plot", "FILE.png", "Draw the first recording.")
+@file("--report", "FILE.html", "Write an interactive page, with the other scales' answers.")
 @file("--state", "FILE", "Save a new state that knows these regimes, for `track` to go on from.")
 def segment(**flags: Any) -> None:
     """Find the regimes in whole recordings, looking ahead.

@@ -13,6 +13,7 @@ from seenbefore.alerts.alerts import Alerts
 from seenbefore.cli import summary
 from seenbefore.cli.request import require_place
 from seenbefore.cli.terminal import Screen
+from seenbefore.report.recording import recorded
 from seenbefore.run import Run
 from seenbefore.tracker.tracker import Tracker
 
@@ -48,7 +49,7 @@ def run(page: str | None, seed: int) -> None:
     idle = tracker.teach(values[is_idle][:_EXAMPLE_ROWS], "idle")
     summary.show_trackers(screen, {None: tracker}, brief=True)
     screen.say(f"An example of 'idle', taught afterwards, gave regime {idle} its name.")
-    summary.show_events(screen, [(None, one) for one in found.events[-_EVENTS_SHOWN:]], len(found.events))
+    summary.show_events(screen, {None: recorded(found).story}, {None: tracker}, _EVENTS_SHOWN)
     _show_alerts(screen, found)
     _show_forecast(screen, tracker)
     _show_gain(screen, found, Tracker(remember=0).update_many(values, time=times))
@@ -59,7 +60,7 @@ def run(page: str | None, seed: int) -> None:
 
 
 def _show_alerts(screen: Screen, found: Run) -> None:
-    alerts = Alerts(on=["spike", "gap"]).update(found)
+    alerts = Alerts(on=["spike", "shift", "gap"]).update(found)
     screen.heading(counted(len(alerts), "alert"))
     screen.table(["when", "why"], [[str(one.time), one.description] for one in alerts], words=[0, 1])
 

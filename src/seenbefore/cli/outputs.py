@@ -6,7 +6,6 @@ import gzip
 import math
 import os
 import zlib
-from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import fields
@@ -17,16 +16,20 @@ import polars as pl
 
 from seenbefore._utils.files import scratch_file
 from seenbefore._utils.limits import MAX_LINE_BYTES
-from seenbefore.alerts.ranking import Standing
+from seenbefore.alerts.alerts import Alerts
 from seenbefore.alerts.records import Alert, Incident
+from seenbefore.alerts.standing import Standing
 from seenbefore.cli.request import STANDARD_OUTPUT, Request
 from seenbefore.cli.segments import HindsightSegmenter, Segmenter
 from seenbefore.cli.state_file import Key, Pipeline, Tracked
-from seenbefore.cli.summary import LATEST_EVENTS
+from seenbefore.cli.summary import LATEST_EVENTS, MOST_KEYS_IN_FULL
 from seenbefore.cli.terminal import warn
 from seenbefore.events.events import Event, Segment
 from seenbefore.fleet import FleetRun
 from seenbefore.io.keys import key_columns
+from seenbefore.report import Report
+from seenbefore.report.recording import ONE_STREAM
+from seenbefore.report.story import Story
 from seenbefore.run import UNTRACKED, Run
 from seenbefore.tables import Table, Writer, open_writer
 from seenbefore.tables.appending import Addition
@@ -66,10 +69,11 @@ class Outputs:
         stack: ExitStack,
         metrics: "Metrics | None" = None,
     ) -> None:
-        self.rows = self.events = self.alerts = self._file = 0
+        self.rows = self.alerts = self._file = 0
         self._metrics = metrics
-        self.latest: deque[tuple[Key, Event]] = deque(maxlen=LATEST_EVENTS)
-        self.standings: defaultdict[Key, Standing] = defaultdict(Standing)
+        self.stories: dict[Key, Story] = {}
+        """For the summary, which tells them only of a few keys."""
+        self._standings: dict[Key, Standing] = {}
         self.pipe_closed = False
         self._request, self._state, self._time, self._by = request, state, table.time, table.key_columns
         self._time_type: Any = pl.String
@@ -96,8 +100,6 @@ class Outputs:
             )
         self._report = None
         if request.report is not None:
-            from seenbefore.report import Report
-
             self._report = Report(
                 "Live feed" if request.live else ", ".join(map(os.path.basename, request.files))
             )
@@ -121,10 +123,9 @@ class Outputs:
             columns = self._predicted.fitted(self._row_columns(file, tracked), tracked.result.predictions)
             self._prepare_table("output", columns)
         runs = tracked.runs
-        events = _in_order(tracked, lambda _, run: run.events, "detected")
-        self.events += len(events)
-        self.latest.extend(events)
-        self._prepare_records("events", [(file, *one) for one in events])
+        if "events" in self._writers:
+            events = _in_order(tracked, lambda _, run: run.events, "detected")
+            self._prepare_records("events", [(file, *one) for one in events])
         turns = self._state.find_incidents(tracked)
         closed = [(file, key, incident) for key, turn in turns.items() for incident in turn.closed]
         self._prepare_records("incidents", closed)
@@ -138,15 +139,29 @@ class Outputs:
         if self._segmenter is not None:
             self._prepare_records("segments", self._segmenter.add(file, runs, tracked.times_at))
         for key, run in runs.items():
-            if self._by or self._report is not None:
-                self.standings[key].add(run, turns[key], self._state.alerts[key].open_incidents)
+            if key in turns:
+                self._standing(key).add(run, turns[key])
             if self._report is not None:
-                self._report.add(run, key, self.standings[key])
+                self._report.add(run, key, self._standings[key])
+            if key not in self.stories and len(self.stories) < MOST_KEYS_IN_FULL:
+                self.stories[key] = Story(run, ONE_STREAM.stripes, ONE_STREAM.events, LATEST_EVENTS)
+            if key in self.stories:
+                self.stories[key].add(run)
+
+    def _standing(self, key: Key) -> Standing:
+        if key not in self._standings:
+            self._standings[key] = Standing(self._state.alerts.get(key) or Alerts())
+        return self._standings[key]
+
+    def standings(self, keys: Iterable[Key]) -> dict[Any, Standing]:
+        """A key that the state knows has one though it sent nothing."""
+        return {key: self._standing(key) for key in keys}
 
     def forget(self, keys: Sequence[str]) -> None:
         """Let go of keys that the fleet has dropped."""
         for key in keys:
-            self.standings.pop(key, None)
+            self._standings.pop(key, None)
+            self.stories.pop(key, None)
             for part in (self._metrics, self._report, self._segmenter):
                 if part is not None:
                     part.forget(key)
@@ -175,7 +190,7 @@ class Outputs:
 
     def write_report(self, trackers: Mapping[Any, Tracker]) -> None:
         if self._report is not None and self._request.report is not None and self.rows:
-            self._report.write(self._request.report, trackers)
+            self._report.write(self._request.report, trackers, self.standings(trackers))
 
     def _row_columns(self, file: int, tracked: Tracked) -> Columns:
         block, results = tracked.block, tracked.result.columns()

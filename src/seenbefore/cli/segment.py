@@ -124,6 +124,10 @@ def run(request: SegmentRequest) -> None:
             stack.enter_context(open_writer(request.segments)).write(visits)
         if request.plot is not None:
             pictures.save(found.plot(None if recordings is None else 0), request.plot)
+        if request.report is not None:
+            firsts = [] if recordings is None else np.unique(recordings, return_index=True)[1].tolist()
+            names = [", ".join(str(keys[first]) for _, keys in given.keys) for first in sorted(firsts)]
+            found.report(request.report, ", ".join(map(os.path.basename, request.files)), names)
         if request.state is not None:
             Pipeline(found.tracker).save(request.state)
     regimes = visits["regime"]  # An outage cuts a visit in two, but a tracker counts it once.

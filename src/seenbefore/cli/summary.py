@@ -1,7 +1,7 @@
 """The summary of a run, and the tables of regimes in it."""
 
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice, starmap
 from typing import Any
 
@@ -10,21 +10,22 @@ import numpy as np
 from seenbefore._utils.checks import Floats
 from seenbefore._utils.wording import counted, held_still, judged, number, word
 from seenbefore.alerts.patterns import Patterns
-from seenbefore.alerts.ranking import Standing, ranked
+from seenbefore.alerts.ranking import MOST_SHARED, ranked, shared
+from seenbefore.alerts.standing import Standing
 from seenbefore.cli.state_file import Key
 from seenbefore.cli.terminal import Screen
-from seenbefore.events.events import Event, row_of
 from seenbefore.preprocessing.counters import Rates
 from seenbefore.regimes import Regime, usual_visit
+from seenbefore.report.story import Story
 from seenbefore.run import Run
 from seenbefore.tables import Table
-from seenbefore.tables.names import matching
+from seenbefore.tables.names import listed, matching
 from seenbefore.tracker.tracker import Tracker
 
 LATEST_EVENTS = 8
 _MOST_REGIMES = 12
 _MOST_KEYS = 20
-_MOST_KEYS_IN_FULL = 4
+MOST_KEYS_IN_FULL = 4
 _LEAST_RISES = 30
 _RISES_A_FALL = 20  # A total may be reset now and then.
 _TELLING_FALLS = 100  # With this many more, a channel is watched no longer, as watching takes time.
@@ -96,10 +97,13 @@ def show_trackers(
     brief: bool,
     standings: Mapping[Any, Standing] | None = None,
 ) -> None:
-    """With `standings`, keys come in the page's order, and those that had no rows come last."""
-    reasons: dict[Any, str] = {entry.key: "; ".join(entry.reasons) for entry in ranked(standings or {})}
+    """With `standings`, keys come in the page's order."""
+    ranking = ranked(standings or {}, trackers)
+    reasons: dict[Any, str] = {entry.key: "; ".join(entry.reasons) for entry in ranking}
+    for words, keys in shared(ranking)[:MOST_SHARED]:
+        screen.say(f"{words}: {listed(map(str, keys))}")
     trackers = {key: trackers[key] for key in (*reasons, *trackers)}
-    if brief and len(trackers) > _MOST_KEYS_IN_FULL:
+    if brief and len(trackers) > MOST_KEYS_IN_FULL:
         _show_keys(screen, trackers, reasons)
         return
     for key, tracker in trackers.items():
@@ -190,11 +194,26 @@ def show_patterns(screen: Screen, patterns: Patterns) -> None:
         screen.table(["id", "name", "seen", "last", "", "what happens"], rows, words=[1, 3, 4, 5])
 
 
-def show_events(screen: Screen, latest: Iterable[tuple[Key, Event]], total: int) -> None:
-    rows = [
-        [*([] if key is None else [_key(key)]), _when(event), event.kind, _what(event), _detail(event)]
-        for key, event in latest
-    ]
+def show_events(
+    screen: Screen, stories: Mapping[Key, Story], trackers: Mapping[Any, Tracker], most: int = LATEST_EVENTS
+) -> None:
+    """As the page tells them: in hindsight."""
+    rows, total = [], 0
+    for key, story in stories.items():
+        regimes, times = {regime.id: regime for regime in trackers[key].regimes}, story.times
+        marks, count = story.marks(story.history.hindsight(), regimes, 2 * most)
+        total += count
+        for row, kind, regime, previous, words in marks[-(most // len(stories)) :]:
+            ids = [regime] if previous is None else [previous, regime]
+            known = list(map(regimes.get, ids))
+            if previous is not None:
+                parts = (f"{story.channels[at]}: {words}" for at, words in story.difference(*known))
+                words = "; ".join(parts) or ("a slight change" if all(known) else "")
+            labels = (
+                _label(id, None if one is None else one.name) for id, one in zip(ids, known, strict=True)
+            )
+            cells = [str(times.get(row, f"row {row:,}")), kind, " to ".join(labels), words]
+            rows.append(cells if key is None else [_key(key), *cells])
     if not rows:
         screen.heading("No events")
         return
@@ -207,25 +226,6 @@ def _key(key: str) -> str:
 
 
 def _label(id: int, name: str | None) -> str:
+    if id < 0:
+        return "a forgotten one"
     return str(id) if name is None else f"{id} {name}"
-
-
-def _when(event: Event) -> str:
-    row = row_of(event)
-    time = event.start_time if row == event.start else event.detected_time
-    return f"row {row:,}" if time is None else str(time)
-
-
-def _what(event: Event) -> str:
-    regime = _label(event.regime, event.name)
-    is_same = event.regime == event.previous
-    return regime if is_same else f"{_label(event.previous, event.previous_name)} to {regime}"
-
-
-def _detail(event: Event) -> str:
-    parts = [event.description]
-    if event.visits is not None:
-        parts.append(f"seen {counted(event.visits, 'time')} before")
-    if event.nearest is not None:
-        parts.append(f"most like {event.nearest}")
-    return "; ".join(parts)

@@ -65,10 +65,10 @@ def run(request: Request) -> None:
         job.screen.say(line)
     earlier = f", after those in {request.state}" if state.resumed else ""
     job.screen.say(f"Tracked {counted(outputs.rows, 'row')}{earlier}.")
-    summary.show_trackers(
-        job.screen, state.trackers, brief=True, standings=outputs.standings if request.by else None
-    )
-    summary.show_events(job.screen, outputs.latest, outputs.events)
+    standings = outputs.standings(state.trackers) if request.by else None
+    summary.show_trackers(job.screen, state.trackers, brief=True, standings=standings)
+    if len(state.trackers) <= summary.MOST_KEYS_IN_FULL:
+        summary.show_events(job.screen, outputs.stories, state.trackers)
     if request.wants_alerts:
         job.screen.heading(counted(outputs.alerts, "alert"))
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seenbefore.events.visits import Path, Wholes
+from seenbefore.events.visits import Path, Wholes, exact_visits
 from seenbefore.kernel.labels.records import STEP
 from seenbefore.kernel.labels.visit_statistics import FORGET, MERGE, NEW, RETURN
 from seenbefore.kernel.simd.memory import Records
@@ -114,13 +114,20 @@ class Identities:
 
 class Hindsight(NamedTuple):
     stripes: Path
-    is_thinned: bool
+    exact_from: int
+    """Before this row the stripes are a sample."""
     rows: Counter[int]
     follows: Counter[tuple[int, int]]
     """How often each pair of regimes came one after the other."""
     is_pruned: bool
     """Whether the rarest regimes or pairs have been dropped from the tallies."""
     timescale: int | None
+
+    def within(self, most: int) -> "Hindsight":
+        if len(starts := self.stripes.starts) <= most:
+            return self
+        exact_from = max(self.exact_from, int(starts[-exact_visits(most)]))
+        return self._replace(stripes=self.stripes.thinned(most), exact_from=exact_from)
 
 
 class _Tally(NamedTuple):
@@ -149,7 +156,7 @@ class _Scale:
         self.stripes = Path(np.array([start]), np.array([opening]))
         self.rows, self.follows = (_Tally(np.empty((0, width), int), np.empty(0, int)) for width in (1, 2))
         self.forgettings = _NO_STEPS
-        self.is_thinned = self.is_pruned = False
+        self.exact_from, self.is_pruned = start, False
         self._end = start
 
     def extend(self, steps: Records, scale: int, end: int, most: int) -> None:
@@ -170,11 +177,12 @@ class _Scale:
         self.forgettings = forgotten[np.isin(forgotten["regime"], in_use)]
 
     def _bound(self, most: int) -> None:
-        starts, regimes = self.stripes
+        starts = self.stripes.starts
         if len(starts) > most:
-            closed = Path(starts[:-1], regimes[:-1]).thinned(starts[-1], most // 2)
-            self.stripes = Path(np.append(closed.starts, starts[-1]), np.append(closed.regimes, regimes[-1]))
-            self.is_thinned = True
+            self.stripes, self.exact_from = (
+                self.stripes.thinned(most // 2),
+                int(starts[-exact_visits(most // 2)]),
+            )
         if max(len(self.rows.counts), len(self.follows.counts)) > most:
             self.rows, self.follows = (one.largest(most // 2) for one in (self.rows, self.follows))
             self.is_pruned = True
@@ -217,7 +225,7 @@ class History:
         )
         return Hindsight(
             Path(scale.stripes.starts, identities.of(scale.stripes.regimes)).joined(),
-            scale.is_thinned,
+            scale.exact_from,
             Counter({id: count for (id,), count in rows}),
             Counter({(before, after): count for (before, after), count in follows}),
             scale.is_pruned,

@@ -272,17 +272,3 @@ class Segment(NamedTuple):
     start_time: Any
     end_time: Any
     """The time of row `end`, or of its last row if the visit had not ended or a gap cut it short."""
-
-
-def row_of(event: Event) -> int:
-    """Where an event is marked: a change or a gap where it began, and the others where they were found."""
-    return event.start if event.is_change or event.kind == "gap" else event.detected
-
-
-def survivors(events: Sequence[Event]) -> dict[int, int]:
-    """Each retired id, with the id that stands for it after all the merges."""
-    found: dict[int, int] = {}
-    for event in reversed(events):
-        if event.kind == "merge":
-            found[event.previous] = found.get(event.regime, event.regime)
-    return found

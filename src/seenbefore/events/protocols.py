@@ -12,6 +12,7 @@ from seenbefore.events.events import Event
 from seenbefore.events.explanations import Explanation
 from seenbefore.events.visits import Gap
 from seenbefore.io.times.stamps import Stamps
+from seenbefore.io.times.timeline import Timeline
 from seenbefore.io.words import Words
 from seenbefore.regimes import Regime
 
@@ -23,7 +24,6 @@ class RunLike(Protocol):
     stamps: Stamps | None
     set_back: list[int]
     origin: float | None
-    predictions: dict[str, Floats]
     regime: NDArray[np.int64]
     probability: Floats
     anomaly: Floats
@@ -38,6 +38,12 @@ class RunLike(Protocol):
 
     @property
     def events(self) -> Sequence[Event]: ...
+
+    @property
+    def expected(self) -> Floats: ...
+
+    @property
+    def spread(self) -> Floats: ...
 
     @property
     def notes(self) -> NDArray[Any]: ...
@@ -55,6 +61,12 @@ class TrackerLike(Protocol):
 
     @property
     def options(self) -> Mapping[str, Any]: ...
+
+    @property
+    def rows(self) -> int: ...
+
+    @property
+    def timeline(self) -> Timeline: ...
 
     @property
     def regimes(self) -> Sequence[Regime]: ...

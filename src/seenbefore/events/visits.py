@@ -41,12 +41,18 @@ class Path(NamedTuple):
     def at(self, rows: Any) -> Wholes:
         return np.asarray(self.regimes[self.starts.searchsorted(rows, side="right") - 1])
 
-    def thinned(self, end: int, most: int) -> "Path":
-        """At most `most` visits: those at evenly spaced rows, so each regime keeps about its share."""
+    def thinned(self, most: int) -> "Path":
+        """At most `most` visits. The latest are exact, and the rest are those at evenly spaced rows."""
         if len(self.starts) <= most:
             return self
-        rows = np.linspace(self.starts[0], end, most, endpoint=False).astype(np.int64)
+        exact = self.starts[-exact_visits(most) :]
+        rows = np.linspace(self.starts[0], exact[0], most - len(exact), endpoint=False).astype(np.int64)
+        rows = np.append(rows, exact)
         return Path(rows, self.at(rows)).joined()
+
+
+def exact_visits(most: int) -> int:
+    return max(most // 4, 1)
 
 
 class Gap(NamedTuple):

@@ -21,7 +21,7 @@ from seenbefore.io.rows import Rows
 from seenbefore.io.times.keyed import require_order_by_key
 from seenbefore.kernel import step
 from seenbefore.run import UNTRACKED, Run, names_of, visit_columns
-from seenbefore.state.memory import State
+from seenbefore.state.memory import RESULTS, State
 from seenbefore.tracker.predictions import checked_levels
 from seenbefore.tracker.tracker import Tracker
 
@@ -83,7 +83,7 @@ class FleetRun:
         if not found:
             return
         places = np.concatenate([self.positions[key] for key in found], dtype=np.intp)
-        results = np.concatenate([one.results for one in found.values()], axis=1)
+        results = np.concatenate([one.results[:RESULTS] for one in found.values()], axis=1)
         self.log_density[places], self.regime[places] = results[step.LOG_DENSITY], results[step.REGIME]
         self.probability[places], self.anomaly[places] = (
             results[step.PROBABILITY],

@@ -25,7 +25,7 @@ from seenbefore.kernel.simd.memory import Record, declarations, record, record_a
 from seenbefore.kernel.simd.spans import vector_at
 
 REFUSED = -1
-LOG_DENSITY, REGIME, PROBABILITY, ANOMALY_SCORE = range(4)
+LOG_DENSITY, REGIME, PROBABILITY, ANOMALY_SCORE, EXPECTATIONS = range(5)
 TIME, OFFSET = range(2)  # The columns after the channels and inputs, in rows that have times.
 _ROWS = types.Array(types.float64, 2, "C", readonly=True)
 
@@ -129,7 +129,7 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
     """Track rows from `first` on, until they end or the event buffer is full. Returns the next row.
 
     `rows` may have two columns after the channels and inputs.
-    `results` has a row for each field and a column for each row.
+    `results` has a row for each field and a column for each row. It may leave out the expectations.
     """
     state = record_at(address, STATE)
     row, labels, position = state.row, state.labels, first
@@ -163,6 +163,8 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
         results[LOG_DENSITY, position] = log_density
         results[ANOMALY_SCORE, position] = score if values else np.nan
         results[REGIME, position], results[PROBABILITY, position] = regime, chance
+        if len(results) > EXPECTATIONS:
+            anomaly.write_expectations(state.anomaly, row, results, EXPECTATIONS, position)
         if row.timing.is_running:
             timing.mark(row.timing, row.index)
         row.index += 1

@@ -37,6 +37,8 @@ class Axis:
         self.title = (
             "row" if time_log.last.given is None else "row (the times are unreadable or out of order)"
         )
+        moments = list(recording.moments())
+        self.given = {one.row: one.given for one in (*moments, time_log.first, time_log.last)}
         self._rows = self._places = np.array([recording.start, recording.end], float)
 
         ends = [time_log.last, *(outage.before for outage in time_log.outages)]
@@ -47,9 +49,7 @@ class Axis:
         is_shuffled = strays > max(2, _MOST_STRAY_SHARE * (recording.end - recording.start))
         if time_log.goes_back or is_shuffled or len(places) < 2 or places[0] == places[-1]:
             return
-        self._rows, places = _with(
-            rows, places, (one for one in recording.moments() if _fits(one, rows, places))
-        )
+        self._rows, places = _with(rows, places, (one for one in moments if _fits(one, rows, places)))
         self._places = np.maximum.accumulate(places)
         self.kind, self.title = _KINDS[time_log.reading.kind], "time"
         if self.kind == "date" and not _CALENDAR[0] < places[0] < places[-1] < _CALENDAR[1]:

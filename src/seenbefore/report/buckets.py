@@ -9,6 +9,8 @@ from seenbefore._utils.checks import Floats
 from seenbefore.events.protocols import RunLike
 from seenbefore.events.visits import Wholes
 
+BAND_SPREADS = 2
+BAND_WORDS = f"expected ± {BAND_SPREADS} standard deviations"
 _BUCKETS_A_PIECE = 256
 _LEAST_PIECES = 8
 
@@ -24,7 +26,6 @@ class Buckets(NamedTuple):
     low: Floats
     high: Floats
     expected_low: Floats
-    """Like `low`, but with no columns unless the rows were predicted."""
     expected_high: Floats
 
     def joined(self, size: int, origin: int, breaks: Sequence[int]) -> "Buckets":
@@ -57,7 +58,7 @@ class Downsampler:
         """Add so many, which have been missing until now."""
 
         def padded(field: Floats) -> Floats:
-            return np.pad(field, ((0, 0), (0, channels if field.shape[1] else 0)), constant_values=np.nan)
+            return np.pad(field, ((0, 0), (0, channels)), constant_values=np.nan)
 
         self._pieces = [Buckets(*piece[:3], *map(padded, piece[3:])) for piece in self._pieces]
 
@@ -77,31 +78,9 @@ class Downsampler:
         return whole.joined(size, self._start, breaks)
 
 
-class Band(NamedTuple):
-    """The lowest and the highest quantile that a run predicted, as its columns spell them."""
-
-    lower: str
-    upper: str
-
-    @property
-    def words(self) -> str:
-        return f"expected one row ahead, {100 * float(self.lower):g}% to {100 * float(self.upper):g}%"
-
-
-def band_of(run: RunLike) -> Band | None:
-    prefix = f"{run.channels[0]}_q"
-    suffixes = [name.removeprefix(prefix) for name in run.predictions if name.startswith(prefix)]
-    # Another channel's name may begin in the same way.
-    levels = sorted((one for one in suffixes if one[:1].isdigit() and "_" not in one), key=float)
-    return Band(levels[0], levels[-1]) if len(levels) > 1 else None
-
-
-def band_limits(run: RunLike, band: Band | None) -> list[Floats]:
-    """The lows and the highs, by row and channel. They are NaN for a run that lacks the band's levels."""
-    if band is None:
-        return [np.empty((len(run), 0))] * 2
-    missing = np.broadcast_to(np.nan, len(run))
-    return [
-        np.column_stack([run.predictions.get(f"{channel}_q{level}", missing) for channel in run.channels])
-        for level in band
-    ]
+def of_rows(run: RunLike, times: Floats) -> Buckets:
+    """A bucket for each row."""
+    rows, reach = np.arange(run.first_row, run.first_row + len(run)), BAND_SPREADS * run.spread
+    return Buckets(
+        rows, times, run.anomaly, run.values, run.values, run.expected - reach, run.expected + reach
+    )

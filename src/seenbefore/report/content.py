@@ -3,97 +3,140 @@
 import base64
 import math
 from collections import Counter
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seenbefore._utils.wording import counted, held_still, judged, lasting, number, with_codes
-from seenbefore.alerts.odd_rows import LARGEST_SIZE
+from seenbefore._utils.wording import counted, held_still, judged, lasting, with_codes
 from seenbefore.alerts.records import Incident
+from seenbefore.alerts.standing import strength, what_happened
 from seenbefore.events.change_log import Hindsight
-from seenbefore.events.explanations import Explanation
 from seenbefore.events.protocols import TrackerLike
 from seenbefore.io.times.timeline import as_length
 from seenbefore.regimes import Regime, usual_visit
 from seenbefore.report import colours
 from seenbefore.report.axis import Axis
 from seenbefore.report.buckets import Buckets
-from seenbefore.report.recording import Budget, LoggedEvent, Recording, latest_events
-from seenbefore.report.times import Moment, Outage
+from seenbefore.report.recording import Budget, Recording
+from seenbefore.report.story import Story
+from seenbefore.report.times import Outage
 from seenbefore.report.traits import LEAST_DISTANCE, Trait, telling_channels, traits
 
-MOST_LANES = 8
-_SPIKING_LANES = 3
-_MOST_MOVES = 3
+MOST_LANES, _COARSE_LANES = 8, 4
+_INCIDENT_LANES = 3
 _LONGEST_TIME = 40
 _MOST_CARDS = 24
 _MOST_LEVELS = 4
+_UNSEEN = 0.01  # A move of this part of its channel's range hardly shows on the plot.
 
 Content = dict[str, Any]
 
 
 def packed(numbers: ArrayLike, kind: str = "<f8") -> str:
-    return base64.b64encode(np.asarray(numbers, kind).tobytes()).decode()
+    with np.errstate(over="ignore"):
+        return base64.b64encode(np.asarray(numbers, kind).tobytes()).decode()
 
 
 def finite(value: float | None) -> float | None:
     return float(f"{value:.12g}") if value is not None and math.isfinite(value) else None
 
 
-def describe(recording: Recording, tracker: TrackerLike, budget: Budget) -> Content:
+def describe(
+    recording: Recording, tracker: TrackerLike, budget: Budget, axis: Axis, wanted: Sequence[Incident] = ()
+) -> Content:
+    """`wanted` are the incidents that the fleet's ranking gives as reasons."""
     recording.widen(tracker.channels)  # Its regimes have those that joined after these rows.
-    hindsight, axis, channels = recording.history.hindsight(), Axis(recording), recording.channels
-    size, outages = recording.within(budget)
-    known = {regime.id: regime for regime in tracker.regimes}
-    # With inputs, a regime's mean is of what they leave, and does not lie among the readings.
-    inputs = tracker.options["inputs"]
-    has_levels = recording.band is None and not inputs
-    shares = _shares(recording, hindsight, known, axis)
-    shown = sorted(shares, key=lambda id: (-shares[id], id))[:_MOST_CARDS]
-    described = [known[id] for id in shown if id in known]
-    traits_of = {one: traits(one, [other for other in described if other is not one]) for one in described}
-    anomalies = [_anomaly(*one, recording, axis) for one in recording.anomalies(hindsight)]
-    spiking = [anomaly["channel"] for anomaly in anomalies[:_SPIKING_LANES]]
-    lanes = list(dict.fromkeys(spiking + telling_channels(traits_of, len(channels))))[:MOST_LANES]
-    logged = latest_events(recording.event_log.kept, budget.events)
-    events = [_event(one, channels, hindsight.rows, axis) for one in logged]
-    events += [_fault(moment, fault, channels, hindsight, axis) for moment, fault in recording.faults]
-    return {
-        "channels": [with_codes(channel, recording.words.get(channel, ())) for channel in channels],
-        "lanes": sorted(lanes),
+    channels, labels = recording.channels, labelling(recording, recording.story, tracker, budget, axis)
+    every = by_importance(recording)
+    incidents = list({_id(one): one for one in (*wanted, *every)}.values())[
+        : max(budget.events // 2, len(wanted))
+    ]
+    leading = [channels.index(one.channels[0].channel) for one in incidents[:_INCIDENT_LANES]]
+    lanes = list(dict.fromkeys(leading + labels.pop("lanes")))
+    lanes = sorted(lanes[: _COARSE_LANES if budget.is_coarse else MOST_LANES])
+    drawn = lanes if budget.is_coarse else list(range(len(channels)))
+    size, outages = recording.within(budget, 3 + len(drawn) if budget.is_coarse else 0)
+    buckets = _buckets(recording.buckets(size, outages), recording.end, axis, drawn, budget.is_coarse)
+    inputs, places = tracker.options["inputs"], {_id(one): place for place, one in enumerate(every)}
+    return labels | {
+        "channels": [with_codes(channel, recording.story.words.get(channel, ())) for channel in channels],
+        "lanes": lanes,
         "start": recording.start,
         "rows": recording.end - recording.start,
-        "ends": [_moment(one, axis) for one in (recording.time_log.first, recording.time_log.last)],
-        "scale": judged(hindsight.timescale),
+        "ends": [_moment(row, axis) for row in (recording.start, recording.end - 1)],
         "axis": _axis(recording, axis),
-        "buckets": _buckets(recording.buckets(size, outages), recording.end, axis) | {"size": size},
-        "band": None if recording.band is None else recording.band.words,
+        "buckets": buckets | {"size": size},
         "gaps": [_gap(outage, recording, axis) for outage in outages],
         "gapCount": recording.time_log.outage_count,
-        "stripes": _stripes(hindsight, recording.end, axis, budget.stripes),
+        "levelsNote": held_still(inputs) if inputs else None,
+        "incidents": [
+            _incident(one, recording, axis) for one in sorted(incidents, key=lambda one: places[_id(one)])
+        ],
+        "incidentCount": len(every) + recording.standing.closed_count - len(recording.standing.closed),
+    }
+
+
+def _id(incident: Incident) -> tuple[int, str]:
+    return incident.start, incident.reason
+
+
+def labelling(
+    recording: Recording, story: Story, tracker: TrackerLike, budget: Budget, axis: Axis
+) -> Content:
+    """All that depends on the regimes. It comes from the one shading."""
+    hindsight = story.history.hindsight().within(budget.stripes)
+    known = {regime.id: regime for regime in tracker.regimes}
+    shares = _shares(recording, hindsight, known, axis)
+    shown = sorted(shares, key=lambda id: (-shares[id], id))[: min(_MOST_CARDS, budget.events)]
+    described = [known[id] for id in shown if id in known and not budget.is_coarse]
+    traits_of = {one: traits(one, [other for other in described if other is not one]) for one in described}
+    marks, count = story.marks(hindsight, known, budget.events)
+    pairs = {(mark.previous, mark.regime) for mark in marks if mark.previous is not None}
+    return {
+        "scale": judged(hindsight.timescale),
+        "lanes": telling_channels(traits_of, len(recording.channels)),
+        "stripes": {
+            "edges": packed(axis.edges(hindsight.stripes, recording.end)),
+            "regimes": hindsight.stripes.regimes.tolist(),
+            "thinned": hindsight.exact_from > recording.start,
+        },
         "colours": colours.assign(hindsight.rows),
         "names": {regime.id: regime.name for regime in known.values() if regime.name},
         "regimeCount": len(hindsight.rows),
         "pruned": hindsight.is_pruned,
         "changeCount": hindsight.follows.total(),
         "cards": _cards(hindsight, {id: shares[id] for id in shown}, traits_of),
-        "levelsNote": held_still(inputs) if inputs else None,
-        "levels": _levels(described, len(channels), budget) if has_levels else {},
         "follows": [[hindsight.follows[before, after] for after in shown] for before in shown],
-        "anomalies": anomalies,
-        "eventCount": recording.event_log.count + len(recording.faults),
-        "undoneCount": recording.event_log.undone,
-        "events": sorted(events, key=lambda event: event["row"]),
+        "events": [_moment(mark.row, axis) | mark._asdict() for mark in marks],
+        "eventCount": count,
+        "differences": {
+            f"{one} {other}": story.difference(known.get(one), known.get(other))
+            for one, other in sorted(pairs)
+        },
     }
+
+
+def by_importance(recording: Recording) -> list[Incident]:
+    """The strongest first, but for those that are muted, routine or too small to see."""
+    buckets = recording.buckets()
+    ranges = np.fmax.reduce(buckets.high) - np.fmin.reduce(buckets.low)
+
+    def importance(incident: Incident) -> tuple[bool, bool, float]:
+        channel, expected, value, _ = incident.channels[0]
+        is_unseen = abs(value - expected) < _UNSEEN * ranges[recording.channels.index(channel)]
+        return not (is_unseen and incident.peak > 0), incident.needs_attention, strength(incident)
+
+    return sorted(recording.incidents, key=importance, reverse=True)
 
 
 def _shares(
     recording: Recording, hindsight: Hindsight, known: Mapping[int, Regime], axis: Axis
 ) -> dict[int, float]:
     """Each regime's part of the page's time, or of its rows. It is the tracker's, if that covers the same."""
-    if recording.start == 0 and known.keys() == hindsight.rows.keys():
+    is_whole = recording.start == 0 and sum(one.rows for one in known.values()) <= recording.end
+    if is_whole and known.keys() == hindsight.rows.keys() and all(one.visits for one in known.values()):
         return {id: regime.share for id, regime in known.items()}
     amounts: Mapping[int, float] = hindsight.rows
     if axis.kind != "row":
@@ -155,93 +198,56 @@ def _axis(recording: Recording, axis: Axis) -> Content:
     }
 
 
-def _levels(regimes: Sequence[Regime], width: int, budget: Budget) -> dict[int, str]:
-    """Each regime's means and then its spreads, for the band. They take at most a tenth of the budget."""
-    most = max(1, budget.numbers // (20 * width))
-    return {regime.id: packed([regime.mean, regime.spread]) for regime in regimes[:most]}
-
-
-def _moment(moment: Moment, axis: Axis) -> Content:
+def _moment(row: int, axis: Axis) -> Content:
     """The page spells a time from its place, so the two agree. On an axis of rows it shows what was given."""
-    found = {"row": moment.row, "place": float(axis(moment.row))}
-    is_label = axis.kind == "row" and moment.given is not None
-    return found | ({"label": str(moment.given)[:_LONGEST_TIME]} if is_label else {})
+    found, given = {"row": row, "place": float(axis(row))}, axis.given.get(row)
+    return found | ({"label": str(given)[:_LONGEST_TIME]} if axis.kind == "row" and given is not None else {})
 
 
-def _buckets(buckets: Buckets, end: int, axis: Axis) -> Content:
-    rows = np.append(buckets.rows, end)
+def _buckets(buckets: Buckets, end: int, axis: Axis, drawn: list[int], is_coarse: bool) -> Content:
+    rows, kind = np.append(buckets.rows, end), "<f4" if is_coarse else "<f8"
+    fields = {"low": buckets.low, "high": buckets.high}
+    bands = {"expectedLow": buckets.expected_low, "expectedHigh": buckets.expected_high}
     return {
+        "isCoarse": is_coarse,
+        "drawn": drawn,
         "rows": packed(rows),
         "edges": packed(axis(rows)),
-        "anomaly": packed(buckets.anomaly),
-        "low": packed(buckets.low.T),
-        "high": packed(buckets.high.T),
-        "expectedLow": packed(buckets.expected_low.T),
-        "expectedHigh": packed(buckets.expected_high.T),
+        "anomaly": packed(buckets.anomaly, kind),
+        **{name: packed(field.T[drawn], kind) for name, field in fields.items()},
+        **{name: "" if is_coarse else packed(field.T) for name, field in bands.items()},
     }
 
 
 def _gap(outage: Outage, recording: Recording, axis: Axis) -> Content:
     before, after = outage.before.row, outage.after.row
     length = as_length(outage.after.time - outage.before.time, recording.time_log.reading.kind)
-    words = counted(after - before - 1, "row") if length is None else lasting(length)
+    words = counted(after - before - 1, "row") if length is None else lasting(length, in_words=True)
     start, end = axis(axis.rows_of(outage)).tolist()
     return {"from": start, "to": end, "row": before, "length": words}
 
 
-def _stripes(hindsight: Hindsight, end: int, axis: Axis, most: int) -> Content:
-    stripes = hindsight.stripes.thinned(end, most)
-    return {
-        "edges": packed(axis.edges(stripes, end)),
-        "regimes": stripes.regimes.tolist(),
-        "thinned": hindsight.is_thinned or len(stripes.starts) < len(hindsight.stripes.starts),
+def _incident(incident: Incident, recording: Recording, axis: Axis) -> Content:
+    standing, (channel, expected, value, _) = recording.standing, incident.channels[0]
+    pattern = standing.alerts.patterns.get(incident.pattern)
+    remarks = {
+        "still open": incident.end is None,
+        "the new normal": incident.is_new_normal,
+        "muted": incident.is_muted,
+        "routine": incident.is_routine,
     }
-
-
-def _anomaly(incident: Incident, regime: int, recording: Recording, axis: Axis) -> Content:
-    channel, expected, value, size = incident.channels[0]
-    has_spread = 0 < abs(size) < LARGEST_SIZE
-    return _moment(recording.peaks[incident.peak_row][0], axis) | {
+    found = _moment(incident.start, axis) | {
+        "end": float(axis(incident.end or recording.end)),
+        "peak": float(axis(incident.peak_row)) if incident.peak_row >= recording.start else None,
         "score": finite(incident.peak),
-        "regime": regime,
         "channel": recording.channels.index(channel),
         "value": finite(value),
         "expected": finite(expected),
-        "spread": finite((value - expected) / size) if has_spread else None,
-        "lasted": recording.standing.length(incident),
-        "remarks": [
-            *filter(None, [incident.history.removeprefix("; ")]),
-            *["still open"] * (incident.end is None),
-            *["the new normal"] * incident.is_new_normal,
-        ],
+        "words": what_happened(incident)[1],
+        "lasted": standing.duration(incident),
+        "remarks": [words for words, holds in remarks.items() if holds],
+        "pattern": incident.pattern,
+        "title": incident.name or (channel if pattern is None else pattern.description),
     }
-
-
-def _event(logged: LoggedEvent, channels: Sequence[str], shaded: Container[int], axis: Axis) -> Content:
-    """An id that is not in the shading was another scale's, and is left out."""
-    event = logged.event
-    moves: Mapping[str, str] = event.descriptions
-    found = _moment(logged.moment, axis) | {
-        "kind": event.kind,
-        "regime": event.regime if event.regime in shaded else None,
-        "previous": event.previous if event.previous in shaded else None,
-        "important": logged.is_important and (event.regime in shaded or event.kind == "gap"),
-        "moves": [[channels.index(channel), words] for channel, words in list(moves.items())[:_MOST_MOVES]],
-    }
-    if event.is_change:
-        found |= {"delay": event.detected - event.start, "seemedNew": logged.seemed_new}
-    return found if moves else found | {"words": event.description}
-
-
-def _fault(
-    moment: Moment, fault: Explanation, channels: Sequence[str], hindsight: Hindsight, axis: Axis
-) -> Content:
-    words = "stuck at" if fault.kind == "stuck" else "missing since it read"
-    return _moment(moment, axis) | {
-        "kind": fault.kind,
-        "regime": int(hindsight.stripes.at(moment.row)),
-        "previous": None,
-        "important": True,
-        "channel": channels.index(fault.channel),
-        "moves": [[channels.index(fault.channel), f"{words} {number(fault.value)}"]],
-    }
+    is_earlier = incident.start < recording.start
+    return found | ({"label": standing.when(incident.start, incident.start_time)} if is_earlier else {})

@@ -5,11 +5,11 @@ from collections.abc import Hashable, Mapping, Sequence
 import numpy as np
 
 from seenbefore._utils.checks import Floats
-from seenbefore.alerts.ranking import Ranked
+from seenbefore.alerts.ranking import MOST_SHARED, Ranked, shared
 from seenbefore.events.visits import Wholes
 from seenbefore.report import colours
 from seenbefore.report.axis import Axis
-from seenbefore.report.content import Content, finite, packed
+from seenbefore.report.content import Content, packed
 from seenbefore.report.recording import Recording
 
 MOST_LISTED = 1000
@@ -17,59 +17,59 @@ _CELLS = 100
 _EMPTY = 255  # Stands for a cell with no rows, among colours and heights.
 
 
-def overview(ranking: Sequence[Ranked], recordings: Mapping[Hashable, Recording]) -> Content:
-    listed = ranking[:MOST_LISTED]
-    axes = [Axis(recordings[entry.key]) for entry in listed]
-    extents = np.array(
-        [
-            axis([recordings[one.key].start, recordings[one.key].end])
-            for one, axis in zip(listed, axes, strict=True)
-        ]
-    )
+def overview(
+    ranking: Sequence[Ranked], recordings: Mapping[Hashable, Recording], axes: Mapping[Hashable, Axis]
+) -> Content:
+    """`axes` has those of the listed keys that had rows."""
+    extents = {key: axis([recordings[key].start, recordings[key].end]) for key, axis in axes.items()}
     # A key with a single row has no axis of times, and must not cost the others theirs.
-    kind = next((axis.kind for axis in axes if axis.kind != "row"), "row")
-    is_shared = np.array([axis.kind == kind for axis in axes])
-    shared = extents[is_shared, 0].min(), extents[is_shared, 1].max()
-    extents[is_shared] = shared
+    first = next((key for key, axis in axes.items() if axis.kind != "row"), next(iter(axes)))
+    alike = [key for key, axis in axes.items() if axis.kind == axes[first].kind]
+    whole = np.array([min(extents[key][0] for key in alike), max(extents[key][1] for key in alike)])
+    extents |= dict.fromkeys(alike, whole)
+    keys = []
+    for entry in ranking[:MOST_LISTED]:
+        keys.append({"key": key_text(entry.key), "reasons": _reasons(entry), "rows": entry.standing.rows})
+        if (key := entry.key) in axes:
+            start, end = extents[key]
+            keys[-1] |= _timeline(entry, recordings[key], axes[key], np.linspace(start, end, _CELLS + 1))
     return {
         "keyCount": len(ranking),
         "concernedCount": sum(bool(entry.concerns) for entry in ranking),
         "rows": sum(entry.standing.rows for entry in ranking),
-        "eventCount": sum(entry.standing.events for entry in ranking),
         "gapCount": sum(entry.standing.gaps for entry in ranking),
-        "axis": {"kind": kind, "offsets": recordings[listed[int(is_shared.argmax())].key].time_log.offsets},
-        "extent": list(map(float, shared)),
-        "hasChannels": any(len(recordings[entry.key].channels) > 1 for entry in listed),
-        "keys": [
-            _entry(entry, recordings[entry.key], axis, np.linspace(start, end, _CELLS + 1))
-            for entry, axis, (start, end) in zip(listed, axes, extents, strict=True)
-        ],
+        "axis": {"kind": axes[first].kind, "offsets": recordings[first].time_log.offsets},
+        "extent": whole.tolist(),
+        "hasChannels": any(len(recordings[key].channels) > 1 for key in axes),
+        "shared": [[words, list(map(key_text, own))] for words, own in shared(ranking)[:MOST_SHARED]],
+        "keys": keys,
     }
 
 
-def _entry(entry: Ranked, recording: Recording, axis: Axis, edges: Floats) -> Content:
-    hindsight, strongest = recording.history.hindsight(), entry.standing.departures[:1]
-    low, high = _extremes(recording, axis, edges)
-    channel = _liveliest(low, high)
-    for moves in [one.incident.channels for one in entry.concerns if one.incident and one.incident.channels][
-        :1
-    ]:
-        channel = recording.channels.index(moves[0].channel)
-    is_covered = _covered(recording, axis, edges)
+def _reasons(entry: Ranked) -> list[Content]:
+    """Each with the row at which its incident began."""
+    return [{"words": one.words, "row": one.incident and one.incident.start} for one in entry.concerns]
+
+
+def _timeline(entry: Ranked, recording: Recording, axis: Axis, edges: Floats) -> Content:
+    hindsight, (low, high) = recording.story.history.hindsight(), _extremes(recording, axis, edges)
+    blamed = (
+        one.incident.channels[0].channel for one in entry.concerns if one.incident and one.incident.channels
+    )
+    channel = recording.channels.index(name) if (name := next(blamed, None)) else _liveliest(low, high)
     visits = axis(hindsight.stripes.starts).searchsorted((edges[:-1] + edges[1:]) / 2, side="right") - 1
     colour_of = colours.assign(hindsight.rows)
     fills = [colour_of.get(id, colours.OTHER) for id in hindsight.stripes.regimes[visits.clip(0)].tolist()]
     heights = _heights(np.array([low[:, channel], high[:, channel]]))
+    is_covered = _covered(recording, axis, edges)
     cells = np.where(is_covered, [[colours.FILLS.index(fill) for fill in fills], *heights], _EMPTY)
+    spans = [
+        [one.incident.start, one.incident.end or recording.end] for one in entry.concerns if one.incident
+    ]
     return {
-        "key": key_text(entry.key),
-        "reasons": entry.reasons,
-        "rows": entry.standing.rows,
-        "regimeCount": len(hindsight.rows),
-        "changeCount": hindsight.follows.total(),
-        "score": finite(strongest[0].peak) if strongest else None,
         "channel": recording.channels[channel],
         "cells": packed(cells, "u1"),
+        "spans": _cell_of(axis(spans), edges).tolist(),
     }
 
 

@@ -12,13 +12,13 @@ from seenbefore._utils.extras import needing
 from seenbefore._utils.lengths import DAY
 from seenbefore._utils.wording import judged, with_codes
 from seenbefore.events.change_log import Hindsight
-from seenbefore.events.events import row_of
 from seenbefore.events.protocols import RunLike
 from seenbefore.report import colours
 from seenbefore.report.axis import Axis
-from seenbefore.report.buckets import Buckets
+from seenbefore.report.buckets import BAND_WORDS, Buckets
 from seenbefore.report.content import MOST_LANES
-from seenbefore.report.recording import ONE_STREAM, Recording
+from seenbefore.report.recording import recorded
+from seenbefore.report.story import Mark
 from seenbefore.report.times import Outage
 
 with needing("plot"):
@@ -32,7 +32,7 @@ _MOST_POINTS = 4000
 _LONGEST_LABEL, _LONGEST_FORECAST_TITLE = 60, 80
 _CALENDAR = np.array(["0100", "9900"], "M8[D]")  # Matplotlib fails at a margin or a tick that has no date.
 _FORECAST = "#0072b2"
-_EVENT_MARKERS = {"new": "D", "return": "|", "overdue": "s", "rescale": "^"}
+_EVENT_MARKERS = {"new": "D", "return": "|", "overdue": "s"}
 _GAP_STYLE: dict[str, Any] = {
     "facecolor": "white",
     "edgecolor": colours.OTHER,
@@ -49,9 +49,9 @@ def plot(run: RunLike) -> Figure:
 
     if not len(run):
         raise InputError("there is nothing to plot, as the run has no rows")
-    recording = Recording(run, ONE_STREAM)
-    recording.add(run)
-    hindsight, axis, outages = recording.history.hindsight(), Axis(recording), recording.time_log.outages
+    recording = recorded(run)
+    axis, outages = Axis(recording), recording.time_log.outages
+    hindsight = recording.story.history.hindsight().within(_MOST_POINTS)
     offset = recording.time_log.offsets[0][1] if recording.time_log.offsets else None
 
     def place(rows: Any) -> Floats:
@@ -74,17 +74,13 @@ def plot(run: RunLike) -> Figure:
         _title(lane, with_codes(channel, run.words.get(channel, ())))
     pen.draw(scores, pen.buckets.anomaly, pen.buckets.anomaly, colours.ALARM)
     _title(scores, "anomaly score")
-    ring = {"marker": "o", "facecolors": "none", "edgecolors": colours.ALARM, "label": "anomaly"}
-    if peaks := [incident for incident, _ in recording.anomalies(hindsight)]:
-        scores.scatter(
-            place([peak.peak_row for peak in peaks]), [peak.peak for peak in peaks], clip_on=False, **ring
-        )
+    if spans := [(one.start, one.end or recording.end) for one in recording.incidents]:
+        _spans(scores, place(spans), color=colours.ALARM, alpha=0.35, linewidth=1.5, label="incident")
     patches = _shade(ribbon, [*lanes, scores], hindsight, recording.end, run.names, place)
-    if recording.band is not None:
-        patches.append(pen.expect(lanes, recording.band.words))
+    patches.append(pen.expect(lanes, BAND_WORDS))
     if outages:
         patches.append(_cover([ribbon, *lanes, scores], place([axis.rows_of(outage) for outage in outages])))
-    _mark_events(ribbon, run, place)
+    _mark_events(ribbon, recording.story.marks(hindsight, {}, _MOST_POINTS)[0], place)
     lanes[0].set_title(judged(hindsight.timescale), loc="right", fontsize=9, pad=3)
 
     scores.set_xlim(*place([recording.start, recording.end]))
@@ -181,7 +177,7 @@ def _shade(
     """Shades every lane, and returns the legend's entries."""
     rows = hindsight.rows
     colour_of = colours.assign(rows)
-    stripes = hindsight.stripes.thinned(end, _MOST_POINTS)
+    stripes = hindsight.stripes
     edges = place(np.append(stripes.starts, end))
     fills = np.array([colour_of.get(regime, colours.OTHER) for regime in stripes.regimes.tolist()])
     ends = np.column_stack([edges[:-1], edges[1:]])
@@ -193,11 +189,11 @@ def _shade(
     return patches + [Patch(color=colours.OTHER, label="other regimes")] * (len(rows) > len(colour_of))
 
 
-def _mark_events(ribbon: Axes, run: RunLike, place: Place) -> None:
+def _mark_events(ribbon: Axes, marks: Sequence[Mark], place: Place) -> None:
     ribbon.set_axis_off()
     ribbon.set_ylim(0, 1)
     for kind, marker in _EVENT_MARKERS.items():
-        rows = [row_of(event) for event in run.events if event.kind == kind]
+        rows = [mark.row for mark in marks if mark.kind == kind]
         if rows:
             style: dict[str, Any] = {"color": colours.LINE, "markerfacecolor": "white", "markersize": 5}
             ribbon.plot(place(rows), np.full(len(rows), 0.5), marker, label=kind, **style)

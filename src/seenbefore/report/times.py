@@ -86,6 +86,11 @@ class TimeLog:
             time += (times[0] - time) // DAY * DAY
         return Moment(row, float(time), given)
 
+    def recalled(self, row: int, given: Any) -> Moment:
+        """Of a row whose time was kept as it was given. A time of day does not say which day."""
+        time = math.nan if self.reading.kind is Kind.TIME_OF_DAY else read_cell(given, self.reading)[0]
+        return Moment(row, float(time), given)
+
     def _times(self, run: RunLike) -> Floats:
         if run.stamps is None or run.stamps.is_unread:
             return np.broadcast_to(np.nan, len(run))

@@ -1,5 +1,6 @@
 """`segment`, and what it returns."""
 
+import os
 from collections.abc import Sequence
 from functools import cached_property
 from numbers import Integral
@@ -11,6 +12,7 @@ from seenbefore._utils.checks import Floats
 from seenbefore._utils.defaults import REMEMBER
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.wording import counted
+from seenbefore.events.change_log import ChangeLog
 from seenbefore.events.visits import Wholes
 from seenbefore.io import frames
 from seenbefore.io.keys import key_text
@@ -25,6 +27,8 @@ from seenbefore.tracker import Tracker, updates
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_MOST_ALTERNATIVES = 5
 
 
 class _Search(NamedTuple):
@@ -184,6 +188,22 @@ class Segmentation:
         if (wanted := keys[0] if key is None and len(keys) == 1 else key_text(key)) not in keys:
             raise InputError(f"name a key to plot, such as {keys[0]!r}")
         return self._run(wanted).plot()
+
+    def report(self, path: str | os.PathLike[str], title: str = "Regimes", names: Sequence[str] = ()) -> None:
+        """Write a page, on which the reader can switch to the other scales' answers.
+
+        With `by`, `names` may stand in for the keys, in the order in which they first appear.
+        """
+        from seenbefore.report import Report
+
+        report, positions = Report(title), self._recordings.positions
+        keys = list(names or positions) if self._recordings.keys else [None]
+        for key, (own, places) in zip(keys, positions.items(), strict=True):
+            report.add(self._run(own), key)
+            for other in self.alternatives[:_MOST_ALTERNATIVES]:
+                labels = ChangeLog.of_labels(other.labels[places], 0, other.timescale)
+                report.add_alternative(labels, other.tracker, key)
+        report.write(path, dict.fromkeys(keys, self.tracker))
 
 
 def _means(values: Floats, starts: Wholes) -> Floats:

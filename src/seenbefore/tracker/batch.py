@@ -29,8 +29,8 @@ class Batch:
         learn: bool,
         collect: Callable[[], EventBatch] | None = None,
     ) -> None:
-        """Without `collect`, events are dropped."""
-        self.results = np.empty((RESULTS, len(values)))
+        """Without `collect`, events and expectations are dropped."""
+        self.results = np.empty((RESULTS + 2 * state.width * (collect is not None), len(values)))
         self.events: list[EventBatch] = []
         self.steps: list[Records] = []
         self.notes: list[Records] = []

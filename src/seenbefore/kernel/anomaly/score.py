@@ -8,11 +8,14 @@ departure that lasts, has a score of its own.
 
 import math
 
+import numpy as np
+
+from seenbefore._utils.checks import Floats
 from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.anomaly import bank, departure, notes, rarity, relations, runs
 from seenbefore.kernel.anomaly.bank import BANK, DETECTOR, OPENING, RAREST, SPIKES
 from seenbefore.kernel.anomaly.departure import TRACE
-from seenbefore.kernel.anomaly.notes import EXPECTED, NOTES, ODD, SHIFT, STUCK
+from seenbefore.kernel.anomaly.notes import NOTES, ODD, SHIFT, STUCK
 from seenbefore.kernel.anomaly.rarity import HIGHEST_RECORD, ORDINARY, RARITY
 from seenbefore.kernel.anomaly.relations import RELATION
 from seenbefore.kernel.anomaly.runs import NO_FAULT, ROUND
@@ -62,14 +65,19 @@ def _expectation(anomaly: Record, index: int) -> tuple[float, float]:
     return departure.of_slow_level(found.departure, found.readings, index % WIDTH)
 
 
+@inlined
+def _in_units(level: float, channel: Record) -> float:
+    return float(level * (abs(level) > 1e6 * TRACE) + channel.effect)
+
+
 @outlined
 def _note(anomaly: Record, row: Record, kind: int, index: int, figures: tuple[float, float, float]) -> None:
     """`figures` are the level that was expected, its standard deviation, and the score."""
     level, spread, score = figures
-    expected = level * (abs(level) > 1e6 * TRACE) + view(row.channels)[index].effect
+    expected = _in_units(level, view(row.channels)[index])
     given = view(anomaly.banks)[index // WIDTH].departure.given[index % WIDTH]
     previous = view(row.channels)[index].earlier
-    notes.add(anomaly.notes, row.index, kind, index, (given, previous, expected, spread, score))
+    notes.add(anomaly.notes, row, kind, index, (given, previous, expected, spread, score))
 
 
 @outlined
@@ -86,7 +94,7 @@ def _most_at_odds(anomaly: Record, row: Record) -> tuple[int, float, float]:
 @outlined
 def _explain(anomaly: Record, row: Record, culprit: int, score: float) -> None:
     """A culprit that is near its slow level was odd beside the other channels, or its own latest values."""
-    channels, is_related = view(row.channels), culprit == _TOGETHER and score >= EXPLAINED
+    channels, is_related = view(row.channels), culprit == _TOGETHER
     if is_related:
         culprit, level, spread = _most_at_odds(anomaly, row)
     else:
@@ -96,14 +104,9 @@ def _explain(anomaly: Record, row: Record, culprit: int, score: float) -> None:
         )
     slow, deviation = _expectation(anomaly, culprit)
     value = channels[culprit].value
-    if abs(value - slow) / deviation >= min(AWAY, abs(value - level) / spread):
-        level, spread = slow, deviation
-    for index in range(len(channels)):
-        if view(anomaly.banks)[index // WIDTH].readings.is_judged[index % WIDTH]:
-            shown = (level, spread) if is_related and index == culprit else _expectation(anomaly, index)
-            _note(anomaly, row, EXPECTED, index, (shown[0], shown[1], 0.0))
-    if score >= EXPLAINED:
-        _note(anomaly, row, ODD, culprit, (level, spread, score))
+    is_away = abs(value - slow) / deviation >= min(AWAY, abs(value - level) / spread)
+    _note(anomaly, row, ODD, culprit, (slow, deviation, score) if is_away else (level, spread, score))
+    view(anomaly.notes.queue)[anomaly.notes.waiting - 1].is_sudden = not (is_away or is_related)
 
 
 @outlined
@@ -210,12 +213,29 @@ def step(anomaly: Record, row: Record) -> float:
         rows, culprit = max(rows, together), _TOGETHER if together > rows else culprit
     score = math.log(rows) * (1 / math.log(10))
     rarest, shifted = _rarest_shift(anomaly, row)
-    is_shifted = _among(rarest, width) >= 10**EXPLAINED
-    if score >= EXPLAINED or is_shifted:
+    if score >= EXPLAINED:
         _explain(anomaly, row, culprit, score)
-    if is_shifted:
+    if _among(rarest, width) >= 10**EXPLAINED:
         level, spread = _expectation(anomaly, shifted)
         _note(anomaly, row, SHIFT, shifted, (level, spread, math.log10(_among(rarest, width))))
     if row.index % ROUND == 0:
         _end_round(anomaly, row)
     return score
+
+
+@outlined
+def write_expectations(anomaly: Record, row: Record, results: Floats, first: int, position: int) -> None:
+    """From the field `first` on, what each channel was judged against, and then the deviations about that."""
+    channels, noted = view(row.channels), view(anomaly.notes.queue)
+    for index in range(len(channels)):
+        level, spread = _expectation(anomaly, index)
+        if not view(anomaly.banks)[index // WIDTH].readings.is_judged[index % WIDTH]:
+            level = spread = np.nan
+        results[first + index, position] = _in_units(level, channels[index])
+        results[first + len(channels) + index, position] = spread
+    for at in range(anomaly.notes.waiting - 1, -1, -1):
+        if noted[at].row != row.index:
+            break
+        if noted[at].kind == ODD:
+            results[first + noted[at].channel, position] = noted[at].expected
+            results[first + len(channels) + noted[at].channel, position] = noted[at].spread

@@ -2,15 +2,19 @@
 
 function readAddress() {
   const fields = new URLSearchParams(location.hash.slice(1));
-  const range = ["from", "to"].map((name) => parseFloat(fields.get(name)));
+  const [from, to, regime, answer] = ["from", "to", "regime", "answer"].map((name) => parseFloat(fields.get(name)));
   return {
     key: fields.get("key"),
-    range: range.every(Number.isFinite) && range[0] < range[1] ? range : null,
+    range: Number.isFinite(from + to) && from < to ? [from, to] : null,
     mark: fields.get("mark"),
+    regime,
+    answer,
+    lanes: fields.getAll("lane"),
   };
 }
 
-function addressOf({ key = null, range = null, mark = null }) {
-  const fields = Object.entries({ key, from: range?.[0] ?? null, to: range?.[1] ?? null, mark });
-  return `#${new URLSearchParams(fields.filter(([, value]) => value !== null))}`;
+// Lanes go by their channels' names, which another key may share.
+function addressOf({ range, lanes = [], ...others }) {
+  const fields = Object.entries({ ...others, from: range?.[0], to: range?.[1] }).filter(([, value]) => (value ?? null) !== null);
+  return `#${new URLSearchParams([...fields, ...lanes.map((name) => ["lane", name])])}`;
 }

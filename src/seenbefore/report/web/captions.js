@@ -1,37 +1,37 @@
-// Events and anomalies in words, for their tables and for the caption of the chosen one.
+// Events and incidents in words, for their tables and for the caption of the chosen one.
 
-const KIND_NAMES = {
-  new: "New regime", return: "Return", merge: "Merge", overdue: "Overdue", rescale: "Rescale", gap: "Gap",
-  missing: "Channel missing", stuck: "Channel stuck",
-};
+const KIND_NAMES = { new: "New regime", return: "Return", overdue: "Overdue", gap: "Gap" };
+const OCCURRENCES_AT_ONCE = 8;
 
-function anomalyWords(stream, clock, { channel, value, expected, spread, lasted, remarks: more }) {
-  const step = Math.min(spread ?? Infinity, Math.abs(value - expected));
-  // A channel that had been constant has next to no spread, which would only add digits.
-  const isConstant = !(spread > 1e-9 * Math.abs(value - expected));
-  const [own, usual] = [value, expected].map((one) => figure(one, isConstant ? value - expected : step));
-  const remarks = [...(lasted > 1 ? [`odd for ${clock.length(lasted)}`] : []), ...more];
-  return [
-    bold(stream.channels[channel]), ` was ${own}, expected ${usual}${isConstant ? "" : `\u00a0±\u00a0${rough(spread)}`} `,
-    note(remarks.length ? `(${remarks.join(", ")})` : ""),
-  ];
+const movesOf = (stream, { previous, regime }) => stream.differences[`${previous} ${regime}`] ?? [];
+
+function incidentWords(stream, { channel, words, remarks }) {
+  return [bold(stream.channels[channel]), words, ...(remarks.length ? [" ", note(`(${remarks.join(", ")})`)] : [])];
 }
 
-function eventRegimes(stream, { kind, previous, regime }) {
-  if (regime === null) return [note(kind === "gap" ? "" : "at an earlier scale")];
-  const hasMoved = previous !== null && previous !== regime && kind !== "rescale";
-  return [...(hasMoved ? [chip(stream, previous), " → "] : []), chip(stream, regime)];
+function eventRegimes(stream, { previous, regime }) {
+  return [...(previous === null ? [] : [chip(stream, previous), " → "]), chip(stream, regime)];
 }
 
-function eventWords(stream, { kind, moves, words, seemedNew }) {
-  if (kind === "merge") return ["A regime that had seemed new proved to be this one"];
-  if (kind === "rescale") return [`The stream is ${words}. Earlier events may not match the shading`];
-  const changes = moves.flatMap(([channel, words], at) => [at ? "; " : "", bold(stream.channels[channel]), `: ${words}`]);
-  return [...(words ? [words] : changes), ...(seemedNew ? [" ", note("at first taken for a new regime")] : [])];
+function eventWords(stream, event) {
+  const changes = movesOf(stream, event).flatMap(([channel, words], at) => [at ? "; " : "", bold(stream.channels[channel]), `: ${words}`]);
+  return event.words ? [event.words] : changes;
 }
 
-function caption(stream, clock, item) {
-  const heading = bold(`${item.kind ? KIND_NAMES[item.kind] : "Anomaly"} at ${clock.when(item)}`);
-  if (!item.kind) return [heading, ` · score ${item.score.toFixed(1)} · `, ...anomalyWords(stream, clock, item)];
-  return [heading, " · ", ...(item.regime === null ? [] : [...eventRegimes(stream, item), " · "]), ...eventWords(stream, item)];
+// The same pattern's other incidents, each a click away.
+function occurrences(detail, incident) {
+  const { stream, clock } = detail.timeline;
+  const alike = stream.incidents.filter((one) => one.pattern === incident.pattern).sort((a, b) => a.row - b.row);
+  const at = alike.indexOf(incident), near = OCCURRENCES_AT_ONCE / 2;
+  const links = (title, some) => some.length
+    ? [` · ${title}`, ...some.flatMap((one) => [" ", element("button", { className: "occurrence", onclick: () => detail.visit(one) }, clock.when(one))])]
+    : [];
+  return [...links("Earlier:", alike.slice(Math.max(0, at - near), at)), ...links("Later:", alike.slice(at + 1, at + 1 + near))];
+}
+
+function caption(detail, item) {
+  const { stream, clock } = detail.timeline, heading = bold(`${item.kind ? KIND_NAMES[item.kind] : "Incident"} at ${clock.when(item)}`);
+  if (!item.kind) return [heading, ` for ${item.lasted} · `, ...incidentWords(stream, item), ...occurrences(detail, item)];
+  const words = eventWords(stream, item);
+  return [heading, " · ", ...eventRegimes(stream, item), ...(words.length ? [" · ", ...words] : [])];
 }

@@ -8,7 +8,7 @@ function comparison(clock, measure, here, elsewhere) {
 }
 
 function traitLines(stream, clock, { traits, isSlight }) {
-  if (!traits) return [element("li", {}, "The tracker has since forgotten it.")];
+  if (!traits) return stream.buckets.isCoarse ? [] : [element("li", {}, "The tracker has since forgotten it.")];
   if (!traits.length) return [element("li", {}, stream.cards.length === 1 ? "The only regime so far." : "Close to the average of the others.")];
   return traits.map(([channels, verdict, ...figures]) => {
     const names = bold(channels.map((at) => stream.channels[at]).join(" and "));

@@ -13,9 +13,9 @@ function timeText(seconds, step) {
 }
 
 function duration(seconds) {
-  const units = [["d", DAY], ["h", 3600], ["m", 60], ["s", 1], ["ms", 0.001]];
+  const units = [["days", DAY], ["hours", 3600], ["min", 60], ["s", 1], ["ms", 0.001]];
   const [unit, length] = units.find(([, length]) => seconds >= 2 * length) ?? units.at(-1);
-  return `${rough(seconds / length)}${unit}`;
+  return `${rough(seconds / length)} ${unit}`;
 }
 
 class Clock {

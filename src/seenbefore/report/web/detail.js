@@ -1,21 +1,25 @@
 // One stream's view, and what is chosen in it.
 
 // An item's name in the address.
-const markOf = (item) => [item.kind ?? "anomaly", item.row, item.channel ?? []].flat().join("-");
+const markOf = (item) => `${item.kind ?? "incident"}-${item.row}`;
 
 class Detail {
-  constructor(stream) {
-    this.stream = stream;
-    this.timeline = new Timeline(stream, () => {
+  // Answer 0 is the stream's own regimes, and the rest are its alternatives.
+  constructor(source, answer) {
+    const { lanes, ...labelling } = source.alternatives[answer - 1] ?? {};
+    const stream = { ...source, ...labelling, channels: content.channels[source.channels] };
+    Object.assign(this, { source, answer, stream });
+    this.timeline = new Timeline(stream, (isStep) => {
       this.readout.hide();
-      history.replaceState(null, "", this.address());
+      this.record(isStep);
     });
     this.readout = new Readout(this.timeline);
     // In a long list of returns, the events that matter would be lost.
-    byId("kind").value = stream.events.length > EVENTS_AT_ONCE && stream.events.some((event) => event.important) ? "important" : "";
+    byId("kind").value = stream.events.length > EVENTS_AT_ONCE && stream.events.some(isMarked) ? "important" : "";
     this.showHeader();
+    this.showAnswers();
     showFollows(stream);
-    for (const part of [showCards, showAnomalies, showEvents, listenToPointer, listenToKeys, listenToButtons]) part(this);
+    for (const part of [showCards, showIncidents, showEvents, listenToPointer, listenToKeys, listenToButtons]) part(this);
   }
 
   showHeader() {
@@ -26,22 +30,49 @@ class Detail {
       Regimes: least + whole(stream.regimeCount),
       Changes: least + whole(stream.changeCount),
       ...(stream.gapCount ? { Gaps: whole(stream.gapCount) } : {}),
-      "Top anomaly": stream.anomalies[0]?.score.toFixed(1) ?? "none",
+      Incidents: whole(stream.incidentCount),
       "Ends in": chip(stream, stream.stripes.regimes.at(-1)),
     });
   }
 
-  address() {
-    const { range, isZoomed, mark } = this.timeline;
-    return addressOf({ key: content.fleet && this.stream.key, range: isZoomed ? range : null, mark: mark && markOf(mark) });
+  showAnswers() {
+    const answers = [this.source, ...this.source.alternatives], menu = byId("answer");
+    menu.replaceChildren(...answers.map(({ regimeCount, scale }) => element("option", {}, `${counted(regimeCount, "regime")}, ${scale}`)));
+    Object.assign(menu, { hidden: answers.length === 1, selectedIndex: this.answer });
+    menu.onchange = () => (location.hash = addressOf({ ...this.view(), answer: menu.selectedIndex || null, mark: null, regime: null }));
+  }
+
+  get laneNames() {
+    return this.timeline.lanes.map((channel) => this.stream.channels[channel]);
+  }
+
+  view() {
+    const { range, isZoomed, mark, regime, lanes } = this.timeline;
+    return {
+      key: content.fleet && this.stream.key,
+      answer: this.answer || null,
+      mark: mark && markOf(mark),
+      regime,
+      range: isZoomed || mark ? range : null,
+      lanes: `${lanes}` === `${this.stream.lanes}` ? [] : this.laneNames,
+    };
+  }
+
+  // A choice or a drag is a step of its own for Back.
+  record(isStep) {
+    const address = addressOf(this.view());
+    if (address !== (location.hash || "#")) history[isStep ? "pushState" : "replaceState"](null, "", address);
   }
 
   // Take the view that an address names.
-  open({ range, mark }) {
-    const { timeline, stream } = this, item = [...stream.anomalies, ...stream.events].find((one) => markOf(one) === mark) ?? null;
-    const channels = item?.moves?.map(([channel]) => channel) ?? (item ? [item.channel] : []);
-    timeline.lanes = [...new Set([...timeline.lanes, ...channels])].sort((a, b) => a - b);
-    Object.assign(timeline, { mark: item, range: timeline.fitted(range ?? timeline.extent) });
+  open({ range, mark, regime, lanes }) {
+    const { timeline, stream } = this, { drawn } = stream.buckets;
+    const item = [...stream.incidents, ...stream.events].find((one) => markOf(one) === mark) ?? null;
+    const named = drawn.filter((channel) => lanes.includes(stream.channels[channel]));
+    const needed = !item ? [] : item.kind ? movesOf(stream, item).map(([channel]) => channel) : [item.channel];
+    timeline.lanes = drawn.filter((channel) => (named.length ? named : stream.lanes).includes(channel) || needed.includes(channel));
+    timeline.range = timeline.fitted(range ?? (item ? timeline.around(item) : timeline.extent));
+    Object.assign(timeline, { mark: item, regime: stream.cards.some((card) => card.id === regime) ? regime : null });
     this.readout.hide();
     showPicker(timeline);
     this.showChoice();
@@ -49,49 +80,39 @@ class Detail {
   }
 
   showChoice() {
-    const { stream, clock, mark, regime } = this.timeline;
-    const words = mark ? caption(stream, clock, mark) : regime === null ? [] : ["Only the visits to ", chip(stream, regime), " are shaded."];
+    const { stream, mark, regime } = this.timeline;
+    const words = mark ? caption(this, mark) : regime === null ? [] : ["Only the visits to ", chip(stream, regime), " are shaded."];
     byId("caption").hidden = !words.length;
     byId("caption").firstElementChild.replaceChildren(...words);
     for (const row of document.querySelectorAll("[data-mark]")) row.ariaCurrent = row.dataset.mark === (mark && markOf(mark));
     for (const button of document.querySelectorAll(".card button")) button.ariaPressed = button.value === `${regime}`;
   }
 
-  // Each choice is a step of its own for Back.
-  mark(item, range) {
-    this.timeline.regime = null;
-    this.open({ range, mark: markOf(item) });
-    if (this.address() !== location.hash) history.pushState(null, "", this.address());
+  choose({ item = null, regime = null, range = this.timeline.range }) {
+    this.open({ range, mark: item && markOf(item), regime, lanes: this.laneNames });
+    this.record(true);
   }
 
-  visit(item) {
-    this.mark(item, this.timeline.around(item));
-    byId("stage").focus({ preventScroll: true });
+  // From the keyboard, the focus keeps its place in the list.
+  visit(item, keepsFocus = false) {
+    this.choose({ item, range: this.timeline.around(item) });
+    if (!keepsFocus) byId("stage").focus({ preventScroll: true });
     this.reveal();
   }
 
   // The top of the timeline, or as far down as the marked channel needs.
   reveal() {
-    const { mark, drawnLanes } = this.timeline, channel = mark?.channel ?? mark?.moves[0]?.[0];
+    const { mark, drawnLanes } = this.timeline, channel = mark && (mark.channel ?? movesOf(this.stream, mark)[0]?.[0]);
     byId("timeline-panel").scrollIntoView({ block: "start" });
-    const lane = channel === undefined ? null : drawnLanes.find((one) => one.channel === channel);
+    const lane = drawnLanes.find((one) => one.channel === (channel ?? NaN));
     if (lane) scrollBy(0, Math.max(0, byId("stage").getBoundingClientRect().top + lane.top + lane.height + MARGIN.b - innerHeight));
   }
 
   pick(regime) {
-    const { timeline } = this, isSame = timeline.regime === regime;
-    const isInView = timeline.series.visits(timeline.range, timeline.pixels).some((visit) => visit.regime === regime);
-    this.choose(isSame ? null : regime, isSame || isInView ? timeline.range : timeline.extent);
-    if (!isSame) this.reveal();
-  }
-
-  clear() {
-    this.choose(null, this.timeline.range);
-  }
-
-  choose(regime, range) {
-    Object.assign(this.timeline, { regime, mark: null });
-    this.showChoice();
-    this.timeline.show(range);
+    const { timeline } = this;
+    if (timeline.regime === regime) return this.choose({});
+    const isInView = timeline.series.visits(timeline.range, timeline.pixel).some((visit) => visit.regime === regime);
+    this.choose({ regime, range: isInView ? timeline.range : timeline.extent });
+    this.reveal();
   }
 }

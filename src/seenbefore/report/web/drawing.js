@@ -4,9 +4,6 @@ const SYMBOLS = {
   diamond: "M0-6L6 0L0 6L-6 0Z",
   square: "M-4-4H4V4H-4Z",
   down: "M-5-4H5L0 5Z",
-  up: "M-5 4H5L0-5Z",
-  plus: "M-2-5H2V-2H5V2H2V5H-2V2H-5V-2H-2Z",
-  star: "M0-6L1.6-2L6-2L2.5 1L4 5.5L0 3L-4 5.5L-2.5 1L-6-2L-1.6-2Z",
   cross: "M-5-5L5 5M-5 5L5-5",
   ring: "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
   largeRing: "M-8 0a8 8 0 1 0 16 0a8 8 0 1 0-16 0",
@@ -58,7 +55,7 @@ function drawValueAxis(timeline, lane) {
 }
 
 function drawTimeAxis(timeline, bottom) {
-  return timeTicks(timeline.clock, timeline.range, Math.max(4, timeline.pixels / 85)).flatMap(({ place, lines }) => {
+  return timeTicks(timeline).flatMap(({ place, lines }) => {
     const x = timeline.pixelOf(place), furthest = (text) => MARGIN.l + timeline.pixels + MARGIN.r - 3.5 * text.length;
     const labels = lines.map((text, at) => shape("text", { x: Math.min(x, furthest(text)), y: bottom + 18 + 14 * at }, text));
     return shape("g", { class: "tick", "text-anchor": "middle" }, shape("path", { d: `M${x} ${bottom}v5` }), ...labels);

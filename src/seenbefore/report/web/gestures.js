@@ -32,9 +32,9 @@ function listenToPointer(detail) {
     if (start === null) return;
     const [x, y] = pointOf(event), ends = [Math.min(start, x), Math.max(start, x)];
     release();
-    if (ends[1] - ends[0] >= LEAST_DRAG) return timeline.show(ends.map((pixel) => timeline.placeOf(pixel)));
+    if (ends[1] - ends[0] >= LEAST_DRAG) return timeline.show(ends.map((pixel) => timeline.placeOf(pixel)), true);
     const item = timeline.itemAt(x, y, event.pointerType === "mouse" ? LEAST_DRAG : 2 * LEAST_DRAG);
-    if (item) detail.mark(item, timeline.range);
+    if (item) detail.choose({ item });
     else readout.show(timeline.placeOf(x), y);
   };
   stage.onpointercancel = release;
@@ -58,12 +58,16 @@ function listenToKeys(detail) {
     "=": () => zoom(1 / 3),
     "-": () => zoom(3),
     0: () => timeline.show(timeline.extent),
-    Escape: () => detail.clear(),
   };
   byId("stage").onkeydown = (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(actions, event.key)) return;
     event.preventDefault();
     actions[event.key](event);
+  };
+  byId("detail").parentElement.onkeydown = ({ key, target }) => {
+    if (key !== "Escape" || byId("picker").open || byId("detail").hidden) return;
+    detail.choose({});
+    if (target !== document.body) target.scrollIntoView({ block: "nearest" });
   };
 }
 
@@ -75,7 +79,7 @@ function listenToButtons(detail) {
   byId("wider").onclick = () => timeline.zoom(3);
   byId("whole").onclick = () => timeline.show(timeline.extent);
   byId("clear").onclick = () => {
-    detail.clear();
+    detail.choose({});
     byId("stage").focus({ preventScroll: true });
   };
 }

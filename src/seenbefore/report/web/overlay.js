@@ -1,4 +1,4 @@
-// What lies over the plot as plain elements: names, boundaries, gaps and the chosen item's line.
+// What lies over the plot as plain elements: names, boundaries, gaps, incidents and the chosen item's line.
 
 const LETTER = 7.5; // About the widest that a label's letters run, in pixels.
 
@@ -34,8 +34,17 @@ function gapLabels(timeline, height) {
   const [from, to] = timeline.range;
   return timeline.series.gapsWithin(timeline.range).flatMap((gap) => {
     const left = timeline.pixelOf(Math.max(gap.from, from)), width = timeline.pixelOf(Math.min(gap.to, to)) - left;
-    const text = fitting(width - 8, `no values for ${gap.length}`, gap.length);
+    const text = fitting(width - 8, `no values for ${gap.length}`, gap.length, gap.length.replace(/ (.).*/, " $1"));
     return width < 1 ? [] : [label("gap", { left, width, top: MARGIN.t, height }, ...(text ? [element("span", {}, text)] : []))];
+  });
+}
+
+function incidentSpans(timeline, height) {
+  const { range: [from, to], stream, mark } = timeline;
+  return stream.incidents.filter(({ place, end }) => end >= from && place <= to).map((incident) => {
+    const left = timeline.pixelOf(Math.max(incident.place, from)), width = timeline.pixelOf(Math.min(incident.end, to)) - left;
+    const isAlike = mark && !mark.kind && mark.pattern === incident.pattern;
+    return label(isAlike ? "incident alike" : "incident", { left, width, top: MARGIN.t + RIBBON, height: height - RIBBON });
   });
 }
 
@@ -48,14 +57,15 @@ function markLine(timeline, height) {
 function showLegend(timeline, traces) {
   const { stream, clock, range, mark } = timeline, kinds = new Set(stream.events.filter(isMarked).map((event) => event.kind));
   const signs = Object.entries(EVENT_MARKERS).flatMap(([kind, { sign, words }]) => (kinds.has(kind) ? [`${sign} ${words}`] : []));
-  if (stream.anomalies.length) signs.push("○ anomaly");
-  if (mark && !mark.kind) signs.push("✖ its expected value");
-  const band = coloured(element("span", { className: "swatch" }, stream.band ?? "regime's mean ± 2 spreads"), BAND_FILL);
-  byId("legend").replaceChildren(...signs.map((sign) => element("span", {}, sign)), ...(stream.band || timeline.series.levels.size ? [band] : []));
+  if (stream.incidents.length) signs.push("▬ incident", "○ its peak");
+  if (mark && !mark.kind && hasPeak(mark)) signs.push("✖ its expected value");
+  const band = coloured(element("span", { className: "swatch" }, content.band), BAND_FILL);
+  byId("legend").replaceChildren(...signs.map((sign) => element("span", {}, sign)), ...(stream.buckets.isCoarse ? [] : [band]));
   byId("resolution").textContent = [
     `horizontal axis: ${clock.title(range)}`,
     traces.isRowByRow ? "every row is drawn" : `lowest and highest of each ${counted(traces.rowsEach, "row")}`,
-    ...(stream.stripes.thinned ? ["shading is sampled"] : []),
+    ...(stream.stripes.thinned ? ["earlier shading is sampled"] : []),
+    ...(timeline.folds.count ? ["long gaps are folded"] : []),
     ...(stream.gaps.length < stream.gapCount ? [`the longest ${whole(stream.gaps.length)} of ${whole(stream.gapCount)} gaps`] : []),
   ].join(" · ");
 }

@@ -1,13 +1,14 @@
 // The menu of channels.
 
 function showPicker(timeline) {
-  const { channels } = timeline.stream, [summary, list] = byId("picker").children;
-  const boxes = channels.map((_, at) => element("input", { type: "checkbox", checked: timeline.lanes.includes(at) }));
+  const { channels, buckets: { drawn } } = timeline.stream, [summary, list] = byId("picker").children;
+  const boxes = drawn.map((at) => element("input", { type: "checkbox", checked: timeline.lanes.includes(at) }));
   const count = () => (summary.textContent = `${timeline.lanes.length} of ${channels.length} channels`);
-  list.replaceChildren(...boxes.map((box, at) => element("label", {}, box, " ", channels[at])));
+  list.replaceChildren(...boxes.map((box, at) => element("label", {}, box, " ", channels[drawn[at]])));
   list.onchange = () => {
-    timeline.lanes = boxes.flatMap((box, at) => (box.checked ? [at] : []));
+    timeline.lanes = boxes.flatMap((box, at) => (box.checked ? [drawn[at]] : []));
     timeline.draw();
+    timeline.onMove(false);
     count();
   };
   byId("picker").hidden = boxes.length === 1;

@@ -6,7 +6,7 @@ function bytesOf(text) {
   return bytes;
 }
 
-const unpack = (text) => new Float64Array(bytesOf(text).buffer);
+const unpack = (text, Kind = Float64Array) => new Kind(bytesOf(text).buffer);
 
 function split(numbers, parts) {
   const length = numbers.length / parts;
@@ -29,15 +29,18 @@ function extreme(pick, numbers) {
 }
 
 class Series {
-  constructor({ buckets, stripes, channels, gaps, levels }) {
-    for (const name of ["rows", "edges", "anomaly"]) this[name] = unpack(buckets[name]);
-    for (const name of ["low", "high", "expectedLow", "expectedHigh"]) this[name] = split(unpack(buckets[name]), channels.length);
+  constructor({ buckets, stripes, gaps }) {
+    const Kind = buckets.isCoarse ? Float32Array : Float64Array;
+    for (const name of ["rows", "edges"]) this[name] = unpack(buckets[name]);
+    for (const name of ["low", "high", "expectedLow", "expectedHigh"]) {
+      this[name] = Object.fromEntries(split(unpack(buckets[name], Kind), buckets.drawn.length).map((own, at) => [buckets.drawn[at], own]));
+    }
+    this.anomaly = unpack(buckets.anomaly, Kind);
     this.size = buckets.size;
     this.count = this.anomaly.length;
     this.extent = [this.edges[0], this.edges.at(-1)];
     this.stripeEdges = unpack(stripes.edges);
     this.regimes = stripes.regimes;
-    this.levels = new Map(Object.entries(levels).map(([id, figures]) => [Number(id), split(unpack(figures), 2)]));
     this.gaps = gaps;
     // A gap ends the bucket in which it begins, and the empty ones after that.
     this.gapAfter = new Map(gaps.map((gap) => [locate(this.rows, gap.row), gap]));
@@ -62,9 +65,9 @@ class Series {
   }
 
   // The buckets in view as unbroken stretches, each a list of [first, end) groups about two pixels wide.
-  stretches([from, to], pixels) {
+  stretches([from, to], pixels, pixel) {
     const first = locate(this.edges, from), end = Math.min(locate(this.edges, to) + 2, this.count);
-    const isRowByRow = this.size === 1 && end - first <= 4 * pixels, width = (2 * (to - from)) / pixels;
+    const isRowByRow = this.size === 1 && end - first <= 4 * pixels, width = 2 * pixel;
     const stretches = [[]];
     let start = first;
     for (let at = first; at < end; at++) {
@@ -84,8 +87,8 @@ class Series {
   }
 
   // The visits in view, without the gaps. Where several share a pixel, one stands for them.
-  visits([from, to], pixels) {
-    const pixel = (to - from) / pixels, gaps = this.gapsWithin([from, to]).filter((gap) => gap.to - gap.from > pixel), found = [];
+  visits([from, to], pixel) {
+    const gaps = this.gapsWithin([from, to]).filter((gap) => gap.to - gap.from > pixel), found = [];
     for (let start = from; start < to; ) {
       if (gaps[0]?.from <= start) {
         start = Math.max(start, gaps.shift().to);

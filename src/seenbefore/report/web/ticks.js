@@ -51,13 +51,19 @@ function clockTicks(clock, [from, to], least) {
   });
 }
 
-// A second line, such as the date, is given only where it changes.
-function timeTicks(clock, range, most) {
-  const least = (range[1] - range[0]) / most;
-  if (clock.kind === "row" || clock.kind === "number") {
-    const step = Math.max(roundStep(least), clock.kind === "row" ? 1 : 0);
-    return multiples(step, ...range).map((place) => ({ place, lines: [clock.kind === "row" ? whole(place) : clock.text(place)] }));
+function ticksWithin(clock, range, least) {
+  if (clock.kind === "date" || clock.kind === "clock") return (clock.kind === "date" ? dateTicks : clockTicks)(clock, range, least);
+  const step = Math.max(roundStep(least), clock.kind === "row" ? 1 : 0);
+  return multiples(step, ...range).map((place) => ({ place, lines: [clock.kind === "row" ? whole(place) : clock.text(place)] }));
+}
+
+// A fold can bring two ticks together, and then the later is left out. A second line is given only where it changes.
+function timeTicks(timeline) {
+  const { clock, folds, pixels } = timeline, apart = Math.min(85, pixels / 4), ticks = [];
+  // Round times would mostly fall within the folds, if they were further apart than those.
+  const least = Math.min(apart * timeline.pixel, folds.length / (2 * folds.count + 1));
+  for (const tick of folds.stretches.flatMap((stretch) => ticksWithin(clock, stretch, least))) {
+    if (!ticks.length || timeline.pixelOf(tick.place) - timeline.pixelOf(ticks.at(-1).place) > 0.85 * apart) ticks.push(tick);
   }
-  const ticks = (clock.kind === "date" ? dateTicks : clockTicks)(clock, range, least);
   return ticks.map(({ place, lines }, at) => ({ place, lines: at && lines[1] === ticks[at - 1].lines[1] ? [lines[0]] : lines }));
 }

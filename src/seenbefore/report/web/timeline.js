@@ -17,16 +17,21 @@ class Timeline {
     return Math.max(100, byId("stage").clientWidth - MARGIN.l - MARGIN.r);
   }
 
+  // The length of the axis that one pixel covers, outside the folds.
+  get pixel() {
+    return this.folds.length / this.drawnPixels;
+  }
+
   get isZoomed() {
     return this.range[0] > this.extent[0] || this.range[1] < this.extent[1];
   }
 
   pixelOf(place) {
-    return MARGIN.l + ((place - this.range[0]) / (this.range[1] - this.range[0])) * this.pixels;
+    return MARGIN.l + this.folds.shareOf(place) * this.drawnPixels;
   }
 
   placeOf(pixel) {
-    return this.range[0] + clamp((pixel - MARGIN.l) / this.pixels, 0, 1) * (this.range[1] - this.range[0]);
+    return this.folds.placeOf(clamp((pixel - MARGIN.l) / this.drawnPixels, 0, 1));
   }
 
   // The nearest view that lies within the stream, and is not finer than its buckets or a date's milliseconds.
@@ -39,10 +44,10 @@ class Timeline {
     return [start, length === to - from && start === from ? to : start + length];
   }
 
-  show(range) {
+  show(range, isStep = false) {
     this.range = this.fitted(range);
     this.draw();
-    this.onMove();
+    this.onMove(isStep);
   }
 
   pan(share) {
@@ -50,20 +55,20 @@ class Timeline {
   }
 
   zoom(factor, centre = null) {
-    const [from, to] = this.range, marked = this.mark?.place;
-    centre ??= marked >= from && marked <= to ? marked : (from + to) / 2;
+    const [from, to] = this.range, marked = this.mark?.peak ?? this.mark?.place;
+    centre ??= marked >= from && marked <= to ? marked : this.folds.placeOf(0.5);
     this.show(this.range.map((place) => centre + factor * (place - centre)));
   }
 
   // Enough on each side to compare, but not across a gap, whose length could dwarf the rows.
-  around({ kind, place, delay = 0 }) {
-    const { edges, count, size, gaps } = this.series, at = locate(edges, place);
+  around({ kind, place, end: last = place }) {
+    const { edges, count, gaps } = this.series, at = locate(edges, place);
     const gap = kind === "gap" && gaps.find((one) => one.to > place);
     if (gap) return this.fitted([gap.from - (gap.to - gap.from) / 2, gap.to + (gap.to - gap.from) / 2]);
-    const reach = Math.max(BUCKETS_AROUND, Math.ceil((3 * delay) / size));
-    const from = edges[Math.max(0, at - reach)], to = edges[Math.min(count, at + reach)], margin = (a, b) => (b - a) / 20;
+    const beyond = locate(edges, last), reach = Math.max(Math.min(BUCKETS_AROUND, Math.ceil(count / 8)), 2 * (beyond - at));
+    const from = edges[Math.max(0, at - reach)], to = edges[Math.min(count, beyond + reach)], margin = (a, b) => (b - a) / 20;
     const start = Math.max(from, gaps.findLast((one) => one.to <= place)?.to ?? from);
-    const end = Math.min(to, gaps.find((one) => one.from >= place)?.from ?? to);
+    const end = Math.min(to, gaps.find((one) => one.from >= last)?.from ?? to);
     return this.fitted([start - margin(start, end), end + margin(start, end)]);
   }
 
@@ -83,24 +88,26 @@ class Timeline {
   }
 
   draw() {
+    Object.assign(this, { folds: new Folds(this.series, this.range), drawnPixels: this.pixels });
     const traces = new Traces(this), lanes = this.layLanes(traces), height = lanes.at(-1).top + lanes.at(-1).height;
-    const visits = this.series.visits(this.range, this.pixels).filter(({ regime }) => this.regime === null || regime === this.regime);
+    const visits = this.series.visits(this.range, this.pixel).filter(({ regime }) => this.regime === null || regime === this.regime);
     const titles = lanes.slice(1).map(({ title, top }) => label("lane", { left: MARGIN.l, top: MARGIN.t + top - 19, maxWidth: this.pixels }, title));
-    const lines = [boundaries(this, visits, height), gapLabels(this, height), markLine(this, height)];
+    const lines = [boundaries(this, visits, height), gapLabels(this, height), incidentSpans(this, height), markLine(this, height)];
     byId("labels").replaceChildren(...lines.flat(), ...visitLabels(this, visits), ...titles);
     showLegend(this, traces);
-    Object.assign(this, { drawnLanes: lanes, drawnPixels: this.pixels });
+    this.drawnLanes = lanes;
     drawPicture(this, lanes, visits, height);
   }
 
-  // The marked event or anomaly that is drawn within `reach` pixels of a point.
+  // The marked event or incident that is drawn within `reach` pixels of a point.
   itemAt(x, y, reach) {
     const lanes = this.drawnLanes, points = this.stream.events.filter(isMarked).map((event) => [event, heightIn(lanes[0], 0)]);
-    for (const anomaly of this.stream.anomalies) {
-      const own = lanes.find((lane) => lane.channel === anomaly.channel);
-      points.push([anomaly, heightIn(lanes.at(-1), anomaly.score)], ...(own ? [[anomaly, heightIn(own, anomaly.value)]] : []));
+    for (const incident of this.stream.incidents) {
+      const own = lanes.find((lane) => lane.channel === incident.channel);
+      points.push([incident, heightIn(lanes[0], 0), clamp(this.placeOf(x), incident.place, incident.end)]);
+      if (own && hasPeak(incident)) points.push([incident, heightIn(own, incident.value), incident.peak]);
     }
-    const distance = ([item, height]) => Math.hypot(this.pixelOf(item.place) - x, height - y);
+    const distance = ([item, height, place = item.place]) => Math.hypot(this.pixelOf(place) - x, height - y);
     return points.filter((point) => distance(point) <= reach).sort((a, b) => distance(a) - distance(b))[0]?.[0];
   }
 }

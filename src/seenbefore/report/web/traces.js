@@ -4,18 +4,17 @@ const EVENT_MARKERS = {
   new: { symbol: "diamond", sign: "◆", words: "new regime" },
   overdue: { symbol: "square", sign: "■", words: "overdue" },
   gap: { symbol: "down", sign: "▼", words: "gap" },
-  missing: { symbol: "plus", sign: "✚", words: "channel missing" },
-  stuck: { symbol: "star", sign: "★", words: "channel stuck" },
-  rescale: { symbol: "up", sign: "▲", words: "rescale" },
 };
 const BAND_FILL = `${content.colours.band}40`;
+const SCORE_RANGES = [4, 12]; // A far higher score would flatten the rest.
 
-const isMarked = (event) => event.important || event.kind === "rescale";
+const isMarked = (event) => event.kind !== "return";
+const hasPeak = (incident) => incident.score !== null && incident.peak !== null;
 
 class Traces {
   constructor(timeline) {
-    const { stream, series, clock, range, pixels, mark } = timeline;
-    Object.assign(this, { stream, series, range, pixels, mark }, series.stretches(range, pixels));
+    const { stream, series, clock, range, pixels, pixel, mark } = timeline;
+    Object.assign(this, { stream, series, range, pixel, mark }, series.stretches(range, pixels, pixel));
     // A value holds until the next row, which shows only where the steps are uneven.
     this.isStepped = clock.step === null;
   }
@@ -28,7 +27,7 @@ class Traces {
   corners(first, end, isAlone) {
     const from = this.series.edges[first], to = this.series.endOf(end - 1);
     if (this.isRowByRow && !this.isStepped) return [from];
-    return !isAlone && to - from < (5 * (this.range[1] - this.range[0])) / this.pixels ? [(from + to) / 2] : [from, to];
+    return !isAlone && to - from < 5 * this.pixel ? [(from + to) / 2] : [from, to];
   }
 
   // One outline for each unbroken stretch: along the highs, and back along the lows.
@@ -67,48 +66,31 @@ class Traces {
     return { x: items.map((item) => item.place), y: items.map(height), symbols: items.map(symbol), ...style };
   }
 
-  rings(anomalies, height) {
-    const symbol = (anomaly) => (anomaly === this.mark ? "largeRing" : "ring");
-    return this.markers(anomalies, height, symbol, { name: "anomaly", stroke: content.colours.alarm, width: 2 });
-  }
-
   events() {
     const events = this.inView(this.stream.events.filter((event) => isMarked(event) || event === this.mark));
     const symbol = (event) => EVENT_MARKERS[event.kind]?.symbol ?? "ring";
     return { traces: [this.markers(events, () => 0, symbol, { name: "event", fill: content.colours.line })], range: [-1, 1] };
   }
 
-  // Without predictions, a row is expected within two spreads of its regime's mean.
-  expected(channel) {
-    const { series, stream } = this;
-    if (stream.band) return this.outline(series.expectedLow[channel], series.expectedHigh[channel], BAND_FILL);
-    const x = [], y = [];
-    for (const { regime, start, end } of series.visits(this.range, this.pixels)) {
-      const [mean, spread] = series.levels.get(regime)?.map((figures) => figures[channel]) ?? [];
-      if (!Number.isFinite(mean + spread)) continue;
-      x.push(start, end, end, start, null);
-      y.push(mean + 2 * spread, mean + 2 * spread, mean - 2 * spread, mean - 2 * spread, null);
-    }
-    return { x, y, fill: BAND_FILL };
-  }
-
   channel(channel) {
     const { series } = this, colour = content.colours.line;
-    const anomalies = this.inView(this.stream.anomalies.filter((anomaly) => anomaly.channel === channel));
-    const chosen = anomalies.filter((anomaly) => anomaly === this.mark);
+    const peaks = this.stream.incidents.filter((one) => one.channel === channel && hasPeak(one));
+    const points = this.inView(peaks.map((one) => ({ ...one, place: one.peak, isChosen: one === this.mark })));
     const readings = this.isRowByRow
       ? this.rowByRow(series.low[channel], colour)
       : [{ ...this.outline(series.low[channel], series.high[channel], colour), stroke: colour, name: "readings" }];
-    const expectation = this.markers(chosen, (anomaly) => anomaly.expected, () => "cross", { name: "expected", stroke: content.colours.band, width: 3 });
-    const traces = [{ ...this.expected(channel), name: "band" }, ...readings, this.rings(anomalies, (anomaly) => anomaly.value), expectation];
+    const ring = (point) => (point.isChosen ? "largeRing" : "ring"), chosen = points.filter((point) => point.isChosen);
+    const rings = this.markers(points, (point) => point.value, ring, { name: "peak", stroke: content.colours.alarm, width: 2 });
+    const expectation = this.markers(chosen, (point) => point.expected, () => "cross", { name: "expected", stroke: content.colours.band, width: 3 });
+    const band = { ...this.outline(series.expectedLow[channel], series.expectedHigh[channel], BAND_FILL), name: "band" };
     // A band can be far wider than the readings, and must not flatten them.
-    return { traces, range: padded([...readings[0].y, ...expectation.y]) };
+    return { traces: [band, ...readings, rings, expectation], range: padded([...readings[0].y, ...expectation.y]) };
   }
 
   scores() {
     const outline = this.outline(null, this.series.anomaly, content.colours.alarm);
-    const traces = [{ ...outline, stroke: outline.fill, name: "scores" }, this.rings(this.inView(this.stream.anomalies), (anomaly) => anomaly.score)];
-    return { traces, range: [0, 1.1 * extreme(Math.max, [4, ...outline.y])] };
+    const highest = clamp(extreme(Math.max, outline.y) || 0, ...SCORE_RANGES);
+    return { traces: [{ ...outline, stroke: outline.fill, name: "scores" }], range: [0, 1.1 * highest] };
   }
 }
 

@@ -20,7 +20,7 @@ from seenbefore.state.memory.event_buffer import Queue
 from seenbefore.state.memory.layout import lengths, settings
 from seenbefore.state.memory.scales import scales_of
 
-RESULTS = 4  # The step gives this many numbers for each row.
+RESULTS = step.EXPECTATIONS  # The step gives at least this many numbers for each row.
 _RESTARTS = {path: field.restart for path, field in step.FIELDS.items() if field.restart is not None}
 _TRIAL_ROWS = 4
 

@@ -1,4 +1,4 @@
-"""A page in headless Chromium, worked as a person would. Selenium is imported late, as it is an extra."""
+"""A page in a headless browser, worked as a person would. Selenium is imported late, as it is an extra."""
 
 import json
 import os
@@ -12,6 +12,7 @@ FLAGS += " --disable-component-update --disable-sync --window-size=1300,1000"
 # What WebDriver calls these keys.
 TAB, ENTER, SHIFT, ESCAPE, LEFT, RIGHT = "\ue004", "\ue007", "\ue008", "\ue00c", "\ue012", "\ue014"
 PHONE_WIDTH = 390
+ELSEWHERE = os.environ | {"TZ": "Asia/Kolkata"}  # The reader's zone must not shift the stream's times.
 
 
 class Page:
@@ -49,6 +50,11 @@ class Page:
             f"return [...document.querySelectorAll(arguments[0])].map(one => {expression})", selector
         )
 
+    def choose(self, selector, text):
+        from selenium.webdriver.support.ui import Select
+
+        Select(self.find(selector)).select_by_visible_text(text)
+
     def texts(self, selector):
         return self.each(selector, "one.innerText")
 
@@ -66,6 +72,8 @@ class Page:
     def _drawn(self, script, *arguments):
         """`spelled` gives a date as text, and leaves other places alone."""
         start = "const {clock, range, drawnLanes} = detail.timeline;"
+        start += "const iso = at => new Date(Math.round(1000 * at)).toISOString();"
+        start += "const isoText = at => iso(at).slice(0, -1).replace('T', ' ');"
         start += "const spelled = place => place !== null && clock.kind === 'date' ? isoText(place) : place;"
         return self.run(f"{start} return {script}", *arguments)
 
@@ -96,6 +104,8 @@ class Page:
         raise AssertionError(f"Tab never reached {selector}")
 
     def be_phone(self, is_phone=True):
+        if self.driver.name == "firefox":
+            pytest.skip("only Chromium can act as a phone")
         size = {"width": PHONE_WIDTH * is_phone, "height": 844 * is_phone, "deviceScaleFactor": 0}
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size | {"mobile": is_phone})
         self.driver.execute_cdp_cmd("Emulation.setTouchEmulationEnabled", {"enabled": is_phone})
@@ -110,8 +120,7 @@ class Page:
             self.driver.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
 
 
-@pytest.fixture(scope="module")
-def driver():
+def chromium():
     from selenium import webdriver
 
     browser, chromedriver = shutil.which("chromium"), shutil.which("chromedriver")
@@ -122,18 +131,36 @@ def driver():
     for flag in FLAGS.split() + ["--no-sandbox"] * is_root:
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(chromedriver)) as driver:
-        # The reader's zone must not shift the stream's times.
-        driver.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": "Asia/Kolkata"})
+    return webdriver.Chrome(options, webdriver.ChromeService(chromedriver, env=ELSEWHERE))
+
+
+def firefox():
+    from selenium import webdriver
+
+    browser, geckodriver = shutil.which("firefox-esr") or shutil.which("firefox"), shutil.which("geckodriver")
+    assert browser and geckodriver, "these tests need firefox and geckodriver on PATH"
+    options = webdriver.FirefoxOptions()
+    options.binary_location = browser
+    for flag in ("--headless", "--width=1300", "--height=1000"):
+        options.add_argument(flag)
+    return webdriver.Firefox(options, webdriver.FirefoxService(geckodriver, env=ELSEWHERE))
+
+
+@pytest.fixture(scope="module", params=[chromium, firefox])
+def driver(request):
+    with request.param() as driver:
         driver.get("about:blank")
         yield driver
 
 
 @pytest.fixture
 def page(driver, tmp_path):
-    """Every test also requires a silent console, and no request but for the page itself."""
-    driver.get_log("performance")
+    """Chromium has logs, so there every test also requires a silent console, and no request but for the page."""
     page = Page(driver, tmp_path / "page.html")
+    if driver.name == "firefox":
+        yield page
+        return
+    driver.get_log("performance")
     yield page
     page.be_phone(False)
     assert driver.get_log("browser") == []

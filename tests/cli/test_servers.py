@@ -14,6 +14,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from waiting import PATIENCE, wait_until
 
@@ -150,3 +151,24 @@ def test_prometheus_reads_any_key_as_it_was_and_notices_silence(start, prometheu
     process.stdin.write("".join(json.dumps({"key": key, "watts": 1}) + "\n" for key in keys).encode())
     wait_until(lambda: len(ask('ALERTS{alertname="SeenbeforeSilent"}')) == len(keys))
     assert {labels["key"] for labels in ask("seenbefore_regime")} == keys
+
+
+def test_a_named_incident_fires_its_rule_and_resolves_by_itself(command, start, prometheus):
+    watts = np.random.default_rng(0).normal(120, 1, 2200)
+    watts[700:730] = watts[2000:2030] = watts[:30] + 40
+    Path("first.csv").write_text("watts\n" + "\n".join(map(str, watts[:1000])))
+    command("track first.csv --state s --incidents incidents.csv")
+    pattern = pl.read_csv("incidents.csv").filter(start=700)["pattern"].item()
+    command(f"patterns s --name {pattern}=jam")
+    process = start("track - --state s --metrics-port 0")
+    ask = prometheus(re.search(r":(\d+)/metrics", process.stderr.readline().decode())[1])
+
+    def send(values):
+        process.stdin.write("".join(json.dumps({"watts": one}) + "\n" for one in values.tolist()).encode())
+
+    send(watts[1000:2020])
+    wait_until(lambda: ask('ALERTS{alertname="SeenbeforeIncident", name="jam", alertstate="firing"}'))
+    send(watts[2020:])
+    wait_until(
+        lambda: ask("seenbefore_rows_total == 1200") and not ask('ALERTS{alertname="SeenbeforeIncident"}')
+    )

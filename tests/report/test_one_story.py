@@ -85,7 +85,7 @@ def test_the_terminal_tells_the_pages_story(page, seed):
     for card in stream["cards"]:
         assert f" {card['id']} {card['share']:.1%} {card['visits']} {card['usual'] or '-'} " in said
     for event in stream["events"][-8:]:
-        when = str(np.datetime64(int(event["place"]), "s")).replace("T", " ")
+        when = str(np.datetime64(int(event["place"]), "s")) + ".000"
         move = "" if event["previous"] is None else f"{event['previous']} to "
         assert f"{when} {event['kind']} {move}{event['regime']}" in said
 

@@ -21,7 +21,7 @@ def cycles(rows):
 
 def test_each_visit_is_shaded_in_its_regimes_colour():
     run = sb.Tracker().update_many(cycles(1200))
-    (shading,) = run.plot().axes[1].collections
+    shading = run.plot().axes[1].collections[0]
     ids = sorted(set(run.hindsight))
     drawn = [(path.vertices[:, 0].min(), path.vertices[:, 0].max()) for path in shading.get_paths()]
     assert drawn == [(visit.start, visit.end) for visit in run.visits]
@@ -29,15 +29,15 @@ def test_each_visit_is_shaded_in_its_regimes_colour():
     assert fills == [PALETTE[ids.index(visit.regime)] for visit in run.visits]
 
 
-def test_a_rescale_is_marked_and_the_shading_is_the_last_scales():
+def test_after_a_rescale_the_shading_and_the_marks_are_the_last_scales():
     tracker = sb.Tracker()
     run = tracker.update_many(rescaled(1)[0])
     ribbon, lane, _ = run.plot().axes
     assert [path.vertices[:, 0].min() for path in lane.collections[0].get_paths()] == [
         v.start for v in run.visits
     ]
-    (marks,) = [line for line in ribbon.lines if line.get_label() == "rescale"]
-    assert marks.get_xdata().tolist() == [event.detected for event in run.events if event.kind == "rescale"]
+    marks = [row for line in ribbon.lines if line.get_label() != "overdue" for row in line.get_xdata()]
+    assert sorted(marks) == [visit.start for visit in run.visits[1:]]
     assert lane.get_title("right") == f"judged in blocks of {tracker.timescale} rows"
 
 
@@ -47,7 +47,7 @@ def test_a_long_run_is_drawn_with_few_points_and_keeps_its_spike():
     _, lane, scores = sb.Tracker().update_many(values, time=times).plot().axes
     assert len(lane.lines[0].get_ydata()) < 10_000
     assert lane.lines[0].get_ydata().max() == 300
-    marked = scores.collections[0].get_offsets()[:, 0]
+    marked = np.array([path.vertices[0, 0] for path in scores.collections[0].get_paths()])
     assert np.abs(marked - dates.date2num(times[123_456])).min() < 0.1 / 86_400
 
 

@@ -285,7 +285,8 @@ def test_with_inputs_the_band_has_their_effect(page):
     stream = stream_of(page, frame, tracker=sb.Tracker(inputs=["load"]))
     low, high = (unpacked(stream["buckets"][field])[600:] for field in ("expectedLow", "expectedHigh"))
     assert (
-        np.mean((low < frame["heat"][600:]) & (frame["heat"][600:] < high)) > 0.9 and (high - low).mean() < 20
+        np.mean((low < (heat := frame["heat"].to_numpy()[600:])) & (heat < high)) > 0.9
+        and (high - low).mean() < 20
     )
     assert "with load held" in stream["levelsNote"]
 

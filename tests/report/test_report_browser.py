@@ -4,16 +4,18 @@ import numpy as np
 import polars as pl
 import pytest
 from browsing import ENTER, ESCAPE, LEFT, PHONE_WIDTH, RIGHT, SHIFT, TAB, driver, page  # noqa: F401
-from report_pages import calm, cycles, hosts, merging, minutes, write, write_fleet
+from report_pages import calm, cycles, hosts, merging, minutes, servers, write, write_fleet
 from rescaling import rescaled
 
 import seenbefore as sb
+from seenbefore._utils.wording import judged
 from seenbefore.report import Report
+from seenbefore.simulate import recurring
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.browser
 
-SPIKE = "tr[data-mark^='anomaly-1900']"
+SPIKE = "tr[data-mark^='incident-1900']"
 
 
 def wide():
@@ -85,15 +87,15 @@ def test_tab_passes_through_the_cards_and_keys_press_them(page):
     assert not page.find("#caption").is_displayed()
 
 
-def test_a_chosen_anomaly_is_drawn_marked_captioned_and_in_view(page):
+def test_a_chosen_incident_is_drawn_marked_captioned_and_in_view(page):
     page.show(wide(), time=minutes(2000))
     page.find("#picker summary").click()
     page.find("#picker label:nth-child(11) input").click()
     assert "x10" not in page.texts(".lane")
     whole = page.range
-    page.find(SPIKE).click()
+    page.find(f"{SPIKE} button").click()
 
-    words = r"Anomaly at 2024-03-02 07:40 · score [\d.]+ · x10 was 80, expected (39|40)\.?\d*\s±\s0\.\d+"
+    words = r"Incident at 2024-03-02 07:40 for 60 s · x10 was 80, expected (39|40)"
     assert re.match(words, page.find("#caption").text)
     assert page.find(SPIKE).get_attribute("aria-current") == "true"
     assert "x10" in page.texts(".lane")
@@ -126,15 +128,15 @@ def test_important_events_stand_out_and_a_filter_says_when_nothing_matches(page)
     assert len(page.texts("#events tr.routine")) == 100
     page.find("#more").click()
     assert len(page.texts("#events tbody tr")) == 119
-    page.find("#kind").send_keys("gap")
+    page.choose("#kind", "gap")
     assert (page.find("#events-note").text, page.texts("#events tr")) == ("No gap events.", [])
 
 
 @pytest.mark.parametrize("rows", [1200, 100_000])
-def test_a_gap_is_marked_and_nothing_is_drawn_across_it(page, rows):
+def test_a_gap_is_folded_and_nothing_is_drawn_across_it(page, rows):
     times = minutes(rows, gap_at=701)
     page.show(cycles(rows), time=times)
-    assert page.find("#labels .gap").text in ("no values for 15d", "15d")
+    assert page.find("#labels .gap").text == "15 days" and 30 < page.box("#labels .gap")["width"] < 100
     middle = str(times[700] + 7 * 1440).replace("T", " ")
     for trace in [*page.traces("readings"), *page.traces("scores"), *page.traces("band")]:
         assert not any(
@@ -148,7 +150,7 @@ def test_a_gap_is_marked_and_nothing_is_drawn_across_it(page, rows):
     assert spans
     assert not any(float(start) < centre < float(end) for start, end in spans)
     page.actions().move_to_element(page.find("#labels .gap")).perform()
-    assert page.find("#readout").text.startswith("No values for 15d\nfrom 2024-03-01 11:40")
+    assert page.find("#readout").text.startswith("No values for 15 days\nfrom 2024-03-01 11:40")
 
 
 def swapped(times):
@@ -170,7 +172,7 @@ def swapped(times):
 def test_the_axis_the_events_and_the_readout_show_the_same_clock_times(page, times, when, title):
     page.show(3 * cycles(), time=times)
     assert page.texts("#events button")[0] == when
-    assert all("usually 3.33h" in card for card in page.texts(".card"))
+    assert all("usually 3.33 hours" in card for card in page.texts(".card"))
     page.find("#events button").click()
     page.press("+" + RIGHT)
     assert page.find("#readout").text.startswith(f"{when} row 1,000")
@@ -211,8 +213,6 @@ def test_ticks_stay_at_round_local_times_when_the_clocks_change(page):
 
 def test_after_merges_every_regime_that_is_named_has_a_card(page):
     page.show(merging())
-    page.find("#kind option:first-child").click()
-    assert "proved to be this one" in page.find("#events").text
     assert set(re.findall(r"Regime \d+", page.find("body").text)) == set(page.texts(".card button"))
 
 
@@ -227,22 +227,105 @@ def test_two_grey_regimes_have_a_boundary(page):
     )
 
 
-def test_the_band_is_the_prediction_if_there_is_one_and_otherwise_the_regimes_range(page):
-    page.show(cycles())
-    assert "regime's mean ± 2 spreads" in page.find("#legend").text
-    assert page.traces("band")[0]["y"][:4] == pytest.approx([2, 2, -2, -2], abs=0.4)
-    page.show(cycles(), quantiles=[0.05, 0.95])
-    assert "5% to 95%" in page.find("#legend").text
+def test_the_band_is_named_and_read_out(page):
+    page.show(10 + cycles(visit=1200))
+    assert "expected ± 2 standard deviations" in page.find("#legend").text
     page.actions().move_to_element_with_offset(page.find("#stage"), 100, 0).perform()
     low, high = re.search(r"expected (\S+) to (\S+)", page.find("#readout").text).groups()
-    assert 7 < float(low) < 10 < float(high) < 13
+    assert 7 < float(low) < 9 < 11 < float(high) < 13
+
+
+def recurring_incidents():
+    values = np.column_stack([calm(6000), calm(6000, 1)])
+    for start, channel in [(1000, 0), (2000, 1), (3000, 0), (4500, 0)]:
+        values[start : start + 40, channel] += 40
+    return values
+
+
+def test_incidents_are_spans_grouped_by_pattern_and_an_earlier_one_is_a_click_away(page):
+    page.show(recurring_incidents(), time=minutes(6000))
+    assert sorted(page.texts("tr.pattern")) == ["x0 up pattern 0, 3 times", "x1 up pattern 1, 1 time"]
+    widths = page.each("#labels .incident", "one.getBoundingClientRect().width / detail.timeline.pixels")
+    assert widths == pytest.approx([40 / 6000] * 4, rel=0.1)
+    page.find("tr[data-mark='incident-4500'] button").click()
+    assert page.texts(".occurrence") == ["2024-03-01 16:40", "2024-03-03 02:00"]
+    page.find(".occurrence").click()
+    assert page.find("#caption").text.startswith("Incident at 2024-03-01 16:40 for 40 min")
+    assert page.range[0] < "2024-03-01 16:40" < "2024-03-01 17:20" < page.range[1] < "2024-03-02"
+
+
+def test_no_click_in_the_list_is_lost_after_the_keyboard_was_on_the_timeline(page):
+    page.show(recurring_incidents())
+    for row in (1000, 3000, 4500, 2000):
+        button = page.find(f"tr[data-mark='incident-{row}'] button")
+        page.run("arguments[0].scrollIntoView({block: 'center'})", button)
+        page.actions().click_and_hold(button).pause(0.1).release().perform()
+        assert page.find("#caption").text.startswith(f"Incident at row {row:,}")
+        page.press(RIGHT)
+
+
+def test_escape_and_back_clear_a_card_and_back_undoes_a_drag(page):
+    page.show(cycles())
+    for clear in (lambda: page.press(ESCAPE), page.driver.back):
+        page.find(".card button").click()
+        assert len(set(page.each(".shading", "one.getAttribute('fill')"))) == 1
+        clear()
+        page.wait(lambda: not page.texts("[aria-pressed=true]"))
+        assert len(set(page.each(".shading", "one.getAttribute('fill')"))) == 2
+    drag(page)
+    assert page.range != [0, 1200]
+    page.driver.back()
+    page.wait(lambda: page.range == [0, 1200])
+
+
+def test_the_keyboard_keeps_its_place_in_the_list(page):
+    page.show(cycles())
+    page.tab_to("#events button")
+    page.press(ENTER + TAB + ENTER)
+    assert page.find("#caption").text.startswith("Return at row 800") and page.is_in_view("#caption")
+    page.press(ESCAPE)
+    assert page.is_in_view("#events button:focus")
+
+
+def test_a_segmentations_page_switches_between_its_answers(page):
+    found = sb.segment(recurring(4000, regimes=3, duration=150, seed=1).values)
+    found.report(page.path)
+    page.open()
+    page.find("#closer").click()
+    zoomed, other = page.range, found.alternatives[2]
+    page.choose("#answer", page.texts("#answer option")[3])
+    page.wait(lambda: page.find("#extent").text.endswith(judged(other.timescale)))
+    assert page.texts("#summary dd")[:2] == [
+        str(other.n_regimes),
+        str(np.count_nonzero(np.diff(other.labels))),
+    ]
+    assert len(page.texts(".card")) == other.n_regimes and page.range == zoomed
+
+
+def test_another_host_opens_on_the_same_hours_and_channels_however_far_down_it_is(page):
+    streams = servers(70, 0)
+    streams["web3"][0][1500:1530, 1] *= 5
+    write_fleet(page.path, streams)
+    page.open()
+    page.find("#keys a.reason").click()
+    page.wait_for_drawing("web3")
+    assert page.driver.title == "web3 · Hosts" and "x1 was" in page.find("#caption").text
+    page.find("#picker summary").click()
+    page.find("#picker input").click()
+    hours, last = page.range, page.texts("#key option")[-1]
+    assert hours[0] < "2024-03-06 05:00" < hours[1] < "2024-03-08"
+    page.choose("#key", last)
+    page.wait_for_drawing(last)
+    assert (page.range, page.texts(".lane")) == (hours, ["x1", "x2", "anomaly score"])
+    page.open(f"#key={last}")
+    assert page.highest() == pytest.approx(streams[last][0].max(), rel=1e-6)
 
 
 def test_a_fleet_opens_on_its_ranked_keys_and_back_returns_there(page):
     write_fleet(page.path, hosts(130))
     page.open()
-    assert page.texts("#summary dd")[:2] == ["130", "5"]
-    assert page.texts("#keys td:first-child")[2:5] == ["spike", "once", "gap"]
+    assert page.texts("#summary dd")[:2] == ["130", "4"]
+    assert page.texts("#keys td:first-child")[:4] == ["new", "silent", "once", "spike"]
     assert len(page.texts("#keys canvas")) == 100
     page.find("#more-keys").click()
     assert len(page.texts("#keys canvas")) == 130
@@ -251,7 +334,7 @@ def test_a_fleet_opens_on_its_ranked_keys_and_back_returns_there(page):
     page.press("\ue003" + TAB + ENTER)
     page.wait_for_drawing("spike")
     assert page.highest() == 500
-    assert page.find("#reasons").text.startswith("x0 was 500")
+    assert page.find("#reasons").text.endswith("x0 was 500, expected 40")
     page.driver.back()
     page.wait(lambda: page.find("#keys").is_displayed())
     assert page.texts("#summary dd")[0] == "130"
@@ -260,7 +343,7 @@ def test_a_fleet_opens_on_its_ranked_keys_and_back_returns_there(page):
 def test_back_from_another_page_shows_the_chosen_key_and_its_zoom(page):
     write_fleet(page.path, hosts(8))
     page.open("#key=new")
-    page.find("#key").send_keys("sp")
+    page.choose("#key", "spike")
     page.wait_for_drawing("spike")
     page.find("#closer").click()
     page.find("#later").click()
@@ -284,7 +367,7 @@ def test_an_address_that_names_nothing_gives_the_whole_view(page, address):
     if "new" in address:
         assert [end[11:16] for end in page.range] == ["00:00", "19:59"]
     else:
-        assert page.find("#keys").is_displayed()
+        assert page.find("#keys-note").text.startswith("No key matches" if "nobody" in address else "Open")
 
 
 def test_on_a_phone_a_finger_reads_zooms_and_scrolls(page):
@@ -318,6 +401,15 @@ def test_on_a_phone_the_menu_is_on_the_screen_and_closes(page):
     assert page.box("#caption")["bottom"] < tops["x10"] < tops["x11"] < page.run("return innerHeight")
 
 
+def test_on_a_phone_buttons_fit_a_finger_and_keys_stay_whole(page):
+    page.be_phone()
+    write_fleet(page.path, {f"eu-west-production-{key}": own for key, own in hosts(8).items()})
+    page.open()
+    assert max(page.each("#keys .key", "one.getBoundingClientRect().height")) < 30
+    page.open("#key=eu-west-production-once")
+    assert min(filter(None, page.each("button, select, summary", "one.getBoundingClientRect().height"))) >= 44
+
+
 def test_long_names_and_figures_are_whole_and_fit_a_phone(page):
     page.be_phone()
     report, trackers = Report("x" * 90), {"k" * 90: sb.Tracker(timescale=1), "b": sb.Tracker(timescale=1)}
@@ -345,7 +437,7 @@ def test_names_show_as_text_in_the_page_and_the_address(page):
     page.driver.refresh()
     page.wait_for_drawing(key)
 
-    assert page.find("h1").text == page.driver.title == "</title><i>title"
+    assert page.find("h1").text == page.driver.title.removeprefix(f"{key} · ") == "</title><i>title"
     assert page.find("#labels .lane").text == channel
     for part in ("#cards", "#events", "#caption"):
         assert channel in page.find(part).text
@@ -358,20 +450,17 @@ def test_a_spike_in_a_million_rows_is_drawn_and_its_entry_leads_to_it(page):
     values[777_777] = 500
     page.show(values)
     assert page.highest() == 500
-    page.find("tr[data-mark^='anomaly-777777']").click()
+    page.find("tr[data-mark^='incident-777777'] button").click()
     assert 770_000 < page.range[0] < 777_777 < page.range[1] < 785_000
     assert page.highest() == 500
 
 
-def test_the_scale_a_rescale_and_a_rhythm_are_put_in_words(page):
+def test_the_scale_and_a_rhythm_are_put_in_words(page):
     values = rescaled(1)[0]
     page.show(values, tracker=sb.Tracker(), time=minutes(len(values)))
     assert "judged in blocks of" in page.find("#extent").text
-    assert re.search(r"cycles faster\nabout every 1[5-7]m, elsewhere", page.find("#cards").text)
+    assert re.search(r"cycles faster\nabout every 1[5-7] min, elsewhere", page.find("#cards").text)
     assert "x0: a cycle of about" in page.find("#events").text
-    page.find("#kind option:last-child").click()
-    assert "now judged in blocks of" in page.find("#events").text
-    assert "a cycle" not in page.find("#events").text
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from report_pages import CHANNELS, calm, cycles, hosts, minutes, read, servers, unpacked, write_fleet
 
 import seenbefore as sb
-from seenbefore.alerts.ranking import ranked, shared
+from seenbefore.alerts.ranking import ranked
 from seenbefore.alerts.standing import Standing
 from seenbefore.cli import main, summary
 from seenbefore.cli.terminal import Screen
@@ -36,7 +36,7 @@ def standings_of(streams, blocks=1, **options):
 
 
 def reasons(streams, blocks=1):
-    return {entry.key: entry.reasons for entry in ranked(*standings_of(streams, blocks))}
+    return {entry.key: entry.reasons for entry in ranked(*standings_of(streams, blocks)).keys}
 
 
 @pytest.mark.parametrize("blocks", [1, 37])
@@ -97,10 +97,17 @@ def test_one_incident_across_hosts_is_told_once_and_by_the_channel_that_mattered
         values = streams[f"web{at}"][0]
         values[:, 2] = np.arange(len(values)) == 1500
         values[1500:1530, 1] *= 4
-    ranking = ranked(*standings_of(streams))
-    ((words, keys),) = shared(ranking)
+    ranking, ((words, keys),) = ranked(*standings_of(streams))
     assert words == "2024-03-06 05:00: latency up in 8 keys" and set(keys) == {f"web{at}" for at in range(8)}
     assert all(": latency was" in entry.reasons[0] for entry in ranking[:8])
+
+
+def test_a_first_weekend_is_told_once_and_flags_no_host_once_it_is_over():
+    streams = servers(30, 3)
+    for values, _ in streams.values():
+        values[1270:1370, 0] -= 25
+    ranking, shared = ranked(*standings_of(streams))
+    assert shared[0].words.endswith("cpu down in 30 keys") and sum(bool(one.concerns) for one in ranking) <= 2
 
 
 def table_of(streams):

@@ -98,6 +98,11 @@ class Alerts:
             [*map(self.named, self._memory.closed), *self.open_incidents], key=lambda one: one.start
         )
 
+    @property
+    def new_normal(self) -> Incident | None:
+        """The last incident that closed as the new normal, if the stream is still there."""
+        return self._memory.new_normal
+
     def named(self, incident: Incident) -> Incident:
         """The same incident, with the name that its pattern has now."""
         pattern = self.patterns.get(incident.pattern)

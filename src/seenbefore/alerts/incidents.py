@@ -117,7 +117,10 @@ class Open:
 
     def has_stayed(self, run: RunLike, row: int) -> bool:
         """Whether at this calm row the stream is still where the incident took it."""
-        if self.is_fault or not self.incident.channels or self.end - self.incident.start < SLOW_ROWS / 4:
+        least = SLOW_ROWS * (
+            2 if self.is_scheduled else 1 / 4
+        )  # Sooner, the season may have come to meet it.
+        if self.is_fault or not self.incident.channels or self.end - self.incident.start < least:
             return False
         channel, expected, value, _ = self.incident.channels[0]
         if channel not in run.channels or channel not in self.latest:

@@ -9,8 +9,10 @@ from seenbefore.alerts.periods import Moment
 from seenbefore.alerts.reasons import SPIKE
 from seenbefore.alerts.records import Incident
 from seenbefore.alerts.wear import Wear
+from seenbefore.events.protocols import RunLike
 
 MOST_CLOSED, _MOST_SAVED = 1000, 20
+_MOST_ROWS_BACK = 12
 
 # What earlier formats did not save. It is not known how bad format 1's last alert was, so nothing is worse.
 _ADDED: dict[str, Any] = {
@@ -24,6 +26,7 @@ _ADDED: dict[str, Any] = {
     "open": [],
     "closed": [],
     "wear": Wear().to_json(),
+    "rows_back": 0,
 }
 
 
@@ -43,6 +46,23 @@ class Memory:
     faults: list[Open] = field(default_factory=list)
     closed: list[Incident] = field(default_factory=list)
     wear: Wear = field(default_factory=Wear)
+    rows_back: int = 0
+    """Since the last new normal, the rows that were nearer the old one."""
+
+    @property
+    def new_normal(self) -> Incident | None:
+        """The last incident that closed as one, unless the stream has been back since."""
+        if self.rows_back >= _MOST_ROWS_BACK:
+            return None
+        return next((one for one in reversed(self.closed[-_MOST_SAVED:]) if one.is_new_normal), None)
+
+    def follow_new_normal(self, run: RunLike, first: int) -> None:
+        """Count a run's rows from `first` on."""
+        if (incident := self.new_normal) is not None and incident.channels[0].channel in run.channels:
+            channel, expected, value, _ = incident.channels[0]
+            values = run.values[first - run.first_row :, run.channels.index(channel)]
+            back = self.rows_back + int((abs(values - expected) < abs(values - value)).sum())
+            self.rows_back = min(back, _MOST_ROWS_BACK)
 
     @property
     def open(self) -> list[Open]:
@@ -62,6 +82,7 @@ class Memory:
             "open": [one.to_json() for one in self.open],
             "closed": list(map(incident_to_json, self.closed[-_MOST_SAVED:])),
             "wear": self.wear.to_json(),
+            "rows_back": self.rows_back,
         }
 
     @classmethod
@@ -84,6 +105,7 @@ class Memory:
             faults=[one for one in opened if one.is_fault],
             closed=list(map(incident_from_json, saved["closed"])),
             wear=Wear.from_json(saved["wear"]),
+            rows_back=_whole(saved["rows_back"]),
         )
 
     @classmethod

@@ -16,7 +16,8 @@ from seenbefore.io.times.reading import Kind
 from seenbefore.io.times.timeline import as_length
 
 _NOW, _EARLIER = 2, 1
-_MOST_EARLIER, MOST_SHARED = 2, 5
+_MOST_EARLIER, _MOST_SHARED, _MOST_COMPARED, _LEAST_CROWD = 3, 5, 32, 10
+_FLICKER_ROWS, _RECENT_ROWS = 32, 2000
 # In a large fleet some key always has a false alarm. So an incident counts only if chance would give one as
 # high in one such fleet out of a hundred, or if it is this large and has lasted.
 _BEYOND_CHANCE, _PLAIN_SIZE, _LASTING_ROWS = 2.0, 6.0, 3
@@ -48,14 +49,37 @@ class Shared(NamedTuple):
     keys: list[Hashable]
 
 
-def ranked(standings: Mapping[Hashable, Standing], trackers: Mapping[Hashable, TrackerLike]) -> list[Ranked]:
+class Ranking(NamedTuple):
+    keys: list[Ranked]
+    shared: list[Shared]
+    """The widest first."""
+
+
+class _Span(NamedTuple):
+    start: float
+    end: float
+    when: str
+    entry: Ranked
+    concern: Concern
+
+
+def ranked(standings: Mapping[Hashable, Standing], trackers: Mapping[Hashable, TrackerLike]) -> Ranking:
     """By each key's most urgent concern, and then by its weight. A key may have sent nothing."""
     level = math.log10(sum(standing.rows for standing in standings.values()) or 1) + _BEYOND_CHANCE
     now, found = _now(list(standings.values())), []
     for key, standing in standings.items():
         concerns = [*_silence(standing, trackers.get(key), now), *_concerns(standing, level)]
         found.append(Ranked(key, standing, sorted(concerns, key=lambda one: one[:2], reverse=True)))
-    return sorted(found, key=lambda one: one.concerns[0][:2] if one.concerns else (0, 0), reverse=True)
+    shared = []
+    for words, group in list(_together(found)):
+        if len(keys := list(dict.fromkeys(entry.key for entry, _ in group))) > 2:
+            shared.append(Shared(f"{words} in {len(keys):,} keys", keys))
+        # What most of a fleet went through, such as its first weekend, sets no key apart once it is over.
+        for entry, concern in group if len(keys) > max(len(found) / 2, _LEAST_CROWD) else ():
+            if concern.urgency == _EARLIER:
+                entry.concerns.remove(concern)
+    found.sort(key=lambda one: one.concerns[0][:2] if one.concerns else (0, 0), reverse=True)
+    return Ranking(found, sorted(shared, key=lambda one: -len(one.keys))[:_MOST_SHARED])
 
 
 def _now(standings: Sequence[Standing]) -> float:
@@ -88,31 +112,30 @@ def _silence(standing: Standing, tracker: TrackerLike | None, now: float) -> Ite
 
 
 def _counts(incident: Incident, rows: int, level: float) -> bool:
-    if not incident.needs_attention or incident.reason not in DEPARTURES:
-        return incident.needs_attention
-    if not incident.channels:
+    if not (incident.needs_attention and incident.channels):
         return False
     _, expected, value, size = incident.channels[0]
-    if rows < _LASTING_ROWS:  # A count's first flicker is without precedent, and of no account.
-        return incident.peak >= level and not (value % 1 == 0 and abs(value - expected) <= 2)
-    return incident.peak >= level or abs(size) >= _PLAIN_SIZE
+    # A count that is nearly always zero may flicker, or rest, for longer than ever before.
+    is_flicker = value % 1 == 0 and abs(value - expected) <= 2 and rows < _FLICKER_ROWS
+    if incident.reason not in DEPARTURES:
+        return not (value == 0 and abs(expected) < 1)
+    return not is_flicker and (incident.peak >= level or (rows >= _LASTING_ROWS and abs(size) >= _PLAIN_SIZE))
 
 
 def _concerns(standing: Standing, level: float) -> Iterator[Concern]:
-    earlier = []
+    earlier, stayed = [], standing.alerts.new_normal
     for incident in standing.incidents:
-        if not _counts(incident, rows := standing.length(incident), level):
+        age, rows = standing.end - (incident.end or standing.end), standing.length(incident)
+        if age > max(_RECENT_ROWS, standing.rows / 4) or not _counts(incident, rows, level):
             continue
         words = "".join(what_happened(incident)) + (f" ({incident.name})" if incident.name else "")
         start = standing.when(incident.start, incident.start_time)
         weight = min(strength(incident), _STRONGEST) * math.log2(1 + rows)
-        if incident.end is None or standing.has_stayed(incident):
+        if incident.end is None or (stayed and stayed.start == incident.start):
             yield Concern(_NOW, weight, f"since {start}: {words}", incident)
-        else:  # Its weight halves over half the key's rows.
-            weight *= 0.25 ** ((standing.end - incident.end) / max(standing.rows, 1))
-            earlier.append(
-                Concern(_EARLIER, weight, f"{start} for {standing.duration(incident)}: {words}", incident)
-            )
+        else:
+            words = f"{start} for {standing.duration(incident)}: {words}"
+            earlier.append(Concern(_EARLIER, weight * 0.5 ** (age / max(standing.rows, 1)), words, incident))
     yield from sorted(earlier, key=lambda one: -one.weight)[:_MOST_EARLIER]
     for reason, alert in standing.slow_alerts.items():
         when = standing.when(alert.row, alert.time)
@@ -122,28 +145,27 @@ def _concerns(standing: Standing, level: float) -> Iterator[Concern]:
         yield Concern(_NOW if reason == DRIFT else _EARLIER, 0.0, words)
 
 
-def shared(ranking: Sequence[Ranked]) -> list[Shared]:
-    """Where one channel went the same way in three or more keys at once. The widest come first."""
+def _together(entries: Sequence[Ranked]) -> Iterator[tuple[str, list[tuple[Ranked, Concern]]]]:
+    """Groups of concerns in which one channel went the same way at one time, each with words for that."""
     spans = defaultdict(list)
-    for place, (_, standing, concerns) in enumerate(ranking):
-        for incident in (one.incident for one in concerns if one.incident and one.incident.channels):
-            start, end = (standing.seconds(one) for one in (incident.start_time, incident.end_time))
-            move = incident.channels[0]
-            way = incident.reason if incident.reason not in DEPARTURES else "up" if move.size > 0 else "down"
-            if start == start:
-                spans[f"{move.channel} {way}"].append(
-                    (start, end if end == end else math.inf, place, incident)
-                )
-    found = []
+    for entry in entries:
+        for concern in entry.concerns:
+            if incident := concern.incident:
+                start, end = map(entry.standing.seconds, (incident.start_time, incident.end_time))
+                move, reason = incident.channels[0], incident.reason
+                way = reason if reason not in DEPARTURES else "up" if move.size > 0 else "down"
+                if start == start:
+                    when = entry.standing.when(incident.start, incident.start_time)
+                    spans[f"{move.channel} {way}"].append(
+                        _Span(start, end if end == end else math.inf, when, entry, concern)
+                    )
     for what, waiting in spans.items():
-        waiting.sort(key=lambda one: one[:3], reverse=True)
+        waiting.sort(key=lambda one: -one.start)
         while waiting:
-            *_, place, first = (group := [waiting.pop()])[0]
-            while waiting and waiting[-1][0] < min(end for _, end, *_ in group):
+            group = [waiting.pop()]
+            # Those that begin before half of the group is over.
+            while waiting and 2 * sum(one.end > waiting[-1].start for one in group[-_MOST_COMPARED:]) > min(
+                len(group), _MOST_COMPARED
+            ):
                 group.append(waiting.pop())
-            if len(places := sorted({one[2] for one in group})) > 2:
-                when = ranking[place].standing.when(first.start, first.start_time)
-                found.append(
-                    Shared(f"{when}: {what} in {len(places):,} keys", [ranking[at].key for at in places])
-                )
-    return sorted(found, key=lambda one: -len(one.keys))
+            yield f"{group[0].when}: {what}", [(one.entry, one.concern) for one in group]

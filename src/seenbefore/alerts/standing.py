@@ -20,7 +20,6 @@ from seenbefore.io.times.timeline import as_length
 
 MOST_KEPT = 200
 SILENT_STEPS = 10
-_LATEST_VALUES = 5
 _CALENDAR = (-6.2e10, 2.5e11)  # The years that have four digits.
 
 
@@ -34,8 +33,6 @@ class Standing:
         """The latest drift, and the visit that is overdue now."""
         self.reading, self.first_time = Reading(), math.nan
         self.times = deque[float](maxlen=SILENT_STEPS)
-        self.channels: tuple[str, ...] = ()
-        self._latest = np.empty((0, 0))
 
     def add(self, run: RunLike, turn: Turn) -> None:
         self.rows, self.end = self.rows + len(run), run.first_row + len(run)
@@ -49,8 +46,6 @@ class Standing:
         if len(self.closed) > self.most:
             earlier, latest = self.closed[: -(self.most // 4)], self.closed[-(self.most // 4) :]
             self.closed = sorted(earlier, key=strength)[-(self.most // 2) :] + latest
-        latest_values = [self._latest] * (run.channels == self.channels) + [run.values[-_LATEST_VALUES:]]
-        self.channels, self._latest = run.channels, np.concatenate(latest_values)[-_LATEST_VALUES:]
         if run.stamps is not None:
             self.reading = run.stamps.reading
             if self.reading.kind is not Kind.TIME_OF_DAY:
@@ -60,17 +55,10 @@ class Standing:
     @property
     def incidents(self) -> list[Incident]:
         """In order. One that closed before these runs is here if the stream has not come back."""
-        earlier = [one for one in self.alerts.incidents if (one.end or math.inf) <= self.end - self.rows]
-        found = [*filter(self.has_stayed, earlier[-1:]), *self.closed, *self.alerts.open_incidents]
+        stayed = self.alerts.new_normal
+        earlier = [stayed] if stayed and all(one.start != stayed.start for one in self.closed) else []
+        found = [*earlier, *self.closed, *self.alerts.open_incidents]
         return sorted(map(self.alerts.named, found), key=lambda one: one.start)
-
-    def has_stayed(self, incident: Incident) -> bool:
-        """Whether it closed as the new normal, and the stream is still there."""
-        if not incident.is_new_normal or incident.channels[0].channel not in self.channels:
-            return False
-        channel, expected, value, _ = incident.channels[0]
-        latest = self._latest[:, self.channels.index(channel)]
-        return bool((np.abs(latest - value) < np.abs(latest - expected)).all())
 
     def length(self, incident: Incident) -> int:
         return max((incident.end or self.end) - incident.start, 1)

@@ -61,6 +61,7 @@ class Turn:
             memory.joined[run.channels[place]] = run.first_row + int(np.isnan(run.values[:, place]).argmin())
         memory.width = len(run.channels)
         del memory.closed[:-MOST_CLOSED]
+        memory.follow_new_normal(run, run.first_row)
 
     def taken(self) -> Self:
         for _, take in self.steps():
@@ -175,6 +176,9 @@ class Turn:
         incident = current.incident._replace(is_new_normal=current.has_stayed(run, row))
         memory.closed.append(incident)
         self.closed.append(incident)
+        if incident.is_new_normal:
+            memory.rows_back = 0
+            memory.follow_new_normal(run, row)
         if current.is_fault:
             memory.faults = [one for one in memory.faults if one is not current]
         else:

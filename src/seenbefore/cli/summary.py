@@ -10,7 +10,7 @@ import numpy as np
 from seenbefore._utils.checks import Floats
 from seenbefore._utils.wording import counted, held_still, judged, number, word
 from seenbefore.alerts.patterns import Patterns
-from seenbefore.alerts.ranking import MOST_SHARED, ranked, shared
+from seenbefore.alerts.ranking import ranked
 from seenbefore.alerts.standing import Standing
 from seenbefore.cli.state_file import Key
 from seenbefore.cli.terminal import Screen
@@ -98,9 +98,9 @@ def show_trackers(
     standings: Mapping[Any, Standing] | None = None,
 ) -> None:
     """With `standings`, keys come in the page's order."""
-    ranking = ranked(standings or {}, trackers)
+    ranking, shared = ranked(standings or {}, trackers)
     reasons: dict[Any, str] = {entry.key: "; ".join(entry.reasons) for entry in ranking}
-    for words, keys in shared(ranking)[:MOST_SHARED]:
+    for words, keys in shared:
         screen.say(f"{words}: {listed(map(str, keys))}")
     trackers = {key: trackers[key] for key in (*reasons, *trackers)}
     if brief and len(trackers) > MOST_KEYS_IN_FULL:

@@ -1,11 +1,11 @@
 """A fleet's keys at a glance: their totals, and a small timeline of each."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 
 from seenbefore._utils.checks import Floats
-from seenbefore.alerts.ranking import MOST_SHARED, Ranked, shared
+from seenbefore.alerts.ranking import Ranked, Ranking
 from seenbefore.events.visits import Wholes
 from seenbefore.report import colours
 from seenbefore.report.axis import Axis
@@ -18,9 +18,10 @@ _EMPTY = 255  # Stands for a cell with no rows, among colours and heights.
 
 
 def overview(
-    ranking: Sequence[Ranked], recordings: Mapping[Hashable, Recording], axes: Mapping[Hashable, Axis]
+    whole_ranking: Ranking, recordings: Mapping[Hashable, Recording], axes: Mapping[Hashable, Axis]
 ) -> Content:
     """`axes` has those of the listed keys that had rows."""
+    ranking, shared = whole_ranking
     extents = {key: axis([recordings[key].start, recordings[key].end]) for key, axis in axes.items()}
     # A key with a single row has no axis of times, and must not cost the others theirs.
     first = next((key for key, axis in axes.items() if axis.kind != "row"), next(iter(axes)))
@@ -41,7 +42,7 @@ def overview(
         "axis": {"kind": axes[first].kind, "offsets": recordings[first].time_log.offsets},
         "extent": whole.tolist(),
         "hasChannels": any(len(recordings[key].channels) > 1 for key in axes),
-        "shared": [[words, list(map(key_text, own))] for words, own in shared(ranking)[:MOST_SHARED]],
+        "shared": [[words, list(map(key_text, own))] for words, own in shared],
         "keys": keys,
     }
 

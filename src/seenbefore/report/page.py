@@ -10,7 +10,7 @@ from typing import Any
 
 from seenbefore._utils.atomic import replacing
 from seenbefore.alerts import Alerts, Patterns
-from seenbefore.alerts.ranking import Ranked, ranked
+from seenbefore.alerts.ranking import Ranking, ranked
 from seenbefore.alerts.standing import Standing
 from seenbefore.events.change_log import ChangeLog
 from seenbefore.events.protocols import RunLike, TrackerLike
@@ -95,16 +95,16 @@ class Report:
         A key with a tracker and no run is listed too, as silent. `standings` is as for `add`.
         """
         if standings is None:
-            standings = {key: Standing(Alerts()) for key in trackers if self._recordings and key is not None}
-            standings |= {key: recording.standing for key, recording in self._recordings.items()}
+            standings = {key: recording.standing for key, recording in self._recordings.items()}
+            standings |= {key: Standing(Alerts()) for key in trackers if standings and key not in standings}
         page = _render(self.title, self._content(ranked(standings, trackers), trackers))
         with replacing(path) as file:
             file.write(page)
 
-    def _content(self, ranking: list[Ranked], trackers: Mapping[Any, TrackerLike]) -> Content:
+    def _content(self, ranking: Ranking, trackers: Mapping[Any, TrackerLike]) -> Content:
         recordings = self._recordings
-        drawn = [entry for entry in ranking[:MOST_LISTED] if entry.key in recordings]
-        drawn = drawn or [entry for entry in ranking if entry.key in recordings][:1]
+        drawn = [entry for entry in ranking.keys[:MOST_LISTED] if entry.key in recordings]
+        drawn = drawn or [entry for entry in ranking.keys if entry.key in recordings][:1]
         axes = {entry.key: Axis(recordings[entry.key]) for entry in drawn}
         widest = max((recording.numbers_a_bucket for recording in recordings.values()), default=1)
         fitting = FLEET_PAGE.numbers // (widest * _WORTHWHILE_BUCKETS)
@@ -131,7 +131,7 @@ class Report:
             },
             "band": BAND_WORDS,
             "channels": list(lists),
-            "fleet": overview(ranking, recordings, axes) if len(ranking) > 1 else None,
+            "fleet": overview(ranking, recordings, axes) if len(ranking.keys) > 1 else None,
             "streams": streams,
         }
 

@@ -1,7 +1,7 @@
 // Events and incidents in words, for their tables and for the caption of the chosen one.
 
 const KIND_NAMES = { new: "New regime", return: "Return", overdue: "Overdue", gap: "Gap" };
-const OCCURRENCES_AT_ONCE = 8;
+const EARLIER_AT_ONCE = 2;
 
 const movesOf = (stream, { previous, regime }) => stream.differences[`${previous} ${regime}`] ?? [];
 
@@ -18,15 +18,15 @@ function eventWords(stream, event) {
   return event.words ? [event.words] : changes;
 }
 
-// The same pattern's other incidents, each a click away.
+// The same pattern's nearest incidents, each a click away.
 function occurrences(detail, incident) {
   const { stream, clock } = detail.timeline;
   const alike = stream.incidents.filter((one) => one.pattern === incident.pattern).sort((a, b) => a.row - b.row);
-  const at = alike.indexOf(incident), near = OCCURRENCES_AT_ONCE / 2;
+  const at = alike.indexOf(incident);
   const links = (title, some) => some.length
     ? [` · ${title}`, ...some.flatMap((one) => [" ", element("button", { className: "occurrence", onclick: () => detail.visit(one) }, clock.when(one))])]
     : [];
-  return [...links("Earlier:", alike.slice(Math.max(0, at - near), at)), ...links("Later:", alike.slice(at + 1, at + 1 + near))];
+  return [...links("Earlier:", alike.slice(Math.max(0, at - EARLIER_AT_ONCE), at)), ...links("Later:", alike.slice(at + 1, at + 2))];
 }
 
 function caption(detail, item) {

@@ -1,7 +1,7 @@
 // Shows the view that the address names: a fleet's overview, or one stream.
 
 const TITLE = document.title;
-let overview = null, detail = null;
+var overview = null, detail = null; // Firefox's driver cannot see a `let`.
 
 // An address can hold only well-formed text.
 const isNamed = (key) => (one) => !content.fleet || one.key.toWellFormed() === key;

@@ -17,6 +17,8 @@ import polars as pl
 
 import seenbefore as sb
 
+WARM_UP = 500
+
 
 def running_percentile(values, level, *, both_sides, quiet, warm_up):
     """Rows beyond that percentile of all the rows before them, with the same quiet period and warm-up."""
@@ -38,7 +40,7 @@ def percentile(ordered, level):
 
 def detectors(values, times):
     run, defaults = sb.Tracker().update_many(values, time=times), sb.Alerts()
-    same = {"quiet": defaults.quiet, "warm_up": defaults.warm_up}
+    same = {"quiet": defaults.quiet, "warm_up": WARM_UP}
     yield "seenbefore, defaults", [alert.row for alert in defaults.update(run)]
     for threshold in (3.5, 4, 5, 6):
         if threshold != defaults.threshold:
@@ -61,9 +63,9 @@ def main():
         spans = np.array(json.loads(path.with_suffix(".json").read_text())["windows"], "M8[us]").reshape(
             -1, 2
         )
-        spans = spans[spans[:, 1] >= times[sb.Alerts().warm_up]]
+        spans = spans[spans[:, 1] >= times[WARM_UP]]
         windows += len(spans)
-        weeks += (times[-1] - times[sb.Alerts().warm_up]) / np.timedelta64(1, "W")
+        weeks += (times[-1] - times[WARM_UP]) / np.timedelta64(1, "W")
         for name, rows in detectors(table["value"].to_numpy(), times):
             inside = (spans[:, 0] <= times[rows, None]) & (times[rows, None] <= spans[:, 1])
             totals[name] = totals.get(name, 0) + np.array([inside.any(0).sum(), (~inside.any(1)).sum()])

@@ -155,7 +155,7 @@ def driver(request):
 
 @pytest.fixture
 def page(driver, tmp_path):
-    """Chromium has logs, so there every test also requires a silent console, and no request but for the page."""
+    """In Chromium every test also requires a silent console, and no request but for the page."""
     page = Page(driver, tmp_path / "page.html")
     if driver.name == "firefox":
         yield page

@@ -22,11 +22,13 @@ def joined(*paths):
 def test_overlapping_files_give_their_union(command, pump, small_blocks, overlap, flags):
     pump[:2000].write_csv("a.csv")
     pump[2000 - overlap :].write_csv("b.csv")
-    command(f"track pump.csv {flags} --state whole.state --events whole.csv -o whole_rows.csv")
-    command(f"track a.csv {flags} --state parts.state --events ae.csv -o ar.csv")
+    command(
+        f"track pump.csv {flags} --state whole.state --events whole.csv -o whole_rows.csv --incidents i.csv"
+    )
+    command(f"track a.csv {flags} --state parts.state --events ae.csv -o ar.csv --incidents i.csv")
     assert (
         f"skipped {overlap:,} row"
-        in command("track b.csv --state parts.state --events be.csv -o br.csv").output
+        in command("track b.csv --state parts.state --events be.csv -o br.csv --incidents i.csv").output
     )
     command(f"track a.csv b.csv {flags} --state both.state --segments visits.csv --report page.html")
     assert (

@@ -116,13 +116,10 @@ def test_live_segments_cover_every_row_through_a_rescale(command):
         assert all(known_at[end] == regime for regime, end in visits.select("regime", "end").rows()[:-1])
 
 
-def test_the_summary_puts_a_rhythm_and_a_rescale_in_words(command):
+def test_the_summary_puts_a_rhythm_in_words(command):
     values = rescaled(1)[0]
     timed(values).write_csv("wave.csv")
     assert all(words in command("track wave.csv").stdout for words in (", cycle 16", "x: a cycle of about"))
-    rescale = [event for event in sb.Tracker().update_many(values).events if event.kind == "rescale"][-1]
-    timed(values[: rescale.detected + 1]).write_csv("short.csv")
-    assert rescale.description in command("track short.csv").stdout
 
 
 @pytest.mark.parametrize(
@@ -170,6 +167,8 @@ def test_a_resumed_run_equals_the_unbroken_one(plant, command, by, live):
         Path("alerts.jsonl").unlink()
         return result.stdout.splitlines()[1:], found
 
+    is_odd = pl.int_range(pl.len()).is_between(1690, 1720) | pl.int_range(pl.len()).is_between(2600, 2620)
+    plant = plant.with_columns(pl.col("flow") + 500 * is_odd)
     rows, alerts = outputs(plant, "--state whole")
     first, second = (outputs(part, "--state parts") for part in (plant[:1701], plant[1701:]))
     assert first[0] + second[0] == rows

@@ -208,8 +208,9 @@ def scores(rows):
                 detectors[at] = Detector(channels[at])
         rarity = among(rarest[1], width)
         if width > 1:
-            rarity = min(rarity, among(oddest.judge(min(6 + 2 * math.log10(rarity), 94)), 8))
-            rarity = max(rarity, among(rarest[0], 8 * width))
+            handicap = min(width**2 / 2, 8)
+            rarity = min(rarity, among(oddest.judge(min(6 + 2 * math.log10(rarity), 94)), handicap))
+            rarity = max(rarity, among(rarest[0], handicap * width))
         square, covered = np.sum(
             [one.distance(judged[at]) for one, at in zip(relations, groups, strict=True)], axis=0
         )

@@ -41,11 +41,10 @@ class SeasonTwin:
 
     def _usual(self, season, place):
         here = math.floor(place + LEAD)
-        found, beside = (
-            usual(self.profiles[season][slot % self.counts[season]])
-            for slot in (here, here + (1 if place > here else -1))
-        )
-        return found if math.isnan(beside) else found + abs(place - here) * (beside - found)
+        three = [usual(self.profiles[season][(here + step) % self.counts[season]]) for step in (-1, 0, 1)]
+        rises = np.diff(three)
+        slope = 2 / (1 / rises).sum() if rises.prod() > 0 else 0  # Their harmonic mean.
+        return three[1] + (place - here) * slope
 
     def expected(self, row):
         if not self.helps:

@@ -12,8 +12,8 @@ from twin.seasons import SeasonTwin
 @pytest.mark.slow
 @pytest.mark.parametrize(("short", "slot", "lags"), [(12, 1, "auto"), (12, 1, 1), (192, 2, 3)])
 def test_the_density_takes_the_seasonal_regressor(short, slot, lags):
-    generator, rows = np.random.default_rng(short), np.arange(800)
-    values = 4 * np.sin(2 * np.pi * rows / short) + 3 * (rows // short % 2) + generator.normal(size=800)
+    generator, rows = np.random.default_rng(short), np.arange(1200)
+    values = 4 * np.sin(2 * np.pi * rows / short) + 3 * (rows // short % 2) + generator.normal(size=1200)
     values[[400, 401, 655]], values[500] = np.nan, 30
     tracker = sb.Tracker(season=[short, 2 * short], lags=lags)
     density, seasons = DensityTwin(1, lags=lags), SeasonTwin(short, 2 * short, slot)

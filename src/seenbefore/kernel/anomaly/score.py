@@ -31,7 +31,7 @@ EXPLAINED = 2.0
 AWAY = 3.0
 _DISTANCE_ROWS = 8.0
 # In real systems one channel or another is always spiking, and what matters moves several. So one channel
-# alone must be this many times as rare as the channels together.
+# alone must be up to this many times as rare as the channels together. With two or three it is less.
 _ALONE = 8.0
 _BINS_PER_POWER = 2.0  # Of ten, where the scores of the oddest channel are counted.
 _LEAST_FREQUENCY = 1e-300
@@ -196,9 +196,10 @@ def _alone(anomaly: Record, row: Record, width: int) -> tuple[float, int]:
     rows = _among(novel.frequency, width)
     if width == 1:
         return rows, novel.channel
+    handicap = min(width * width / 2, _ALONE)
     position = min(ORDINARY + _BINS_PER_POWER * math.log10(rows), HIGHEST_RECORD)
-    rows = min(rows, _among(rarity.judge(anomaly.oddest, position, row.learning != 0, SPIKES), _ALONE))
-    least = _among(counted.frequency, width * _ALONE)
+    rows = min(rows, _among(rarity.judge(anomaly.oddest, position, row.learning != 0, SPIKES), handicap))
+    least = _among(counted.frequency, width * handicap)
     return max(rows, least), counted.channel if least > rows else novel.channel
 
 
@@ -225,11 +226,18 @@ def step(anomaly: Record, row: Record) -> float:
 
 @outlined
 def write_expectations(anomaly: Record, row: Record, results: Floats, first: int, position: int) -> None:
-    """From the field `first` on, what each channel was judged against, and then the deviations about that."""
+    """From the field `first` on, what each channel was judged against, and then the deviations about that.
+
+    An ordinary row has met both levels, so it is given the quick one if that is far the narrower.
+    """
     channels, noted = view(row.channels), view(anomaly.notes.queue)
+    is_ordinary = anomaly.notes.waiting == 0 or noted[anomaly.notes.waiting - 1].row != row.index
     for index in range(len(channels)):
-        level, spread = _expectation(anomaly, index)
-        if not view(anomaly.banks)[index // WIDTH].readings.is_judged[index % WIDTH]:
+        own, (level, spread) = view(anomaly.banks)[index // WIDTH], _expectation(anomaly, index)
+        quick = departure.of_quick_level(own.departure, index % WIDTH)
+        if is_ordinary and 2 * quick[1] < spread:
+            level, spread = quick
+        if not own.readings.is_judged[index % WIDTH]:
             level = spread = np.nan
         results[first + index, position] = _in_units(level, channels[index])
         results[first + len(channels) + index, position] = spread

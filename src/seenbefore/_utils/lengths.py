@@ -10,6 +10,7 @@ from seenbefore._utils.checks import is_number
 from seenbefore._utils.errors import InputError
 
 HOUR, DAY = 3600, 86_400
+WEEK, MONTH, YEAR = 7 * DAY, 365.25 * DAY / 12, 365.25 * DAY
 UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6}
 _PART = re.compile(r"(\d+(?:\.\d+)?) ?(ms|us|[wdhms]) ?")
 
@@ -32,3 +33,8 @@ def spelled(seconds: float) -> str:
     """Text that `seconds_in` reads back exactly."""
     unit = next((unit for unit in "dhm" if seconds % UNITS[unit] == 0), "s")
     return np.format_float_positional(seconds / UNITS[unit], trim="-") + unit
+
+
+def to_sunday(local_time: Any) -> Any:
+    """The seconds until the same time on that week's Sunday. Day 3 of 1970 was one."""
+    return (3 - local_time // DAY) % 7 * DAY

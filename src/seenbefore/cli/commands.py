@@ -25,6 +25,7 @@ _TRACKER_FLAGS = (
     "season",
     "inputs",
     "time_unit",
+    "holidays",
 )
 _TABLE_FLAGS = ("columns", "ignore", "time", "decimal", "separator", "skip", "encoding", "missing", "sheet")
 _STREAM_FLAGS = ("by", "pivot", "reverse", "every", "restart", "rate")
@@ -214,6 +215,7 @@ def main() -> None:
 @click.option(
     "--season", metavar="auto|none|LENGTHS", callback=_season, help="Cycles, as in 1d,7d, or 12 for rows."
 )
+@click.option("--holidays", metavar="PLACE", help="Expect the holidays of a place, as in US or DE-BY.")
 @names("--inputs", "A,B", "Columns that explain the channels.")
 def track(**flags: Any) -> None:
     """Track the regimes in a file or a live feed.

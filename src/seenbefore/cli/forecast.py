@@ -19,10 +19,11 @@ from seenbefore.cli.source import open_source
 from seenbefore.cli.state_file import Key, Pipeline
 from seenbefore.cli.terminal import warn
 from seenbefore.forecast.distribution import checked_levels
+from seenbefore.forecast.paths import times_to_come
 from seenbefore.io.arrays import padded
 from seenbefore.io.keys import group, key_columns
 from seenbefore.io.rows import relayed, require_numbers
-from seenbefore.io.times.future import as_times, schedule
+from seenbefore.io.times.future import as_times
 from seenbefore.run import Run
 from seenbefore.state import envelope
 from seenbefore.tables import open_table, open_writer, require_distinct
@@ -135,14 +136,17 @@ def _path(key: Key, tracker: Tracker, request: ForecastRequest, coming: Mapping[
 def _steps(tracker: Tracker, asked: int | str | None, otherwise: int) -> int:
     if not isinstance(asked, str):
         return otherwise if asked is None else asked
-    if math.isnan(step := schedule(tracker.timeline, 1, None).step):
+    state, timeline, clock = tracker.stream.state, tracker.timeline, tracker.stream.clock
+    if state is None or math.isnan(step := times_to_come(state, timeline, clock, 1).step):
         raise InputError(f"--steps {asked} needs times; give a number of rows")
     steps = math.ceil(seconds_in("--steps", asked) / step - 1e-6)
     if steps > MAX_FORECAST_STEPS:
         raise InputError(
             f"--steps {asked} is {steps:,} rows, and the limit is {MAX_FORECAST_STEPS:,}; try --every"
         )
-    return max(steps, 1)
+    # The schedule may leave some out.
+    ahead = times_to_come(state, timeline, clock, max(steps, 1)).seconds - timeline.settled_time
+    return max(int(np.count_nonzero(ahead < (steps + 0.5) * step)), 1)
 
 
 def _joined(paths: Mapping[Key, pl.DataFrame], by: Sequence[str]) -> dict[str, pl.Series]:

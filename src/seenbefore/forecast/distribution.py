@@ -1,4 +1,4 @@
-"""The predictive distribution of a row to come: a mixture of Student-t distributions."""
+"""The predictive distribution of a row to come: Student-t mixtures, and tables for seasonal channels."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,14 +10,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from seenbefore._utils.checks import Floats, as_floats, check_choice
 from seenbefore._utils.errors import InputError
-from seenbefore.forecast import mixture, paths
+from seenbefore.forecast import marginals, mixture, paths
+from seenbefore.forecast.marginals import Support
 from seenbefore.io import alignment
 from seenbefore.io import rows as inputs
 from seenbefore.io.channels import Channels
 from seenbefore.io.times.future import as_times
 from seenbefore.io.times.reading import Kind
 from seenbefore.kernel.step import TIME
-from seenbefore.state.memory.prediction import Components, lowest
+from seenbefore.state.memory.prediction import Components
+
+_OUTCOMES = 1000
 
 
 class Forecast:
@@ -35,9 +38,37 @@ class Forecast:
         True
     """
 
-    def __init__(self, components: Components, steps: int, channels: Channels, lowest: Floats) -> None:
+    def __init__(
+        self,
+        components: Components,
+        steps: int,
+        channels: Channels,
+        support: Support,
+        tables: dict[int, Floats],
+    ) -> None:
+        """A channel that has one of the `tables` follows that, independently of the others."""
         self.steps = steps
-        self._components, self._channels, self._lowest = components, channels, lowest
+        self._components, self._channels, self._support, self._tables = components, channels, support, tables
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if (lowest := state.pop("_lowest", None)) is not None or "_support" not in state:  # Of a release.
+            width = state["_components"].locations.shape[1]
+            support = Support(
+                np.full(width, -np.inf) if lowest is None else lowest,
+                np.full(width, np.inf),
+                np.zeros(width, bool),
+            )
+            state |= {"_support": support, "_tables": {}}
+        self.__dict__.update(state)
+
+    @cached_property
+    def _outcomes(self) -> dict[int, Floats]:
+        """Equally likely ones, for each table."""
+        levels, (lowest, highest, _) = (np.arange(_OUTCOMES) + 0.5) / _OUTCOMES, self._support
+        return {
+            at: marginals.at_levels(one, levels).clip(lowest[at], highest[at])
+            for at, one in self._tables.items()
+        }
 
     def __repr__(self) -> str:
         return f"<Forecast {self.steps} ahead: mean {self.mean}, spread {np.sqrt(np.diag(self.covariance))}>"
@@ -46,13 +77,19 @@ class Forecast:
     def mean(self) -> Floats:
         weights, locations = self._components.weights, self._components.locations
         # Measured from one component, so that a constant comes back exactly.
-        return np.asarray(locations[0] + weights @ (locations - locations[0]))
+        found = locations[0] + weights @ (locations - locations[0])
+        found[list(self._tables)] = [table[0] for table in self._tables.values()]
+        return np.asarray(found.clip(self._support.lowest, self._support.highest))
 
     @cached_property
     def covariance(self) -> Floats:
         weights, degrees, locations, scales, _ = self._components
-        offsets = locations - self.mean
-        return np.tensordot(weights * degrees / (degrees - 2), scales, 1) + (offsets.T * weights) @ offsets
+        offsets = locations - locations[0] - weights @ (locations - locations[0])
+        found = np.tensordot(weights * degrees / (degrees - 2), scales, 1) + (offsets.T * weights) @ offsets
+        for channel, outcomes in self._outcomes.items():
+            found[channel] = found[:, channel] = 0
+            found[channel, channel] = outcomes.var()
+        return np.asarray(found)
 
     def log_density(self, rows: Any) -> Any:
         """At one row, or at each of many, on the channels that are present."""
@@ -66,21 +103,31 @@ class Forecast:
         )
         values = alignment.accepted(read, known, False)[0].values
         scored = ~np.isnan(values) & (np.diagonal(self._components.scales[0]) > 0)
-        result = np.full(len(values), np.nan)
+        result = np.where(scored.any(axis=1), 0, np.nan)
+        for channel, outcomes in self._outcomes.items():
+            least = 0.3 * self._support.is_whole[channel] + 1e-3 * np.sqrt(
+                self._components.scales[:, channel, channel].min()
+            )
+            result[scored[:, channel]] += _log_kernel_density(
+                outcomes, values[scored[:, channel], channel], least
+            )
+            scored[:, channel] = False
         patterns, which = np.unique(scored, axis=0, return_inverse=True)
         for index, present in enumerate(patterns):
             if present.any():
                 chosen = which.ravel() == index
-                result[chosen] = _log_density(self._components, values[chosen], present)
+                result[chosen] += _log_density(self._components, values[chosen], present)
         return result if many else float(result[0])
 
     def quantile(self, level: ArrayLike) -> Floats:
         """Each channel's quantile. Several levels give a row for each.
 
-        None is negative in a channel that has never been.
+        They keep to whole numbers, to zero and to a cap, where the channel has.
         """
-        found = mixture.summarised(self._components, checked_levels(level))[1:]
-        return np.maximum(found, self._lowest).reshape(*np.shape(level), len(self.mean))
+        found = mixture.summarised(self._components, levels := checked_levels(level))[1:]
+        for channel, table in self._tables.items():
+            found[:, channel] = marginals.at_levels(table, levels)
+        return self._support.respected(found).reshape(*np.shape(level), len(self.mean))
 
     def sample(self, size: int | None = None, seed: int | np.random.Generator | None = None) -> Floats:
         """One row, or `size` of them."""
@@ -95,6 +142,8 @@ class Forecast:
             normal = generator.multivariate_normal(np.zeros(len(units)), correlations, count, method="eigh")
             squares = generator.chisquare(degrees[index], (count, 1 if joint[index] else len(units)))
             rows[which == index] = locations[index] + spreads * normal * np.sqrt(degrees[index] / squares)
+        for channel, outcomes in self._outcomes.items():
+            rows[:, channel] = generator.choice(outcomes, len(rows))
         return rows[0] if size is None else rows
 
 
@@ -113,6 +162,14 @@ def _log_student(squares: Floats, degrees: float, width: int) -> Floats:
     )
 
 
+def _log_kernel_density(outcomes: Floats, values: Floats, least: float) -> Floats:
+    width, result = max(outcomes.std() / 5, least), np.full(len(values), -np.inf)
+    for outcome in outcomes[2::5]:
+        with np.errstate(over="ignore"):
+            result = np.logaddexp(result, _log_student(((values - outcome) / width) ** 2, 4, 1))
+    return result - math.log(width * len(outcomes[2::5]))
+
+
 def _log_density(components: Components, values: Floats, present: NDArray[np.bool_]) -> Floats:
     result = np.full(len(values), -np.inf)
     for weight, degrees, location, scale, joint in zip(*components, strict=True):
@@ -129,9 +186,9 @@ def _log_density(components: Components, values: Floats, present: NDArray[np.boo
 
 def one_row(future: paths.Future, columns: Channels) -> Forecast:
     """That of the last row of a future."""
-    return Forecast(
-        paths.components(future), len(future.rows), columns.without_inputs(), lowest(future.state)
-    )
+    tables = {channel: table[:, -1].copy() for channel, table in paths.tables(future).items()}
+    support = paths.support(future.state)
+    return Forecast(paths.components(future), len(future.rows), columns.without_inputs(), support, tables)
 
 
 def frame(

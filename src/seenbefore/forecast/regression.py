@@ -154,9 +154,3 @@ def fit(cases: Floats, weights: Floats, groups: NDArray[np.intp]) -> tuple[Float
     whole = scatters.sum(axis=0)
     held_out = features @ _solved(whole - scatters, ridge).T
     return _solved(whole, ridge), targets - held_out[np.arange(len(cases)), folds]
-
-
-def quantiles(values: Floats, weights: Floats, levels: Floats) -> Floats:
-    order = values.argsort()
-    below = weights[order].cumsum() - weights[order] / 2
-    return np.asarray(np.interp(levels, below / weights.sum(), values[order]))

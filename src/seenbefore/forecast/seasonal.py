@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from seenbefore._utils.checks import Floats
-from seenbefore.forecast import regression
+from seenbefore.forecast import marginals, regression
 from seenbefore.forecast.analogues import Grid, by_phase
 from seenbefore.forecast.regression import Past
 from seenbefore.kernel.seasons.profiles import SLOTS
@@ -116,7 +116,7 @@ def _folded(ahead: Floats, grid: Grid, known: int) -> Floats:
     return np.maximum(ahead - period * np.maximum(np.ceil((ahead - reach) / period), 0), 1)
 
 
-def path(past: Past, grid: Grid, places: Floats, levels: Sequence[float]) -> Floats | None:
+def path(past: Past, grid: Grid, places: Floats) -> Floats | None:
     """(mean then levels, place), for places in cells after the last of a `past` in the channel's own units.
 
     None if the past is too short, or has not varied.
@@ -137,9 +137,7 @@ def path(past: Past, grid: Grid, places: Floats, levels: Sequence[float]) -> Flo
     fitted = {}
     for cell, found in enumerate(regression.outcomes(past, grid, math.ceil(ahead.max() - 1e-6)), 1):
         if found is not None:
-            values = units.back(found.values)
-            quantiles = regression.quantiles(values, found.weights, np.array(levels))
-            fitted[cell] = [np.average(values, weights=found.weights), *quantiles]
+            fitted[cell] = marginals.of_outcomes(units.back(found.values), found.weights)
     if not fitted:
         return None
     return np.array([np.interp(ahead, list(fitted), row) for row in zip(*fitted.values(), strict=True)])

@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -130,6 +131,13 @@ class Clock:
         return cls({int(row): decode_time(time) for row, time in saved.items()})
 
 
+def zone_of(time: Any) -> str | None:
+    """Its name, where a time has more than an offset. pytz calls that its zone."""
+    tzinfo = time.tzinfo if isinstance(time, datetime.datetime) else None
+    name = getattr(tzinfo, "key", None) or getattr(tzinfo, "zone", None)
+    return None if name == "UTC" else name
+
+
 def encode_time(time: Any) -> Any:
     if isinstance(time, int | float | str):
         return time
@@ -137,13 +145,15 @@ def encode_time(time: Any) -> Any:
         return {"microseconds": time // datetime.timedelta(microseconds=1)}
     for name, kind in _ISO_TYPES.items():
         if isinstance(time, kind):
-            return {name: time.isoformat()}
+            return {name: time.isoformat()} | ({"zone": zone} if (zone := zone_of(time)) else {})
     return time
 
 
 def decode_time(saved: Any) -> Any:
     if not isinstance(saved, dict):
         return plain(saved)
+    if "zone" in saved:
+        return datetime.datetime.fromisoformat(saved["datetime"]).astimezone(ZoneInfo(saved["zone"]))
     ((name, value),) = saved.items()
     if name == "microseconds":
         return datetime.timedelta(microseconds=value)

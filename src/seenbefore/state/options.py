@@ -17,6 +17,7 @@ from seenbefore._utils.limits import (
     MAX_SEASONS,
     MAX_TIME,
 )
+from seenbefore.io.times.holidays import calendar
 from seenbefore.io.times.reading import UNITS
 
 Auto: TypeAlias = Literal["auto"]
@@ -36,6 +37,7 @@ class Options:
     """Numbers, or lengths of time as text, shortest first."""
     inputs: tuple[str, ...] | None = None
     time_unit: str = "auto"
+    holidays: str | None = None
 
     @property
     def needs_times(self) -> bool:
@@ -79,6 +81,7 @@ def checked(given: Options) -> Options:
         _checked_season(given.season),
         _checked_inputs(given.inputs),
         str(given.time_unit),
+        _checked_holidays(given.holidays),
     )
 
 
@@ -108,6 +111,15 @@ def _checked_season(season: Any) -> Any:
     if lengths[0] < 1 / MAX_TIME or lengths[-1] > min(MAX_SEASON_RATIO * lengths[0], MAX_TIME):
         raise InputError(f"the longest season may be {MAX_SEASON_RATIO} times the shortest; not {season!r}")
     return tuple(lengths) if True in are_numbers else tuple(map(spelled, lengths))
+
+
+def _checked_holidays(place: Any) -> str | None:
+    if place is None:
+        return None
+    if not isinstance(place, str):
+        raise InputError(f"holidays must be a code such as 'US' or 'DE-BY', not {place!r}")
+    calendar(place.strip().upper())
+    return place.strip().upper()
 
 
 def _checked_inputs(inputs: Any) -> tuple[str, ...] | None:

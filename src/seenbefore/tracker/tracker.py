@@ -74,7 +74,9 @@ class Tracker(Model):
         inputs: The names of columns that explain the channels, such as a load. They are not scored, and the
             tracker follows what they leave unexplained.
         time_unit: What times that are numbers stand for: Unix times in "s", "ms", "us" or "ns", "excel",
-            "yyyymmdd", "yyyymmddhhmm", "yyyymmddhhmmss", or "plain" for themselves. "auto" goes by the rows.
+            "yyyymm" and so on to "yyyymmddhhmmss", or "plain" for themselves. "auto" goes by the rows.
+        holidays: A country such as "US", or a part of one such as "DE-BY". Alerts and forecasts then expect
+            its public holidays to be like Sundays. It needs the `holidays` extra.
 
     Example:
         >>> import numpy as np, seenbefore as sb
@@ -98,9 +100,10 @@ class Tracker(Model):
         season: Any = "auto",
         inputs: Any = None,
         time_unit: str = "auto",
+        holidays: str | None = None,
     ) -> None:
         given = remember, covariance, lags, timescale, switch_rate, max_gap, season, inputs, time_unit
-        self.stream = Stream(checked(Options(*given)))
+        self.stream = Stream(checked(Options(*given, holidays)))
         """Its inner state, for the rest of the package. This may change in any release."""
 
     def __repr__(self) -> str:
@@ -256,7 +259,7 @@ class Tracker(Model):
         """A frame of the next rows: `time`, and columns as in `Run.predictions`. It changes nothing.
 
         Args:
-            steps: How many rows. They go on at the stream's usual step, or without times are numbered.
+            steps: How many rows. They keep to the stream's schedule, or without times are numbered.
             quantiles: Levels at which to predict each channel, beside its mean.
             inputs: Those to come, if the tracker has any: a frame, an array or a dict of columns, with a
                 value for each step or one for all.
@@ -316,3 +319,4 @@ class Parameters:
     season: Any = "auto"
     inputs: Any = None
     time_unit: str = "auto"
+    holidays: str | None = None

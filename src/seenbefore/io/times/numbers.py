@@ -72,8 +72,8 @@ def _unit_of(number: float) -> str:
     for unit, divisor in UNIX_UNITS.items():
         if _FIRST_UNIX <= number / divisor <= _LAST_UNIX:
             return unit
-    for unit, factor in DIGIT_UNITS.items():
-        if number % 1 == 0 and np.isfinite(_of_digits(np.array([number * factor]))[0]):
+    for unit in DIGIT_UNITS:
+        if number % 1 == 0 and np.isfinite(_of_digits(_padded(np.array([number]), unit))[0]):
             return unit
     return PLAIN
 
@@ -110,7 +110,7 @@ def _watch_for_count(numbers: Floats, reading: Reading) -> Reading:
     if reading.doubts:
         numbers = np.append(reading.doubts, numbers)
     if unit in DIGIT_UNITS:
-        digits = numbers * DIGIT_UNITS[unit]
+        digits = _padded(numbers, unit)
         is_misfit = (digits >= 1900e10) & np.isnan(_of_digits(digits))
     else:
         divisor = UNIX_UNITS[unit]
@@ -135,7 +135,7 @@ def _seconds(numbers: Floats, reading: Reading) -> tuple[Floats, Kind]:
         return (numbers / divisor if reading.is_stated else _of_unix(numbers, divisor)), Kind.UNIVERSAL
     if unit == EXCEL:
         return _of_serials(numbers), Kind.LOCAL
-    return _of_digits(numbers * DIGIT_UNITS[unit]), Kind.LOCAL
+    return _of_digits(_padded(numbers, unit)), Kind.LOCAL
 
 
 def _of_unix(numbers: Floats, divisor: float) -> Floats:
@@ -155,6 +155,11 @@ def _of_serials(days: Floats) -> Floats:
     minutes = np.round(seconds / 60) * 60
     is_minute = (days == np.round(days, 5)) & (np.abs(seconds - minutes) < 0.5)
     return np.where(is_minute, minutes, np.round(seconds, 3))
+
+
+def _padded(numbers: Floats, unit: str) -> Floats:
+    """To fourteen digits. A month begins on its first day."""
+    return numbers * DIGIT_UNITS[unit] + 1e6 * (unit == "yyyymm")
 
 
 def _of_digits(digits: Floats) -> Floats:

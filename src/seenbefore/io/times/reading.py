@@ -9,7 +9,7 @@ from seenbefore._utils.checks import Floats
 
 UNIX_UNITS = {"unix s": 1.0, "unix ms": 1e3, "unix us": 1e6, "unix ns": 1e9}
 # What makes a date in digits as long as 20240131140500. With hours alone it looks like a Unix time.
-DIGIT_UNITS = {"yyyymmdd": 1e6, "yyyymmddhhmm": 1e2, "yyyymmddhhmmss": 1.0}
+DIGIT_UNITS = {"yyyymm": 1e8, "yyyymmdd": 1e6, "yyyymmddhhmm": 1e2, "yyyymmddhhmmss": 1.0}
 EXCEL, PLAIN = "excel", "plain"
 # The years 1 to 9999, less a day at each end for the zones. Python has no other datetimes.
 EARLIEST, LATEST = -62_135_510_400.0, 253_402_214_400.0

@@ -11,6 +11,7 @@ import numpy as np
 
 from seenbefore._utils.checks import Floats
 from seenbefore._utils.compiler import inlined, outlined
+from seenbefore._utils.lengths import DAY, WEEK, to_sunday
 from seenbefore.kernel.channels import breadth, is_wild
 from seenbefore.kernel.density import filter as density
 from seenbefore.kernel.seasons import profiles, seasonal_history
@@ -71,6 +72,7 @@ SEASONS = record(
     cells=CELLS,
     spreads=SPREADS,
     seasonal_history=SEASONAL_HISTORY,
+    holidays=array_of("holidays", record(bits=setting(np.int64))),  # A bit for each day from 1970 on.
     counts_rows=flag(),  # The lengths are in rows, and not in time.
     slot_length=setting(np.float64),
     stride=whole((1, MOST_STRIDE), first=1),
@@ -79,9 +81,23 @@ SEASONS = record(
 )
 
 
+_to_sunday = inlined(to_sunday)
+
+
 @inlined
 def _time(seasons: Record, row: Record) -> float:
     return float(row.index if seasons.counts_rows else row.time + row.offset)
+
+
+@inlined
+def _locate(seasons: Record, row: Record, time: float, is_dense: bool) -> None:
+    """In a week, a holiday is taken for that week's Sunday."""
+    cycles, words, day = view(seasons.profiles), view(seasons.holidays), np.floor(time * (1 / DAY))
+    is_known = row.has_clock != 0 and seasons.counts_rows == 0 and 0 <= day < 64 * len(words)
+    is_holiday = is_known and (words[int(day) // 64].bits >> (int(day) % 64)) & 1 == 1
+    for at in range(len(cycles)):
+        is_moved = is_holiday and cycles[at].frequency == 1 / WEEK
+        profiles.locate(cycles[at], time + (_to_sunday(time) if is_moved else 0.0), seasons.stride, is_dense)
 
 
 @outlined
@@ -95,8 +111,7 @@ def expect(seasons: Record, row: Record) -> bool:
         any_helps |= fits[index].helps != 0
     if not any_helps or time != time:
         return False
-    for at in range(len(cycles)):
-        profiles.locate(cycles[at], time, seasons.stride, seasons.is_dense)
+    _locate(seasons, row, time, seasons.is_dense != 0)
     for index in range(len(channels)):
         channel, fit = channels[index], fits[index]
         if fit.helps:
@@ -162,8 +177,7 @@ def _wants_regressor(fit: Record) -> bool:
 def _close_slot(state: Record) -> None:
     seasons, row = state.seasons, state.row
     channels, fits, cycles = view(row.channels), view(seasons.fits), view(seasons.profiles)
-    for at in range(len(cycles)):
-        profiles.locate(cycles[at], seasons.middle, seasons.stride, False)
+    _locate(seasons, row, seasons.middle, False)
     for index in range(len(channels)):
         fit = fits[index]
         if fit.rows:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from seenbefore.io.times.holidays import calendar
 from seenbefore.kernel.density import gaussians
 from seenbefore.kernel.inputs import SPANS
 from seenbefore.kernel.labels.events import EVENTS_PER_ROW, STEPS_PER_SCALE
@@ -24,6 +25,12 @@ def _shape_feature_counts(shape: Shape) -> Any:
 
 def _seasonal_slots(shape: Shape) -> Any:
     return np.array([SLOTS * round(length / shape.seasons[0]) for length in shape.seasons], int)
+
+
+def _holiday_words(shape: Shape) -> Any:
+    if shape.options.holidays is None or not shape.has_seasons:
+        return np.empty(0, np.int64)
+    return np.packbits(calendar(shape.options.holidays), bitorder="little").view("<i8")
 
 
 def max_gap_setting(max_gap: Any) -> float:
@@ -70,6 +77,7 @@ def lengths(shape: Shape) -> dict[str, int]:
         "seasons.profiles": len(shape.seasons),
         "seasons.profiles.blends": width,
         "seasons.fits": width,
+        "seasons.holidays": len(_holiday_words(shape)),
         "seasons.cells": int(_seasonal_slots(shape).sum()) * width,
         "seasons.spreads": int(_seasonal_slots(shape).sum()) * width,
         "seasons.seasonal_history.times": ENTRIES,
@@ -112,6 +120,7 @@ def settings(shape: Shape) -> dict[str, Any]:
         "seasons.profiles.slots": slots,
         "seasons.profiles.first_slot": slots.cumsum() - slots,
         "seasons.slot_length": min(shape.seasons, default=0) / SLOTS,
+        "seasons.holidays.bits": _holiday_words(shape),
         "inputs.count": len(shape.inputs),
         "inputs.regressors.column": np.tile(shape.inputs, len(SPANS)),
         "inputs.regressors.rate": 1 / np.repeat(SPANS, len(shape.inputs)),

@@ -55,6 +55,18 @@ def lowest(block: Block) -> Floats:
     return np.where(block["row.channels.is_signed"], -np.inf, 0.0)
 
 
+def highest(block: Block) -> Floats:
+    """Each channel's highest value. With inputs it is not known."""
+    return np.where(bool(block.shape.inputs), np.nan, block["anomaly.detectors.novelty.highs"][:, -1])
+
+
+def steps_by_one(block: Block) -> NDArray[np.bool_]:
+    """Whether each channel is a count, going by its smallest step and its last value."""
+    return np.asarray(
+        np.isclose(12 * block["row.channels.rounding"], 1, 1e-12) & (block["row.channels.latest"] % 1 == 0)
+    )
+
+
 def input_slopes(block: Block) -> Floats:
     """(channel, input): the whole effect of a unit, once any lag has passed."""
     count = len(block.shape.inputs)

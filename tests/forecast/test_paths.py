@@ -156,12 +156,11 @@ def test_no_base_forecast_reads_a_value_after_its_origin(ahead):
     """Likeness is judged from the whole past, so this holds for seasons that do not divide each other."""
     series, grid, skipped = unseasonal(0, 400, 0.5), Grid(12, (50.5,)), (ahead - 1) // 12
     changed = np.append(series[:300], 5 - series[300:])
-    (values, departures), (other_values, others) = (
-        BaseForecasts(each, 370, grid, skipped).at(ahead) for each in (series, changed)
+    origins = np.arange(300)
+    ours, others = (
+        BaseForecasts(each, 370, grid, skipped).at(origins, origins + ahead) for each in (series, changed)
     )
-    np.testing.assert_allclose(
-        np.vstack([values, *departures])[:, :300], np.vstack([other_values, *others])[:, :300]
-    )
+    np.testing.assert_allclose(np.hstack(ours), np.hstack(others))
 
 
 def test_the_regression_resists_outliers_and_holds_groups_out():

@@ -110,7 +110,7 @@ def test_the_density_integrates_to_one_and_is_the_forecast(step):
     values = rows[-1, 1] + np.sinh(np.linspace(-8, 8, 801))
     found = [copy.copy(tracker).update([rows[-1, 0], y], time=times[-1]).log_density for y in values]
     assert np.trapezoid(np.exp(found), values) == pytest.approx(1, abs=1e-3)
-    np.testing.assert_allclose(tracker.forecast(inputs=rows[-1, 0]).log_density(values), found, atol=1e-4)
+    np.testing.assert_allclose(by_density(tracker, rows[-1, 0]).log_density(values), found, atol=1e-4)
 
 
 @pytest.mark.parametrize("step", [3600, 600])
@@ -129,10 +129,17 @@ def test_no_split_resume_or_prediction_changes_a_result(step):
     np.testing.assert_array_equal(band(tracker, 30, "x1", inputs=1), band(whole, 30, "x1", inputs=1))
 
 
+def by_density(tracker, inputs):
+    """The next row's forecast, without the tables that seasonal channels take from their history."""
+    forecast = tracker.forecast(inputs=inputs)
+    forecast._tables = {}
+    return forecast
+
+
 def test_predictions_are_made_with_each_rows_time_and_inputs():
     tracker, rows, times = with_everything()
     tracker.update_many(rows[:-1], time=times[:-1])
-    expected = tracker.forecast(inputs=rows[-1, 0]).quantile(0.9)
+    expected = by_density(tracker, rows[-1, 0]).quantile(0.9)
     run = tracker.update_many(rows[-1:], time=times[-1:], quantiles=[0.9])
     assert run.predictions["x1_q0.9"] == pytest.approx(expected)
 

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from seenbefore._utils.wording import counted, told_apart
@@ -71,6 +72,9 @@ class Incident(NamedTuple):
     def history(self) -> str:
         """Its name and earlier occurrences, as they follow a description."""
         parts, last = [self.name] if self.name else [], self.last_seen_time
+        if isinstance(last, str):  # As times from a file are.
+            with suppress(ValueError):
+                last = datetime.datetime.fromisoformat(last)
         if self.seen_before:
             parts.append(f"seen {counted(self.seen_before, 'time')} before")
         if self.seen_before and last is not None:

@@ -75,7 +75,8 @@ def _trust(moves: Floats, expected: Floats, weights: Floats) -> tuple[float, flo
     kept = ~np.isnan(moves + expected)
     if kept.sum() < _LEAST_CASES or not expected[kept].any():
         return 0.0, 1.0
-    moves, expected, weights, share = moves[kept] - moves[kept].mean(), expected[kept], weights[kept], 0.0
+    moves, expected = (one[kept] - one[kept].mean() for one in (moves, expected))
+    weights, share = weights[kept], 0.0
     for _ in range(3):
         sizes = np.abs(moves - share * expected)
         robust = weights * expected / np.maximum(sizes / (weights @ sizes / weights.sum() or 1), 1)
@@ -109,7 +110,7 @@ def _seasons(series: Floats, cells: int, periods: tuple[float, ...]) -> Floats:
         rest = series - found[:known]
         first = _season_from(rest, rest - _trend(rest, period), cells, period)[:known]
         # With most of the season gone, a trend can follow more closely, and odd cells stand out.
-        wild = rest - first - _trend(rest - first, max(period / 2, 7))
+        wild = rest - first - _trend(rest - first, max(period / 16, 7))
         calm = rest - wild + _tamed(wild)
         found += _season_from(rest, calm - _trend(calm, period), cells, period)
     return found

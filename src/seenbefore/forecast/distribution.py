@@ -167,7 +167,7 @@ def _log_kernel_density(outcomes: Floats, values: Floats, least: float) -> Float
     for outcome in outcomes[2::5]:
         with np.errstate(over="ignore"):
             result = np.logaddexp(result, _log_student(((values - outcome) / width) ** 2, 4, 1))
-    return result - math.log(width * len(outcomes[2::5]))
+    return np.asarray(result - math.log(width * len(outcomes[2::5])))
 
 
 def _log_density(components: Components, values: Floats, present: NDArray[np.bool_]) -> Floats:

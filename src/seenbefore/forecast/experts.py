@@ -1,4 +1,4 @@
-"""Forecasts of days, weeks and months: simple smoothers of the seasonally adjusted series, mixed by their losses."""
+"""Days, weeks and months ahead: smoothers of the seasonally adjusted series, mixed by their past losses."""
 
 import math
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from seenbefore._utils.checks import Floats
 from seenbefore.forecast import marginals
 from seenbefore.forecast.analogues import by_phase, recent
 from seenbefore.forecast.decomposition import Calendar, explained, weights_by_loss
-from seenbefore.kernel.seasons.smoothing import DAMPING, levels_and_trends
+from seenbefore.forecast.smoothing import DAMPING, levels_and_trends
 
 LEAST_VALUES = 8
 _RATES = (0.03, 0.1, 0.25, 0.5, 0.9)
@@ -22,11 +22,12 @@ _JUDGED = np.array([1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144])  # The distances at
 _WEIGHED = 7  # The first so many of them weigh the experts.
 # The slope and the weights have seen the errors that set the band, so it widens with the distance.
 _DOUBT = 4.0
+_GAUSSIAN_BAND = 1.05  # Makes the Student-t's 80% band that of a Gaussian with the same mean error.
 _SPANS = (30, 100, 300, 1e4)  # Of the memories that are tried for a series with many zeros.
 _MANY_ZEROS = 0.25
 
 
-def _student_quantiles() -> Floats:
+def student_quantiles() -> Floats:
     """With four degrees of freedom, which has a closed form and a mean size of one."""
     root = np.sqrt(4 * marginals.LEVELS * (1 - marginals.LEVELS))
     return np.asarray(
@@ -72,8 +73,8 @@ def _smooth(series: Floats, calendar: Calendar, wanted: NDArray[np.intp]) -> Flo
         np.bincount(ahead, recency * sizes)[distances] / np.bincount(ahead, recency)[distances]
     )
     scales = np.interp(wanted, distances, usual) * np.sqrt(np.maximum(wanted / distances[-1], 1))
-    scales *= np.sqrt(1 + _DOUBT * np.minimum(wanted, distances[-1]) / count)
-    found = centres[len(truths) :] + np.outer(_student_quantiles(), scales)
+    scales *= _GAUSSIAN_BAND * np.sqrt(1 + _DOUBT * np.minimum(wanted, distances[-1]) / count)
+    found = centres[len(truths) :] + np.outer(student_quantiles(), scales)
     if is_positive:  # A ratio's tail is cut where it would swamp the mean.
         found = np.exp(
             np.minimum(found, np.maximum(centres[len(truths) :], math.log(most)).clip(max=600) + 2)
@@ -85,8 +86,8 @@ def _intermittent(series: Floats, period: int, wanted: NDArray[np.intp]) -> Floa
     """The past values themselves: recent ones or all, of the same weekday or any, as has done best."""
 
     def loss(span: float, stride: int) -> float:
-        table = by_phase(series, stride).T
-        errors = (table[:, 1:] - recent(table, span / stride)[:, :-1]).T.ravel()[period - stride :]
+        table = by_phase(series, stride)
+        errors = (table[1:] - recent(table, span / stride)[:-1]).ravel()[period - stride :]
         return float(np.nansum(errors**2))
 
     span, stride = min(product(_SPANS[::-1], {1, period}), key=lambda pair: loss(*pair))

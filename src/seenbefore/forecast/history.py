@@ -1,4 +1,4 @@
-"""Forecasts from the seasonal history: by experts where a row is a day or more, and by analogues within days."""
+"""Forecasts from the seasonal history: by experts where a row is a day or more, and else by analogues."""
 
 from collections.abc import Sequence
 

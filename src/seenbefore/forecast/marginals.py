@@ -1,4 +1,4 @@
-"""A channel's forecast as a table: its mean, and then its quantiles at fixed levels. Others are read between."""
+"""A channel's forecast as a table: its mean, and then its quantiles at fixed levels."""
 
 from collections.abc import Sequence
 from statistics import NormalDist

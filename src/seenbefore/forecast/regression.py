@@ -1,19 +1,26 @@
-"""One channel's forecast for the next cells of an even grid, by a regression for each distance ahead.
+"""One channel's forecast for the next cells of an even grid, by regressions at several distances ahead.
 
 Every earlier cell is a case: the base forecasts and the departures from them then, and what followed.
 The band comes from those cases' errors.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seenbefore._utils.checks import Floats
-from seenbefore.forecast.analogues import BaseForecasts, Grid, recent
+from seenbefore.forecast import marginals
+from seenbefore.forecast.analogues import BaseForecasts, Cells, Grid, recent
 
-_LEAST_CASES = 12
+_Cases: TypeAlias = Callable[[Cells, Cells], tuple[Floats, Floats]]
+
+_LEAST_CASES, _MOST_CASES = 12, 1000
+_SPACING = 1.7  # Of the distances that are fitted, as a ratio.
+_GOLDEN_RATIO = 0.6180339887
 # Cases at about the same point in the cycle count most: those within this share of it.
 _NEAR, _FAR_WEIGHT = 1 / 12, 0.2
 _GROUP_CYCLES = 2  # Cases that are held out together, since neighbours share their errors.
@@ -41,11 +48,12 @@ class Past(NamedTuple):
     """Each goes on past the last cell as far as the forecast goes."""
 
 
-class Outcomes(NamedTuple):
-    """What a cell may hold."""
-
-    values: Floats
-    weights: Floats
+class _Fit(NamedTuple):
+    coefficients: Floats
+    usual: Floats
+    """The size of error to expect now, at each point in the cycle."""
+    errors: Floats
+    """Their quantiles, in units of their scale."""
 
 
 class _Influence(NamedTuple):
@@ -65,64 +73,95 @@ def _influences(inputs: list[Floats], bases: BaseForecasts, grid: Grid) -> Itera
                 yield _Influence([quick, slow, recent(slow, grid.cycle / 6)], recent(slow, grid.cycle))
 
 
-def _features(bases: BaseForecasts, influences: list[_Influence], ahead: int) -> tuple[Floats, Floats]:
-    """The base forecasts' values, and a row of features, for each origin."""
-    values, columns = bases.at(ahead)
-    known = values.shape[1]
-    swings = values - bases.level[:known]
+def _features(
+    bases: BaseForecasts, influences: list[_Influence], origins: Cells, targets: Cells
+) -> tuple[Floats, Floats]:
+    """The base forecasts' values, and the features, with a row for each pair."""
+    values, departures = bases.at(origins, targets)
+    swings = values - bases.level[origins, None]
+    columns = [swings, departures, np.ones(len(origins))]
     for now, lately in influences:
-        columns += [each[ahead : ahead + known] for each in now] + [now[1][:known], lately[:known]]
-        columns.append(now[1][ahead : ahead + known] * swings.mean(axis=0))  # A holiday flattens the peaks.
-    return values, np.stack([*swings, *columns, np.ones(known)], axis=1)
+        columns += [each[targets] for each in now] + [now[1][origins], lately[origins]]
+        columns.append(now[1][targets] * swings.mean(axis=1))  # A holiday flattens the peaks.
+    return values, np.column_stack(columns)
 
 
-def _signs_of_error(
-    sizes: Floats, origins: NDArray[np.intp], ahead: int, known: int, cycle: int
-) -> list[Floats]:
-    """For each origin: the usual error at that point in the cycle, and that times how bad the latest were."""
-    phases, least = origins % cycle, _LEAST_SCALE * sizes.mean() + _TINY
+def _signs_of_error(sizes: Floats, targets: Cells, known: int, cycle: int) -> tuple[Floats, Floats]:
+    """The usual error at each point in the cycle, and for each cell a factor for how bad the latest were."""
+    phases, least = targets % cycle, _LEAST_SCALE * sizes.mean() + _TINY
     totals, counts = (
         2 * each + np.roll(each, 1) + np.roll(each, -1)
         for each in (np.bincount(phases, sizes, cycle), np.bincount(phases, minlength=cycle))
     )
-    usual = ((totals + sizes.mean()) / (counts + 1) + least)[np.arange(known) % cycle]
-    latest = np.full((2, known), np.nan)
-    latest[:, origins + ahead] = sizes, usual[origins]
-    pairs = (recent(latest, span * cycle) + least for span in _ERROR_CYCLES)
-    return [usual, *(usual * found / expected for found, expected in pairs)]
+    usual, latest = (totals + sizes.mean()) / (counts + 1) + least, np.full((known, 2), np.nan)
+    latest[targets] = np.column_stack([sizes, usual[phases]])
+    pairs = ((recent(latest, span * cycle) + least).T for span in _ERROR_CYCLES)
+    return usual, 1 + np.sum([found / expected for found, expected in pairs], axis=0)
 
 
-def _outcomes(past: Past, values: Floats, features: Floats, ahead: int, cycle: int) -> Outcomes | None:
-    known, is_there = len(past.means), ~np.isnan(past.means)
-    origins = np.flatnonzero(is_there[: max(known - ahead, 0)] & is_there[ahead:])
+def _origins(is_there: NDArray[np.bool_], ahead: int, cycle: int) -> tuple[Cells, Floats]:
+    """The cases, and their weights. Of a long past's that count little, one in a few stands for them all."""
+    origins = np.flatnonzero(is_there[: max(len(is_there) - ahead, 0)] & is_there[ahead:])
     if is_there.sum() >= _ENOUGH_CYCLES * cycle:
         origins = origins[origins >= is_there.argmax() + _SETTLING_CYCLES * cycle]
+    ages, stride = len(is_there) - 1 - origins, max(len(origins) / _MOST_CASES, 1)
+    weights = _FAR_WEIGHT + np.exp(-0.5 * (np.minimum(ages % cycle, -ages % cycle) / (_NEAR * cycle)) ** 2)
+    chances = np.where(
+        ages < ahead + cycle, 1, np.minimum(weights / (weights.mean() if len(ages) else 1) / stride, 1)
+    )
+    is_kept = ages * _GOLDEN_RATIO % 1 < chances
+    return origins[is_kept], (weights / chances)[is_kept]
+
+
+def _fitted(past: Past, cases: _Cases, ahead: int, cycle: int) -> _Fit | None:
+    known, (origins, weights) = len(past.means), _origins(~np.isnan(past.means), ahead, cycle)
     if len(origins) < _LEAST_CASES:
         return None
-    ages = known - 1 - origins
-    apart = np.minimum(ages % cycle, -ages % cycle) / (_NEAR * cycle)
-    weights, base_mean = _FAR_WEIGHT + np.exp(-0.5 * apart**2), values.mean(axis=0)
-    cases = np.column_stack([features[origins], past.means[origins + ahead] - base_mean[origins]])
-    groups = ages // max(min(_GROUP_CYCLES * cycle, int(np.ptp(ages)) // 6), 1)
-    coefficients, errors = fit(cases, weights, groups)
-    errors += (past.samples - past.means)[origins + ahead]
+    (values, features), targets, ages = cases(origins, origins + ahead), origins + ahead, known - 1 - origins
+    groups, base_mean = (
+        ages // max(min(_GROUP_CYCLES * cycle, int(np.ptp(ages)) // 6), 1),
+        values.mean(axis=1),
+    )
+    coefficients, errors = fit(np.column_stack([features, past.means[targets] - base_mean]), weights, groups)
+    errors += (past.samples - past.means)[targets]
+    usual, factors = _signs_of_error(np.abs(errors), targets, known, cycle)
+    scales = _discord(values, base_mean + features @ coefficients) + usual[targets % cycle] * factors[origins]
+    doubt = 1 + _DOUBT_CYCLES * cycle / min(np.ptp(ages) + 1, np.count_nonzero(~np.isnan(past.means)))
+    return _Fit(
+        coefficients, usual * factors[-1], doubt * marginals.of_outcomes(errors / scales, weights)[1:]
+    )
 
-    centres = base_mean + features @ coefficients
-    discord = np.vstack([values, centres]).std(axis=0)
-    scales = discord + sum(_signs_of_error(np.abs(errors), origins, ahead, known, cycle))
-    doubt = 1 + _DOUBT_CYCLES * cycle / len(origins)
-    return Outcomes(centres[-1] + doubt * scales[-1] * errors / scales[origins], weights)
+
+def _discord(values: Floats, centres: Floats) -> Floats:
+    return np.asarray(np.column_stack([values, centres]).std(axis=1))
 
 
-def outcomes(past: Past, grid: Grid, cells: int) -> Iterator[Outcomes | None]:
-    """For each of the next `cells`. None where too few cases had values that far apart."""
-    series = np.pad(past.means, (0, cells), constant_values=np.nan)
-    for ahead in range(1, cells + 1):
-        skipped, within = divmod(ahead - 1, grid.cycle)
-        if not within:
-            bases = BaseForecasts(series, len(past.means), grid, skipped)
-            influences = list(_influences([each[: len(series)] for each in past.inputs], bases, grid))
-        yield _outcomes(past, *_features(bases, influences, ahead), ahead, grid.cycle)
+def quantiles(past: Past, grid: Grid, cells: int) -> Floats:
+    """At `marginals.LEVELS`, with a row for each of the next cells. NaN where the cases were too few.
+
+    Coefficients change slowly with the distance, so they are fitted at a few and interpolated between.
+    """
+    series, known = np.pad(past.means, (0, cells), constant_values=np.nan), len(past.means)
+    found = np.full((cells, len(marginals.LEVELS)), np.nan)
+    for skipped, first in enumerate(range(1, cells + 1, grid.cycle)):
+        bases, last = BaseForecasts(series, known, grid, skipped), first + grid.cycle - 1
+        influences = list(_influences([each[: len(series)] for each in past.inputs], bases, grid))
+        cases, ahead = partial(_features, bases, influences), np.arange(first, min(last, cells) + 1)
+        distances = np.unique(np.geomspace(first, last, 2 + int(math.log(last / first, _SPACING))).round())
+        distances = distances[: distances.searchsorted(ahead[-1]) + 1].astype(int)
+        if fits := {at: one for at in distances if (one := _fitted(past, cases, at, grid.cycle))}:
+            shares = np.array(
+                [np.interp(np.log(ahead), np.log(list(fits)), own) for own in np.eye(len(fits))]
+            ).T
+            coefficients, usual, errors = (
+                shares @ np.array(part) for part in zip(*fits.values(), strict=True)
+            )
+            targets = known - 1 + ahead
+            values, features = cases(np.full(len(ahead), known - 1), targets)
+            centres = values.mean(axis=1) + np.vecdot(features, coefficients)
+            scales = _discord(values, centres) + usual[np.arange(len(ahead)), targets % grid.cycle]
+            found[ahead - 1] = centres[:, None] + scales[:, None] * errors
+    return found
 
 
 def _reweighted(weights: Floats, errors: Floats, reach: float) -> tuple[Floats, float]:

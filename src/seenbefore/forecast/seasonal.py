@@ -134,10 +134,8 @@ def path(past: Past, grid: Grid, places: Floats) -> Floats | None:
     past = Past(
         units.into(means[known]), units.into(samples[known]), [each[known.start :] for each in inputs]
     )
-    fitted = {}
-    for cell, found in enumerate(regression.outcomes(past, grid, math.ceil(ahead.max() - 1e-6)), 1):
-        if found is not None:
-            fitted[cell] = marginals.of_outcomes(units.back(found.values), found.weights)
-    if not fitted:
+    found = units.back(regression.quantiles(past, grid, math.ceil(ahead.max() - 1e-6)))
+    if not len(cells := np.flatnonzero(~np.isnan(found[:, 0]))):
         return None
-    return np.array([np.interp(ahead, list(fitted), row) for row in zip(*fitted.values(), strict=True)])
+    table = np.vstack([found[cells] @ marginals.SHARES, found[cells].T])
+    return np.array([np.interp(ahead, cells + 1, row) for row in table])

@@ -32,7 +32,7 @@ class Schedule(NamedTuple):
 
 
 def schedule(timeline: Timeline, steps: int, latest: Any, earlier: Floats, holidays: str | None) -> Schedule:
-    """`latest` is the last row's time as it was given, and `earlier` the local times of rows, if many are known."""
+    """`latest` is the last row's time as it was given. `earlier` has any local times known of rows."""
     last, step, ahead = timeline.settled_time, timeline.step, np.arange(1, steps + 1)
     if timeline.reading.kind is Kind.TIME_OF_DAY or math.isnan(step):
         return Schedule(np.full(steps, np.nan), np.zeros(steps), np.nan)

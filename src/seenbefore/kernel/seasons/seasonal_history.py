@@ -3,7 +3,7 @@
 import numpy as np
 
 from seenbefore._utils.checks import Floats
-from seenbefore._utils.compiler import compiled, inlined
+from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.simd.fields import COUNT, FINITE, VALUE, real, whole
 from seenbefore.kernel.simd.memory import Record, Records, array_of, record, view
 from seenbefore.kernel.simd.spans import part
@@ -49,18 +49,3 @@ def write(history: Record, rows: Floats, position: int, time: float, middle: flo
             note.mean = note.mean + (value - note.mean) / (count + 1) if count else value
             note.sample = value if is_nearer or not count else note.sample
             counts[column].value = count + 1
-
-
-@compiled
-def smoothed(table: Floats, span: float) -> Floats:
-    """Each row's running mean over about `span` values. NaN counts for nothing, and gives NaN at first."""
-    result, keep = np.empty(table.shape), 1 - 1 / max(span, 1.0)
-    for row in range(table.shape[0]):
-        mean, weight = np.nan, 0.0
-        for column in range(table.shape[1]):
-            value, weight = table[row, column], keep * weight
-            if value == value:
-                mean = mean + (value - mean) / (weight + 1) if weight else value
-                weight += 1
-            result[row, column] = mean
-    return result

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from pandas.tseries.holiday import USFederalHolidayCalendar
 from scipy import stats
 from seasonal import LEVELS, band, course, office
 from streams import noise, rate
@@ -45,18 +46,30 @@ OFFICE = OFFICE[(OFFICE.dayofweek < 5) & (OFFICE.hour >= 9) & (OFFICE.hour < 18)
     ("times", "expected"),
     [
         (pd.bdate_range("2024-01-01", "2024-02-29"), ["2024-03-01", "2024-03-04", "2024-03-05"]),
-        (pd.bdate_range("2024-01-01", "2024-03-01", freq="C", weekmask="Mon Wed Fri"), ["2024-03-04", "2024-03-06", "2024-03-08"]),
+        (
+            pd.bdate_range("2024-01-01", "2024-03-01", freq="C", weekmask="Mon Wed Fri"),
+            ["2024-03-04", "2024-03-06", "2024-03-08"],
+        ),
         (OFFICE, ["2024-02-02 17:00", "2024-02-05 09:00", "2024-02-05 10:00"]),
         (OFFICE[:27], ["2024-01-04 09:00", "2024-01-04 10:00", "2024-01-04 11:00"]),
-        (pd.date_range("2024-01-01", periods=60).delete([9, 31, 58]), ["2024-03-01", "2024-03-02", "2024-03-03"]),
+        (
+            pd.date_range("2024-01-01", periods=60).delete([9, 31, 58]),
+            ["2024-03-01", "2024-03-02", "2024-03-03"],
+        ),
         ([f"2024-{month:02}-30" for month in range(3, 13)], ["2025-01-30", "2025-02-28", "2025-03-30"]),
-        (["2024-11-30", "2024-12-30", "2025-01-30", "2025-02-28"], ["2025-03-30", "2025-04-30", "2025-05-30"]),
+        (
+            ["2024-11-30", "2024-12-30", "2025-01-30", "2025-02-28"],
+            ["2025-03-30", "2025-04-30", "2025-05-30"],
+        ),
         (pd.date_range("2024-01-01", periods=7, freq="BME"), ["2024-08-30", "2024-09-30", "2024-10-31"]),
         (list(range(202401, 202413)), ["2025-01-01", "2025-02-01", "2025-03-01"]),
         (pd.date_range("2015-01-01", periods=9, freq="YS"), ["2024-01-01", "2025-01-01", "2026-01-01"]),
-        (pd.date_range("2024-03-01", "2024-03-30", tz="Europe/Paris"), ["2024-03-30T23:00Z", "2024-03-31T22:00Z", "2024-04-01T22:00Z"]),
+        (
+            pd.date_range("2024-03-01", "2024-03-30", tz="Europe/Paris"),
+            ["2024-03-30T23:00Z", "2024-03-31T22:00Z", "2024-04-01T22:00Z"],
+        ),
     ],
-)  # fmt: skip
+)
 def test_the_times_keep_to_the_streams_schedule(times, expected):
     tracker = sb.Tracker.from_bytes(tracked(noise(len(times)), times).to_bytes())
     assert tracker.forecast_many(3)["time"].to_list() == list(map(pd.Timestamp, expected))
@@ -120,10 +133,7 @@ def test_the_path_follows_the_clocks_when_they_change(start):
     assert np.abs(band(tracker, 60)[1] - usual[-60:]).mean() < 0.7  # An hour out, it is 2.5.
 
 
-CLOSED = pd.to_datetime(
-    "2022-01-17 2022-02-21 2022-05-30 2022-06-20 2022-07-04 2022-09-05 2022-10-10 2022-11-11 2022-11-24 2022-12-26 "
-    "2023-01-02 2023-01-16 2023-02-20 2023-05-29 2023-06-19 2023-07-04".split()
-)
+CLOSED = USFederalHolidayCalendar().holidays("2022-01-03", "2023-07-31")
 
 
 def orders(seed):

@@ -135,12 +135,12 @@ class Run:
     @property
     def expected(self) -> Floats:
         """By row and channel, what `anomaly` and the alerts judged each value against. NaN if nothing did."""
-        return self.results[step.EXPECTATIONS :][: len(self.channels)].T
+        return step.expectations_in(self.results)[:, 0]
 
     @property
     def spread(self) -> Floats:
         """The standard deviation about `expected`."""
-        return self.results[step.EXPECTATIONS + len(self.channels) :].T
+        return step.expectations_in(self.results)[:, 1]
 
     @cached_property
     def events(self) -> list[Event]:

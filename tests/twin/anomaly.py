@@ -209,7 +209,7 @@ def scores(rows):
         rarity = among(rarest[1], width)
         if width > 1:
             handicap = min(width**2 / 2, 8)
-            rarity = min(rarity, among(oddest.judge(min(6 + 2 * math.log10(rarity), 94)), handicap))
+            rarity = min(rarity, among(oddest.judge(min(6 + 0.075 * position_of(rarity - 1), 94)), handicap))
             rarity = max(rarity, among(rarest[0], handicap * width))
         square, covered = np.sum(
             [one.distance(judged[at]) for one, at in zip(relations, groups, strict=True)], axis=0

@@ -58,6 +58,15 @@ def is_wild(channel: Record) -> bool:
 
 
 @inlined
+def are_wild(eight: Record) -> Mask:
+    distance, breadths = (
+        eight.value - eight.centre,
+        at_least(at_least(eight.spread, eight.noise), 12 * eight.rounding),
+    )
+    return distance * distance > WILD**2 * breadths
+
+
+@inlined
 def median(before: Lanes, middle: Lanes, after: Lanes) -> Lanes:
     return clip_lanes(after, at_most(before, middle), at_least(before, middle))
 

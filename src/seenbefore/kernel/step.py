@@ -42,6 +42,17 @@ STATE = record(
 FIELDS = dict(declarations(Field(STATE)))
 
 
+def blank_results(rows: int, width: int) -> Floats:
+    """With room for the expectations of so many channels. They lie row by row, which is quicker."""
+    size = (EXPECTATIONS + 2 * width) * rows
+    return np.empty(size + WIDTH)[:size].reshape(EXPECTATIONS + 2 * width, rows)
+
+
+def expectations_in(results: Floats) -> Floats:
+    """(row, expected or spread, channel)."""
+    return results[EXPECTATIONS:].reshape(results.shape[1], 2, (len(results) - EXPECTATIONS) // 2)
+
+
 @inlined
 def take_context(state: Record, rows: Floats, position: int) -> None:
     """What is known of a row before its values: its time and its inputs."""
@@ -129,7 +140,7 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
     """Track rows from `first` on, until they end or the event buffer is full. Returns the next row.
 
     `rows` may have two columns after the channels and inputs.
-    `results` has a row for each field and a column for each row. It may leave out the expectations.
+    `results` has a row for each field and a column for each row. It may go on, as `blank_results` makes it.
     """
     state = record_at(address, STATE)
     row, labels, position = state.row, state.labels, first
@@ -164,7 +175,8 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
         results[ANOMALY_SCORE, position] = score if values else np.nan
         results[REGIME, position], results[PROBABILITY, position] = regime, chance
         if len(results) > EXPECTATIONS:
-            anomaly.write_expectations(state.anomaly, row, results, EXPECTATIONS, position)
+            before = EXPECTATIONS * results.shape[1] + position * (len(results) - EXPECTATIONS)
+            anomaly.write_expectations(state.anomaly, row, np.int64(results.ctypes.data) + 8 * before)
         if row.timing.is_running:
             timing.mark(row.timing, row.index)
         row.index += 1

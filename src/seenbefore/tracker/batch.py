@@ -10,8 +10,8 @@ from seenbefore._utils.checks import Floats
 from seenbefore.events.events import EventBatch
 from seenbefore.io.times.timeline import Admission
 from seenbefore.kernel.simd.memory import Records
-from seenbefore.kernel.step import advance
-from seenbefore.state.memory import RESULTS, State
+from seenbefore.kernel.step import advance, blank_results
+from seenbefore.state.memory import State
 
 Advance = Callable[[int, Floats, Floats, int, bool], int]
 
@@ -30,7 +30,7 @@ class Batch:
         collect: Callable[[], EventBatch] | None = None,
     ) -> None:
         """Without `collect`, events and expectations are dropped."""
-        self.results = np.empty((RESULTS + 2 * state.width * (collect is not None), len(values)))
+        self.results = blank_results(len(values), state.width * (collect is not None))
         self.events: list[EventBatch] = []
         self.steps: list[Records] = []
         self.notes: list[Records] = []

@@ -7,6 +7,8 @@ level is the expectation that users are shown, and the running mean of the depar
 
 import math
 
+import numpy as np
+
 from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.simd.elementary import clip_lanes, log, within
 from seenbefore.kernel.simd.fields import BIT, COUNT, FINITE, POSITIVE, VALUE, VARIANCE, Field
@@ -201,3 +203,12 @@ def of_slow_level(departure: Record, readings: Record, lane: int) -> tuple[float
 @inlined
 def of_quick_level(departure: Record, lane: int) -> tuple[float, float]:
     return departure.quick.before[lane], _DEVIATION * departure.quick.unit[lane]
+
+
+@inlined
+def shown(departure: Record, readings: Record, is_ordinary: bool) -> tuple[Lanes, Lanes]:
+    """The figures of the slow level, or for an ordinary row those of a quick one that is twice as narrow."""
+    slow, quick = slow_unit(departure) * lanes(readings.spread), lanes(departure.quick.unit)
+    is_quick = (2.0 if is_ordinary else np.inf) * quick < slow
+    level = where(is_quick, lanes(departure.quick.before), lanes(departure.slow.before))
+    return level, _DEVIATION * where(is_quick, quick, slow)

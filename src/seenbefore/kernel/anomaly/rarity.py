@@ -119,7 +119,7 @@ def count(rarity: Record, position: float, rows: int, wearing: Wearing) -> bool:
     return bool(rarity.fresh > rarity.wait)
 
 
-@outlined
+@inlined
 def judge(rarity: Record, position: float, learning: bool, wearing: Wearing) -> float:
     """A row's frequency, where every row is counted."""
     if not rarity.least_frequency:

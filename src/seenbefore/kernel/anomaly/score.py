@@ -10,7 +10,6 @@ import math
 
 import numpy as np
 
-from seenbefore._utils.checks import Floats
 from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.anomaly import bank, departure, notes, rarity, relations, runs
 from seenbefore.kernel.anomaly.bank import BANK, DETECTOR, OPENING, RAREST, SPIKES
@@ -21,8 +20,18 @@ from seenbefore.kernel.anomaly.relations import RELATION
 from seenbefore.kernel.anomaly.runs import NO_FAULT, ROUND
 from seenbefore.kernel.simd import beam
 from seenbefore.kernel.simd.fields import COUNT, real, scratch
-from seenbefore.kernel.simd.lanes import WIDTH, any_lane, lane_numbers, lanes, largest, where
-from seenbefore.kernel.simd.memory import Record, Records, array_of, record, view
+from seenbefore.kernel.simd.lanes import (
+    WIDTH,
+    Lanes,
+    absolute,
+    any_lane,
+    lane_numbers,
+    lanes,
+    largest,
+    store,
+    where,
+)
+from seenbefore.kernel.simd.memory import LANES, Record, Records, array_of, record, record_at, view
 from seenbefore.kernel.simd.spans import part, vector_at
 
 # A row or a shift that scores this or more gets notes of which channel it was, and what was expected.
@@ -33,7 +42,7 @@ _DISTANCE_ROWS = 8.0
 # In real systems one channel or another is always spiking, and what matters moves several. So one channel
 # alone must be up to this many times as rare as the channels together. With two or three it is less.
 _ALONE = 8.0
-_BINS_PER_POWER = 2.0  # Of ten, where the scores of the oddest channel are counted.
+_CLOSER = 0.075  # The oddest channel's figures span many powers of ten, so their positions are drawn in.
 _LEAST_FREQUENCY = 1e-300
 _TOGETHER = -1  # In place of a channel, when it is their relation that is odd.
 
@@ -47,6 +56,7 @@ ANOMALY = record(
     rarest=scratch(RAREST),
     notes=scratch(NOTES),
 )
+_FIGURES = record(values=LANES)
 
 
 @inlined
@@ -65,16 +75,11 @@ def _expectation(anomaly: Record, index: int) -> tuple[float, float]:
     return departure.of_slow_level(found.departure, found.readings, index % WIDTH)
 
 
-@inlined
-def _in_units(level: float, channel: Record) -> float:
-    return float(level * (abs(level) > 1e6 * TRACE) + channel.effect)
-
-
 @outlined
 def _note(anomaly: Record, row: Record, kind: int, index: int, figures: tuple[float, float, float]) -> None:
     """`figures` are the level that was expected, its standard deviation, and the score."""
     level, spread, score = figures
-    expected = _in_units(level, view(row.channels)[index])
+    expected = level * (abs(level) > 1e6 * TRACE) + view(row.channels)[index].effect
     given = view(anomaly.banks)[index // WIDTH].departure.given[index % WIDTH]
     previous = view(row.channels)[index].earlier
     notes.add(anomaly.notes, row, kind, index, (given, previous, expected, spread, score))
@@ -159,7 +164,7 @@ def _rarest_shift(anomaly: Record, row: Record) -> tuple[float, int]:
     return rarest, culprit
 
 
-@outlined
+@inlined
 def _together(anomaly: Record, row: Record) -> float:
     """The frequency of rows whose channels are as far from their usual relation."""
     banks, squares, channels = view(anomaly.banks), 0.0, 0
@@ -197,7 +202,7 @@ def _alone(anomaly: Record, row: Record, width: int) -> tuple[float, int]:
     if width == 1:
         return rows, novel.channel
     handicap = min(width * width / 2, _ALONE)
-    position = min(ORDINARY + _BINS_PER_POWER * math.log10(rows), HIGHEST_RECORD)
+    position = min(ORDINARY + _CLOSER * rarity.position_of(rows - 1), HIGHEST_RECORD)
     rows = min(rows, _among(rarity.judge(anomaly.oddest, position, row.learning != 0, SPIKES), handicap))
     least = _among(counted.frequency, width * handicap)
     return max(rows, least), counted.channel if least > rows else novel.channel
@@ -224,26 +229,25 @@ def step(anomaly: Record, row: Record) -> float:
     return score
 
 
-@outlined
-def write_expectations(anomaly: Record, row: Record, results: Floats, first: int, position: int) -> None:
-    """From the field `first` on, what each channel was judged against, and then the deviations about that.
+@inlined
+def _write(address: int, channel: int, figures: Lanes) -> None:
+    store(record_at(address + 8 * channel, _FIGURES).values, figures)
 
-    An ordinary row has met both levels, so it is given the quick one if that is far the narrower.
-    """
-    channels, noted = view(row.channels), view(anomaly.notes.queue)
-    is_ordinary = anomaly.notes.waiting == 0 or noted[anomaly.notes.waiting - 1].row != row.index
-    for index in range(len(channels)):
-        own, (level, spread) = view(anomaly.banks)[index // WIDTH], _expectation(anomaly, index)
-        quick = departure.of_quick_level(own.departure, index % WIDTH)
-        if is_ordinary and 2 * quick[1] < spread:
-            level, spread = quick
-        if not own.readings.is_judged[index % WIDTH]:
-            level = spread = np.nan
-        results[first + index, position] = _in_units(level, channels[index])
-        results[first + len(channels) + index, position] = spread
-    for at in range(anomaly.notes.waiting - 1, -1, -1):
-        if noted[at].row != row.index:
-            break
-        if noted[at].kind == ODD:
-            results[first + noted[at].channel, position] = noted[at].expected
-            results[first + len(channels) + noted[at].channel, position] = noted[at].spread
+
+@inlined
+def write_expectations(anomaly: Record, row: Record, address: int) -> None:
+    """What each channel was judged against, and then the deviations. It writes up to seven beyond."""
+    channels, noted, waiting = view(row.channels), view(anomaly.notes.queue), anomaly.notes.waiting
+    is_ordinary, spreads = waiting == 0 or noted[waiting - 1].row != row.index, address + 8 * len(channels)
+    for of_spreads in (False, True):
+        for first in range(0, len(channels), WIDTH):
+            own = view(anomaly.banks)[first // WIDTH]
+            level, spread = departure.shown(own.departure, own.readings, is_ordinary)
+            level = where(absolute(level) > 1e6 * TRACE, level, 0.0) + vector_at(channels, first).effect
+            figures = where(lanes(own.readings.is_judged) > 0.0, spread if of_spreads else level, np.nan)
+            _write(spreads if of_spreads else address, first, figures)
+    while waiting and noted[waiting - 1].row == row.index:
+        waiting -= 1
+        if noted[waiting].kind == ODD:
+            record_at(address + 8 * noted[waiting].channel, _FIGURES).values[0] = noted[waiting].expected
+            record_at(spreads + 8 * noted[waiting].channel, _FIGURES).values[0] = noted[waiting].spread

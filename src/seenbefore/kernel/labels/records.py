@@ -23,7 +23,7 @@ from seenbefore.kernel.simd.fields import (
     whole,
 )
 from seenbefore.kernel.simd.lanes import WIDTH, Mask, lane_numbers
-from seenbefore.kernel.simd.memory import LANES, Record, Records, array_of, record, view
+from seenbefore.kernel.simd.memory import LANES, SOA, Record, Records, array_of, record, view
 from seenbefore.kernel.simd.spans import part
 
 # The edges of a scale's last so many blocks are kept. All the scales' edges fill two thirds of the stretches.
@@ -33,7 +33,9 @@ STRETCHES_OF_CHANNEL = record(
     rows=Field(_EACH, COUNT),
     mean=Field(_EACH, VALUE),
     variance=Field(_EACH, VARIANCE),
-    wild_rows=whole(COUNT, restart=0),  # In a row, up to the latest.
+    wild_rows=Field(SOA, COUNT, restart=0),  # In a row, up to the latest.
+    counts=scratch(SOA),  # One if the current value does, and then that value.
+    value=scratch(SOA),
 )
 STRETCHES = record(
     channels=array_of("stretches", STRETCHES_OF_CHANNEL),

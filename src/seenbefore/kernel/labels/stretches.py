@@ -5,11 +5,12 @@ list of stretches, which all scales share. Neighbours are pooled once no change 
 """
 
 from seenbefore._utils.compiler import inlined, outlined
-from seenbefore.kernel.channels import is_wild
+from seenbefore.kernel.channels import are_wild
 from seenbefore.kernel.labels.records import BLOCKS_APART, MOST_STRETCHES, bank_of
 from seenbefore.kernel.labels.typical import pooled
-from seenbefore.kernel.simd.lanes import WIDTH
+from seenbefore.kernel.simd.lanes import WIDTH, is_number, where
 from seenbefore.kernel.simd.memory import Record, view
+from seenbefore.kernel.simd.spans import vector_at
 
 # So many wild values in a row may be an error code. More are a level.
 _LONE_ROWS = 2
@@ -76,11 +77,15 @@ def add_row(labels: Record, row: Record) -> None:
     stretches.starts[place] = row.index
     stretches.expiries[place] = stretches.steps + BLOCKS_APART * stretches.edge
     stretches.length, stretches.edge = place + 1, stretches.next_edge
+    for first in range(0, len(channels), WIDTH):
+        own, eight = vector_at(view(stretches.channels), first), vector_at(channels, first)
+        wild_rows = own.wild_rows = where(are_wild(eight), own.wild_rows + 1.0, 0.0)
+        is_sound = (wild_rows == 0.0) | (wild_rows > _LONE_ROWS)
+        counts = is_number(eight.value) & (vector_at(histories, first).seen > 2.0) & is_sound
+        own.counts, own.value = where(counts, 1.0, 0.0), where(counts, eight.value, 0.0)
     for index in range(len(channels)):
-        own, value = view(stretches.channels)[index], channels[index].value
-        own.wild_rows = own.wild_rows + 1 if is_wild(channels[index]) else 0
-        counts = value == value and histories[index].seen >= 3 and not 0 < own.wild_rows <= _LONE_ROWS
-        _put(own, place, (1.0, value, 0.0) if counts else (0.0, 0.0, 0.0))
+        one = view(stretches.channels)[index]
+        _put(one, place, (one.counts, one.value, 0.0))
 
 
 @outlined

@@ -11,7 +11,7 @@ from seenbefore.kernel.step import FIELDS
 from seenbefore.state.memory.block import Block
 
 # Raise this when the kernel's behaviour or its memory changes. tests/state/test_model_version.py notices.
-MODEL_VERSION = 1
+MODEL_VERSION = 2
 _UNSAVED = -1
 
 

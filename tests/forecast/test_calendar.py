@@ -51,6 +51,10 @@ OFFICE = OFFICE[(OFFICE.dayofweek < 5) & (OFFICE.hour >= 9) & (OFFICE.hour < 18)
             ["2024-03-04", "2024-03-06", "2024-03-08"],
         ),
         (OFFICE, ["2024-02-02 17:00", "2024-02-05 09:00", "2024-02-05 10:00"]),
+        (
+            (lambda times: times[times.hour < 17])(pd.date_range("2024-01-01", periods=4320, freq="min")),
+            ["2024-01-04 00:00", "2024-01-04 00:01", "2024-01-04 00:02"],
+        ),
         (OFFICE[:27], ["2024-01-04 09:00", "2024-01-04 10:00", "2024-01-04 11:00"]),
         (
             pd.date_range("2024-01-01", periods=60).delete([9, 31, 58]),
@@ -102,6 +106,15 @@ def test_sales_on_few_days_are_forecast_without_bias_and_in_whole_numbers():
         totals.append(frame["x0_mean"].sum())
         assert (frame["x0_q0.5"] == 0).all() and (frame["x0_q0.9"] % 1 == 0).all()
     assert np.mean(totals) == pytest.approx(28 * 0.15 * 6, rel=0.08)
+
+
+@pytest.mark.parametrize("level", [100, 5000])
+def test_a_lone_error_code_is_ignored_and_a_new_level_is_followed(level):
+    values = 10 + noise(900)
+    assert band(tracked(np.append(values, 10 * level), days(901)), 3)[1] == pytest.approx(10, abs=2)
+    assert band(tracked(np.append(values, values[:8] + level), days(908)), 3)[1] == pytest.approx(
+        level + 10, rel=0.05
+    )
 
 
 def test_a_shop_that_is_shut_on_sundays_sells_nothing_then():

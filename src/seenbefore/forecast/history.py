@@ -40,7 +40,9 @@ def tables(state: State, rows: Floats, step: float) -> tuple[dict[int, Floats], 
 
 def _without_error_codes(series: Floats) -> Floats:
     low, middle, high = np.nanquantile(series, [0.02, 0.5, 0.98], method="nearest")
-    return np.where(np.abs(series - middle) > (WILD * (high - low) / 4 or np.inf), np.nan, series)
+    is_wild = np.abs(series - middle) > (WILD * (high - low) / 4 or np.inf)
+    is_level = np.convolve(np.convolve(is_wild, np.ones(3)) == 3, np.ones(3), "valid") > 0  # Three in a row.
+    return np.where(is_wild & ~is_level, np.nan, series)
 
 
 def _calendar(times: Floats, inputs: Floats, periods: Sequence[float], holidays: str | None) -> Calendar:

@@ -7,7 +7,8 @@ from seenbefore._utils.compiler import compiled
 
 DAMPING = 0.95
 # A level moves as if no error were over this many usual ones, so that one odd day leaves little trace.
-_PULL, _ERROR_ROWS = 4.0, 10.0
+# This many such errors in a row are a new level.
+_PULL, _ERROR_ROWS, _LASTING = 4.0, 10.0, 4
 # A value this many mean distances from the rest keeps a quarter of its weight.
 _DOUBTFUL = 2.0
 
@@ -16,6 +17,7 @@ _DOUBTFUL = 2.0
 def levels_and_trends(series: Floats, rate: float, trend_rate: float, drift: float) -> Floats:
     """Those after each value, as two rows. NaN before the first."""
     found, level, trend, usual, count = np.empty((2, len(series))), np.nan, 0.0, 0.0, 0
+    beyond = 0  # The errors in a row that were out of reach, with their sign.
     for at in range(len(series)):
         trend *= DAMPING
         level += trend + drift
@@ -23,6 +25,9 @@ def levels_and_trends(series: Floats, rate: float, trend_rate: float, drift: flo
             count += 1
             level = series[at] if count == 1 else level
             error, reach = series[at] - level, _PULL * usual if count > _ERROR_ROWS and usual > 0 else np.inf
+            beyond = (max(beyond, 0) + 1) * (error > reach) + (min(beyond, 0) - 1) * (error < -reach)
+            if abs(beyond) == _LASTING:
+                level, error, beyond = series[at], 0.0, 0
             error = min(max(error, -reach), reach)
             usual += (abs(error) - usual) / min(max(count - 1, 1), _ERROR_ROWS)
             level, trend = level + max(rate, 1 / count) * error, trend + rate * trend_rate * error

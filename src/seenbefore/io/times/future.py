@@ -103,7 +103,7 @@ class _Timetable(NamedTuple):
         length = max(unit, _FINEST)
         if WEEK % length or length >= WEEK:
             return cls(step)
-        origin, period = times[-1] if unit >= _FINEST else 0.0, int(WEEK // length)
+        origin, period = times[-1] if unit >= _FINEST else (length - unit) / 2, int(WEEK // length)
         seen = np.unique(np.round((times - origin) / length)).astype(np.int64)
         slots = np.arange(max(seen[0], seen[-1] + 1 - _WEEKS * period), seen[-1] + 1)
         # Under two weeks show only the hours of the day.

@@ -165,6 +165,13 @@ def test_newest_first_needs_reverse(read, times):
     assert (got.times, got.values) == (times, x[:, None].tolist())
 
 
+def test_reversed_blocks_all_have_the_channels_and_words_that_came_late(read):
+    text = "time,x,mode\n4,1.5,idle\n3,2.5,idle\ntime,x,mode,y\n2,3.5,busy,7\n1,4.5,idle,8\n"
+    assert read(text, reverse=True).values == [[4.5, 8], [3.5, 7], [2.5, None], [1.5, None]]
+    blocks = read(text, reverse=True, columns=["mode"]).blocks
+    assert [block.heading.words for block in blocks] == [{"mode": ("idle", "busy")}] * 2
+
+
 def test_order_shows_in_the_clock_beside_one_date(read):
     with pytest.raises(InputError, match="'Time' runs newest first"):
         read("Date,Time,x\n2024-01-01,10:02,1\n2024-01-01,10:01,5\n")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
 from seenbefore._utils.files import scratch_file
 from seenbefore._utils.limits import MAX_CHANNELS
+from seenbefore.io.arrays import padded
 from seenbefore.io.cells import quoted
 from seenbefore.io.column_roles import Role
 from seenbefore.tables.columns import BlendDetector, Selection, role_of_late
@@ -162,11 +163,13 @@ class Table:
     def _backwards(self) -> Iterator[Block]:
         """Park the blocks on disk, so that memory stays flat, and bring them back last first."""
         with scratch_file() as parked:
-            spans = [(parked.tell(), parked.write(one.to_bytes()), one.heading) for one in self._forwards()]
-            for done, (start, size, heading) in enumerate(reversed(spans), 1):
+            spans = [(parked.tell(), parked.write(one.to_bytes())) for one in self._forwards()]
+            for done, (start, size) in enumerate(reversed(spans), 1):
                 parked.seek(start)
                 self.progress = done / len(spans)
-                yield Block.from_bytes(parked.read(size), heading).reversed()
+                # The channels and words that came last are now there from the start.
+                block = Block.from_bytes(parked.read(size), self.heading).reversed()
+                yield replace(block, values=padded(block.values, len(self.channels)))
 
     def values(self, rows: Batch) -> Floats:
         """The channels of these rows as numbers."""

@@ -64,6 +64,12 @@ def test_inputs_are_tracked_saved_and_forecast_with(oven, command):
         np.testing.assert_allclose(found["heat_q0.5"], [40, 76, 52], atol=0.5)
 
 
+def test_the_inputs_to_come_match_in_any_letter_case(oven, command):
+    pl.read_csv("plan.csv").rename({"load": "Load"}).write_csv("plan.csv")
+    found = table(command("forecast oven.csv --inputs load --future plan.csv"))
+    np.testing.assert_allclose(found["heat_q0.5"], [40, 76, 52], atol=0.5)
+
+
 def test_each_key_has_its_own_path_and_inputs(oven, command):
     hotter = oven.with_columns(pl.col("heat") + 100, unit=pl.lit("b"))
     pl.concat([oven.with_columns(unit=pl.lit("a")), hotter]).write_csv("ovens.csv")

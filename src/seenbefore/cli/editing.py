@@ -6,15 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
 from seenbefore._utils.errors import InputError
 from seenbefore.cli import summary
 from seenbefore.cli.state_file import Pipeline, heading_of, reserved
 from seenbefore.cli.terminal import Screen
-from seenbefore.io.arrays import padded
 from seenbefore.io.rows import relayed
-from seenbefore.tables import open_table
+from seenbefore.tables import Block, open_table
 from seenbefore.tables.names import listed
 from seenbefore.tracker.tracker import Tracker
 
@@ -78,10 +75,9 @@ def teach(
             reading |= {"columns": known.channels, "ignore": ()}
         # A constant column may move in another example.
         with open_table(file, by=labels, keep_constants=True, known=known, **reading) as table:
-            blocks = list(table.blocks())
-        values = np.concatenate([padded(block.values, len(table.channels)) for block in blocks])
-        found = [label for block in blocks if block.keys is not None for label in block.keys.to_list()]
-        tracker.teach(relayed(values, *table.heading), found if name is None else name)
+            block = Block.joined(list(table.blocks()))
+        found = [] if block.keys is None else block.keys.to_list()
+        tracker.teach(relayed(block.values, *block.heading), found if name is None else name)
 
 
 @contextmanager

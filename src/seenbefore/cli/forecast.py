@@ -26,7 +26,7 @@ from seenbefore.io.rows import relayed, require_numbers
 from seenbefore.io.times.future import as_times
 from seenbefore.run import Run
 from seenbefore.state import envelope
-from seenbefore.tables import open_table, open_writer, require_distinct
+from seenbefore.tables import Block, open_table, open_writer, require_distinct
 from seenbefore.tracker.tracker import Tracker
 
 _STEPS = 24
@@ -109,14 +109,11 @@ def _inputs_to_come(request: ForecastRequest, state: Pipeline) -> dict[Key, Floa
         return {}
     reading = {name: request.reading[name] for name in ("by", "decimal", "missing")}
     with open_table(request.future, columns=names, **reading) as table:
-        blocks, order = list(table.blocks()), [list(table.channels).index(name) for name in names]
-    require_numbers(relayed(np.empty(0), *table.heading))
-    if not blocks:
-        raise InputError(f"{request.future} has no rows")
-    values = np.concatenate([block.values for block in blocks])[:, order]
-    if keys := [block.keys for block in blocks if block.keys is not None]:
-        return {key: values[rows] for key, rows in group(pl.concat(keys)).items()}
-    return {None: values}
+        block = Block.joined(list(table.blocks()))
+    require_numbers(relayed(block.values, *block.heading))
+    if block.keys is None:
+        return {None: block.values}
+    return {key: block.values[rows] for key, rows in group(block.keys).items()}
 
 
 def _path(key: Key, tracker: Tracker, request: ForecastRequest, coming: Mapping[Key, Floats]) -> pl.DataFrame:

@@ -45,6 +45,22 @@ def test_every_output(folder):
     assert len(more) == 300 and more[[100, 299]].to_list() == [0, 1]
 
 
+@pytest.mark.parametrize("rows", [150, 900])
+def test_the_summary_leaves_out_error_codes_as_the_state_does(rows):
+    FRAME[:rows].with_columns(FRAME["watts"][:rows].clone().scatter(70, -9999)).write_csv("a.csv")
+    lines = run("segment a.csv --state a.state").stdout.splitlines()
+    watts = next(line.split()[3] for line in lines if line.split()[:1] == ["0"])
+    assert float(watts) == pytest.approx(sb.Tracker.load("a.state").regimes[0].mean[0], abs=0.05)
+
+
+def test_a_column_that_was_left_out_stays_out_as_in_track():
+    FRAME.with_columns(note=pl.lit("ok")).write_csv("a.csv")
+    FRAME.write_csv("b.csv")
+    FRAME.with_columns(note=noise(900, seed=2)).write_csv("c.csv")
+    run("segment a.csv b.csv c.csv --state a.state")
+    assert sb.Tracker.load("a.state").channels == ("watts", "amps")
+
+
 def test_files_and_keys_share_labels_whatever_the_order_of_columns():
     FRAME.with_columns(unit=pl.Series(["p"] * 450 + ["q"] * 450)).write_csv("a.csv")
     FRAME[300:].select("amps", "watts", "time", unit=pl.lit("p")).write_csv("b.csv")

@@ -15,9 +15,12 @@ from seenbefore.cli.outputs import beside
 from seenbefore.cli.request import Request, require_place
 from seenbefore.cli.state_file import Pipeline
 from seenbefore.cli.terminal import Screen, warn
+from seenbefore.io import alignment
+from seenbefore.io.channels import Channels
 from seenbefore.io.keys import group_by_columns, key_columns, numbered
 from seenbefore.io.rows import Rows, relayed
 from seenbefore.segmentation import Segmentation, segment
+from seenbefore.segmentation.handover import _moments_without_error_codes
 from seenbefore.tables import Block, open_table, open_writer, require_distinct
 from seenbefore.tables.options import Heading
 
@@ -48,27 +51,22 @@ class _Input(NamedTuple):
 
 
 def _read(request: SegmentRequest) -> _Input:
-    heading, time, parts = Heading(), None, list[Block]()
+    known, heading, time, parts = Channels(), Heading(), None, list[Block]()
     for path in request.files:
         options: dict[str, Any] = request.reading | {"known": heading}
         with open_table(path, on_malformed=warn, **options) as table:
-            blocks = list(table.blocks())
+            block, time = Block.joined(list(table.blocks())), time or table.time
         for line in table.notes:
             warn(f"{path}: {line}")
-        if not blocks:
-            raise InputError(f"{path} has no rows")
-        block, time = Block.joined(blocks), time or table.time
         if parts and set(table.channels).isdisjoint(heading.channels):
             raise InputError(f"{path} has none of the channels of {request.files[0]}; segment them apart")
         if parts and getattr(block.times, "dtype", None) != getattr(parts[0].times, "dtype", None):
             raise InputError(
                 f"{path} and {request.files[0]} have different kinds of time; segment them apart"
             )
-        channels = tuple(dict.fromkeys([*heading.channels, *table.channels]))
-        heading = table.heading._replace(channels=channels, words={**heading.words, **table.heading.words})
-        values = np.full((len(block), len(channels)), np.nan)
-        values[:, [channels.index(name) for name in table.channels[: block.values.shape[1]]]] = block.values
-        parts.append(Block(values, block.times, block.keys))
+        rows, known = alignment.accepted(relayed(block.values, *block.heading), known, True)
+        heading = Heading(known.names, known.words, known.left_out)
+        parts.append(Block(rows.values, block.times, block.keys))
     whole, keys = Block.joined(parts), []
     if len(parts) > 1:
         files = np.arange(len(parts)).repeat(list(map(len, parts)))
@@ -94,10 +92,10 @@ def _summarise(screen: Screen, found: Segmentation, rows: Rows, visits: pl.Serie
     for regime in range(found.n_regimes):
         own = rows.values[found.labels == regime]
         cells = [str(regime), f"{len(own) / len(found):.1%}", f"{(visits == regime).sum():,}"]
-        for channel, column in zip(channels, own.T, strict=False):
-            values, words = column[~np.isnan(column)], rows.words.get(channel)
-            figures = (values.mean(), values.std()) if len(values) else ()
-            cells.append("" if not figures else word(words, *figures) if words else number(*figures))
+        counts, means, variances = _moments_without_error_codes(own[:, :_SHOWN_CHANNELS])
+        for channel, count, *figures in zip(channels, counts, means, np.sqrt(variances), strict=True):
+            words = rows.words.get(channel)
+            cells.append("" if not count else word(words, *figures) if words else number(*figures))
         table.append(cells)
     screen.table(["regime", "rows", "visits", *channels], table)
     if others := found.alternatives[:_SHOWN_ALTERNATIVES]:

@@ -270,7 +270,7 @@ def segment(**flags: Any) -> None:
     with _importing():
         from seenbefore.cli.segment import SegmentRequest, run
 
-    run(SegmentRequest(**_with_options(flags), restart=False, every=None, rate=()))
+    run(SegmentRequest(**_with_options(flags)))
 
 
 @main.command()

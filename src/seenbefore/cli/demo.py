@@ -11,7 +11,7 @@ from seenbefore._utils.checks import Floats
 from seenbefore._utils.wording import counted, number
 from seenbefore.alerts.alerts import Alerts
 from seenbefore.cli import summary
-from seenbefore.cli.request import require_place
+from seenbefore.cli.request import require_places
 from seenbefore.cli.terminal import Screen
 from seenbefore.report.recording import recorded
 from seenbefore.run import Run
@@ -38,7 +38,7 @@ def run(page: str | None, seed: int) -> None:
     if page is None:
         names = (f"seenbefore-demo{f'-{copy}' if copy > 1 else ''}.html" for copy in count(1))
         page = next(name for name in names if not os.path.lexists(name))
-    require_place("--report", page)
+    require_places({"--report": page})
     values, times, labels = _pump(seed)
     tracker, screen = Tracker(), Screen()
     found = tracker.update_many(values, time=times, channels=_CHANNELS)

@@ -14,7 +14,7 @@ from seenbefore._utils.errors import InputError
 from seenbefore._utils.lengths import seconds_in
 from seenbefore._utils.limits import MAX_FORECAST_STEPS
 from seenbefore.cli import pictures
-from seenbefore.cli.request import Request, require_place
+from seenbefore.cli.request import Request, require_places
 from seenbefore.cli.source import open_source
 from seenbefore.cli.state_file import Key, Pipeline
 from seenbefore.cli.terminal import warn
@@ -26,7 +26,7 @@ from seenbefore.io.rows import relayed, require_numbers
 from seenbefore.io.times.future import as_times
 from seenbefore.run import Run
 from seenbefore.state import envelope
-from seenbefore.tables import Block, open_table, open_writer, require_distinct
+from seenbefore.tables import Block, open_table, open_writer
 from seenbefore.tracker.tracker import Tracker
 
 _STEPS = 24
@@ -39,7 +39,6 @@ class ForecastRequest(Request):
     steps: Any
     levels: list[float]
     future: str | None
-    plot: str | None
 
     def check(self) -> None:
         if not self.files and self.state is None:
@@ -50,11 +49,8 @@ class ForecastRequest(Request):
         if not (self.steps is None or type(self.steps) is int):
             seconds_in("--steps, unless it is a whole number,", str(self.steps))
         pictures.require_format(self.plot)
-        targets = {"--output": self.output} | ({} if self.plot is None else {"--plot": self.plot})
-        for flag, path in targets.items():
-            require_place(flag, path)
-        for path in filter(None, (*self.files, self.state, self.future)):
-            require_distinct(path, targets)
+        targets = {flag: path for flag, path in self.targets.items() if flag != "--state"}
+        require_places(targets, [*self.files, self.state, self.future])
 
 
 def run(request: ForecastRequest) -> None:
@@ -91,9 +87,9 @@ def _with_run(past: Floats | None, run: Run) -> Floats:
     """The latest rows, each as its time, its number and its values."""
     seconds = np.full(len(run), np.nan) if run.stamps is None else run.stamps.seconds
     rows = np.column_stack([seconds, run.first_row + np.arange(len(run)), run.values])
-    return (rows if past is None else np.vstack([padded(past, rows.shape[1]), rows]))[
-        -_PAST_SHOWN * MAX_FORECAST_STEPS :
-    ].copy()
+    if past is not None:
+        rows = np.vstack([padded(past, rows.shape[1]), rows])
+    return rows[-_PAST_SHOWN * MAX_FORECAST_STEPS :].copy()
 
 
 def _inputs_to_come(request: ForecastRequest, state: Pipeline) -> dict[Key, Floats]:

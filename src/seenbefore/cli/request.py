@@ -1,8 +1,8 @@
-"""What `track` was asked to do, checked before anything is read or written."""
+"""What a command was asked to do, checked before anything is read or written."""
 
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -11,28 +11,29 @@ from seenbefore._utils import defaults
 from seenbefore._utils.errors import InputError
 from seenbefore.alerts.alerts import Alerts
 from seenbefore.tables import require_distinct
-from seenbefore.tables.options import TableOptions as Reading
+from seenbefore.tables.options import TableOptions
 
 STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
 
 
 @dataclass(kw_only=True)
-class Request(Reading):
-    """Each field is a flag. Those that `forecast` lacks have defaults."""
+class Request(TableOptions):
+    """Each field is a flag. Those that some command lacks have defaults."""
 
     files: tuple[str, ...]
     state: str | None
-    restart: bool
-    every: Any
-    rate: Sequence[str]
     options: dict[str, Any]
     """The tracker's options that were given."""
+    restart: bool = False
+    every: Any = None
+    rate: Sequence[str] = ()
     output: str | None = None
     events: str | None = None
     segments: str | None = None
     alerts: str | None = None
     incidents: str | None = None
     report: str | None = None
+    plot: str | None = None
     template: str | None = None
     forget_after: Any = None
     no_learn: bool = False
@@ -47,7 +48,7 @@ class Request(Reading):
     @cached_property
     def targets(self) -> dict[str, str]:
         """The files to write, by flag."""
-        names = ("output", "events", "segments", "alerts", "incidents", "report", "state")
+        names = ("output", "events", "segments", "alerts", "incidents", "report", "state", "plot")
         return {f"--{name}": path for name in names if (path := getattr(self, name)) is not None}
 
     @cached_property
@@ -63,7 +64,7 @@ class Request(Reading):
     @property
     def reading(self) -> dict[str, Any]:
         """The options of `open_table`. A column that is constant here may move in another file or run."""
-        given = {field.name: getattr(self, field.name) for field in fields(Reading)}
+        given = {field.name: getattr(self, field.name) for field in fields(TableOptions)}
         inputs = self.options.get("inputs", [])
         if self.columns:
             given["columns"] = list(dict.fromkeys([*self.columns, *inputs]))
@@ -103,10 +104,7 @@ class Request(Reading):
             raise InputError(
                 "--no-learn needs a --state that exists; first track normal data with that --state"
             )
-        for flag, path in self.targets.items():
-            require_place(flag, path)
-        for path in (*self.files, *filter(None, [self.template])):
-            require_distinct(path, self.targets)
+        require_places(self.targets, [*self.files, self.template])
         self._check_alerts()
 
     def _check_alerts(self) -> None:
@@ -121,8 +119,15 @@ class Request(Reading):
             raise InputError("--metrics-host needs an address, such as 0.0.0.0")
 
 
-def require_place(flag: str, path: str) -> None:
-    """Refuse now a file that could not be written at the end of a long run."""
+def require_places(targets: Mapping[str, str], sources: Sequence[str | None] = ()) -> None:
+    """Refuse now a file that could not be written at the end of a long run, or that has another use."""
+    for flag, path in targets.items():
+        _require_writable(flag, path)
+    for path in filter(None, sources):
+        require_distinct(path, targets)
+
+
+def _require_writable(flag: str, path: str) -> None:
     if not path:
         raise InputError(f"{flag} needs the name of a file")
     folder = os.path.dirname(os.path.realpath(path))

@@ -12,7 +12,7 @@ from seenbefore._utils.errors import InputError
 from seenbefore._utils.wording import counted, judged, number, word
 from seenbefore.cli import pictures
 from seenbefore.cli.outputs import beside
-from seenbefore.cli.request import Request, require_place
+from seenbefore.cli.request import Request
 from seenbefore.cli.state_file import Pipeline
 from seenbefore.cli.terminal import Screen, warn
 from seenbefore.io import alignment
@@ -21,7 +21,7 @@ from seenbefore.io.keys import group_by_columns, key_columns, numbered
 from seenbefore.io.rows import Rows, relayed
 from seenbefore.segmentation import Segmentation, segment
 from seenbefore.segmentation.handover import _moments_without_error_codes
-from seenbefore.tables import Block, open_table, open_writer, require_distinct
+from seenbefore.tables import Block, open_table, open_writer
 from seenbefore.tables.options import Heading
 
 _SHOWN_CHANNELS, _SHOWN_ALTERNATIVES = 4, 3
@@ -30,17 +30,12 @@ _SHOWN_CHANNELS, _SHOWN_ALTERNATIVES = 4, 3
 @dataclass(kw_only=True)
 class SegmentRequest(Request):
     n_regimes: int | None
-    plot: str | None
 
     def check(self) -> None:
+        pictures.require_format(self.plot)
         super().check()
         if self.state is not None and os.path.exists(self.state):
             raise InputError(f"{self.state} exists, and would lose what it has learned; name a new --state")
-        pictures.require_format(self.plot)
-        if self.plot is not None:
-            require_place("--plot", self.plot)
-            for path in self.files:
-                require_distinct(path, self.targets | {"--plot": self.plot})
 
 
 class _Input(NamedTuple):
@@ -76,12 +71,13 @@ def _read(request: SegmentRequest) -> _Input:
     return _Input(relayed(whole.values, *heading), (time, whole.times), keys)
 
 
-def _visits(found: Segmentation, given: _Input, recordings: Any) -> dict[str, Any]:
-    visits = found.segments()
-    if recordings is None:
-        return dict(visits.to_dict())
-    firsts = np.unique(recordings, return_index=True)[1][visits["key"].cast(pl.Int64)]
-    return dict(beside([(name, keys[firsts]) for name, keys in given.keys], visits.drop("key").to_dict()))
+def _visits(found: Segmentation, given: _Input, firsts: list[int]) -> dict[str, Any]:
+    """`firsts` are the recordings' first rows."""
+    visits: pl.DataFrame = found.segments()
+    if not given.keys:
+        return visits.to_dict()
+    rows = np.take(firsts, visits["key"].cast(pl.Int64))
+    return beside([(name, keys[rows]) for name, keys in given.keys], visits.drop("key").to_dict())
 
 
 def _summarise(screen: Screen, found: Segmentation, rows: Rows, visits: pl.Series) -> None:
@@ -106,14 +102,15 @@ def _summarise(screen: Screen, found: Segmentation, rows: Rows, visits: pl.Serie
 
 def run(request: SegmentRequest) -> None:
     request.check()
-    given, recordings = _read(request), None
+    given, recordings, firsts = _read(request), None, []
     if given.keys:
         positions = group_by_columns([keys for _, keys in given.keys])
         recordings = numbered(positions, len(given.rows.values))
+        firsts = [int(rows[0]) for rows in positions.values()]
     found = segment(
         given.rows, time=given.time[1], by=recordings, n_regimes=request.n_regimes, **request.options
     )
-    visits = _visits(found, given, recordings)
+    visits = _visits(found, given, firsts)
     with ExitStack() as stack:  # No file takes its place until all have been made.
         if request.output is not None:
             own = found.to_frame().select("regime", "probability").to_dict()
@@ -123,8 +120,7 @@ def run(request: SegmentRequest) -> None:
         if request.plot is not None:
             pictures.save(found.plot(None if recordings is None else 0), request.plot)
         if request.report is not None:
-            firsts = [] if recordings is None else np.unique(recordings, return_index=True)[1].tolist()
-            names = [", ".join(str(keys[first]) for _, keys in given.keys) for first in sorted(firsts)]
+            names = [", ".join(str(keys[first]) for _, keys in given.keys) for first in firsts]
             found.report(request.report, ", ".join(map(os.path.basename, request.files)), names)
         if request.state is not None:
             Pipeline(found.tracker).save(request.state)

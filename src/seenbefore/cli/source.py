@@ -56,7 +56,6 @@ class Source:
         """A column such as `hour`, if it is only a guess, says nothing of the rows' order."""
         self._request, self._state, self._index, self._warned = request, state, index, warned
         self._how: dict[str, Any] = {"learn": not request.no_learn, "quantiles": request.quantiles or None}
-        self._label = "standard input" if request.files[index] == "-" else request.files[index]
         self._set_back: list[Any] = []
         self._is_skipping = False
         self._check_channels()
@@ -78,7 +77,7 @@ class Source:
         if fault:
             origin = request.template or (request.state if self._state.resumed else request.files[0])
             raise InputError(
-                f"{origin} has the channels {listed(own)}, and {self._label} has "
+                f"{origin} has the channels {listed(own)}, and {self.table.label} has "
                 f"{listed(self.table.channels)}; {fault}, or track them apart"
             )
 
@@ -86,7 +85,7 @@ class Source:
         for name in channels:
             if (message := f"{quoted(name)} {words}") not in self._warned:
                 self._warned.add(message)
-                warn(f"{self._label}: {message}")
+                warn(f"{self.table.label}: {message}")
 
     def blocks(self) -> Iterator[Block]:
         """The first block waits for as long as the next could show its rows to be old."""
@@ -127,7 +126,7 @@ class Source:
         try:
             tracked = self._state.track(block, stamps, **self._how)
         except InputError as error:
-            raise InputError(f"{self._label}: {error}") from None
+            raise InputError(f"{self.table.label}: {error}") from None
         self.rows, self.skipped = self.rows + len(block), self.skipped + tracked.skipped
         times = tracked.block.times
         set_back = [] if times is None else [times[row] for row in tracked.result.set_back]
@@ -159,7 +158,7 @@ class Source:
             self._state.restart(skip_seen=not self._request.restart)
         stamps = self._stamps(block)
         if stamps is not None and stamps.is_unread and self.is_timed and not self._request.live:
-            warn(f"{self._label}: the times cannot be read for certain, so rows are counted instead")
+            warn(f"{self.table.label}: the times cannot be read for certain, so rows are counted instead")
         return stamps
 
     def _trial(self, block: Block) -> Iterator[tuple[Timeline, bool]]:
@@ -179,4 +178,4 @@ class Source:
         """Lines for the summary."""
         lines = [f"skipped {counted(self.skipped, 'row')} already tracked"] if self.skipped else []
         lines += [set_back_notice(self._set_back)] if self._set_back else []
-        return [f"{self._label}: {line}" for line in lines]
+        return [f"{self.table.label}: {line}" for line in lines]

@@ -149,7 +149,7 @@ class Rates(envelope.Saveable):
         """
         inputs.require_in_range(values, channels)
         present = [name for name in self.columns if matching(name, channels) or not self.has_begun]
-        places = [list(channels).index(find(name, channels)) for name in present]
+        places = [channels.index(find(name, channels)) for name in present]
         counted_at = [self.columns.index(name) for name in present]
         has_times = stamps is not None and stamps.reading.kind is not Kind.NONE
         if self.per == _SECOND and not has_times and not np.isnan(values).all():

@@ -167,10 +167,8 @@ class Grid(envelope.Saveable):
     def read_from(cls, header: envelope.Header, body: envelope.Body) -> Self:
         with envelope.refusing_damage():
             grid = cls(header["every"], header["max_gap"])
-            grid.reading, grid.channels = (
-                Reading.from_json(header["reading"]),
-                Channels.from_json(header, None),
-            )
+            grid.reading = Reading.from_json(header["reading"])
+            grid.channels = Channels.from_json(header, None)
             for key, saved in header["streams"].items():
                 record = records.from_json(saved["record"], grid.blank)
                 grid.resume(key, Timeline.from_json(saved), record, saved["held"])

@@ -77,7 +77,7 @@ class Delimited(Source):
             if not dialect.is_comment(line):
                 break
             remark = line.lstrip("# ")
-        return next(dialect.split([remark], self.separator, live=False)).cells
+        return dialect.cells_of(remark, self.separator)
 
     def _is_doubtful(self, records: list[Record]) -> bool:
         """Whether a live feed's few lines may be a header and a garbled row, or titles and no data."""

@@ -65,20 +65,20 @@ def find_separator(lines: Sequence[str]) -> str:
     return max(rivals, key=lambda mark: (mark in header, sum(shares[mark])))
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def cells_of(line: str, separator: str) -> list[str]:
     return next(split([line], separator, live=False)).cells
 
 
 def _share_of_values(line: str, separator: str) -> float:
     """The share of a line's text that is in values, or 0 if the separator does not split it."""
-    cells = _cells(line, separator) if separator in line or separator == WHITESPACE else []
+    cells = cells_of(line, separator) if separator in line or separator == WHITESPACE else []
     values = [cell for cell in cells if cell and (kind_of(cell) is not CellKind.TEXT or unit_of(cell))]
     return len("".join(values)) / len("".join(cells)) if values and len(cells) > 1 else 0
 
 
 def _is_spaced(line: str) -> bool:
     # Amid spaces, a comma can only be a decimal mark.
-    is_clear = not re.search("[,;|]", line) or all(map(is_value, _cells(line, WHITESPACE)))
+    is_clear = not re.search("[,;|]", line) or all(map(is_value, cells_of(line, WHITESPACE)))
     is_clear &= not re.search(r":\d\d,\S*\s*$", line)  # But `07:40:00,123` may be a time and its value.
     return is_clear and _share_of_values(line, WHITESPACE) > 0
 

@@ -9,7 +9,7 @@ import polars as pl
 from seenbefore.io.cells import CellKind, is_value, kind_of, meant_as_number, quoted
 from seenbefore.io.column_names import names_time
 from seenbefore.tables.dialect import Record
-from seenbefore.tables.layout import Layout
+from seenbefore.tables.layout import Layout, trimmed
 from seenbefore.tables.names import unique_names
 from seenbefore.tables.source import Batch, column_of
 
@@ -78,7 +78,7 @@ class Headers:
         """The layout below a line, if it is a header and makes a difference."""
         if not self._first.has_header or self._names.keys().isdisjoint(cells):
             return None
-        named = cells[: max(place for place, cell in enumerate(cells, 1) if cell)]
+        named = trimmed(cells)
         if dict(enumerate(named)) in self._first.repeats:  # One of the lines that stood above the data.
             return None if self.layout is self._first else self._first
         if len(named) == 1 < len(cells) or all(is_value(cell) for cell in named if cell):  # Data after all.

@@ -55,7 +55,7 @@ class Layout:
         return any(marks.items() <= dict(enumerate(cells)).items() for marks in self.repeats)
 
     def _misfit(self, cells: list[str]) -> str:
-        count = len(cells) if len(cells) < len(self.names) else len(_trimmed(cells))
+        count = len(cells) if len(cells) < len(self.names) else len(trimmed(cells))
         return f"{count} {'cell' if count == 1 else 'cells'} where the table has {len(self.names)}"
 
 
@@ -71,7 +71,7 @@ def find_layout(records: Sequence[Record], options: TableOptions, remark: Sequen
         names, marks = unique_names(rows[0].cells), dict(enumerate(rows[0].cells))
         return Layout(names, rows[1].line, len(names), True, False, [], [marks])
     body = _usual_rows(rows)
-    kinds, filled = _value_columns(body), max(len(_trimmed(cells)) for cells in body)
+    kinds, filled = _value_columns(body), max(len(trimmed(cells)) for cells in body)
     first = next((place for place, row in enumerate(rows) if _is_typical(row, kinds, filled)), len(rows) - 1)
     row_names = _could_be_row_names([cells[0] for cells in body])
     header, start = _find_header(rows, first, kinds, filled, filled - row_names, options.skip is not None)
@@ -79,7 +79,7 @@ def find_layout(records: Sequence[Record], options: TableOptions, remark: Sequen
         cells = _named([rows[place].cells for place in header], kinds)
         if row_names and len(rows[header[0]].cells) == filled - 1:
             cells = ["", *cells]  # R leaves the name of its row names out.
-        cells = cells[: max(filled, len(_trimmed(cells)))]
+        cells = cells[: max(filled, len(trimmed(cells)))]
     else:
         cells = list(remark) if len(remark) == filled else [""] * filled
 
@@ -109,7 +109,7 @@ def _are_only_words(rows: Sequence[Record], options: TableOptions) -> bool:
     return is_headed and not any(_kind(cell) in VALUES or unit_of(cell) for cell in cells)
 
 
-def _trimmed(cells: list[str]) -> list[str]:
+def trimmed(cells: list[str]) -> list[str]:
     return cells[: max((place for place, cell in enumerate(cells, 1) if cell), default=0)]
 
 
@@ -165,7 +165,7 @@ def _find_header(
     if _counts_columns(rows, first):
         return [first], first + 1
     # A lone cell above a wider table is a title.
-    wide = [place for place in range(first) if len(_trimmed(rows[place].cells)) >= min(least_width, 2)]
+    wide = [place for place in range(first) if len(trimmed(rows[place].cells)) >= min(least_width, 2)]
     naming = [p for p in wide if _names_columns(rows[p].cells, kinds) or (is_placed and p == 0)]
     if not naming:
         data = (place for place in range(first) if _is_faulty_data(rows[place].cells, least_width))
@@ -183,7 +183,7 @@ def _find_header(
     below = rows[last + 1].cells if last + 1 < first else ["0"]
     # Under several rows of names, pandas gives the name of the index a row of its own.
     index = (
-        [last + 1] if len(run) > 1 and len(_trimmed(below)) == 1 and _kind(below[0]) is CellKind.TEXT else []
+        [last + 1] if len(run) > 1 and len(trimmed(below)) == 1 and _kind(below[0]) is CellKind.TEXT else []
     )
     header = _telling_apart({place: rows[place].cells[:filled] for place in run}, best, kinds)
     return header + index, last + 1 + (bool(index) or _is_dashes(below, kinds))
@@ -207,7 +207,7 @@ def _named(header: list[list[str]], kinds: Kinds) -> list[str]:
     *upper, lowest = header
     if not upper:
         return lowest
-    if len(_trimmed(lowest)) == 1:
+    if len(trimmed(lowest)) == 1:
         return [lowest[0], *_named(upper, kinds)[1:]]
     spread = [[next(filter(None, row[place::-1]), "") for place in range(len(row))] for row in upper]
     columns = [[cell for cell in dict.fromkeys(cells) if cell] for cells in zip(*spread, lowest, strict=True)]
@@ -219,7 +219,7 @@ def _marks(cells: list[str], kinds: Kinds, is_header: bool) -> dict[int, str]:
     worded = [place for place in kinds if place < len(cells) and _kind(cells[place]) is CellKind.TEXT]
     if worded[:1] == [0] and not is_header:
         return {0: cells[0]}
-    return dict(enumerate(_trimmed(cells))) if worded else {}
+    return dict(enumerate(trimmed(cells))) if worded else {}
 
 
 def _counts_columns(rows: Sequence[Record], first: int) -> bool:
@@ -241,14 +241,14 @@ def _names_columns(cells: list[str], kinds: Kinds) -> bool:
 
 
 def _is_faulty_data(cells: list[str], least_width: int) -> bool:
-    return len(_trimmed(cells)) >= max(least_width, 2) or all(
+    return len(trimmed(cells)) >= max(least_width, 2) or all(
         _kind(cell) is not CellKind.TEXT for cell in cells
     )
 
 
 def _header_score(cells: list[str], filled: int) -> tuple[bool, int, bool, bool]:
     is_phrase = len(cells) == 1 and " " in cells[0]
-    return len(_trimmed(cells)) <= filled, len(set(cells) - {""}), any(map(names_time, cells)), not is_phrase
+    return len(trimmed(cells)) <= filled, len(set(cells) - {""}), any(map(names_time, cells)), not is_phrase
 
 
 def _is_units(cells: list[str], kinds: Kinds) -> bool:

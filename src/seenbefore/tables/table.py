@@ -103,7 +103,7 @@ class Table:
         self.format, self.live = source.format, source.live
         self.progress: float | None = None if source.live else 0.0
         """The share of the input that the blocks so far cover, or None on a live feed."""
-        self._label, self._source, self._selection, self._report = label, source, selection, report
+        self.label, self._source, self._selection, self._report = label, source, selection, report
         self._options = options
         self._blends = BlendDetector(selection)
         self._first_width = len(self.channels)
@@ -126,7 +126,7 @@ class Table:
 
     def blocks(self) -> Iterator[Block]:
         """The rows in order, once. No block is empty."""
-        with labelled(self._label):
+        with labelled(self.label):
             yield from self._backwards() if self._options.reverse else self._forwards()
 
     def _forwards(self) -> Iterator[Block]:

@@ -58,11 +58,11 @@ class Writer(ABC):
         if earlier is not None and list(block)[: len(earlier) if self._can_grow else None] != earlier:
             raise ValueError(f"a block has the columns {list(block)}, after {self.names}")
         frame = pl.DataFrame({name: _series(column) for name, column in block.items()})
-        self._prepare(frame, first=self.names is None)
+        self._prepare(frame)
         self.names = list(block)
 
     @abstractmethod
-    def _prepare(self, frame: pl.DataFrame, *, first: bool) -> None: ...
+    def _prepare(self, frame: pl.DataFrame) -> None: ...
 
     @abstractmethod
     def deliver(self) -> None:
@@ -82,8 +82,8 @@ class _TextWriter(Writer):
         self._compressed = path.lower().endswith(".gz")
         self._prepared = b""
 
-    def _prepare(self, frame: pl.DataFrame, *, first: bool) -> None:
-        data = (self._opening(frame.columns) if first else b"") + self._encoded(frame)
+    def _prepare(self, frame: pl.DataFrame) -> None:
+        data = (self._opening(frame.columns) if self.names is None else b"") + self._encoded(frame)
         self._prepared = gzip_member(data) if self._compressed else data
         if self._in_place:
             self.addition = Addition(self._path, self._file.seek(0, os.SEEK_END), self._prepared)
@@ -149,7 +149,7 @@ class _ParquetWriter(Writer):
         self._cells = 0
         self._parts: list[Path] = []
 
-    def _prepare(self, frame: pl.DataFrame, *, first: bool) -> None:
+    def _prepare(self, frame: pl.DataFrame) -> None:
         self._waiting.append(frame)
         self._cells += frame.height * frame.width
 

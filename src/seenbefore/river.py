@@ -62,9 +62,8 @@ class _Scorer:
 class AnomalyDetector(_Detector, base.AnomalyDetector):
     """Scores a row by `Step.anomaly`: 3 means one row in a thousand. It takes `Tracker`'s options.
 
-    `tracker` follows the features of the first row, sorted by name. A tracker's channels are fixed, so
-    features that appear later get one of their own, without inputs, and the score allows for the extra
-    chances.
+    `tracker` follows the features of the first row, sorted by name. Features that appear later get a
+    tracker of their own, without inputs, and the score allows for the extra chances.
 
     Example:
         >>> import numpy as np

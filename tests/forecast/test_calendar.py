@@ -123,6 +123,18 @@ def test_a_shop_that_is_shut_on_sundays_sells_nothing_then():
     assert (found[:, 6] == 0).all() and found[1, :6] == pytest.approx(80, abs=6)
 
 
+def test_a_market_that_is_shut_on_its_first_days_is_forecast():
+    values = np.random.default_rng(0).poisson(80, 210) * (np.arange(210) % 7 >= 5)
+    found = band(tracked(values, days(210)), 7)
+    assert (found[:, :5] == 0).all() and found[1, 5:] == pytest.approx(80, abs=6)
+
+
+def test_an_error_code_and_missing_days_at_the_start_do_not_spoil_the_forecast():
+    values = 100 + noise(200)
+    values[0], values[1:4] = -9999, np.nan
+    assert band(tracked(values, days(200)), 3)[1] == pytest.approx(100, abs=1)
+
+
 @pytest.mark.parametrize("step", ["h", "D", None])
 def test_a_percentage_keeps_under_its_cap(step):
     values = (95 + 4 * np.sin(2 * np.pi * np.arange(600) / 24) + 3 * noise(600)).clip(max=100)

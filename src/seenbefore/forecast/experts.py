@@ -55,6 +55,7 @@ def _smooth(series: Floats, calendar: Calendar, wanted: NDArray[np.intp]) -> Flo
         one.ravel() for one in np.meshgrid(known - 2 - np.arange(count), _JUDGED[count / 2 > _JUDGED])
     )
     kept = (origins + ahead < known) & ~np.isnan(series[np.minimum(origins + ahead, known - 1)])
+    kept &= origins >= np.isnan(series).argmin()  # The smoothers have no level before the first value.
     origins, ahead = origins[kept], ahead[kept]
     asked = np.append(origins, np.full(len(wanted), known - 1)), np.append(ahead, wanted)
     table, truths = np.array([*_forecasts(series, calendar, *asked)]), series[origins + ahead]

@@ -38,13 +38,9 @@ def weights_by_loss(losses: Floats, cases: float) -> Floats:
 
 def _centred_mean(values: Floats, width: float) -> Floats:
     reach = math.ceil((width - 1) / 2)
-    kernel, is_there = (
-        np.clip((width + 1) / 2 - np.abs(np.arange(-reach, reach + 1)), 0, 1),
-        ~np.isnan(values),
-    )
-    total, weight = (
-        np.convolve(one, kernel)[reach:][: len(values)] for one in (np.nan_to_num(values), is_there)
-    )
+    kernel = np.clip((width + 1) / 2 - np.abs(np.arange(-reach, reach + 1)), 0, 1)
+    total = np.convolve(np.nan_to_num(values), kernel)[reach:][: len(values)]
+    weight = np.convolve(~np.isnan(values), kernel)[reach:][: len(values)]
     return np.asarray(total / np.where(weight > 0, weight, np.nan))
 
 

@@ -51,13 +51,9 @@ class Forecast:
         self._components, self._channels, self._support, self._tables = components, channels, support, tables
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if (lowest := state.pop("_lowest", None)) is not None or "_support" not in state:  # Of a release.
-            width = state["_components"].locations.shape[1]
-            support = Support(
-                np.full(width, -np.inf) if lowest is None else lowest,
-                np.full(width, np.inf),
-                np.zeros(width, bool),
-            )
+        if "_support" not in state:  # Pickled by version 0.1.0 or 0.2.0.
+            highest = np.full(state["_components"].locations.shape[1], np.inf)
+            support = Support(state.pop("_lowest", -highest), highest, np.zeros(len(highest), bool))
             state |= {"_support": support, "_tables": {}}
         self.__dict__.update(state)
 
@@ -105,12 +101,9 @@ class Forecast:
         scored = ~np.isnan(values) & (np.diagonal(self._components.scales[0]) > 0)
         result = np.where(scored.any(axis=1), 0, np.nan)
         for channel, outcomes in self._outcomes.items():
-            least = 0.3 * self._support.is_whole[channel] + 1e-3 * np.sqrt(
-                self._components.scales[:, channel, channel].min()
-            )
-            result[scored[:, channel]] += _log_kernel_density(
-                outcomes, values[scored[:, channel], channel], least
-            )
+            narrowest = np.sqrt(self._components.scales[:, channel, channel].min())
+            least, is_scored = 0.3 * self._support.is_whole[channel] + 1e-3 * narrowest, scored[:, channel]
+            result[is_scored] += _log_kernel_density(outcomes, values[is_scored, channel], least)
             scored[:, channel] = False
         patterns, which = np.unique(scored, axis=0, return_inverse=True)
         for index, present in enumerate(patterns):

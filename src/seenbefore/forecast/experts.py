@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from seenbefore._utils.checks import Floats
 from seenbefore.forecast import marginals
-from seenbefore.forecast.analogues import by_phase, recent
+from seenbefore.forecast.analogues import Cells, by_phase, recent
 from seenbefore.forecast.decomposition import Calendar, explained, weights_by_loss
 from seenbefore.forecast.smoothing import DAMPING, levels_and_trends
 
-LEAST_VALUES = 8
+_LEAST_VALUES = 8
 _RATES = (0.03, 0.1, 0.25, 0.5, 0.9)
 # A trend's rate, and the part of the series' slope that goes on: none, half as in the Theta method, or all.
 _TRENDS = ((0.0, 0.0), (0.0, 0.5), (0.0, 1.0), (0.1, 0.0))
@@ -30,14 +30,11 @@ _MANY_ZEROS = 0.25
 def student_quantiles() -> Floats:
     """With four degrees of freedom, which has a closed form and a mean size of one."""
     root = np.sqrt(4 * marginals.LEVELS * (1 - marginals.LEVELS))
-    return np.asarray(
-        2 * np.sign(marginals.LEVELS - 0.5) * np.sqrt(np.abs(np.cos(np.arccos(root) / 3) / root - 1))
-    )
+    sizes = 2 * np.sqrt(np.abs(np.cos(np.arccos(root) / 3) / root - 1))
+    return np.asarray(np.sign(marginals.LEVELS - 0.5) * sizes)
 
 
-def _forecasts(
-    series: Floats, calendar: Calendar, origins: NDArray[np.intp], ahead: NDArray[np.intp]
-) -> Iterator[Floats]:
+def _forecasts(series: Floats, calendar: Calendar, origins: Cells, ahead: Cells) -> Iterator[Floats]:
     """Each expert's, for these pairs of an origin and a distance."""
     added = explained(series, calendar)
     adjusted, cells = series - added[: len(series)], np.flatnonzero(~np.isnan(series))
@@ -48,7 +45,7 @@ def _forecasts(
         yield levels[origins] + trends[origins] * damped + part * slope * ahead + added
 
 
-def _smooth(series: Floats, calendar: Calendar, wanted: NDArray[np.intp]) -> Floats:
+def _smooth(series: Floats, calendar: Calendar, wanted: Cells) -> Floats:
     known, least, most = len(series), float(np.nanmin(series)), float(np.nanmax(series))
     count = min(known - 3, _MOST_ORIGINS)
     origins, ahead = (
@@ -77,13 +74,12 @@ def _smooth(series: Floats, calendar: Calendar, wanted: NDArray[np.intp]) -> Flo
     scales *= _GAUSSIAN_BAND * np.sqrt(1 + _DOUBT * np.minimum(wanted, distances[-1]) / count)
     found = centres[len(truths) :] + np.outer(student_quantiles(), scales)
     if is_positive:  # A ratio's tail is cut where it would swamp the mean.
-        found = np.exp(
-            np.minimum(found, np.maximum(centres[len(truths) :], math.log(most)).clip(max=600) + 2)
-        )
+        ceiling = np.maximum(centres[len(truths) :], math.log(most)).clip(max=600) + 2
+        found = np.exp(np.minimum(found, ceiling))
     return np.vstack([marginals.SHARES @ found, found])
 
 
-def _intermittent(series: Floats, period: int, wanted: NDArray[np.intp]) -> Floats:
+def _intermittent(series: Floats, period: int, wanted: Cells) -> Floats:
     """The past values themselves: recent ones or all, of the same weekday or any, as has done best."""
 
     def loss(span: float, stride: int) -> float:
@@ -106,12 +102,12 @@ def _are_shut(series: Floats, period: int) -> NDArray[np.bool_]:
     return np.asarray(is_shut & (not is_shut.all() and np.mean(table[:, ~is_shut] == 0) < _MANY_ZEROS / 2))
 
 
-def path(series: Floats, calendar: Calendar, wanted: NDArray[np.intp]) -> Floats | None:
+def path(series: Floats, calendar: Calendar, wanted: Cells) -> Floats | None:
     """(mean then levels, place), for cells so far after the series' last, which has a value."""
     period = round(calendar.periods[0]) if calendar.periods and calendar.periods[0] <= 12 else 1
     is_shut = _are_shut(series, period)[np.arange(len(calendar.causes)) % period]
     cells = np.flatnonzero(~np.isnan(series) & ~is_shut[: len(series)])
-    if len(cells) < LEAST_VALUES or np.ptp(series[cells]) == 0:
+    if len(cells) < _LEAST_VALUES or np.ptp(series[cells]) == 0:
         return None
     if np.mean(series[cells[-_MOST_ORIGINS:]] == 0) >= _MANY_ZEROS:
         return _intermittent(series, period, wanted)

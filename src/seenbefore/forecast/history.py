@@ -71,10 +71,8 @@ def _by_experts(
     )
     kept, wanted = is_earlier & (cells > -ENTRIES) & (cells <= 0), np.maximum(wanted, 1).astype(np.intp)
     grid = np.full((ENTRIES + wanted.max() + 7, shape.columns), np.nan)
-    grid[cells[kept].astype(int) + ENTRIES - 1], grid[wanted + ENTRIES - 1] = (
-        history.means[kept],
-        rows[:, : shape.columns],
-    )
+    grid[cells[kept].astype(int) + ENTRIES - 1] = history.means[kept]
+    grid[wanted + ENTRIES - 1] = rows[:, : shape.columns]
     periods = [one / length for one in lengths if one > 1.9 * length]
     for channel, column in enumerate(shape.channel_columns):
         if len(known := np.flatnonzero(~np.isnan(grid[:ENTRIES, column]))):
@@ -95,9 +93,8 @@ def _by_analogues(
     history, causes, found = seasons.seasonal_history(state), list(shape.inputs), {}
     columns = [shape.channel_columns[channel] for channel in helped]
     levels_so_far = np.vstack([history.means[:, columns], np.full(len(columns), np.nan)])
-    course = spliced(np.append(history.times, times[0]), levels_so_far, shape.seasons, layout.length, step)[
-        :-1
-    ]
+    times_so_far = np.append(history.times, times[0])
+    course = spliced(times_so_far, levels_so_far, shape.seasons, layout.length, step)[:-1]
     if np.isnan(course).all():
         return nothing
     layout = layout.ending_at(course[~np.isnan(course)][-1], step)

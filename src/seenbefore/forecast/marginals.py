@@ -1,6 +1,5 @@
 """A channel's forecast as a table: its mean, and then its quantiles at fixed levels."""
 
-from collections.abc import Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -45,8 +44,8 @@ class Support(NamedTuple):
         return np.where(self.is_whole, np.round(quantiles), quantiles)
 
 
-def cap(highest: float, values: Sequence[float] | Floats, is_whole: bool) -> float:
+def cap(highest: float, values: Floats, is_whole: bool) -> float:
     """A channel is capped if its highest value is 100% or has often come. In a small count that is chance."""
     is_small_count = is_whole and highest < _LEAST_CAP
-    has_repeated = np.count_nonzero(np.equal(values, highest)) >= _LEAST_REPEATS
+    has_repeated = np.count_nonzero(values == highest) >= _LEAST_REPEATS
     return highest if (highest in (1, 100) or has_repeated) and not is_small_count else np.inf

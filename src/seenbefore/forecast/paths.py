@@ -73,17 +73,12 @@ def tables(future: Future) -> dict[int, Floats]:
 
 def support(state: State) -> Support:
     highest, is_whole, caps = prediction.highest(state), prediction.steps_by_one(state), []
-    samples = (
-        seasons.seasonal_history(state).samples
-        if state.shape.has_seasons
-        else np.empty((0, state.shape.columns))
-    )
-    for channel, values in enumerate(samples[:, state.shape.channel_columns].T):
+    shape = state.shape
+    samples = seasons.seasonal_history(state).samples if shape.has_seasons else np.empty((0, shape.columns))
+    for channel, values in enumerate(samples[:, shape.channel_columns].T):
         if len(values := values[~np.isnan(values)]):
-            is_whole[channel], highest[channel] = (
-                not (values % 1).any(),
-                np.fmax(highest[channel], values.max()),
-            )
+            is_whole[channel] = not (values % 1).any()
+            highest[channel] = np.fmax(highest[channel], values.max())
         caps.append(marginals.cap(highest[channel], values, is_whole[channel]))
     return Support(prediction.lowest(state), np.array(caps), is_whole)
 

@@ -39,7 +39,7 @@ _TINY = 1e-9
 
 
 class Past(NamedTuple):
-    """In units of the channel's spread. The last cell has a value, and any other may be NaN."""
+    """A channel's cells. `quantiles` needs them in units of their spread, with a value in the last."""
 
     means: Floats
     samples: Floats
@@ -106,9 +106,8 @@ def _origins(is_there: NDArray[np.bool_], ahead: int, cycle: int) -> tuple[Cells
         origins = origins[origins >= is_there.argmax() + _SETTLING_CYCLES * cycle]
     ages, stride = len(is_there) - 1 - origins, max(len(origins) / _MOST_CASES, 1)
     weights = _FAR_WEIGHT + np.exp(-0.5 * (np.minimum(ages % cycle, -ages % cycle) / (_NEAR * cycle)) ** 2)
-    chances = np.where(
-        ages < ahead + cycle, 1, np.minimum(weights / (weights.mean() if len(ages) else 1) / stride, 1)
-    )
+    chances = np.minimum(weights / (weights.mean() if len(ages) else 1) / stride, 1)
+    chances[ages < ahead + cycle] = 1
     is_kept = ages * _GOLDEN_RATIO % 1 < chances
     return origins[is_kept], (weights / chances)[is_kept]
 
@@ -118,18 +117,15 @@ def _fitted(past: Past, cases: _Cases, ahead: int, cycle: int) -> _Fit | None:
     if len(origins) < _LEAST_CASES:
         return None
     (values, features), targets, ages = cases(origins, origins + ahead), origins + ahead, known - 1 - origins
-    groups, base_mean = (
-        ages // max(min(_GROUP_CYCLES * cycle, int(np.ptp(ages)) // 6), 1),
-        values.mean(axis=1),
-    )
+    groups = ages // max(min(_GROUP_CYCLES * cycle, int(np.ptp(ages)) // 6), 1)
+    base_mean = values.mean(axis=1)
     coefficients, errors = fit(np.column_stack([features, past.means[targets] - base_mean]), weights, groups)
     errors += (past.samples - past.means)[targets]
     usual, factors = _signs_of_error(np.abs(errors), targets, known, cycle)
     scales = _discord(values, base_mean + features @ coefficients) + usual[targets % cycle] * factors[origins]
     doubt = 1 + _DOUBT_CYCLES * cycle / min(np.ptp(ages) + 1, np.count_nonzero(~np.isnan(past.means)))
-    return _Fit(
-        coefficients, usual * factors[-1], doubt * marginals.of_outcomes(errors / scales, weights)[1:]
-    )
+    band = doubt * marginals.of_outcomes(errors / scales, weights)[1:]
+    return _Fit(coefficients, usual * factors[-1], band)
 
 
 def _discord(values: Floats, centres: Floats) -> Floats:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seenbefore.events.visits import Path, Wholes, exact_visits
+from seenbefore.events.visits import Path, Wholes
 from seenbefore.kernel.labels.records import STEP
 from seenbefore.kernel.labels.visit_statistics import FORGET, MERGE, NEW, RETURN
 from seenbefore.kernel.simd.memory import Records
@@ -124,10 +124,10 @@ class Hindsight(NamedTuple):
     timescale: int | None
 
     def within(self, most: int) -> "Hindsight":
-        if len(starts := self.stripes.starts) <= most:
+        if len(self.stripes.starts) <= most:
             return self
-        exact_from = max(self.exact_from, int(starts[-exact_visits(most)]))
-        return self._replace(stripes=self.stripes.thinned(most), exact_from=exact_from)
+        stripes, exact_from = self.stripes.thinned(most)
+        return self._replace(stripes=stripes, exact_from=max(self.exact_from, exact_from))
 
 
 class _Tally(NamedTuple):
@@ -177,12 +177,8 @@ class _Scale:
         self.forgettings = forgotten[np.isin(forgotten["regime"], in_use)]
 
     def _bound(self, most: int) -> None:
-        starts = self.stripes.starts
-        if len(starts) > most:
-            self.stripes, self.exact_from = (
-                self.stripes.thinned(most // 2),
-                int(starts[-exact_visits(most // 2)]),
-            )
+        if len(self.stripes.starts) > most:
+            self.stripes, self.exact_from = self.stripes.thinned(most // 2)
         if max(len(self.rows.counts), len(self.follows.counts)) > most:
             self.rows, self.follows = (one.largest(most // 2) for one in (self.rows, self.follows))
             self.is_pruned = True

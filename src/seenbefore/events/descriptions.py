@@ -21,7 +21,7 @@ _LONGEST_PERIOD, _VERY_PERSISTENT, _CORRECTION = 20, 0.2, 0.7
 _OWN_SPREAD = 0.75
 
 # The least differences that are worth words: ratios, and then gaps. A level's is in standard deviations.
-PERIOD_RATIO, SPREAD_RATIO, ROUGHNESS_RATIO = 1.25, 2.0, 2.0
+PERIOD_RATIO, _SPREAD_RATIO, ROUGHNESS_RATIO = 1.25, 2.0, 2.0
 RISING_GAP, _CONCORDANCE_GAP, _LEVEL_GAP = 0.2, 0.3, 0.5
 # A regime may be a few rows old, so a difference must also be this many times its standard error.
 _ERRORS = 3.5
@@ -187,7 +187,7 @@ def _spread(moments: Moments, rows: int) -> Iterator[Finding]:
     _, _, before, after = moments
     # Beside a far larger move, a plot would not show it.
     if rows >= _FEWEST_ROWS and abs(after - before) > abs(moments.after - moments.before) / 4:
-        least = max(math.log(SPREAD_RATIO), _ERRORS / math.sqrt(rows))
+        least = max(math.log(_SPREAD_RATIO), _ERRORS / math.sqrt(rows))
         yield Finding(abs(_log_ratio(after, before)) / least, f"spread {_rough(before)} to {_rough(after)}")
 
 

@@ -187,9 +187,8 @@ class Event:
             return f"{self.detected - self.start + 1:,} rows so far, usually {self.usual_duration or 0:,.0f}"
         if self.kind == "rescale":
             ids = ", ".join(map(str, self.retired))
-            return f"now {judged(self.timescale)}" + (
-                f"; retires regime{'s' * (len(self.retired) > 1)} {ids}" if ids else ""
-            )
+            retirement = f"; retires regime{'s' * (len(self.retired) > 1)} {ids}" if ids else ""
+            return f"now {judged(self.timescale)}{retirement}"
         described = list(self.descriptions.items())[:_MOST_DESCRIBED]
         return "; ".join(f"{channel}: {words}" for channel, words in described) or "a slight change"
 

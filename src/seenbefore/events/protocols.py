@@ -63,9 +63,6 @@ class TrackerLike(Protocol):
     def options(self) -> Mapping[str, Any]: ...
 
     @property
-    def rows(self) -> int: ...
-
-    @property
     def timeline(self) -> Timeline: ...
 
     @property

@@ -41,18 +41,12 @@ class Path(NamedTuple):
     def at(self, rows: Any) -> Wholes:
         return np.asarray(self.regimes[self.starts.searchsorted(rows, side="right") - 1])
 
-    def thinned(self, most: int) -> "Path":
-        """At most `most` visits. The latest are exact, and the rest are those at evenly spaced rows."""
-        if len(self.starts) <= most:
-            return self
-        exact = self.starts[-exact_visits(most) :]
+    def thinned(self, most: int) -> tuple["Path", int]:
+        """At most `most` visits, and the row from which they are exact. Earlier rows are sampled evenly."""
+        exact = self.starts[-max(most // 4, 1) :]
         rows = np.linspace(self.starts[0], exact[0], most - len(exact), endpoint=False).astype(np.int64)
         rows = np.append(rows, exact)
-        return Path(rows, self.at(rows)).joined()
-
-
-def exact_visits(most: int) -> int:
-    return max(most // 4, 1)
+        return Path(rows, self.at(rows)).joined(), int(exact[0])
 
 
 class Gap(NamedTuple):

@@ -82,8 +82,6 @@ def _fits(moment: Moment, rows: Floats, times: Floats) -> bool:
 
 def _in_order(times: Floats) -> NDArray[np.bool_]:
     """Late rows are below an earlier time, and a stamp from the future is above a later one."""
-    not_late, not_early = (
-        times == np.maximum.accumulate(times),
-        times == np.minimum.accumulate(times[::-1])[::-1],
-    )
+    not_late = times == np.maximum.accumulate(times)
+    not_early = times == np.minimum.accumulate(times[::-1])[::-1]
     return np.asarray(max(not_late, not_early, key=np.count_nonzero))

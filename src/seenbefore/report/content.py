@@ -49,10 +49,9 @@ def describe(
     """`wanted` are the incidents that the fleet's ranking gives as reasons."""
     recording.widen(tracker.channels)  # Its regimes have those that joined after these rows.
     channels, labels = recording.channels, labelling(recording, recording.story, tracker, budget, axis)
-    every = by_importance(recording)
-    incidents = list({_id(one): one for one in (*wanted, *every)}.values())[
-        : max(budget.events // 2, len(wanted))
-    ]
+    every = _by_importance(recording)
+    most_incidents = max(budget.events // 2, len(wanted))
+    incidents = list({_id(one): one for one in (*wanted, *every)}.values())[:most_incidents]
     leading = [channels.index(one.channels[0].channel) for one in incidents[:_INCIDENT_LANES]]
     lanes = list(dict.fromkeys(leading + labels.pop("lanes")))
     lanes = sorted(lanes[: _COARSE_LANES if budget.is_coarse else MOST_LANES])
@@ -118,7 +117,7 @@ def labelling(
     }
 
 
-def by_importance(recording: Recording) -> list[Incident]:
+def _by_importance(recording: Recording) -> list[Incident]:
     """The strongest first, but for those that are muted, routine or too small to see."""
     buckets = recording.buckets()
     ranges = np.fmax.reduce(buckets.high) - np.fmin.reduce(buckets.low)
@@ -140,9 +139,8 @@ def _shares(
         return {id: regime.share for id, regime in known.items()}
     amounts: Mapping[int, float] = hindsight.rows
     if axis.kind != "row":
-        lengths = np.diff(
-            _without(recording.time_log.outages, axis.edges(hindsight.stripes, recording.end), axis)
-        )
+        edges = axis.edges(hindsight.stripes, recording.end)
+        lengths = np.diff(_without(recording.time_log.outages, edges, axis))
         ids, places = np.unique(hindsight.stripes.regimes, return_inverse=True)
         amounts = dict(zip(ids.tolist(), np.bincount(places, lengths).tolist(), strict=True))
     total = sum(amounts.values()) or 1

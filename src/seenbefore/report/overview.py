@@ -54,9 +54,8 @@ def _reasons(entry: Ranked) -> list[Content]:
 
 def _timeline(entry: Ranked, recording: Recording, axis: Axis, edges: Floats) -> Content:
     hindsight, (low, high) = recording.story.history.hindsight(), _extremes(recording, axis, edges)
-    blamed = (
-        one.incident.channels[0].channel for one in entry.concerns if one.incident and one.incident.channels
-    )
+    incidents = [one.incident for one in entry.concerns if one.incident]
+    blamed = (one.channels[0].channel for one in incidents if one.channels)
     channel = recording.channels.index(name) if (name := next(blamed, None)) else _liveliest(low, high)
     visits = axis(hindsight.stripes.starts).searchsorted((edges[:-1] + edges[1:]) / 2, side="right") - 1
     colour_of = colours.assign(hindsight.rows)
@@ -64,9 +63,7 @@ def _timeline(entry: Ranked, recording: Recording, axis: Axis, edges: Floats) ->
     heights = _heights(np.array([low[:, channel], high[:, channel]]))
     is_covered = _covered(recording, axis, edges)
     cells = np.where(is_covered, [[colours.FILLS.index(fill) for fill in fills], *heights], _EMPTY)
-    spans = [
-        [one.incident.start, one.incident.end or recording.end] for one in entry.concerns if one.incident
-    ]
+    spans = [[one.start, one.end or recording.end] for one in incidents]
     return {
         "channel": recording.channels[channel],
         "cells": packed(cells, "u1"),

@@ -77,7 +77,7 @@ def plot(run: RunLike) -> Figure:
     if spans := [(one.start, one.end or recording.end) for one in recording.incidents]:
         _spans(scores, place(spans), color=colours.ALARM, alpha=0.35, linewidth=1.5, label="incident")
     patches = _shade(ribbon, [*lanes, scores], hindsight, recording.end, run.names, place)
-    patches.append(pen.expect(lanes, BAND_WORDS))
+    patches.append(pen.expect(lanes))
     if outages:
         patches.append(_cover([ribbon, *lanes, scores], place([axis.rows_of(outage) for outage in outages])))
     _mark_events(ribbon, recording.story.marks(hindsight, {}, _MOST_POINTS)[0], place)
@@ -123,8 +123,8 @@ def _add_legend(figure: Figure, handles: Sequence[Any]) -> None:
         text.set(text=str(handle.get_label())[:_LONGEST_LABEL], parse_math=False, usetex=False, fontsize=9)
 
 
-def _title(lane: Axes, text: str) -> None:
-    lane.set_title(text[:_LONGEST_LABEL], loc="left", fontsize=9, pad=3, parse_math=False, usetex=False)
+def _title(lane: Axes, text: str, longest: int = _LONGEST_LABEL, pad: float | None = 3) -> None:
+    lane.set_title(text[:longest], loc="left", fontsize=9, pad=pad, parse_math=False, usetex=False)
     lane.spines[["top", "right"]].set_visible(False)
 
 
@@ -147,15 +147,13 @@ class _Pen:
         alone = missing[:-2] & missing[2:]
         lane.plot(places[alone], high[alone], ".", color=colour, markersize=2)
 
-    def expect(self, lanes: Sequence[Axes], words: str) -> Patch:
-        style: dict[str, Any] = {"color": colours.BAND, "alpha": 0.25, "linewidth": 0, "label": words}
+    def expect(self, lanes: Sequence[Axes]) -> Patch:
+        style: dict[str, Any] = {"color": colours.BAND, "alpha": 0.25, "linewidth": 0, "label": BAND_WORDS}
         for at, lane in enumerate(lanes):
             # A band can be far wider than the readings, and must not flatten them.
             lane.set_ylim(lane.get_ylim())
-            low, high = (
-                self._broken(one[:, at]) for one in (self.buckets.expected_low, self.buckets.expected_high)
-            )
-            lane.fill_between(self._places, low, high, **style)
+            low, high = self.buckets.expected_low[:, at], self.buckets.expected_high[:, at]
+            lane.fill_between(self._places, self._broken(low), self._broken(high), **style)
         return Patch(**style)
 
 
@@ -236,10 +234,7 @@ def _draw_forecast(axes: Axes, lane: Lane) -> None:
         level = levels[len(levels) // 2]
         style: dict[str, Any] = {"color": _FORECAST, "linewidth": 0.8, "linestyle": "--"}
         axes.plot(lane.times, lane.quantiles[level], label=f"{100 * level:g}%", **style)
-    axes.set_title(
-        lane.title[:_LONGEST_FORECAST_TITLE], loc="left", fontsize=9, parse_math=False, usetex=False
-    )
-    axes.spines[["top", "right"]].set_visible(False)
+    _title(axes, lane.title, _LONGEST_FORECAST_TITLE, pad=None)
     if np.issubdtype(lane.times.dtype, np.datetime64):
         axes.set_xlim(*np.clip(np.array(axes.get_xlim()), *dates.date2num(_CALENDAR)))  # type: ignore[no-untyped-call]
         _show_dates(axes)

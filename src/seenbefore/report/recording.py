@@ -105,9 +105,8 @@ class Recording:
 
     def _capacities(self, budget: Budget, numbers_a_bucket: int = 0) -> tuple[int, int]:
         """How many buckets fit, and how many outages, each of which begins one more."""
-        buckets = min(
-            max(budget.numbers // (numbers_a_bucket or self.numbers_a_bucket), _FEWEST_BUCKETS), _MOST_BUCKETS
-        )
+        fitting = budget.numbers // (numbers_a_bucket or self.numbers_a_bucket)
+        buckets = min(max(fitting, _FEWEST_BUCKETS), _MOST_BUCKETS)
         return buckets, min(buckets // _BUCKETS_AN_OUTAGE, budget.events)
 
     def buckets(self, size: int | None = None, outages: list[Outage] | None = None) -> Buckets:

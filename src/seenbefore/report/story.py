@@ -100,12 +100,10 @@ class Story:
         for event in self._events:
             row = max(event.start if event.kind == "gap" else event.detected, self.start)
             visit = int(stripes.starts.searchsorted(row, "right")) - 1
-            is_shaded = (stripes.regimes[visit], stripes.starts[visit]) == (
-                event.regime,
-                max(event.start, self.start),
-            )
+            regime = int(stripes.regimes[visit])
+            is_shaded = regime == event.regime and stripes.starts[visit] == max(event.start, self.start)
             if event.kind == "gap" or is_shaded:
-                found.append(Mark(row, event.kind, int(stripes.regimes[visit]), words=_in_words(event)))
+                found.append(Mark(row, event.kind, regime, words=_in_words(event)))
         return found
 
     def difference(self, before: Regime | None, after: Regime | None) -> list[tuple[int, str]]:
@@ -124,18 +122,14 @@ class Story:
 
 
 def _shape_features(regime: Regime) -> Sequence[ShapeFeature]:
-    spreads, width = regime.spread, len(regime.mean)
     with np.errstate(all="ignore"):
-        links = np.arcsin(np.nan_to_num(regime.covariance / np.outer(spreads, spreads)).clip(-1, 1)) / (
-            math.pi / 2
-        )
-    return [
-        ShapeFeature(period, rising, roughness, math.isnan(period) and rising == rising, dict(enumerate(own)))
-        for at, (period, rising, roughness) in enumerate(
-            np.c_[regime.period, regime.rising, regime.roughness].tolist()
-        )
-        for own in [links[at, : at * (width <= _MOST_LINKED)].tolist()]
-    ]
+        correlations = np.nan_to_num(regime.covariance / np.outer(regime.spread, regime.spread)).clip(-1, 1)
+    concordances, found = np.arcsin(correlations) / (math.pi / 2), []
+    figures = np.column_stack([regime.period, regime.rising, regime.roughness]).tolist()
+    for at, (period, rising, roughness) in enumerate(figures):
+        links = dict(enumerate(concordances[at, :at].tolist())) if len(figures) <= _MOST_LINKED else {}
+        found.append(ShapeFeature(period, rising, roughness, math.isnan(period) and rising == rising, links))
+    return found
 
 
 def _in_words(event: Event) -> str:

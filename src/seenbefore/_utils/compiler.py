@@ -28,6 +28,9 @@ _IDLE_PASSES = {
 }
 
 
+_UNROLLED: set[str] = set()
+
+
 class _Piece(JITCodeLibrary):  # type: ignore[misc]
     """Code that is only ever linked into an entry point.
 
@@ -43,7 +46,7 @@ class _Piece(JITCodeLibrary):  # type: ignore[misc]
         module.data_layout = self._final_module.data_layout
         # Loops over records are short, so unrolling them would cost more than it saves.
         for function in module.functions:
-            if not function.is_declaration:
+            if not (function.is_declaration or self.name in _UNROLLED):
                 function.add_function_attribute("optsize")
 
     def finalize(self) -> None:
@@ -70,9 +73,13 @@ class _Piece(JITCodeLibrary):  # type: ignore[misc]
         return module
 
 
+def _name(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{function.__qualname__}"
+
+
 class _PieceCompiler(Compiler):  # type: ignore[misc]
     def define_pipelines(self) -> Any:
-        self.state.library = _Piece(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        self.state.library = _Piece(self.state.targetctx.codegen(), _name(self.state.func_id.func))
         pipelines = super().define_pipelines()
         for pipeline in pipelines:
             pipeline.passes = [entry for entry in pipeline.passes if entry[0].name() not in _IDLE_PASSES]
@@ -179,3 +186,9 @@ def inlined(function: Function) -> Function:
 def outlined(function: Function) -> Function:
     """A large or seldom-run piece, callable from compiled code only, and compiled once."""
     return cast(Function, numba.njit(forceinline=False, **_INNER)(function))
+
+
+def unrolled(function: Function) -> Function:
+    """An outlined piece whose loops are long, or of a fixed length, and so worth unrolling."""
+    _UNROLLED.add(_name(function))
+    return outlined(function)

@@ -34,7 +34,7 @@ CHANNEL = record(
     centre=Field(SOA, VALUE, "channels.mean"),
     spread=Field(SOA, VARIANCE, "channels.variance"),  # The variance about the centre.
     noise=Field(SOA, VARIANCE, "channels.noise"),  # Half the typical squared step.
-    distance=np.float64,  # From the mean of the regime that is learning a row.
+    distance=scratch(SOA),  # From the mean of the regime that is learning a row.
     known_variance=setting(np.float64),  # Zero unless the user gave it.
 )
 CHANNELS = array_of("channels", CHANNEL, "channels")

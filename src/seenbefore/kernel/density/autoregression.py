@@ -10,7 +10,7 @@ from typing import NamedTuple
 from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.simd import factor
 from seenbefore.kernel.simd.fields import POSITIVE, VALUE, Field
-from seenbefore.kernel.simd.lanes import Lanes, Mask, any_lane, at_most, lanes, largest, store, where
+from seenbefore.kernel.simd.lanes import Lanes, Mask, any_lane, at_most, lanes, store, where
 from seenbefore.kernel.simd.memory import LANES, Records, record
 from seenbefore.kernel.simd.spans import part
 
@@ -82,7 +82,7 @@ def learn(lags: Records, slopes: Records, distance: Lanes, pace: Pace, rounding:
         store(lags[lag].pivot, lanes(lags[lag].pivot) + pace.weight * rounding)
     spoiled = factor.absorb(lags, slopes, pace.weight, pace.keep)
     factor.absorb_row(lags, slopes, len(lags), distance)
-    if len(lags) and largest(spoiled) > 0:
+    if len(lags) and any_lane(spoiled > 0.0):
         _start_again(lags, slopes, spoiled, rounding)
 
 

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from seenbefore._utils.compiler import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined, unrolled
 from seenbefore._utils.limits import MAX_VALUE
 from seenbefore.kernel.channels import breadth, is_wild
 from seenbefore.kernel.density import autoregression
@@ -84,11 +84,15 @@ GAUSSIANS = record(
 
 
 @inlined
+def _regression(gaussians: Record, channel: int, order: int) -> tuple[Records, Records]:
+    lags, slopes, pairs = view(gaussians.lags), view(gaussians.lag_slopes), factor.row_start(order + 1)
+    return part(lags, channel * order, order), part(slopes, channel * pairs, pairs)
+
+
+@inlined
 def regression(gaussians: Record, channel: int) -> tuple[Records, Records]:
     """One channel's lags, and their slopes."""
-    order, pairs = gaussians.order, factor.row_start(gaussians.order + 1)
-    lags, slopes = view(gaussians.lags), view(gaussians.lag_slopes)
-    return part(lags, channel * order, order), part(slopes, channel * pairs, pairs)
+    return _regression(gaussians, channel, gaussians.order)
 
 
 @outlined
@@ -261,17 +265,17 @@ def _learn_noise(gaussians: Record, row: Record, weight: Lanes, horizon: Lanes) 
 
 
 @inlined
-def _learn_levels(gaussians: Record, channels: Records, pace: Pace) -> None:
+def _learn_levels(gaussians: Record, channels: Records, pace: Pace, order: int) -> None:
     noise = view(gaussians.noise)
     for index in range(len(channels)):
         if channels[index].present:
             distance = channels[index].value - lanes(noise[index].mean)
             store(noise[index].mean, lanes(noise[index].mean) + pace.share * distance)
-            lags, slopes = regression(gaussians, index)
+            lags, slopes = _regression(gaussians, index, order)
             autoregression.learn(lags, slopes, distance, pace, channels[index].rounding)
 
 
-@outlined
+@unrolled
 def learn(gaussians: Record, row: Record, weight: Lanes, horizon: Lanes) -> None:
     """Condition on the row just scored, counted `weight` times. Rows beyond the horizon fade."""
     channels = view(row.channels)
@@ -280,7 +284,13 @@ def learn(gaussians: Record, row: Record, weight: Lanes, horizon: Lanes) -> None
     pace = Pace(share, share * kept, kept / lanes(gaussians.count))
     store(gaussians.count, kept + weight)
     gaussians.is_settled = False
-    _learn_levels(gaussians, channels, pace)
+    # With a constant order, the compiler unrolls the loops and keeps the lags in registers.
+    if gaussians.order == SHORT_ORDER:
+        _learn_levels(gaussians, channels, pace, SHORT_ORDER)
+    elif gaussians.order == LONG_ORDER:
+        _learn_levels(gaussians, channels, pace, LONG_ORDER)
+    else:
+        _learn_levels(gaussians, channels, pace, gaussians.order)
     if not gaussians.known:
         _learn_noise(gaussians, row, weight, horizon)
 

@@ -1,15 +1,13 @@
 """From rows to each scale's summaries. Two blocks make one of the next scale, so a row is added up once."""
 
-import math
-
 import numpy as np
 
 from seenbefore._utils.compiler import inlined, outlined
 from seenbefore.kernel.labels import history, reservoir, summaries
 from seenbefore.kernel.labels.records import are_inside, bank_of, shape_features_of, summaries_of
-from seenbefore.kernel.labels.summaries import CONCORDANCE, PERSISTENCE, RISE, ROUGHNESS
-from seenbefore.kernel.simd.elementary import clip_lanes
-from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, is_number, largest, where
+from seenbefore.kernel.labels.summaries import CONCORDANCE
+from seenbefore.kernel.simd.elementary import clip_lanes, log
+from seenbefore.kernel.simd.lanes import WIDTH, Lanes, at_least, is_number, lanes, largest, total, where
 from seenbefore.kernel.simd.memory import Record, Records, view
 from seenbefore.kernel.simd.spans import part, vector_at
 
@@ -61,26 +59,31 @@ def _limits(sample: Record, past: Record) -> tuple[Lanes, Lanes]:
 
 
 @inlined
-def _shape_feature(summary: Record, sums: Record, smallest_step: float) -> float:
-    """NaN without a row to go by. A block with no bend at all has no roughness to take the logarithm of."""
-    lane = summary.lane
-    if summary.kind == CONCORDANCE:
-        return float(sums.concordance[lane] / sums.pair_count[lane])
-    if summary.kind == ROUGHNESS:
-        roughness = sums.roughness[lane] / sums.count[lane]
-        return math.log(roughness + _ROUNDING * smallest_step) if roughness > 0 else np.nan
-    if summary.kind == PERSISTENCE:
-        return float(sums.persistence[lane] / sums.count[lane])
-    return float((sums.rise if summary.kind == RISE else sums.bend)[lane] / sums.count[lane])
+def _put(found: Records, place: int, values: Lanes, count: int) -> int:
+    """Set so many summaries, and give the place after them. Those that follow are to be set next."""
+    eight = vector_at(found, place)
+    if place + WIDTH > len(found):
+        eight.value = where(are_inside(found, place), values, eight.value)
+        eight.clipped = where(are_inside(found, place), values, eight.clipped)
+    else:
+        eight.value = eight.clipped = values
+    return place + count
 
 
 @outlined
 def _summarise_shape_features(labels: Record, scale: Record) -> None:
-    found, sums = summaries_of(labels, scale), shape_features_of(labels, scale)
-    for index in range(len(sums), len(found)):
-        summary = found[index]
-        smallest_step = view(labels.histories)[summary.channel].smallest_step
-        summary.value = summary.clipped = _shape_feature(summary, sums[summary.channel], smallest_step)
+    """NaN without a row to go by. A block with no bend at all has no roughness to take the logarithm of."""
+    found, features = summaries_of(labels, scale), shape_features_of(labels, scale)
+    place = len(features)
+    for index in range(len(features)):
+        sums, least = features[index], _ROUNDING * view(labels.histories)[index].smallest_step
+        count = lanes(sums.count)
+        roughness = lanes(sums.roughness) / count
+        place = _put(found, place, where(roughness > 0.0, log(roughness + least), np.nan), scale.lags)
+        for signs in (sums.rise, sums.bend, sums.persistence):
+            place = _put(found, place, lanes(signs) / count, scale.lags)
+        concordance = lanes(sums.concordance) / lanes(sums.pair_count)
+        place = _put(found, place, concordance, min(index, labels.neighbours))
 
 
 @inlined
@@ -105,22 +108,28 @@ def summarise(labels: Record, scale: Record, row: Record) -> None:
 def _is_stuck(labels: Record, summary: Record, size: int) -> bool:
     histories = view(labels.histories)
     other = summary.channel - 1 - summary.lane if summary.kind == CONCORDANCE else summary.channel
-    return history.is_stuck(histories[summary.channel], size) or history.is_stuck(histories[other], size)
+    return bool(history.is_stuck(histories[summary.channel], size) or history.is_stuck(histories[other], size))
 
 
 @outlined
 def learn(labels: Record, scale: Record, importance: float) -> None:
     """Learn how each summary varies."""
     found, levels, current = summaries_of(labels, scale), view(scale.levels), scale.visits.current
-    moments, square = view(view(scale.banks)[bank_of(current)].moments), 0.0
-    for index in range(len(found)):
-        if found[index].value == found[index].value and not _is_stuck(labels, found[index], scale.size):
-            square += summaries.learn(found[index], importance)
-            if index < len(levels):
-                own, lane = moments[index], current % WIDTH
-                within, step = own.level_variance[lane], own.level_step[lane]
-                summaries.learn_level(found[index], levels[index], within, step, importance)
-    summaries.learn_redundancy(scale.redundancy, square, importance)
+    moments, squares = view(view(scale.banks)[bank_of(current)].moments), lanes(0.0)
+    is_any_stuck = history.any_is_stuck(view(labels.histories), scale.size)
+    for index in range(len(found) if is_any_stuck else 0):
+        found[index].is_stuck = _is_stuck(labels, found[index], scale.size)
+    for first in range(0, len(found), WIDTH):
+        eight = vector_at(found, first)
+        learns = are_inside(found, first) & is_number(eight.value)
+        learns = learns & (eight.is_stuck == 0.0) if is_any_stuck else learns
+        squares += summaries.learn(eight, learns, importance)
+    for index in range(len(levels)):
+        if found[index].value == found[index].value and not (is_any_stuck and found[index].is_stuck):
+            own, lane = moments[index], current % WIDTH
+            within, step = own.level_variance[lane], own.level_step[lane]
+            summaries.learn_level(found[index], levels[index], within, step, importance)
+    summaries.learn_redundancy(scale.redundancy, total(squares), importance)
 
 
 @inlined

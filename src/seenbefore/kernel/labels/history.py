@@ -6,12 +6,13 @@ The size of bends is the roughness. Signs carry rhythm and waveform, and care no
 
 import numpy as np
 
-from seenbefore._utils.compiler import inlined, outlined
+from seenbefore._utils.compiler import inlined, unrolled
 from seenbefore.kernel.channels import SMALLEST_STEP, median
 from seenbefore.kernel.simd.fields import COUNT, FINITE, VALUE, Field
 from seenbefore.kernel.simd.lanes import (
     WIDTH,
     Lanes,
+    Mask,
     absolute,
     any_lane,
     is_number,
@@ -95,9 +96,17 @@ def any_is_moving(histories: Records) -> bool:
 
 
 @inlined
-def is_stuck(history: Record, size: int) -> bool:
+def is_stuck(history: Record, size: int) -> Mask:
     """An idle machine or a stuck sensor must not wear away the noise or the range."""
-    return bool(history.repeats > _STUCK_ROWS + _STUCK_BLOCKS * size)
+    return history.repeats > _STUCK_ROWS + _STUCK_BLOCKS * size
+
+
+@inlined
+def any_is_stuck(histories: Records, size: int) -> bool:
+    found = False
+    for first in range(0, len(histories), WIDTH):
+        found |= any_lane(is_stuck(vector_at(histories, first), size))
+    return found
 
 
 @inlined
@@ -148,7 +157,7 @@ def _add_pair(history: Record, other: Record, rows: int, lane: int, sums: Record
     sums.concordance[lane] += total(concordance)
 
 
-@outlined
+@unrolled
 def add_chunk(histories: Records, rows: int, shape_features: Records, neighbours: int) -> None:
     """Add the chunk's first `rows` rows to each channel's sums."""
     for index in range(len(shape_features)):

@@ -10,7 +10,7 @@ from seenbefore.kernel.labels.records import summaries_of
 from seenbefore.kernel.labels.regimes import DEGREES
 from seenbefore.kernel.labels.summaries import LEVEL
 from seenbefore.kernel.simd.beam import only
-from seenbefore.kernel.simd.elementary import empty_product, exp, log_product, times
+from seenbefore.kernel.simd.elementary import empty_product, log_product, power_of_two, times_moderate
 from seenbefore.kernel.simd.lanes import WIDTH, at_least, at_most, lane_numbers, lanes, smallest, store, where
 from seenbefore.kernel.simd.memory import Record, view
 
@@ -23,7 +23,7 @@ _FARTHEST = 1e4
 @outlined
 def compare(labels: Record, scale: Record, importance: float) -> None:
     """Add the block's loss under the leading regime and under each rival, before any has learned it."""
-    summaries, merits, tails = summaries_of(labels, scale), scale.merits, empty_product()
+    summaries, merits, tails, factors = summaries_of(labels, scale), scale.merits, empty_product(), 0
     for index in range(len(summaries)):
         summary = summaries[index]
         if summary.weight and summary.value == summary.value:
@@ -35,7 +35,8 @@ def compare(labels: Record, scale: Record, importance: float) -> None:
                 guesses = where(only(_MEDIAN), 0.5 * middles, guesses)
             error = summary.value - where(only(_REGIMES), mean if mean == mean else summary.centre, guesses)
             squares = at_most(error * error * (1 / (DEGREES * summary.variance)), _FARTHEST)
-            tails = times(tails, 1.0 + summary.weight * squares)
+            factors += 1
+            tails = times_moderate(tails, 1.0 + summary.weight * squares, factors)
     store(merits.losses, lanes(merits.losses) + importance * 0.5 * (DEGREES + 1) * log_product(tails))
 
 
@@ -56,7 +57,7 @@ def note_change(labels: Record, scale: Record) -> None:
 def guess(labels: Record, scale: Record) -> None:
     """Let the rivals learn the block, whether or not it was skipped."""
     summaries = summaries_of(labels, scale)
-    rates = at_least(exp(-math.log(2) * lane_numbers()), 1 / (scale.blocks + 1))
+    rates = at_least(power_of_two(0.0 - lane_numbers()), 1 / (scale.blocks + 1))
     for index in range(len(summaries)):
         summary = summaries[index]
         if summary.value == summary.value:

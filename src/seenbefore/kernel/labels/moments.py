@@ -14,7 +14,7 @@ from seenbefore.kernel.labels.history import PAST
 from seenbefore.kernel.labels.records import bank_of
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.kernel.simd.memory import Record, Records, view
-from seenbefore.kernel.simd.spans import part
+from seenbefore.kernel.simd.spans import part, vector_at
 
 HORIZON = 2000.0
 # A spike is learned as a value this many standard deviations away.
@@ -46,10 +46,14 @@ def count(scale: Record, slot: int) -> float:
 def _learn_products(products: Records, channels: Records, rate: float) -> None:
     place = 0
     for index in range(len(channels)):
-        for other in range(index + 1):
-            product = channels[index].distance * channels[other].distance
-            products[place].value += rate * (product - products[place].value)
-            place += 1
+        distance, whole = channels[index].distance, (index + 1) & -WIDTH
+        for first in range(0, whole, WIDTH):
+            eight = vector_at(products, place + first)
+            eight.value += rate * (distance * vector_at(channels, first).distance - eight.value)
+        for other in range(whole, index + 1):
+            one = products[place + other]
+            one.value += rate * (distance * channels[other].distance - one.value)
+        place += index + 1
 
 
 @inlined

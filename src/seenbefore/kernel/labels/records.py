@@ -81,7 +81,7 @@ SCALE = record(
     banks=array_of("label_banks", BANK, "regimes"),
     levels=array_of("levels", LEVEL_STATISTICS, "levels"),
     # For each slot, the mean products of the channels' distances from their means: a lower triangle.
-    products=array_of("products", record(value=real(FINITE))),
+    products=array_of("products", record(value=Field(SOA, FINITE))),
     visits=VISIT_STATISTICS,
     partition=Field(PARTITION, ANY_WORD),
     size=setting(np.int64),  # Rows in a block. Zero in the scale that finds no regimes, and so has just one.
@@ -89,6 +89,7 @@ SCALE = record(
     summary_count=setting(np.int64),
     first_shape_feature=setting(np.int64),
     shape_feature_count=setting(np.int64),
+    lags=setting(np.int64),  # How many of them its shape features have.
     filled=whole(COUNT, restart=0),  # Rows in the block so far, and the first of them.
     block_start=whole(COUNT),
     banks_in_use=whole(first=2),

@@ -6,7 +6,7 @@ scales agree. A set of its members is one word, with a bit for each.
 
 import numpy as np
 
-from seenbefore._utils.compiler import inlined, outlined
+from seenbefore._utils.compiler import inlined, outlined, unrolled
 from seenbefore.kernel.simd.fields import COUNT, PROBABILITY, VALUE, Field, flag, real, scratch, whole
 from seenbefore.kernel.simd.lanes import count_bits
 from seenbefore.kernel.simd.memory import SOA, Record, Records, array_of, record, view
@@ -56,7 +56,7 @@ def draw(reservoir: Record) -> int:
     return _scrambled(reservoir.offered) % SIZE
 
 
-@outlined
+@unrolled
 def replace(sample: Record, member: int, value: float) -> None:
     ordered, old, place = sample.ordered, sample.values[member], 0
     for index in range(sample.count):  # A member that had no value takes a new place, at the end.
@@ -110,7 +110,7 @@ def since(reservoir: Record, start: int) -> int:
     return found
 
 
-@outlined
+@unrolled
 def relabel(partition: Records, visits: Record, slot: int, moved: int) -> None:
     """Give some members to the regime in a slot. A forgotten regime's stay together in the partition."""
     regimes = view(visits.regimes)

@@ -11,7 +11,8 @@ import numpy as np
 from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.labels.history import CHUNK
 from seenbefore.kernel.simd.elementary import clip
-from seenbefore.kernel.simd.fields import COUNT, FINITE, PROBABILITY, VALUE, VARIANCE, Field, real, setting
+from seenbefore.kernel.simd.fields import COUNT, FINITE, PROBABILITY, VALUE, VARIANCE, Field, real, scratch, setting
+from seenbefore.kernel.simd.lanes import Lanes, Mask, absolute, at_least, at_most, where
 from seenbefore.kernel.simd.memory import LANES, SOA, Record, array_of, record
 
 LEVEL, ROUGHNESS, RISE, BEND, PERSISTENCE, CONCORDANCE = range(6)
@@ -48,19 +49,20 @@ SUMMARY = record(
     channel=setting(np.int64),
     lane=setting(np.int64),  # Of its shape feature.
     value=SOA,  # The current block's. NaN when missing.
-    count=real(COUNT, "summaries.count"),
-    centre=real(VALUE, "summaries.mean"),
-    spread=real(VARIANCE, "summaries.variance"),  # The variance about the centre.
+    count=Field(SOA, COUNT, "summaries.count"),
+    centre=Field(SOA, VALUE, "summaries.mean"),
+    spread=Field(SOA, VARIANCE, "summaries.variance"),  # The variance about the centre.
     clipped=SOA,  # The value, cut down if it is far out. Then those of the last two blocks.
     latest=Field(SOA, VALUE),
     earlier=Field(SOA, VALUE),
-    step=real(VARIANCE, "summaries.step"),  # The mean size of a clipped step.
+    step=Field(SOA, VARIANCE, "summaries.step"),  # The mean size of a clipped step.
+    is_stuck=scratch(SOA),  # Set only while some channel is.
     # Set by `tune`.
-    longest_step=real((0, np.inf), first=np.inf),
+    longest_step=Field(SOA, (0, np.inf), first=np.inf),
     variance=real(VARIANCE),  # About a regime's mean.
-    deviation=real(VARIANCE),  # Its root.
+    deviation=Field(SOA, VARIANCE),  # Its root.
     prior_variance=real(VARIANCE),  # Of regimes' means.
-    weight=real((0, 100)),  # How much its evidence counts. Zero until it can be judged.
+    weight=Field(SOA, (0, 100)),  # How much its evidence counts. Zero until it can be judged.
     # See `resting`.
     expected=SOA,
     precision=SOA,
@@ -97,18 +99,18 @@ REDUNDANCY = record(
 
 
 @inlined
-def learn(summary: Record, importance: float) -> float:
-    """Returns the weighted square of the step from the last block, in standard deviations."""
-    value = summary.clipped
-    if summary.count == 0:
-        summary.centre = summary.latest = value
-    summary.count = min(summary.count + importance, _HORIZON)
-    rate, distance = importance / summary.count, value - summary.centre
-    summary.centre += rate * distance
-    summary.spread += rate * (distance * (value - summary.centre) - summary.spread)
-    step = min(abs(value - summary.latest), summary.longest_step)
-    summary.step += importance / max(summary.count - 1, importance) * (step - summary.step)
-    return float(summary.weight * min(step / summary.deviation, _FARTHEST) ** 2) if summary.weight else 0.0
+def learn(eight: Record, chosen: Mask, importance: float) -> Lanes:
+    """Returns the weighted squares of the steps from the last block, in standard deviations."""
+    value, is_first = eight.clipped, chosen & (eight.count == 0.0)
+    centre, eight.latest = where(is_first, value, eight.centre), where(is_first, value, eight.latest)
+    count = eight.count = where(chosen, at_most(eight.count + importance, _HORIZON), eight.count)
+    rate, distance = importance / count, value - centre
+    centre = eight.centre = where(chosen, centre + rate * distance, centre)
+    eight.spread += where(chosen, rate * (distance * (value - centre) - eight.spread), 0.0)
+    step = at_most(absolute(value - eight.latest), eight.longest_step)
+    eight.step += where(chosen, importance / at_least(count - 1.0, importance) * (step - eight.step), 0.0)
+    size = at_most(step / eight.deviation, _FARTHEST)
+    return where(chosen & (eight.weight > 0.0), eight.weight * size * size, 0.0)
 
 
 @inlined

@@ -79,6 +79,11 @@ def log(x: Lanes) -> Lanes:
 
 
 @inlined
+def power_of_two(whole: Lanes) -> Lanes:
+    return low_bits_to_exponent(whole + _EXPONENT_OFFSET)
+
+
+@inlined
 def exp(x: Lanes) -> Lanes:
     """For x up to 700: a power of two times a Taylor polynomial of the rest."""
     bounded = at_least(x, _SMALLEST_POWER)

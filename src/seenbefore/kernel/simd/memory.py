@@ -161,8 +161,8 @@ class Layout:
             target = child.offset + index * child.shape[-1] * child.kind.itemsize
             words = memory.view(np.int64)
             words[field // 8], words[field // 8 + 1] = target - field, child.shape[-1]
-            if _soa_fields(child.kind):  # Such an array lies in no other.
-                words[field // 8 + 2] = child.start_of(0) - field
+            if _soa_fields(child.kind):
+                words[field // 8 + 2] = child.start_of(0) + index * child.shape[-1] * 8 - field
                 words[field // 8 + 3] = child.start_of(1) - child.start_of(0)
         return memory
 

@@ -13,7 +13,7 @@ from seenbefore.kernel.seasons.profiles import SLOTS
 from seenbefore.kernel.seasons.seasonal_history import ENTRIES
 from seenbefore.kernel.simd.lanes import WIDTH
 from seenbefore.state.memory.block import Shape, banks_for
-from seenbefore.state.memory.scales import has_correlations, neighbours, scales_of
+from seenbefore.state.memory.scales import has_correlations, lag_lanes, neighbours, scales_of
 
 # Each collection is a return to Python, so this many wait beside the room kept for one row's.
 _SPARE_EVENTS, _SPARE_STEPS, _SPARE_NOTES = 7, 64, 64
@@ -110,6 +110,7 @@ def settings(shape: Shape) -> dict[str, Any]:
         "labels.scales.summary_count": [len(scale.summaries) for scale in scales],
         "labels.scales.first_shape_feature": counts.cumsum() - counts,
         "labels.scales.shape_feature_count": counts,
+        "labels.scales.lags": [len(lag_lanes(scale.size)) for scale in scales],
         "labels.scales.visits.remember": options.remember,
         "labels.summaries.kind": kinds,
         "labels.summaries.channel": channels,

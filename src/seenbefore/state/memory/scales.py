@@ -69,12 +69,15 @@ def neighbours(shape: Shape) -> int:
     return history.NEIGHBOURS if has_correlations(shape) else 0
 
 
+def lag_lanes(size: int) -> list[int]:
+    return [lane for lane in range(history.LAGS) if _LAGS_A_BLOCK << lane <= size]
+
+
 def _summaries(shape: Shape, size: int) -> tuple[Summary, ...]:
     channels = range(shape.width if size else 0)
     found = [Summary(summaries.LEVEL, channel, 0) for channel in channels]
-    lags = [lane for lane in range(history.LAGS) if _LAGS_A_BLOCK << lane <= size]
     for channel in channels if size >= history.CHUNK else ():
-        found += [Summary(kind, channel, lane) for kind in _OF_EACH_LAG for lane in lags]
+        found += [Summary(kind, channel, lane) for kind in _OF_EACH_LAG for lane in lag_lanes(size)]
         pairs = range(min(channel, neighbours(shape)))
         found += [Summary(summaries.CONCORDANCE, channel, lane) for lane in pairs]
     return tuple(found)

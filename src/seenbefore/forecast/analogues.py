@@ -23,7 +23,7 @@ _LONGER_CYCLES = 3.0  # The same, in cycles of a longer season.
 # Shares of a cycle: what counts as "about then", and as "just now".
 _ABOUT, _JUST_NOW = 1 / 8, 1 / 6
 _UNLIKE = 0.05  # The weight left to a cycle that is usually unlike, since it may be like today.
-_ROUNDS = 2
+_ROUNDS = 3  # After two, an odd day that has most of the weight still shows in the mean.
 _TINY = 1e-9  # Values are in units of the stream's spread.
 
 

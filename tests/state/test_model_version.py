@@ -12,6 +12,7 @@ import pytest
 
 import seenbefore as sb
 from seenbefore.state.memory.dump import MODEL_VERSION
+from seenbefore.state.memory.state import model_of
 
 RECORD = Path(__file__).with_name("model.json")
 ADVICE = "The model has changed. Raise MODEL_VERSION, and run python tests/state/test_model_version.py"
@@ -89,7 +90,7 @@ def observed(case):
     fields = sorted((state[path] for path in state.paths if state[path].size), key=lambda f: f.ctypes.data)
     results = [each for run in runs for each in (run.log_density, run.regime, run.probability, run.anomaly)]
     return {
-        "layout": state.model["layout"],
+        "layout": model_of(state.shape)["layout"],
         "events": [size_of(np.array([event.start for event in run.events])) for run in runs],
         "results": list(map(size_of, results)),
         "memory": list(map(size_of, fields)),

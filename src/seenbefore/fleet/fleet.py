@@ -1,7 +1,9 @@
 """Many streams in one table, with a tracker for each key."""
 
+import io
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import copy
 from typing import Any, BinaryIO, Self
 
@@ -21,10 +23,12 @@ from seenbefore.io.times.reading import Reading
 from seenbefore.run import Run
 from seenbefore.state import envelope
 from seenbefore.tracker import updates
-from seenbefore.tracker.stream import require_room
+from seenbefore.tracker.stream import Stream, require_room
 from seenbefore.tracker.tracker import Model, Tracker
 
 _PYTHON_BYTES = 56_000  # The most that a tracker holds beside the kernel's memory: views, names and times.
+# Packing so many bytes takes about as long as tracking a row, so a key that gets few rows at a time is not.
+_PACKED_BYTES_A_ROW = 32_000
 _SIZE_BYTES = 8  # Before each key's saved state.
 
 
@@ -50,6 +54,7 @@ class Fleet(Mapping[str, Tracker], Model):
     ) -> None:
         self._threads = checked_threads(threads)
         self._start = starting_from(template, options)
+        self._start.stream.pack()  # New keys then share it, until their first rows.
         self.options, self._channels = self._start.options, self._start.schema
         self.reading = self._start.timeline.reading
         """How the times are read, which every key shares."""
@@ -133,9 +138,9 @@ class Fleet(Mapping[str, Tracker], Model):
         earlier, self._channels = self._channels, channels
         if (channels.names, channels.words) != (earlier.names, earlier.words):
             for tracker in (self._start, *self._trackers.values()):
-                with tracker.stream.lock:
-                    if tracker.stream.state is not None:
-                        tracker.stream.set_channels(_of_key(channels))
+                with _unpacked(tracker) as stream:
+                    if stream.state is not None:
+                        stream.set_channels(_of_key(channels))
 
     def _track(self, groups: Groups, learn: bool) -> FleetRun:
         channels = _of_key(groups.channels)
@@ -144,8 +149,10 @@ class Fleet(Mapping[str, Tracker], Model):
         def track_key(key: str, rows: Rows) -> KeyResult | None:
             if (tracker := self._trackers.get(key)) is None:
                 return None
-            with tracker.stream.lock:
-                run = runs[key] = updates.track(tracker.stream, rows, channels, learn, groups.levels)
+            with (stream := tracker.stream).lock:
+                run = runs[key] = updates.track(stream, rows, channels, learn, groups.levels)
+                if stream.state is not None and len(run) * _PACKED_BYTES_A_ROW >= stream.state.memory.nbytes:
+                    stream.pack()
             kept = run.kept if run.skipped else None
             return KeyResult(run.results, run.predictions, kept, run.set_back, run.names)
 
@@ -185,7 +192,8 @@ class Fleet(Mapping[str, Tracker], Model):
         """Begin a new recording for every key, as `Tracker.restart` does."""
         with self._lock:
             for tracker in self._trackers.values():
-                tracker.restart(skip_seen=skip_seen)
+                with _unpacked(tracker) as stream:
+                    stream.restart(skip_seen)
             self.reading = self.reading.restarted()
 
     def write_to(self, file: BinaryIO, added: envelope.Header) -> None:
@@ -216,12 +224,13 @@ class Fleet(Mapping[str, Tracker], Model):
         try:
             with envelope.refusing_damage():
                 state = body.read(int.from_bytes(body.read(_SIZE_BYTES), "little"))
-            tracker = Tracker.from_bytes(state)
+            tracker = Tracker.read_from(*envelope.read(io.BytesIO(state)), may_wait=True)
         except InputError as error:
             raise InputError(f"{owner}: {error}") from None
         if tracker.options != self.options or len(tracker.channels) not in (0, len(self.channels)):
             raise InputError(f"the state is damaged: {owner} differs in its options or channels")
         tracker.stream.channels = tracker.schema._replace(is_shared=True)
+        tracker.stream.pack()
         return tracker
 
 
@@ -236,6 +245,16 @@ def starting_from(template: Tracker | None, options: dict[str, Any]) -> Tracker:
         if (own := template.options[name]) != fresh.options[name]:
             raise InputError(f"the template has {name}={own!r}, not {options[name]!r}; leave {name} out")
     return template.as_template()
+
+
+@contextmanager
+def _unpacked(tracker: Tracker) -> Iterator[Stream]:
+    """For a change to every key, which leaves each as small as it was."""
+    with (stream := tracker.stream).lock:
+        was_packed = stream.is_packed
+        yield stream
+        if was_packed:
+            stream.pack()
 
 
 def _of_key(channels: Channels) -> Channels:

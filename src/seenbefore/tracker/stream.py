@@ -21,6 +21,7 @@ from seenbefore.state.memory.scales import scales_of
 from seenbefore.state.memory.summaries import set_apart
 from seenbefore.state.memory.widening import widened
 from seenbefore.state.options import Options
+from seenbefore.state.tiers import Packed, Saved
 from seenbefore.tracker.row_buffer import RowBuffer
 
 _NO_BUFFER = RowBuffer(0)
@@ -31,8 +32,7 @@ class Stream:
 
     def __init__(self, options: Options) -> None:
         self.options, self.lock = options, threading.RLock()
-        self.state: State | None = None
-        """None until the first row or example gives the stream's width."""
+        self._state: State | Packed | Saved | None = None
         self.channels, self.buffer = Channels(inputs=options.inputs or ()), _NO_BUFFER
         self.clock, self.timeline = Clock(), Timeline(Reading.of_unit(options.time_unit))
         self.names: list[str] = []
@@ -41,8 +41,27 @@ class Stream:
         self._edits = 0  # Changes to the state that no row made.
 
     @property
+    def state(self) -> State | None:
+        """None until the first row or example gives the stream's width. One that waits is unpacked."""
+        if isinstance(held := self._state, Packed):
+            held = self._state = held.unpacked()
+        elif isinstance(held, Saved):
+            with envelope.refusing_damage():
+                held = self.set_clock(held.unpacked(), self.timeline.reading)
+        return held
+
+    @property
+    def is_packed(self) -> bool:
+        return not isinstance(self._state, State)
+
+    def pack(self) -> None:
+        """Give up the room that the state does not use, until it is next wanted."""
+        if isinstance(self._state, State):
+            self._state = Packed.of(self._state)
+
+    @property
     def rows(self) -> int:
-        return 0 if self.state is None else self.state.rows
+        return 0 if self._state is None else self._state.rows
 
     @property
     def revision(self) -> int:
@@ -73,7 +92,7 @@ class Stream:
 
     def set_channels(self, channels: Channels, *, has_seasons: bool = False) -> State:
         if (state := self.fitting(channels, has_seasons=has_seasons)) is not self.state:
-            self.state, self.buffer = state, RowBuffer(len(channels.names))
+            self._state, self.buffer = state, RowBuffer(len(channels.names))
             self._edits += 1
         self.channels = channels
         if channels.words:
@@ -85,7 +104,7 @@ class Stream:
         if reading.has_clock and self.options.season == "auto" and not state.shape.has_seasons:
             state = state.with_seasons()
         state.set_clock(reading.has_clock, is_plain=reading.kind is Kind.NUMBER)
-        self.state = state
+        self._state = state
         return state
 
     def set_state(self, state: State) -> None:
@@ -115,31 +134,40 @@ class Stream:
             self.options, self.channels = source.options, source.channels
             self.names, self.name_of = source.names.copy(), source.name_of.copy()
             self.clock, self.timeline = Clock(source.clock.times.copy()), source.timeline.copy()
-            if (state := source.state) is None:
-                self.state = None
-            elif self.state is not None and self.state.layout is state.layout:
-                self.state.memory[:], self.state.examples = state.memory, state.examples
+            own, state = self._state, source._state
+            if isinstance(own, State) and isinstance(state, State) and own.layout is state.layout:
+                own.memory[:], own.examples = state.memory, state.examples
             else:
-                self.state, self.buffer = state.copy(), RowBuffer(len(source.channels.names))
+                self._state = state.copy() if isinstance(state, State) else state
+                self.buffer = _NO_BUFFER if state is None else RowBuffer(len(source.channels.names))
 
     def encode(self) -> tuple[dict[str, Any], bytes]:
         """The fields of a saved state's header, and its body."""
-        if self.state is None:
+        if (held := self._state) is None:
             return {}, b""
-        times = self.clock.to_json(self.state.rows_in_play()) if self.clock.times else {}
-        contents, body = tiers.write(self.state)
-        header = self.channels.to_json() | {"names": self.names, "times": times} | contents
-        return header | self.timeline.to_json(), body
+        if isinstance(held, Saved):
+            saved, times = held, self.clock.to_json(self.clock.times)
+        else:
+            state = held.unpacked() if isinstance(held, Packed) else held
+            saved, times = (
+                Saved.of(state),
+                self.clock.to_json(state.rows_in_play() if self.clock.times else ()),
+            )
+        header = self.channels.to_json() | {"names": self.names, "times": times} | saved.contents
+        return header | self.timeline.to_json(), saved.body
 
-    def decode(self, header: envelope.Header, body: bytes) -> None:
+    def decode(self, header: envelope.Header, body: bytes, *, may_wait: bool) -> None:
+        """If it may, a working tier waits unread, as most of a fleet's keys have no row in most runs."""
         self.channels = Channels.from_json(header, self.options.inputs)
         self.clock, self.timeline = Clock.from_json(header["times"]), Timeline.from_json(header)
-        self.names = list(map(str, header["names"]))
+        self.names, self.buffer = list(map(str, header["names"])), RowBuffer(len(self.channels.names))
         if not self.channels.tracked:
             raise ValueError("it has no channels")
-        state = self.fitting(self.channels, has_seasons=tiers.has_seasons(header))
-        tiers.read(state, header, body, len(self.names))
-        self.set_state(state)
+        shape = Shape.of(self.options, self.channels.names, tiers.has_seasons(header))
+        saved, named = tiers.read(shape, header, body, len(self.names))
+        self._state, self.name_of = saved, {id: self.names[index] for id, index in named.items()}
+        if not (may_wait and saved.is_current):
+            self.set_state(saved.unpacked())
 
 
 def require_room(options: Options, known: Channels, channels: Channels) -> None:

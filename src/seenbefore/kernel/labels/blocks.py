@@ -108,7 +108,9 @@ def summarise(labels: Record, scale: Record, row: Record) -> None:
 def _is_stuck(labels: Record, summary: Record, size: int) -> bool:
     histories = view(labels.histories)
     other = summary.channel - 1 - summary.lane if summary.kind == CONCORDANCE else summary.channel
-    return bool(history.is_stuck(histories[summary.channel], size) or history.is_stuck(histories[other], size))
+    return bool(
+        history.is_stuck(histories[summary.channel], size) or history.is_stuck(histories[other], size)
+    )
 
 
 @outlined

@@ -11,7 +11,17 @@ import numpy as np
 from seenbefore._utils.compiler import inlined
 from seenbefore.kernel.labels.history import CHUNK
 from seenbefore.kernel.simd.elementary import clip
-from seenbefore.kernel.simd.fields import COUNT, FINITE, PROBABILITY, VALUE, VARIANCE, Field, real, scratch, setting
+from seenbefore.kernel.simd.fields import (
+    COUNT,
+    FINITE,
+    PROBABILITY,
+    VALUE,
+    VARIANCE,
+    Field,
+    real,
+    scratch,
+    setting,
+)
 from seenbefore.kernel.simd.lanes import Lanes, Mask, absolute, at_least, at_most, where
 from seenbefore.kernel.simd.memory import LANES, SOA, Record, array_of, record
 

@@ -48,6 +48,11 @@ def _dump(shape: Shape) -> Dump:
     return Dump(_template(shape))
 
 
+def model_of(shape: Shape) -> dict[str, int | str]:
+    """What a working tier must have been saved with, to be restored in this shape."""
+    return {"version": MODEL_VERSION, "layout": _dump(shape).layout}
+
+
 class State(Block):
     def __init__(self, shape: Shape) -> None:
         template = _template(shape)
@@ -188,11 +193,6 @@ class State(Block):
         self.memory[:] = _template(self.shape).memory
         for part in (stream, density, visits, summaries, labeller, seasons, anomaly):  # In this order.
             part.rebuild(self, learned)
-
-    @property
-    def model(self) -> dict[str, int | str]:
-        """What a working tier must have been saved with, to be restored here."""
-        return {"version": MODEL_VERSION, "layout": _dump(self.shape).layout}
 
     def dump(self) -> bytes:
         return _dump(self.shape).write(self)

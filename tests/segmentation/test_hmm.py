@@ -42,7 +42,7 @@ def test_against_every_path(seed, length, regimes, cost):
 
 def test_agreement_is_the_correlation_of_pairs_summed_over_scales():
     paths = [Path(np.array([0, 20, 45]), np.array([3, -7, 3])), Path(np.array([0, 9, 30]), np.arange(3))]
-    panel = choice.Panel([Blocks(1, None, None, path) for path in paths], 60)
+    panel = choice.Panel([Blocks(1, None, None, path, None) for path in paths], 60)
     labels, pairs = np.repeat([0, 1, 2], [4, 7, 4]).astype(np.uint8), np.triu_indices(60, 1)
 
     def together(labels):

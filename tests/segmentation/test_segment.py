@@ -217,3 +217,15 @@ def test_awkward_rows_give_results_that_agree(stretches, keys):
             assert (found.labels[visit["start"] : visit["end"]] == visit["regime"]).all()
         tracker = sb.Tracker.from_bytes(found.tracker.to_bytes())
         assert [one.id for one in tracker.regimes] == list(range(found.n_regimes))
+
+
+def test_an_error_code_is_in_no_mean():
+    values = levels()
+    values[100] = -9999
+    assert sb.segment(values).segments()["x0_mean"][0] == pytest.approx(5, abs=0.5)
+
+
+@pytest.mark.parametrize("values", [levels(), noise(2000)])
+def test_the_tracker_of_one_regime_has_one(values):
+    tracker = sb.segment(values, n_regimes=1).tracker
+    assert [(regime.id, regime.rows) for regime in tracker.regimes] == [(0, 2000)]

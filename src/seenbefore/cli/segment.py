@@ -20,9 +20,10 @@ from seenbefore.io.channels import Channels
 from seenbefore.io.keys import group_by_columns, key_columns, numbered
 from seenbefore.io.rows import Rows, relayed
 from seenbefore.segmentation import Segmentation, segment
-from seenbefore.segmentation.handover import _moments_without_error_codes
+from seenbefore.segmentation.handover import without_error_codes
 from seenbefore.tables import Block, open_table, open_writer
 from seenbefore.tables.options import Heading
+from seenbefore.tracker.teaching.examples import moments
 
 _SHOWN_CHANNELS, _SHOWN_ALTERNATIVES = 4, 3
 
@@ -88,7 +89,7 @@ def _summarise(screen: Screen, found: Segmentation, rows: Rows, visits: pl.Serie
     for regime in range(found.n_regimes):
         own = rows.values[found.labels == regime]
         cells = [str(regime), f"{len(own) / len(found):.1%}", f"{(visits == regime).sum():,}"]
-        counts, means, variances = _moments_without_error_codes(own[:, :_SHOWN_CHANNELS])
+        counts, means, variances = moments(without_error_codes(own[:, :_SHOWN_CHANNELS]))
         for channel, count, *figures in zip(channels, counts, means, np.sqrt(variances), strict=True):
             words = rows.words.get(channel)
             cells.append("" if not count else word(words, *figures) if words else number(*figures))

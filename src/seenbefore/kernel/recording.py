@@ -34,8 +34,9 @@ def _keep(labels: Record, tables: tuple[Floats, ...], rows: int) -> None:
 def advance_recording(
     recorder: Recorder, address: int, rows: Floats, results: Floats, first: int, learning: bool
 ) -> int:
-    """As `advance`, for a state that began with these rows. Each must have a value, and none a time."""
+    """As `advance`, for a new state that has no later use. Each row must have a value, and none a time."""
     state, position = record_at(address, STATE), first
+    state.only_labels = True
     while position < len(rows):
         end = min((position // recorder.stride + 1) * recorder.stride, len(rows))
         position = advance_at(recorder.advance_address, address, rows[:end], results, position, learning)

@@ -19,7 +19,7 @@ from seenbefore.kernel.row import ROW, is_sampled
 from seenbefore.kernel.seasons import expectation
 from seenbefore.kernel.seasons.expectation import SEASONS
 from seenbefore.kernel.silences import SILENCES
-from seenbefore.kernel.simd.fields import Field, setting
+from seenbefore.kernel.simd.fields import Field, scratch, setting
 from seenbefore.kernel.simd.lanes import WIDTH, absolute, any_lane, count_lanes, is_number, lanes_from, where
 from seenbefore.kernel.simd.memory import Record, declarations, record, record_at, view
 from seenbefore.kernel.simd.spans import vector_at
@@ -38,6 +38,7 @@ STATE = record(
     seasons=SEASONS,
     inputs=INPUTS,
     known=setting(np.int64),
+    only_labels=scratch(np.int64),  # No row is scored, as only the blocks and their changes are wanted.
 )
 FIELDS = dict(declarations(Field(STATE)))
 
@@ -135,6 +136,15 @@ def _is_ready(state: Record) -> bool:
     return True
 
 
+@inlined
+def _score(state: Record) -> float:
+    take_seasonal_regressors(state)
+    if state.row.width:
+        return density.step(state.density, state.row)
+    density.skip(state.density, state.row)
+    return np.nan
+
+
 @announced(types.int64(types.int64, _ROWS, types.float64[:, ::1], types.int64, types.boolean))
 def advance(address: int, rows: Floats, results: Floats, first: int, learning: bool) -> int:
     """Track rows from `first` on, until they end or the event buffer is full. Returns the next row.
@@ -153,12 +163,7 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
             break
         if values and not _is_ready(state):
             continue
-        log_density = np.nan
-        take_seasonal_regressors(state)
-        if row.width:
-            log_density = density.step(state.density, row)
-        else:
-            density.skip(state.density, row)
+        log_density = np.nan if state.only_labels else _score(state)
         if state.inputs.count:
             inputs.move_on(state.inputs, view(row.channels), learning)
         if values:
@@ -168,7 +173,7 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
             chance = reported_probability(labels, chance)
         else:
             regime, chance = arrival.pass_empty_row(state)
-        score = anomaly.step(state.anomaly, row)
+        score = np.nan if state.only_labels else anomaly.step(state.anomaly, row)
         if len(view(state.seasons.profiles)):
             expectation.move_on(state, rows, position)
         results[LOG_DENSITY, position] = log_density

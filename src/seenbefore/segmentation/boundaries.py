@@ -20,8 +20,8 @@ def _sharpened(edges: Wholes, labels: Labels, reach: int, finer: Blocks) -> Whol
     """Each change moves by up to `reach` rows, to where the finer blocks' evidence turns."""
     size, turns = finer.size, np.flatnonzero(labels[1:] != labels[:-1]) + 1
     own = labels[blocks_at(edges, np.arange(len(finer.values)) * size + size // 2)]
-    moments = hmm.moments(finer.values, own, int(labels.max()) + 1)
-    totals = hmm.evidence(finer.values, clustering.gaussians(finer, moments)).T.cumsum(axis=0)
+    sums = hmm.sums_of(finer.values, own, int(labels.max()) + 1)
+    totals = hmm.evidence(finer.values, clustering.gaussians(finer, sums)).T.cumsum(axis=0)
     # The nearest come first, so that a tie moves nothing.
     moves = np.array(sorted(range(-(reach // size), reach // size + 1), key=abs))
     places = (edges[turns, None] // size + moves).clip(1, len(totals)) - 1

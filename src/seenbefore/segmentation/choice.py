@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from seenbefore._utils.checks import Floats
+from seenbefore._utils.compiler import compiled
 from seenbefore.events.visits import Wholes
-from seenbefore.segmentation import clustering
+from seenbefore.segmentation import clustering, ward
 from seenbefore.segmentation.clustering import Fit
 from seenbefore.segmentation.hmm import Labels
 from seenbefore.segmentation.scales import Blocks
@@ -24,11 +25,20 @@ class Candidate(NamedTuple):
     agreement: float
     is_real: bool
     gain: float
-    whiteness: float
 
 
 def _pairs(counts: Wholes) -> Floats:
     return np.asarray(counts * (counts - 1) / 2)
+
+
+@compiled
+def _contingency(own: Labels, regimes: int, theirs: Wholes, others: int) -> Wholes:
+    """How many rows have each of our labels and each of theirs, which are by row and scale."""
+    table = np.zeros((regimes, others), np.int64)
+    for row in range(len(own)):
+        for label in theirs[row]:
+            table[own[row], label] += 1
+    return table
 
 
 class Panel:
@@ -39,16 +49,14 @@ class Panel:
         labels = [np.unique(blocks.path.at(rows), return_inverse=True)[1] for blocks in scales]
         ends = np.cumsum([one.max() + 1 for one in labels])
         self._rows, self._firsts, self._count = rows, np.append(0, ends[:-1]), int(ends[-1])
-        self._labels = np.array(labels) + self._firsts[:, None]  # No two scales share a number.
+        self._labels = np.column_stack(labels) + self._firsts  # No two scales share a number.
         self._together = np.add.reduceat(_pairs(np.bincount(self._labels.ravel())), self._firsts)
 
     def agreement(self, labels: Labels, size: int) -> float:
         """Hubert's Γ, summed over the scales: the correlation in which pairs of rows share a regime."""
-        own = labels[np.minimum(self._rows // size, len(labels) - 1)].astype(np.int64)
-        table = np.bincount(
-            (own * self._count + self._labels).ravel(), minlength=(own.max() + 1) * self._count
-        )
-        both = np.add.reduceat(_pairs(table).reshape(-1, self._count).sum(axis=0), self._firsts)
+        own = labels.take(self._rows // size, mode="clip")
+        table = _contingency(own, int(own.max()) + 1, self._labels, self._count)
+        both = np.add.reduceat(_pairs(table).sum(axis=0), self._firsts)
         together = _pairs(np.bincount(own)).sum()
         chance = together * self._together / (pairs := math.comb(len(own), 2))
         spreads = np.sqrt(chance * (pairs - together) * (pairs - self._together) / pairs)
@@ -57,21 +65,28 @@ class Panel:
 
 def _gain(fit: Fit) -> float:
     """The nats saved over one regime, less the cost of the changes and the BIC's for the means."""
-    (blocks, labels, moments, _), others = fit, fit.regimes - 1
-    log_variances = clustering.gaussians(blocks, moments).log_variances - np.log1p(blocks.floors)[..., None]
-    saved = -0.5 * blocks.weights @ (moments.counts.T * log_variances).sum(axis=1)
+    (blocks, labels, sums, _), others = fit, fit.regimes - 1
+    log_variances = clustering.gaussians(blocks, sums).log_variances - np.log1p(blocks.floors)[:, None]
+    saved = -0.5 * blocks.weights @ (sums.counts.T * log_variances).sum(axis=1)
     visits = clustering.changes(labels) + 1
     of_changes = visits * (math.log(len(labels) / visits * others) + 1)
     return float(saved - of_changes - 0.5 * others * blocks.weights.sum() * math.log(len(labels)))
 
 
+def _whiteness(fit: Fit) -> float:
+    return float(np.average(clustering.whiteness(*fit[:3]), weights=fit.blocks.weights))
+
+
+def _plainness(fit: Fit) -> float:
+    """Pieces of a drift or of a cycle are far apart too, but what they leave is not noise."""
+    squares = ward.distances(fit.sums, fit.blocks.weights, fit.blocks.floors)
+    return _whiteness(fit) * math.log1p(squares[np.tri(fit.regimes, k=-1, dtype=bool)].min())
+
+
 def _judged(fit: Fit, panel: Panel) -> Candidate:
-    whiteness = float(np.average(clustering.whiteness(*fit[:3]), weights=fit.blocks.weights))
-    # Pieces of a drift or of a cycle are far apart too, but what they leave is not noise.
-    plainness = whiteness * math.log1p(clustering.distances(fit.blocks, fit.moments).min())
     agreement, gain = panel.agreement(fit.labels, fit.blocks.size), _gain(fit)
-    is_real = gain > 0 and agreement * (1 + plainness) > _LEAST_SUPPORT
-    return Candidate(fit, agreement, is_real, gain, whiteness)
+    is_real = gain > 0 and (agreement > _LEAST_SUPPORT or agreement * (1 + _plainness(fit)) > _LEAST_SUPPORT)
+    return Candidate(fit, agreement, is_real, gain)
 
 
 def ranked(scales: Sequence[Blocks], panel: Panel, wanted: int | None) -> list[Candidate]:
@@ -86,6 +101,6 @@ def ranked(scales: Sequence[Blocks], panel: Panel, wanted: int | None) -> list[C
             likeliest = max(own, key=lambda one: (one.fit.is_stable, one.gain))
             best = max(own, key=rank)
             # If single rows leave nothing but noise, the model is true, and the BIC can count the regimes.
-            is_true = blocks.size == 1 and likeliest.whiteness > _WHITE
+            is_true = blocks.size == 1 and _whiteness(likeliest.fit) > _WHITE
             found.append(best._replace(fit=likeliest.fit) if is_true else best)
     return sorted(found, key=rank, reverse=True)

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from seenbefore._utils.checks import Floats
-from seenbefore.events.visits import Wholes
-from seenbefore.segmentation import hmm
-from seenbefore.segmentation.hmm import Gaussians, Labels, Moments
+from seenbefore.segmentation import hmm, ward
+from seenbefore.segmentation.hmm import Gaussians, Labels, Sums
 from seenbefore.segmentation.scales import Blocks
 
 # The numbers of regimes that are tried, beside the filter's own.
@@ -19,8 +18,6 @@ MOST_REGIMES = 32
 _FIRST_CLUSTERS, _MOST_CLUSTERS = 48, 64
 # Clusters are made of pieces, whose means are steadier than single blocks are.
 _LEAST_PIECES, _PIECES_A_VISIT, _BLOCKS_A_PIECE = 24, 2, 3
-# A regime's variance counts this many blocks of the pooled one.
-_POOLED_BLOCKS = 10.0
 # Parts of a summary's variance that are added to each regime's: always, and where the summary drifts.
 _LEAST_VARIANCE, _DRIFT_VARIANCE = 0.0003, 0.05
 _REFITS = 2
@@ -31,13 +28,13 @@ _STICKINESS = 2.0
 class Fit(NamedTuple):
     blocks: Blocks
     labels: Labels
-    moments: Moments
+    sums: Sums
     is_stable: bool
     """Whether a refit keeps every regime. One made of the blocks around a change would be dropped."""
 
     @property
     def regimes(self) -> int:
-        return len(self.moments.counts)
+        return len(self.sums.counts)
 
 
 def changes(labels: Labels) -> int:
@@ -48,36 +45,14 @@ def cost_of_change(labels: Labels) -> float:
     return _STICKINESS * math.log(len(labels) / (changes(labels) + 1) * max(int(labels.max()), 1))
 
 
-def moments_of(blocks: Blocks, labels: Labels) -> Moments:
-    return hmm.moments(blocks.values, labels, int(labels.max()) + 1)
-
-
-def whiteness(blocks: Blocks, labels: Labels, moments: Moments) -> Floats:
+def whiteness(blocks: Blocks, labels: Labels, sums: Sums) -> Floats:
     """Von Neumann's ratio for each summary's residuals: one for noise, and near zero for drift."""
-    steps, errors = hmm.squared_steps_and_errors(blocks.values, labels, moments.sums / moments.counts.clip(1))
+    steps, errors = hmm.squared_steps_and_errors(blocks.values, labels, sums.values / sums.counts.clip(1))
     return np.asarray((steps / (2 * errors + 1e-9)).clip(max=1))
 
 
-def _means_and_scatters(blocks: Blocks, moments: Moments) -> tuple[Floats, Floats]:
-    means = moments.sums / moments.counts.clip(1)
-    return means, moments.squares - means * moments.sums + blocks.floors * moments.counts
-
-
-def gaussians(blocks: Blocks, moments: Moments) -> Gaussians:
-    means, scatters = _means_and_scatters(blocks, moments)
-    pooled = scatters.sum(axis=0) / moments.counts.sum(axis=0)
-    variances = ((scatters + _POOLED_BLOCKS * pooled) / (moments.counts + _POOLED_BLOCKS)).T.copy()
-    return Gaussians(blocks.weights, means.T.copy(), 1 / variances, np.log(variances))
-
-
-def distances(blocks: Blocks, moments: Moments) -> Floats:
-    """Between each two regimes' means, squared and in units of the pooled variance. Infinite to itself."""
-    means, scatters = _means_and_scatters(blocks, moments)
-    points = means * np.sqrt(blocks.weights * moments.counts.sum(axis=0) / scatters.sum(axis=0))
-    products = points @ points.T
-    found = (products.diagonal() + products.diagonal()[:, None] - 2 * products).clip(min=0)
-    np.fill_diagonal(found, np.inf)
-    return np.asarray(found)
+def gaussians(blocks: Blocks, sums: Sums) -> Gaussians:
+    return hmm.gaussians(sums, blocks.weights, blocks.floors)
 
 
 def _first_labels(blocks: Blocks, wanted: int) -> Labels:
@@ -93,62 +68,40 @@ def _first_labels(blocks: Blocks, wanted: int) -> Labels:
     labels = np.unique(labels[starts], return_inverse=True)[1]
     ranks = np.argsort(np.argsort(-np.bincount(labels, lengths), kind="stable"))
     labels = ranks.clip(max=_MOST_CLUSTERS - 1)[labels]
-
-    def split(cluster: int) -> tuple[float, Wholes]:
-        """The scatter of its pieces in the summary where that is greatest, and the pieces above the mean."""
-        own = np.flatnonzero(labels == cluster)
-        errors = means[own] - lengths[own] @ means[own] / lengths[own].sum()
-        scatters = lengths[own] @ errors**2
-        return float(scatters.max()), own[errors[:, scatters.argmax()] > 0]
-
-    splits = [split(cluster) for cluster in range(labels.max() + 1)]
-    while len(splits) < _FIRST_CLUSTERS:
-        widest = max(range(len(splits)), key=lambda cluster: splits[cluster][0])
-        if splits[widest][0] < 1e-9:
-            break
-        labels[splits[widest][1]] = len(splits)
-        splits[widest] = split(widest)
-        splits.append(split(len(splits)))
+    ward.split(means, lengths.astype(float), labels, int(labels.max()) + 1, _FIRST_CLUSTERS)
     return labels.astype(np.uint8).repeat(lengths)
 
 
-def _refitted(blocks: Blocks, labels: Labels, moments: Moments) -> Fit:
+def _refitted(blocks: Blocks, labels: Labels, sums: Sums) -> Fit:
     """Segmental k-means. A step that would leave a regime empty is not taken."""
     for _ in range(_REFITS):
-        path = hmm.viterbi(blocks.values, gaussians(blocks, moments), cost_of_change(labels))
-        found = hmm.moments(blocks.values, path, len(moments.counts))
+        path = hmm.viterbi(blocks.values, gaussians(blocks, sums), cost_of_change(labels))
+        found = hmm.sums_of(blocks.values, path, len(sums.counts))
         if not found.counts.any(axis=1).all():
-            return Fit(blocks, labels, moments, False)
+            return Fit(blocks, labels, sums, False)
         if np.array_equal(path, labels):
             break
-        labels, moments = path, found
-    return Fit(blocks, labels, moments, True)
+        labels, sums = path, found
+    return Fit(blocks, labels, sums, True)
 
 
-def _merged(blocks: Blocks, labels: Labels, moments: Moments) -> tuple[Labels, Moments]:
-    sizes = np.maximum(moments.counts.max(axis=1), 1)
-    costs = distances(blocks, moments) / (1 / sizes + 1 / sizes[:, None])
-    kept, retired = sorted(divmod(int(costs.argmin()), len(sizes)))
-    places = np.insert(np.arange(len(sizes) - 1, dtype=np.uint8), retired, kept)
-    found = np.array(moments)
-    found[:, kept] += found[:, retired]
-    return places[labels], Moments(*np.delete(found, retired, axis=1))
+def _merged(blocks: Blocks, labels: Labels, sums: Sums, count: int) -> tuple[Labels, Sums]:
+    tables = np.array(sums)
+    places = ward.merge(Sums(*tables), blocks.weights, blocks.floors, count)
+    return places.take(labels), Sums(*tables[:, :count])
 
 
 def candidates(blocks: Blocks, wanted: int | None) -> Iterator[Fit]:
     """Those with ever fewer regimes, or the one that has as nearly as it can the number that is wanted."""
     labels, own = _first_labels(blocks, wanted or 0), len(np.unique(blocks.path.regimes))
-    moments = moments_of(blocks, labels)
+    sums = hmm.sums_of(blocks.values, labels, int(labels.max()) + 1)
     # A drift stays close to a line, so without a floor it could be cut into any number of narrow regimes.
-    drift = (1 - whiteness(blocks, labels, moments)) ** 2
+    drift = (1 - whiteness(blocks, labels, sums)) ** 2
     blocks = blocks._replace(floors=_LEAST_VARIANCE + _DRIFT_VARIANCE * drift)
     tried = {*_TRIED, min(own, MOST_REGIMES), wanted}
-    for count in range(len(moments.counts), 1, -1):
-        if count in tried:
-            fit = _refitted(blocks, labels, moments)
-            labels, moments = fit.labels, fit.moments
-            if count <= (wanted or MOST_REGIMES):
-                yield fit
-                if wanted:
-                    return
-        labels, moments = _merged(blocks, labels, moments)
+    for count in filter(tried.__contains__, range(len(sums.counts), 1, -1)):
+        _, labels, sums, _ = fit = _refitted(blocks, *_merged(blocks, labels, sums, count))
+        if count <= (wanted or MOST_REGIMES):
+            yield fit
+            if wanted:
+                return

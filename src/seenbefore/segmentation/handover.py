@@ -14,7 +14,7 @@ from seenbefore.state.durable import NO_NAME, Learned
 from seenbefore.state.memory import State
 from seenbefore.tracker.stream import Stream
 from seenbefore.tracker.teaching import scales
-from seenbefore.tracker.teaching.examples import LEAST_BLOCKS, Example, Moments, moments, tamed
+from seenbefore.tracker.teaching.examples import LEAST_BLOCKS, Example, moments, tamed
 
 
 def _lengths(ids: Wholes, lengths: Any, count: int) -> tuple[Any, Any]:
@@ -24,10 +24,11 @@ def _lengths(ids: Wholes, lengths: Any, count: int) -> tuple[Any, Any]:
     return means, np.bincount(ids, (lengths - means[ids]) ** 2, count) / visits
 
 
-def _moments_without_error_codes(values: Floats) -> Moments:
+def without_error_codes(values: Floats) -> Floats:
+    """One regime's rows, with NaN for each value that a tracker would leave out of its figures."""
     usual = moments(tamed(values))
     is_wild = (usual.variances > 0) & (np.abs(values - usual.means) > WILD * np.sqrt(usual.variances))
-    return moments(np.where(is_wild, np.nan, values))
+    return np.where(is_wild, np.nan, values)
 
 
 def _of_visits(learned: Learned, visits: Sequence[Segment], seconds: Any) -> Learned:
@@ -63,14 +64,14 @@ def _of_visits(learned: Learned, visits: Sequence[Segment], seconds: Any) -> Lea
 
 
 def hand_over(stream: Stream, run: Run, labels: Wholes) -> None:
-    """`run` is the stream's only one, and has these labels in hindsight."""
-    if (state := stream.state) is None or not labels.any():
+    """`run` is the stream's only one, and has these labels in hindsight. Its timescale is a number."""
+    if (state := stream.state) is None:
         return
     size, has_value = state.scales[0].size, ~np.isnan(run.values).all(axis=1)
     given, figures = [], []
     for id in range(int(labels.max()) + 1):
         values = run.values[has_value & (labels == id)]
-        figures.append(_moments_without_error_codes(values))
+        figures.append(moments(without_error_codes(values)))
         # A regime whose visits were cut down to less than two blocks must still be known.
         given.append(Example(np.resize(values, (max(len(values), LEAST_BLOCKS * size), values.shape[1])), id))
     learned = scales.learned_at(state.shape, 0, state.learned(), given)

@@ -15,13 +15,14 @@ Labels: TypeAlias = NDArray[np.uint8]
 MOST_EVIDENCE = 6.0
 _FARTHEST = 25.0  # A squared distance. Beyond it one summary says no more.
 _BLOCKS_IN_CACHE = 200
+_POOLED_BLOCKS = 10.0  # A regime's variance counts this many blocks of the pooled one.
 
 
-class Moments(NamedTuple):
+class Sums(NamedTuple):
     """By regime and summary, of the blocks that have that summary."""
 
     counts: Floats
-    sums: Floats
+    values: Floats
     squares: Floats
 
 
@@ -35,18 +36,44 @@ class Gaussians(NamedTuple):
 
 
 @compiled
-def moments(values: Floats, labels: Labels, regimes: int) -> Moments:
+def sums_of(values: Floats, labels: Labels, regimes: int) -> Sums:
     shape = regimes, values.shape[1]
-    counts, sums, squares = np.zeros(shape), np.zeros(shape), np.zeros(shape)
+    found = Sums(np.zeros(shape), np.zeros(shape), np.zeros(shape))
     for block in range(len(values)):
-        regime = labels[block]
-        for summary in range(values.shape[1]):
-            value = values[block, summary]
-            if not math.isnan(value):
-                counts[regime, summary] += 1
-                sums[regime, summary] += value
-                squares[regime, summary] += value * value
-    return Moments(counts, sums, squares)
+        own, regime = values[block], labels[block]
+        counts, totals, squares = found.counts[regime], found.values[regime], found.squares[regime]
+        for summary in range(len(own)):
+            value = own[summary] if own[summary] == own[summary] else 0.0
+            counts[summary] += own[summary] == own[summary]
+            totals[summary] += value
+            squares[summary] += value * value
+    return found
+
+
+@inlined
+def mean_and_scatter(sums: Sums, regime: int, summary: int, floor: float) -> tuple[float, float]:
+    count, total = sums.counts[regime, summary], sums.values[regime, summary]
+    mean = total / max(count, 1.0)
+    return mean, sums.squares[regime, summary] - mean * total + floor * count
+
+
+@compiled
+def gaussians(sums: Sums, weights: Floats, floors: Floats) -> Gaussians:
+    shape = len(weights), len(sums.counts)
+    found = Gaussians(weights, np.empty(shape), np.empty(shape), np.empty(shape))
+    for summary in range(shape[0]):
+        count = pooled = 0.0
+        for regime in range(shape[1]):
+            count += sums.counts[regime, summary]
+            pooled += mean_and_scatter(sums, regime, summary, floors[summary])[1]
+        for regime in range(shape[1]):
+            found.means[summary, regime], scatter = mean_and_scatter(sums, regime, summary, floors[summary])
+            variance = (scatter + _POOLED_BLOCKS * pooled / count) / (
+                sums.counts[regime, summary] + _POOLED_BLOCKS
+            )
+            found.precisions[summary, regime] = 1 / variance
+            found.log_variances[summary, regime] = math.log(variance)
+    return found
 
 
 @compiled
@@ -54,12 +81,13 @@ def squared_steps_and_errors(values: Floats, labels: Labels, means: Floats) -> t
     """For each summary, the sums of squares of its residuals' steps, and of the residuals."""
     steps, errors, last = np.zeros(values.shape[1]), np.zeros(values.shape[1]), np.zeros(values.shape[1])
     for block in range(len(values)):
-        for summary in range(values.shape[1]):
-            error = values[block, summary] - means[labels[block], summary]
-            if not math.isnan(error):
-                steps[summary] += (error - last[summary]) ** 2 if block else 0.0
-                errors[summary] += error * error
-                last[summary] = error
+        own, mean = values[block], means[labels[block]]
+        for summary in range(len(own)):
+            is_there = own[summary] == own[summary]
+            error = own[summary] - mean[summary] if is_there else last[summary]
+            steps[summary] += (error - last[summary]) ** 2 if block else 0.0
+            errors[summary] += error * error if is_there else 0.0
+            last[summary] = error
     return steps, errors
 
 

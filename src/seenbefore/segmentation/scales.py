@@ -8,13 +8,15 @@ from seenbefore._utils.checks import Floats
 from seenbefore._utils.defaults import REMEMBER
 from seenbefore.events.change_log import ChangeLog, Identities
 from seenbefore.events.visits import Path
+from seenbefore.segmentation import hmm
 from seenbefore.state.memory import State, labeller, summaries
 from seenbefore.state.memory.block import Shape
 from seenbefore.state.options import Auto, Options
 from seenbefore.tracker.batch import Batch
 from seenbefore.tracker.teaching.examples import usual_range
 
-LEAST_BLOCKS = 4
+FEWEST_JUDGED_BLOCKS = 4
+_FIRST_FLOOR = 1e-4
 
 
 class Blocks(NamedTuple):
@@ -24,7 +26,7 @@ class Blocks(NamedTuple):
     weights: Floats
     path: Path
     """The filter's visits in hindsight, by row."""
-    floors: Floats | float = 1e-4
+    floors: Floats
     """What is added to every regime's variance, for each summary."""
 
 
@@ -34,7 +36,9 @@ def scales_for(values: Floats, timescale: float | Auto) -> list[Blocks]:
     state = State(Shape(options, values.shape[1]))
     labeller.keep_every_scale(state)
     openings, batch = state.serials(), Batch(state, values, None, True)
-    wanted = [index for index, one in enumerate(state.scales) if 0 < LEAST_BLOCKS * one.size <= len(values)]
+    wanted = [
+        index for index, one in enumerate(state.scales) if 0 < FEWEST_JUDGED_BLOCKS * one.size <= len(values)
+    ]
     tables, found = batch.summarise(wanted), []
     change_log, limits = ChangeLog(openings, batch.steps, 0, {}, None), _limits(values)
     for index, table in zip(wanted, tables, strict=True):
@@ -43,7 +47,8 @@ def scales_for(values: Floats, timescale: float | Auto) -> list[Blocks]:
         counts = (weights > 0) & (np.fmax.reduce(table) > np.fmin.reduce(table))
         if counts.any():
             path = change_log.path(0, index, Identities({})).joined()
-            found.append(Blocks(state.scales[index].size, _standard(table[:, counts]), weights[counts], path))
+            standard, floors = _standard(table.compress(counts, axis=1)), np.full(counts.sum(), _FIRST_FLOOR)
+            found.append(Blocks(state.scales[index].size, standard, weights[counts], path, floors))
     return found
 
 
@@ -55,6 +60,14 @@ def _limits(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _standard(table: Floats) -> Floats:
-    table = table - np.nanmean(table, axis=0)
-    table /= np.nanmax(np.abs(table), axis=0)  # Or squares could overflow.
-    return np.ascontiguousarray(table / np.nanstd(table, axis=0))
+    """In place."""
+    table -= _means(table)[0]
+    table /= np.fmax(np.fmax.reduce(table), -np.fmin.reduce(table))  # Or squares could overflow.
+    table /= np.sqrt(_means(table)[1])
+    return table
+
+
+def _means(table: Floats) -> Floats:
+    """Of each column's values, and of their squares."""
+    counts, *totals = hmm.sums_of(table, np.zeros(len(table), np.uint8), 1)
+    return np.concatenate(totals) / counts

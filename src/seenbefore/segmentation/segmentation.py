@@ -21,7 +21,7 @@ from seenbefore.run import Run, visit_columns
 from seenbefore.segmentation import boundaries, choice, clustering, handover, hmm
 from seenbefore.segmentation.clustering import MOST_REGIMES, Fit
 from seenbefore.segmentation.recordings import Recordings
-from seenbefore.segmentation.scales import LEAST_BLOCKS, Blocks, scales_for
+from seenbefore.segmentation.scales import FEWEST_JUDGED_BLOCKS, Blocks, scales_for
 from seenbefore.state.options import Auto
 from seenbefore.tracker import Tracker, updates
 
@@ -69,7 +69,7 @@ def segment(
         raise InputError(f"n_regimes must be a whole number from 1 to {MOST_REGIMES}, not {n_regimes!r}")
     blank = Tracker(timescale=timescale, max_gap=max_gap, time_unit=time_unit)
     recordings = Recordings(rows, time, channels, by, blank)
-    if timescale != "auto" and len(recordings.values) < (least := LEAST_BLOCKS * round(timescale)):
+    if timescale != "auto" and len(recordings.values) < (least := FEWEST_JUDGED_BLOCKS * round(timescale)):
         raise InputError(f"a timescale of {timescale:g} needs {least:,} rows with values; give a smaller one")
     scales = [] if n_regimes == 1 else scales_for(recordings.values, "auto")
     tried = scales if timescale == "auto" or not scales else scales_for(recordings.values, timescale)
@@ -124,8 +124,8 @@ class Segmentation:
         """Each regime's at each row, given the whole recording. A block's rows share them."""
         if self._fit is None:
             return {0: np.ones(len(self))}
-        blocks, labels, moments, _ = self._fit
-        likelihoods = np.exp(hmm.evidence(blocks.values, clustering.gaussians(blocks, moments)).T.copy())
+        blocks, labels, sums, _ = self._fit
+        likelihoods = np.exp(hmm.evidence(blocks.values, clustering.gaussians(blocks, sums)).T.copy())
         smoothed = hmm.forward_backward(likelihoods, clustering.cost_of_change(labels))
         return {id: self._by_row(smoothed[:, own]) for id, own in enumerate(self._order)}
 
@@ -135,9 +135,9 @@ class Segmentation:
         others = (one for one in self._search.fits if one is not self._fit)
         return [Segmentation(self._search, one) for one in others]
 
-    def _tracked(self, rows: Rows, labels: Wholes) -> tuple[Tracker, Run]:
+    def _tracked(self, rows: Rows, labels: Wholes, timescale: int | None) -> tuple[Tracker, Run]:
         options: dict[str, Any] = {
-            "timescale": self.timescale or "auto",
+            "timescale": timescale or "auto",
             "remember": max(REMEMBER, self.n_regimes),
         }
         tracker = Tracker(**self._search.options | options)
@@ -145,16 +145,20 @@ class Segmentation:
         return tracker, run.relabelled(labels, self.timescale)
 
     def _run(self, key: str) -> Run:
-        return self._tracked(self._recordings.of(key), self.labels[self._recordings.positions[key]])[1]
+        labels = self.labels[self._recordings.positions[key]]
+        return self._tracked(self._recordings.of(key), labels, self.timescale)[1]
 
     @cached_property
     def tracker(self) -> Tracker:
         """It knows these regimes by their labels, and goes on from the last row. With `by`, a template."""
         recordings = self._recordings
         joined = Rows(recordings.rows.values[recordings.order], recordings.rows.channels)
-        labels = self.labels[recordings.order]
-        tracker, run = self._tracked(joined if recordings.keys else recordings.of(""), labels)
-        handover.hand_over(tracker.stream, run, labels)
+        rows, labels = joined if recordings.keys else recordings.of(""), self.labels[recordings.order]
+        tracker, run = self._tracked(rows, labels, self.timescale)
+        if tracker.timescale != self.timescale:  # It found regimes where there is to be one.
+            tracker, run = self._tracked(rows, labels, tracker.timescale)
+        if tracker.timescale:
+            handover.hand_over(tracker.stream, run, labels)
         return tracker.as_template() if recordings.keys else tracker
 
     def to_frame(self, backend: str | None = None) -> Any:
@@ -170,7 +174,7 @@ class Segmentation:
         recordings, visits, means, counts = self._recordings, [], [], []
         for run in map(self._run, recordings.positions):
             visits += run.visits
-            means.append(_means(run.values, np.array([visit.start for visit in run.visits])))
+            means.append(_means(run))
             counts.append(len(run.visits))
         columns = visit_columns(visits, has_names=False, has_times=recordings.rows.times is not None)
         for channel, column in zip(recordings.channels.names, np.vstack(means).T, strict=True):
@@ -206,7 +210,10 @@ class Segmentation:
         report.write(path, dict.fromkeys(keys, self.tracker))
 
 
-def _means(values: Floats, starts: Wholes) -> Floats:
-    """From each start to the next. The rows of an outage, which are in no visit, have no values."""
+def _means(run: Run) -> Floats:
+    """From each visit's start to the next. The rows of an outage, which are in no visit, have no values."""
+    values, starts = run.values.copy(), [visit.start for visit in run.visits]
+    for regime in np.unique(run.regime):
+        values[run.regime == regime] = handover.without_error_codes(values[run.regime == regime])
     counts = np.add.reduceat(~np.isnan(values), starts, dtype=np.int64)
     return np.asarray(np.add.reduceat(np.nan_to_num(values), starts) / np.where(counts, counts, np.nan))

@@ -104,7 +104,7 @@ def _vector_at(_: Any, array: Any, first: Any) -> Any:
 
 
 part = intrinsic(_part)
-# Past the end of an array the lanes begin as NaN. Past a part, or an array inside another, they are the next's.
+# Past an array's end the lanes begin as NaN. Past a part, or an array inside another, they are the next's.
 vector_at = intrinsic(_vector_at)
 
 

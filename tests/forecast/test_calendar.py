@@ -12,7 +12,7 @@ from seasonal import LEVELS, band, course, office
 from streams import noise, rate
 
 import seenbefore as sb
-from seenbefore.forecast import experts, marginals
+from seenbefore.forecast import experts, marginals, paths
 from seenbefore.forecast.smoothing import levels_and_trends
 
 
@@ -39,7 +39,7 @@ def test_a_yearly_wave_beats_repeating_last_year_and_its_band_covers(step, perio
 
 
 OFFICE = pd.date_range("2024-01-01", "2024-02-02 16:00", freq="h")
-OFFICE = OFFICE[(OFFICE.dayofweek < 5) & (OFFICE.hour >= 9) & (OFFICE.hour < 18)]
+OFFICE = OFFICE[(OFFICE.day_of_week < 5) & (OFFICE.hour >= 9) & (OFFICE.hour < 18)]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_irregular_rows_have_no_timetable():
 def test_each_business_day_has_its_own_level():
     times = pd.bdate_range("2023-01-02", periods=300)
     usual = np.array([130, 100, 100, 100, 70])
-    middle = band(tracked(usual[times.dayofweek] + 3 * noise(300), times), 10)[1]
+    middle = band(tracked(usual[times.day_of_week] + 3 * noise(300), times), 10)[1]
     assert middle == pytest.approx(np.tile(usual, 2), abs=4)
 
 
@@ -118,7 +118,7 @@ def test_a_lone_error_code_is_ignored_and_a_new_level_is_followed(level):
 
 
 def test_a_shop_that_is_shut_on_sundays_sells_nothing_then():
-    values = np.random.default_rng(0).poisson(80, 210) * (days(210).dayofweek < 6)
+    values = np.random.default_rng(0).poisson(80, 210) * (days(210).day_of_week < 6)
     found = band(tracked(values, days(210)), 7)
     assert (found[:, 6] == 0).all() and found[1, :6] == pytest.approx(80, abs=6)
 
@@ -135,6 +135,23 @@ def test_an_error_code_and_missing_days_at_the_start_do_not_spoil_the_forecast()
     assert band(tracked(values, days(200)), 3)[1] == pytest.approx(100, abs=1)
 
 
+@pytest.mark.parametrize("step", ["D", "W", "MS"])
+@pytest.mark.parametrize("late", [[-9999], [-9999, -9999], [1e30]])
+def test_error_codes_after_a_long_hole_count_as_missing(step, late):
+    values = np.r_[100 + noise(200), np.full(700, np.nan), late]
+    times = pd.date_range("1950-01-01", periods=len(values), freq=step)
+    found = band(tracked(values, times), 3)
+    values[200:] = np.nan
+    assert found == pytest.approx(band(tracked(values, times), 3))
+    assert found[1] == pytest.approx(100, abs=2)
+
+
+def test_a_long_hole_may_end_with_only_the_days_that_are_shut():
+    values = np.where(days(910).day_of_week < 6, 100 + noise(910), 0)
+    values[200:][values[200:] > 0] = np.nan
+    assert band(tracked(values, days(910)), 7)[1] == pytest.approx([100] * 6 + [0], abs=2)
+
+
 @pytest.mark.parametrize("step", ["h", "D", None])
 def test_a_percentage_keeps_under_its_cap(step):
     values = (95 + 4 * np.sin(2 * np.pi * np.arange(600) / 24) + 3 * noise(600)).clip(max=100)
@@ -147,6 +164,35 @@ def test_a_percentage_keeps_under_its_cap(step):
 def test_a_small_count_is_not_capped_at_its_highest():
     values = np.random.default_rng(0).poisson(3, 100).clip(max=5)
     assert tracked(values, days(100)).forecast().quantile(0.999) > 5
+
+
+def spaced(values, step):
+    return tracked(values, step and pd.date_range("2024-01-01", periods=len(values), freq=step))
+
+
+@pytest.mark.parametrize("step", ["min", "h", "D", None])
+@pytest.mark.parametrize(("share", "spell"), [(0.3, 1), (0.9, 1), (0.5, 20)])
+def test_a_flag_is_not_forecast_above_one(step, share, spell):
+    tracker = spaced((np.random.default_rng(0).random(600 // spell) < share).repeat(spell), step)
+    assert tracker.forecast_many(9, [0.999])["x0_q0.999"].max() == tracker.forecast(6).quantile(0.9999) == 1
+
+
+@pytest.mark.parametrize("step", ["h", None])
+@pytest.mark.parametrize(("rows", "every"), [(60, 8), (600, 30), (20_000, 500)])
+def test_a_rare_count_that_has_not_passed_one_has_no_cap(step, rows, every):
+    assert paths.support(spaced(np.arange(rows) % every == 3, step).stream.state).highest == np.inf
+
+
+@pytest.mark.parametrize("step", ["min", None])
+def test_a_highest_value_that_recurs_is_a_cap_without_a_seasonal_history(step):
+    tracker = sb.Tracker.from_bytes(spaced((52 + 5 * noise(200)).clip(max=55), step).to_bytes())
+    assert tracker.forecast_many(9, [0.99])["x0_q0.99"].max() == tracker.forecast().quantile(0.99) == 55
+
+
+def test_a_channel_that_stopped_at_its_highest_value_has_no_cap():
+    rows = noise(600, 2)
+    rows[400, 0], rows[401:, 0] = 3.5, np.nan
+    assert paths.support(tracked(rows).stream.state).highest[0] == np.inf
 
 
 @pytest.mark.parametrize("start", ["2024-02-19", "2024-09-16"])
@@ -163,7 +209,7 @@ CLOSED = USFederalHolidayCalendar().holidays("2022-01-03", "2023-07-31")
 
 def orders(seed):
     times = days(560)
-    usual = np.where((times.dayofweek > 4) | times.isin(CLOSED), 400.0, 1000.0)
+    usual = np.where((times.day_of_week > 4) | times.isin(CLOSED), 400.0, 1000.0)
     return usual * (1 + 0.03 * noise(560, seed=seed)), times, usual, times.get_loc("2023-07-04")
 
 

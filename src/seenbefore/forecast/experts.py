@@ -103,7 +103,7 @@ def _are_shut(series: Floats, period: int) -> NDArray[np.bool_]:
 
 
 def path(series: Floats, calendar: Calendar, wanted: Cells) -> Floats | None:
-    """(mean then levels, place), for cells so far after the series' last, which has a value."""
+    """(mean then levels, place), for cells so far after the series' last."""
     period = round(calendar.periods[0]) if calendar.periods and calendar.periods[0] <= 12 else 1
     is_shut = _are_shut(series, period)[np.arange(len(calendar.causes)) % period]
     cells = np.flatnonzero(~np.isnan(series) & ~is_shut[: len(series)])
@@ -111,5 +111,9 @@ def path(series: Floats, calendar: Calendar, wanted: Cells) -> Floats | None:
         return None
     if np.mean(series[cells[-_MOST_ORIGINS:]] == 0) >= _MANY_ZEROS:
         return _intermittent(series, period, wanted)
-    series = np.where(is_shut[: len(series)], np.nan, series)
-    return np.where(is_shut[len(series) - 1 + wanted], 0, _smooth(series, calendar, wanted))
+    # The smoothers are judged on their latest cells, so those must end with a value.
+    usable, places = (
+        np.where(is_shut[: len(series)], np.nan, series)[: cells[-1] + 1],
+        len(series) - 1 + wanted,
+    )
+    return np.where(is_shut[places], 0, _smooth(usable, calendar, places - cells[-1]))

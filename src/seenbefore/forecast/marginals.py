@@ -49,3 +49,11 @@ def cap(highest: float, values: Floats, is_whole: bool) -> float:
     is_small_count = is_whole and highest < _LEAST_CAP
     has_repeated = np.count_nonzero(values == highest) >= _LEAST_REPEATS
     return highest if (highest in (1, 100) or has_repeated) and not is_small_count else np.inf
+
+
+def is_flag(values: Floats, rows: int) -> bool:
+    """From a sample of so many rows, none above 1: whether a Poisson count would often have been 2 by now."""
+    zeros, ones = np.count_nonzero(values == 0), np.count_nonzero(values == 1)
+    # Such a count has ones² / (2 zeros) twos.
+    has_many_ones = ones >= _LEAST_REPEATS and rows * ones**2 >= _LEAST_REPEATS * 2 * zeros * len(values)
+    return bool(has_many_ones and zeros + ones == len(values))

@@ -71,6 +71,23 @@ def tables(future: Future) -> dict[int, Floats]:
     return found
 
 
+def _reservoir(state: State, channel: int) -> tuple[Floats, int]:
+    """A channel's reservoir sample in order of time, and the number of values that it stands for."""
+    values = state["labels.reservoir.samples.values"][channel][state["labels.reservoir.rows"].argsort()]
+    rows = min(int(state["labels.reservoir.offered"]), int(state["row.channels.seen"][channel]))
+    return values[~np.isnan(values)], rows
+
+
+def _cap(state: State, channel: int, highest: float, values: Floats, is_whole: bool) -> float:
+    """Either sample may show it: the seasonal history's `values`, or the reservoir's."""
+    drawn, rows = _reservoir(state, channel)
+    if highest == 1 and (marginals.is_flag(values, len(values)) or marginals.is_flag(drawn, rows)):
+        return 1.0
+    # The reservoir repeats a missing channel's last value, so repeats in a row count as one.
+    spells = drawn[np.diff(drawn, prepend=np.nan) != 0]
+    return min(marginals.cap(highest, sample, is_whole) for sample in (values, spells))
+
+
 def support(state: State) -> Support:
     highest, is_whole, caps = prediction.highest(state), prediction.steps_by_one(state), []
     shape = state.shape
@@ -79,7 +96,7 @@ def support(state: State) -> Support:
         if len(values := values[~np.isnan(values)]):
             is_whole[channel] = not (values % 1).any()
             highest[channel] = np.fmax(highest[channel], values.max())
-        caps.append(marginals.cap(highest[channel], values, is_whole[channel]))
+        caps.append(_cap(state, channel, highest[channel], values, is_whole[channel]))
     return Support(prediction.lowest(state), np.array(caps), is_whole)
 
 

@@ -109,3 +109,29 @@ def test_any_split_and_resuming_give_the_same_incidents(cuts):
         saved = json.loads(json.dumps(alerts.to_json(), allow_nan=False))
     assert len(whole.incidents) >= 5 and whole.incidents[-1].end is None
     assert json.dumps(alerts.to_json()) == json.dumps(whole.to_json())
+
+
+@pytest.mark.parametrize("cuts", [[], [2000], [2001, 2020], [2048], [2049], range(1990, 2320)])
+@pytest.mark.parametrize(("reason", "value"), [("missing", np.nan), ("stuck", 100.0)])
+def test_a_fault_starts_at_its_first_row_however_the_stream_is_split(reason, value, cuts):
+    values = host({})[:2400]
+    values[1990, 1] = values[2000:2100, 1] = values[2103:2300, 1] = value
+    values[2010:2013, 1] = np.nan
+    tracker, alerts, raised = sb.Tracker(), sb.Alerts(), []
+    for first, end in zip([0, *cuts], [*cuts, 2400], strict=True):
+        saved, alerts = json.dumps(alerts.to_json(), allow_nan=False), sb.Alerts(on=reason)
+        alerts.resume(json.loads(saved))
+        raised += alerts.update(run_of(values[first:end], tracker, first))
+    found = [one for one in alerts.incidents if one.reason == reason]
+    assert [(one.start, one.end) for one in found] == [(2000, 2100), (2103, 2300)]
+    assert [one.start_time for one in found] == TIMES[[2000, 2103]].tolist()
+    assert [(one.row, one.incident.start) for one in raised] == [(2048, 2000), (2200, 2103)]
+
+
+def test_a_fault_starts_no_earlier_than_the_rows_that_the_alerts_have_followed():
+    values = host({2000: (500, [np.nan, 0, 0])})
+    tracker, alerts = sb.Tracker(), sb.Alerts(on="missing")
+    alerts.update(run_of(values[:1000], tracker))
+    run_of(values[1000:2020], tracker, 1000)
+    (alert,) = alerts.update(run_of(values[2020:], tracker, 2020))
+    assert (alert.incident.start, alert.incident.start_time) == (2020, TIMES[2020].item())

@@ -108,7 +108,8 @@ def test_each_reason_in_a_fleet_is_an_incident_on_that_keys_page(page, seed):
     for entry, stream in zip(content["fleet"]["keys"], content["streams"], strict=True):
         assert entry["key"] == stream["key"]
         for reason in (one for one in entry["reasons"] if one["row"] is not None):
-            (incident,) = [one for one in stream["incidents"] if one["row"] == reason["row"]]
+            mark = reason["raised"] or reason["row"]
+            (incident,) = [one for one in stream["incidents"] if (one["raised"] or one["row"]) == mark]
             when = str(np.datetime64(int(incident["place"]), "s"))[:16].replace("T", " ")
             words = re.escape(CHANNELS[incident["channel"]] + incident["words"])
             assert re.fullmatch(f"(since {when}|{when} for {incident['lasted']}): {words}", reason["words"])

@@ -267,6 +267,15 @@ def test_a_channel_that_stops_is_an_open_incident(page):
     ]
 
 
+def test_incidents_that_start_at_one_row_are_told_apart(page):
+    rows = np.column_stack([calm(3000), calm(3000, 1), calm(3000, 2)])
+    rows[1000:1040, 2] = rows[2000:2300, 1:] = np.nan
+    rows[2000:2300, 0] = 500
+    found = [one for one in stream_of(page, rows)["incidents"] if one["row"] == 2000]
+    assert sorted(one["raised"] or 0 for one in found) == [0, 2048, 2048, 2096]
+    assert {one["lasted"] for one in found if one["raised"]} == {"300 rows"}
+
+
 @pytest.mark.parametrize("quantiles", [None, [0.1, 0.9]])
 def test_the_band_is_what_the_rows_were_judged_against(page, quantiles):
     tracker = sb.Tracker()

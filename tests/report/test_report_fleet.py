@@ -39,6 +39,15 @@ def reasons(streams, blocks=1):
     return {entry.key: entry.reasons for entry in ranked(*standings_of(streams, blocks)).keys}
 
 
+def test_a_fault_that_began_with_a_new_normal_is_over_when_its_channel_is_back():
+    values = np.column_stack([calm(3000, seed) for seed in range(len(CHANNELS))])
+    values[2000:, 0] += 30
+    values[2000:2100, 1] = np.nan
+    found = reasons({"host": (values, minutes(3000))})["host"]
+    assert found[0].startswith(f"since 2024-03-02 09:20: {CHANNELS[0]} was")
+    assert f"2024-03-02 09:20 for 100 min: {CHANNELS[1]} was missing" in found
+
+
 @pytest.mark.parametrize("blocks", [1, 37])
 def test_keys_are_ranked_by_what_is_wrong_now_then_by_what_was(blocks):
     found = [(key, words) for key, words in reasons(hosts(), blocks).items() if words]

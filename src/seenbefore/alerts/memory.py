@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from seenbefore._utils.limits import MAX_VALUE
 from seenbefore.alerts.incidents import Open, incident_from_json, incident_to_json
+from seenbefore.alerts.onsets import Onsets
 from seenbefore.alerts.periods import Moment
 from seenbefore.alerts.reasons import SPIKE
 from seenbefore.alerts.records import Incident
@@ -27,6 +28,7 @@ _ADDED: dict[str, Any] = {
     "closed": [],
     "wear": Wear().to_json(),
     "rows_back": 0,
+    "onsets": Onsets().to_json(),
 }
 
 
@@ -48,6 +50,7 @@ class Memory:
     wear: Wear = field(default_factory=Wear)
     rows_back: int = 0
     """Since the last new normal, the rows that were nearer the old one."""
+    onsets: Onsets = field(default_factory=Onsets)
 
     @property
     def new_normal(self) -> Incident | None:
@@ -83,6 +86,7 @@ class Memory:
             "closed": list(map(incident_to_json, self.closed[-_MOST_SAVED:])),
             "wear": self.wear.to_json(),
             "rows_back": self.rows_back,
+            "onsets": self.onsets.to_json(),
         }
 
     @classmethod
@@ -106,6 +110,7 @@ class Memory:
             closed=list(map(incident_from_json, saved["closed"])),
             wear=Wear.from_json(saved["wear"]),
             rows_back=_whole(saved["rows_back"]),
+            onsets=Onsets.from_json(saved["onsets"]),
         )
 
     @classmethod

@@ -10,7 +10,7 @@ import numpy as np
 from seenbefore._utils.wording import lasting
 from seenbefore.alerts.reasons import DEPARTURES, DRIFT
 from seenbefore.alerts.records import Incident
-from seenbefore.alerts.standing import SILENT_STEPS, Standing, strength, what_happened
+from seenbefore.alerts.standing import SILENT_STEPS, Standing, identity, strength, what_happened
 from seenbefore.events.protocols import TrackerLike
 from seenbefore.io.times.reading import Kind
 from seenbefore.io.times.timeline import as_length
@@ -131,7 +131,7 @@ def _concerns(standing: Standing, level: float) -> Iterator[Concern]:
         words = "".join(what_happened(incident)) + (f" ({incident.name})" if incident.name else "")
         start = standing.when(incident.start, incident.start_time)
         weight = min(strength(incident), _STRONGEST) * math.log2(1 + rows)
-        if incident.end is None or (stayed and stayed.start == incident.start):
+        if incident.end is None or (stayed and identity(stayed) == identity(incident)):
             yield Concern(_NOW, weight, f"since {start}: {words}", incident)
         else:
             words = f"{start} for {standing.duration(incident)}: {words}"

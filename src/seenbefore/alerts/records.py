@@ -44,7 +44,7 @@ class Incident(NamedTuple):
     start_time: Any
     end_time: Any
     peak: float
-    """Its highest score, at `peak_row`. NaN for a missing or stuck channel."""
+    """Its highest score, at `peak_row`. NaN for a missing or stuck channel, which was raised at that row."""
     peak_row: int
     channels: tuple[Move, ...]
     """Those that were away at the peak: what was expected (`before`) and what came (`after`)."""

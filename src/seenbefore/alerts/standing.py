@@ -56,7 +56,7 @@ class Standing:
     def incidents(self) -> list[Incident]:
         """In order. One that closed before these runs is here if the stream has not come back."""
         stayed = self.alerts.new_normal
-        earlier = [stayed] if stayed and all(one.start != stayed.start for one in self.closed) else []
+        earlier = [stayed] if stayed and identity(stayed) not in map(identity, self.closed) else []
         found = [*earlier, *self.closed, *self.alerts.open_incidents]
         return sorted(map(self.alerts.named, found), key=lambda one: one.start)
 
@@ -89,6 +89,11 @@ class Standing:
         if seconds > 0 and self.reading.kind is not Kind.NUMBER:
             return lasting(as_length(seconds, self.reading.kind) or 0.0, in_words=True)
         return counted(self.length(incident), "row")
+
+
+def identity(incident: Incident) -> tuple[int, str]:
+    """Faults may start at the same row as each other, or as a spike, so they go by where they were raised."""
+    return incident.start if incident.reason in DEPARTURES else incident.peak_row, incident.reason
 
 
 def strength(incident: Incident) -> float:

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -21,7 +21,7 @@ from seenbefore.alerts.memory import MOST_CLOSED, Memory
 from seenbefore.alerts.odd_rows import OddRows, in_words
 from seenbefore.alerts.patterns import Pattern, Patterns
 from seenbefore.alerts.periods import Moment, Period, first_warm_row, seconds_of
-from seenbefore.alerts.reasons import DEPARTURES, DRIFT, FAULTS, NEW_REGIME, SPIKE
+from seenbefore.alerts.reasons import DEPARTURES, DRIFT, NEW_REGIME, SPIKE
 from seenbefore.alerts.records import Alert, Incident
 from seenbefore.events.events import Event, Move
 from seenbefore.events.explanations import Explanation
@@ -77,8 +77,10 @@ class Turn:
             or (len(run.notes) and run.notes["score"].max() >= threshold)
         ):
             sources.append(self._departures(OddRows(run, threshold)))
+        memory.onsets.begin(run)
         if memory.faults or run.faults:
             sources.append(iter(sorted(self._faults(), key=itemgetter(0))))
+        memory.onsets.follow(run, self._end)
         if run.events:
             sources.append((event.detected, partial(self._note_event, event)) for event in run.events)
         if self._policy.wants(DRIFT) and (drifts := memory.wear.add(run)):
@@ -119,8 +121,8 @@ class Turn:
             index = span.stop
             yield int(rows[index - 1]), partial(self._follow, odd, span)
 
-    def _begin(self, reason: str, row: int, peak: float, moves: tuple[Move, ...]) -> Open:
-        return Open(Incident(reason, row, row + 1, self._run.time_of(row), None, peak, row, moves, -1))
+    def _begin(self, row: int) -> Open:
+        return Open(Incident(SPIKE, row, row + 1, self._run.time_of(row), None, 0.0, row, (), -1))
 
     def _match(self, current: Open, is_over: bool = False) -> Pattern:
         pattern, is_new = self._patterns.match(current.signature, current.founded, is_over)
@@ -144,7 +146,7 @@ class Turn:
 
     def _follow(self, odd: OddRows, span: slice) -> None:
         memory, policy, row = self._memory, self._policy, int(odd.rows[span.stop - 1])
-        current = memory.departure = memory.departure or self._begin(SPIKE, row, 0.0, ())
+        current = memory.departure = memory.departure or self._begin(row)
         current.add(odd, span, self._run)
         if current.odd_rows < current.next_look:
             return
@@ -187,17 +189,20 @@ class Turn:
 
     def _faults(self) -> Iterator[Step]:
         """Channels that fail at one row share an incident, which ends when all are back."""
-        waiting = [(current, self._run.first_row) for current in self._memory.faults]
-        for reason in FAULTS:
-            found = (one for one in self._run.faults if one.kind == reason and one.row >= self._warm_from)
-            for row, together in groupby(found, lambda one: one.row):
-                moves = tuple(in_words(_move(one), self._run) for one in together)
-                current = self._begin(reason, row, math.nan, moves)
-                current.latest = {move.channel: move.after for move in moves}
-                waiting.append((current, row))
-                yield row, partial(self._open_fault, current)
+        run, onsets, key = self._run, self._memory.onsets, attrgetter("row", "kind")
+        waiting = [(current, run.first_row) for current in self._memory.faults]
+        found = sorted((one for one in run.faults if one.row >= self._warm_from), key=key)
+        for (row, reason), group in groupby(found, key):
+            together = list(group)
+            moves = tuple(in_words(_move(one), run) for one in together)
+            start = min(onsets.first_row(run, one) for one in together)
+            time = onsets.times.get(start)
+            current = Open(Incident(reason, start, row + 1, time, None, math.nan, row, moves, -1))
+            current.latest = {move.channel: move.after for move in moves}
+            waiting.append((current, row))
+            yield row, partial(self._open_fault, current)
         for current, first in waiting:
-            if (back := current.repair_row(self._run, first)) is not None:
+            if (back := current.repair_row(run, first)) is not None:
                 yield back, partial(self._close_fault, current, back)
 
     def _open_fault(self, current: Open) -> None:
@@ -205,7 +210,7 @@ class Turn:
         self._match(current)
         incident = current.incident
         if self._policy.wants(incident.reason) and incident.needs_attention:
-            self._raise(incident.reason, incident.start, incident.channels, incident)
+            self._raise(incident.reason, incident.peak_row, incident.channels, incident)
 
     def _close_fault(self, current: Open, row: int) -> None:
         current.incident = current.incident._replace(end=max(row, current.end))

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from seenbefore._utils.wording import counted, held_still, judged, lasting, with_codes
+from seenbefore.alerts.reasons import FAULTS
 from seenbefore.alerts.records import Incident
-from seenbefore.alerts.standing import strength, what_happened
+from seenbefore.alerts.standing import identity, strength, what_happened
 from seenbefore.events.change_log import Hindsight
 from seenbefore.events.protocols import TrackerLike
 from seenbefore.io.times.timeline import as_length
@@ -51,14 +52,14 @@ def describe(
     channels, labels = recording.channels, labelling(recording, recording.story, tracker, budget, axis)
     every = _by_importance(recording)
     most_incidents = max(budget.events // 2, len(wanted))
-    incidents = list({_id(one): one for one in (*wanted, *every)}.values())[:most_incidents]
+    incidents = list({identity(one): one for one in (*wanted, *every)}.values())[:most_incidents]
     leading = [channels.index(one.channels[0].channel) for one in incidents[:_INCIDENT_LANES]]
     lanes = list(dict.fromkeys(leading + labels.pop("lanes")))
     lanes = sorted(lanes[: _COARSE_LANES if budget.is_coarse else MOST_LANES])
     drawn = lanes if budget.is_coarse else list(range(len(channels)))
     size, outages = recording.within(budget, 3 + len(drawn) if budget.is_coarse else 0)
     buckets = _buckets(recording.buckets(size, outages), recording.end, axis, drawn, budget.is_coarse)
-    inputs, places = tracker.options["inputs"], {_id(one): place for place, one in enumerate(every)}
+    inputs, places = tracker.options["inputs"], {identity(one): place for place, one in enumerate(every)}
     return labels | {
         "channels": [with_codes(channel, recording.story.words.get(channel, ())) for channel in channels],
         "lanes": lanes,
@@ -71,14 +72,16 @@ def describe(
         "gapCount": recording.time_log.outage_count,
         "levelsNote": held_still(inputs) if inputs else None,
         "incidents": [
-            _incident(one, recording, axis) for one in sorted(incidents, key=lambda one: places[_id(one)])
+            _incident(one, recording, axis)
+            for one in sorted(incidents, key=lambda one: places[identity(one)])
         ],
         "incidentCount": len(every) + recording.standing.closed_count - len(recording.standing.closed),
     }
 
 
-def _id(incident: Incident) -> tuple[int, str]:
-    return incident.start, incident.reason
+def raised(incident: Incident | None) -> int | None:
+    """A fault's row in the page's address, since another incident may share its start."""
+    return incident.peak_row if incident and incident.reason in FAULTS else None
 
 
 def labelling(
@@ -237,6 +240,7 @@ def _incident(incident: Incident, recording: Recording, axis: Axis) -> Content:
     found = _moment(incident.start, axis) | {
         "end": float(axis(incident.end or recording.end)),
         "peak": float(axis(incident.peak_row)) if incident.peak_row >= recording.start else None,
+        "raised": raised(incident),
         "score": finite(incident.peak),
         "channel": recording.channels.index(channel),
         "value": finite(value),

@@ -9,7 +9,7 @@ from seenbefore.alerts.ranking import Ranked, Ranking
 from seenbefore.events.visits import Wholes
 from seenbefore.report import colours
 from seenbefore.report.axis import Axis
-from seenbefore.report.content import Content, packed
+from seenbefore.report.content import Content, packed, raised
 from seenbefore.report.recording import Recording
 
 MOST_LISTED = 1000
@@ -49,7 +49,10 @@ def overview(
 
 def _reasons(entry: Ranked) -> list[Content]:
     """Each with the row at which its incident began."""
-    return [{"words": one.words, "row": one.incident and one.incident.start} for one in entry.concerns]
+    return [
+        {"words": one.words, "row": one.incident and one.incident.start, "raised": raised(one.incident)}
+        for one in entry.concerns
+    ]
 
 
 def _timeline(entry: Ranked, recording: Recording, axis: Axis, edges: Floats) -> Content:

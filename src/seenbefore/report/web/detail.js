@@ -1,7 +1,7 @@
 // One stream's view, and what is chosen in it.
 
 // An item's name in the address.
-const markOf = (item) => `${item.kind ?? "incident"}-${item.row}`;
+const markOf = (item) => `${item.kind ?? "incident"}-${item.raised ?? item.row}`;
 
 class Detail {
   // Answer 0 is the stream's own regimes, and the rest are its alternatives.

@@ -85,8 +85,8 @@ class Overview {
 
 // Each leads to its incident.
 function reasonLines({ key, reasons, cells }) {
-  return reasons.map(({ words, row }, at) => {
-    const link = row !== null && cells && { href: addressOf({ key, mark: markOf({ row }) }) };
+  return reasons.map(({ words, row, raised }, at) => {
+    const link = row !== null && cells && { href: addressOf({ key, mark: markOf({ row, raised }) }) };
     return element(link ? "a" : "span", { className: at ? "reason" : "reason urgent", ...link }, words);
   });
 }

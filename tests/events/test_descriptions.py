@@ -12,7 +12,7 @@ from scipy.signal import sawtooth
 from streams import autoregressive, changes, noise, rate
 
 import seenbefore as sb
-from seenbefore.events.descriptions import Moments, shape_features
+from seenbefore.events.descriptions import ChangeMoments, shape_features
 from seenbefore.kernel.labels.summaries import PERSISTENCE
 
 SEEDS = range(20)
@@ -188,7 +188,7 @@ def test_single_rows_show_no_shape_feature():
     ],
 )
 def test_a_move_always_has_a_size(moments, size):
-    assert Moments(*moments).size == pytest.approx(size)
+    assert ChangeMoments(*moments).size == pytest.approx(size)
 
 
 def test_a_pickled_event_keeps_its_words():

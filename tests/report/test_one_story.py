@@ -121,7 +121,7 @@ def test_each_of_a_segmentations_answers_tells_its_own_story(page):
     found.report(page)
     (stream,) = read(page)["streams"]
     answers = [stream, *stream["alternatives"]]
-    assert len(answers) > 2
+    assert len(answers) > 2 and ["lanes" in one for one in answers] == [True] + [False] * (len(answers) - 1)
     for labels, answer in zip(answers, [found, *found.alternatives], strict=False):
         check_labels(labels, stream["gapCount"])
         assert labels["stripes"]["regimes"] == answer.labels[np.diff(answer.labels, prepend=-1) != 0].tolist()

@@ -60,8 +60,8 @@ class Open:
         size = max([AWAY, *(abs(move.size) for move in moves)])
         return Signature(unit_length(self.weights), size, self.end - self.incident.start)
 
-    def add(self, odd: OddRows, span: slice, run: RunLike) -> tuple[Move, ...]:
-        """Take in odd rows. Returns every channel's move at the peak, if they have a new one."""
+    def add(self, odd: OddRows, span: slice, run: RunLike) -> None:
+        """Take in odd rows."""
         is_away = odd.is_away[span] & ~self._are_rebounds(odd, span, run)
         is_first, counted = not self.odd_rows, span.start + np.flatnonzero(is_away)
         self.odd_rows, self.last_odd = self.odd_rows + span.stop - span.start, int(odd.rows[span.stop - 1])
@@ -69,7 +69,7 @@ class Open:
         if is_first:  # It comes alone, and counts however it was odd.
             counted, self.is_scheduled = np.array([span.start]), bool(odd.is_scheduled[span.start])
         if not len(counted):
-            return ()
+            return
         scores = odd.scores[counted]
         moves: tuple[Move, ...] = ()
         self.unseen = np.maximum(self.unseen, scores.max(axis=0)).tolist()
@@ -90,7 +90,6 @@ class Open:
             self.weights[run.channels[at]] = self.weights.get(run.channels[at], 0) + int(weights[at])
         self.latest = dict(zip(run.channels, odd.values[counted[-1]].tolist(), strict=True))
         self.incident = incident
-        return moves
 
     def _are_rebounds(self, odd: OddRows, span: slice, run: RunLike) -> NDArray[np.bool_]:
         """The expectation follows an incident a little, so its recovery seems a small one the other way."""

@@ -56,9 +56,9 @@ class OddRows:
         figures = np.column_stack([expected, self.values[index], sizes]).tolist()
         order = [first, *(at for at in np.argsort(-np.abs(sizes), kind="stable").tolist() if at != first)]
         moves = (Move(self._run.channels[at], *figures[at]) for at in order if sizes[at] == sizes[at])
-        return tuple(in_words(move, self._run) for move in moves)
+        return tuple(with_words(move, self._run) for move in moves)
 
 
-def in_words(move: Move, run: RunLike) -> Move:
+def with_words(move: Move, run: RunLike) -> Move:
     vocabulary = run.words.get(move.channel)
     return move.in_words(word(vocabulary, move.before), word(vocabulary, move.after)) if vocabulary else move

@@ -10,7 +10,7 @@ from seenbefore.alerts.reasons import DRIFT, FAULTS
 from seenbefore.events.events import Move
 
 
-def in_words(reason: str, moves: Sequence[Move]) -> str:
+def _description(reason: str, moves: Sequence[Move]) -> str:
     if not moves:
         return reason
     if reason in FAULTS:
@@ -62,7 +62,9 @@ class Incident(NamedTuple):
     @property
     def description(self) -> str:
         """In a few words for a person."""
-        return in_words(self.reason, self.channels) + self.history + "; the new normal" * self.is_new_normal
+        return (
+            _description(self.reason, self.channels) + self.history + "; the new normal" * self.is_new_normal
+        )
 
     @property
     def needs_attention(self) -> bool:
@@ -116,4 +118,4 @@ class Alert(_Alert):
     @property
     def description(self) -> str:
         """In a few words for a person."""
-        return in_words(self.reason, self.channels) + (self.incident.history if self.incident else "")
+        return _description(self.reason, self.channels) + (self.incident.history if self.incident else "")

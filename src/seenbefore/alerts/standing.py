@@ -18,14 +18,14 @@ from seenbefore.io.times.cells import read_cell
 from seenbefore.io.times.reading import Kind, Reading
 from seenbefore.io.times.timeline import as_length
 
-MOST_KEPT = 200
+_MOST_KEPT = 200
 SILENT_STEPS = 10
-_CALENDAR = (-6.2e10, 2.5e11)  # The years that have four digits.
+CALENDAR_SECONDS = (-6.2e10, 2.5e11)  # The years that have four digits.
 
 
 class Standing:
     def __init__(self, alerts: Alerts) -> None:
-        self.alerts, self.most = alerts, MOST_KEPT
+        self.alerts = alerts
         self.rows = self.gaps = self.end = self.closed_count = 0
         self.closed: list[Incident] = []
         """The strongest and the latest of those that closed in these runs."""
@@ -43,9 +43,9 @@ class Standing:
         ):
             del self.slow_alerts[OVERDUE]
         self.closed, self.closed_count = self.closed + turn.closed, self.closed_count + len(turn.closed)
-        if len(self.closed) > self.most:
-            earlier, latest = self.closed[: -(self.most // 4)], self.closed[-(self.most // 4) :]
-            self.closed = sorted(earlier, key=strength)[-(self.most // 2) :] + latest
+        if len(self.closed) > _MOST_KEPT:
+            earlier, latest = self.closed[: -(_MOST_KEPT // 4)], self.closed[-(_MOST_KEPT // 4) :]
+            self.closed = sorted(earlier, key=strength)[-(_MOST_KEPT // 2) :] + latest
         if run.stamps is not None:
             self.reading = run.stamps.reading
             if self.reading.kind is not Kind.TIME_OF_DAY:
@@ -71,7 +71,10 @@ class Standing:
         if given is None:
             return f"row {row:,}"
         seconds, offset, reading = read_cell(given, self.reading)
-        if reading.kind not in (Kind.LOCAL, Kind.UNIVERSAL) or not _CALENDAR[0] < seconds < _CALENDAR[1]:
+        if (
+            reading.kind not in (Kind.LOCAL, Kind.UNIVERSAL)
+            or not CALENDAR_SECONDS[0] < seconds < CALENDAR_SECONDS[1]
+        ):
             return str(given)
         local = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=round(seconds + offset))
         text = local.isoformat(" ").removesuffix(":00")

@@ -18,7 +18,7 @@ from seenbefore._utils.defaults import ALERT_WARM_UP_ROWS
 from seenbefore.alerts import reasons
 from seenbefore.alerts.incidents import CALM_ROWS, Open
 from seenbefore.alerts.memory import MOST_CLOSED, Memory
-from seenbefore.alerts.odd_rows import OddRows, in_words
+from seenbefore.alerts.odd_rows import OddRows, with_words
 from seenbefore.alerts.patterns import Pattern, Patterns
 from seenbefore.alerts.periods import Moment, Period, first_warm_row, seconds_of
 from seenbefore.alerts.reasons import DEPARTURES, DRIFT, NEW_REGIME, SPIKE
@@ -194,7 +194,7 @@ class Turn:
         found = sorted((one for one in run.faults if one.row >= self._warm_from), key=key)
         for (row, reason), group in groupby(found, key):
             together = list(group)
-            moves = tuple(in_words(_move(one), run) for one in together)
+            moves = tuple(with_words(_move(one), run) for one in together)
             start = min(onsets.first_row(run, one) for one in together)
             time = onsets.times.get(start)
             current = Open(Incident(reason, start, row + 1, time, None, math.nan, row, moves, -1))

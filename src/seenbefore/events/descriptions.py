@@ -113,7 +113,7 @@ def _period_in_noise(lag: int, persistence: float, noise: float) -> float:
     return 2 * math.pi * lag / angle if angle > 2 * math.pi / _LONGEST_PERIOD else math.nan
 
 
-class Moments(NamedTuple):
+class ChangeMoments(NamedTuple):
     """One channel's mean and standard deviation on each side of a change. NaN on a side with no value."""
 
     before: float
@@ -145,7 +145,7 @@ class Contrast(NamedTuple):
 
 
 def contrasts(
-    names: Sequence[str], moments: Sequence[Moments], sides: Sequence[Sequence[ShapeFeature]], rows: int
+    names: Sequence[str], moments: Sequence[ChangeMoments], sides: Sequence[Sequence[ShapeFeature]], rows: int
 ) -> list[Contrast]:
     """Every channel, the most changed first.
 
@@ -175,7 +175,7 @@ def _log_ratio(after: float, before: float) -> float:
     return math.log(max(after, floor) / max(before, floor)) if after + before > 0 and floor else 0.0
 
 
-def _level(moments: Moments, rows: int) -> Finding:
+def _level(moments: ChangeMoments, rows: int) -> Finding:
     gap = abs(moments.after - moments.before)
     before, after = (number(mean, gap) if mean == mean else "missing" for mean in moments[:2])
     spread = max(moments.spread_before, moments.spread_after)
@@ -183,7 +183,7 @@ def _level(moments: Moments, rows: int) -> Finding:
     return Finding(gap / least if gap > 0 and least else 0.0, f"{before} to {after}")
 
 
-def _spread(moments: Moments, rows: int) -> Iterator[Finding]:
+def _spread(moments: ChangeMoments, rows: int) -> Iterator[Finding]:
     _, _, before, after = moments
     # Beside a far larger move, a plot would not show it.
     if rows >= _FEWEST_ROWS and abs(after - before) > abs(moments.after - moments.before) / 4:
@@ -196,7 +196,7 @@ def _rough(value: float) -> str:
 
 
 def _with_shape_feature(
-    found: list[Finding], moments: Moments, before: ShapeFeature, after: ShapeFeature, rows: int
+    found: list[Finding], moments: ChangeMoments, before: ShapeFeature, after: ShapeFeature, rows: int
 ) -> list[Finding]:
     """Add to the findings of level and spread, which come from few rows and so are checked against these."""
     (level, *spreads), cycles = found, list(_cycle(before, after, rows))

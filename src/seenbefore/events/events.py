@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from seenbefore._utils.wording import counted, judged, lasting, number, word
-from seenbefore.events.descriptions import Moments, contrasts, shape_features
+from seenbefore.events.descriptions import ChangeMoments, contrasts, shape_features
 from seenbefore.io.times.reading import Kind as TimeKind
 from seenbefore.io.times.timeline import as_length
 from seenbefore.io.words import Words
@@ -75,7 +75,7 @@ class _Detail:
     def contrasts(self) -> list[tuple[Move, str]]:
         if self.moves is None:
             return []
-        moments = [Moments(*move) for move in self.moves.tolist()]
+        moments = [ChangeMoments(*move) for move in self.moves.tolist()]
         keys = [(summary.kind, summary.channel, summary.reach) for summary in self.summaries]
         means = zip(*self.textures[: len(keys)].tolist(), strict=True)
         spreads = [one.spread_before for one in moments], [one.spread_after for one in moments]
@@ -83,7 +83,7 @@ class _Detail:
         found = contrasts(self.channels, moments, sides, self.rows)
         return [self._contrast(self.channels[at], moments[at], remark) for at, remark in found]
 
-    def _contrast(self, channel: str, moments: Moments, remark: str) -> tuple[Move, str]:
+    def _contrast(self, channel: str, moments: ChangeMoments, remark: str) -> tuple[Move, str]:
         move = Move(channel, moments.before, moments.after, moments.size)
         if not (vocabulary := (self.words or {}).get(channel)):
             return move, remark

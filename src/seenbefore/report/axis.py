@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from seenbefore._utils.checks import Floats
+from seenbefore.alerts.standing import CALENDAR_SECONDS
 from seenbefore.events.visits import Path
 from seenbefore.io.times.reading import Kind
 from seenbefore.report.recording import Recording
-from seenbefore.report.times import Moment, Outage
+from seenbefore.report.times import Outage, RowTime
 
 AxisKind = Literal["row", "number", "clock", "date"]
 
@@ -21,7 +22,6 @@ _KINDS: dict[Kind, AxisKind] = {
     Kind.LOCAL: "date",
     Kind.UNIVERSAL: "date",
 }
-_CALENDAR = (-6.2e10, 2.5e11)  # The years that have four digits.
 _MOST_STRAY_SHARE = 0.1
 
 
@@ -52,7 +52,7 @@ class Axis:
         self._rows, places = _with(rows, places, (one for one in moments if _fits(one, rows, places)))
         self._places = np.maximum.accumulate(places)
         self.kind, self.title = _KINDS[time_log.reading.kind], "time"
-        if self.kind == "date" and not _CALENDAR[0] < places[0] < places[-1] < _CALENDAR[1]:
+        if self.kind == "date" and not CALENDAR_SECONDS[0] < places[0] < places[-1] < CALENDAR_SECONDS[1]:
             self.kind, self.title = "number", "seconds since 1970"
 
     def __call__(self, rows: ArrayLike) -> Floats:
@@ -67,7 +67,7 @@ class Axis:
         return outage.before.row + (self.kind == "row"), outage.after.row
 
 
-def _with(rows: ArrayLike, times: Floats, moments: Iterable[Moment]) -> tuple[Floats, Floats]:
+def _with(rows: ArrayLike, times: Floats, moments: Iterable[RowTime]) -> tuple[Floats, Floats]:
     """Every row whose time is known, in order, and those times."""
     more = np.reshape([moment[:2] for moment in moments], (-1, 2))
     rows, times = np.append(rows, more[:, 0]), np.append(times, more[:, 1])
@@ -75,7 +75,7 @@ def _with(rows: ArrayLike, times: Floats, moments: Iterable[Moment]) -> tuple[Fl
     return known, times[np.isfinite(times)][firsts]
 
 
-def _fits(moment: Moment, rows: Floats, times: Floats) -> bool:
+def _fits(moment: RowTime, rows: Floats, times: Floats) -> bool:
     after = int(rows.searchsorted(moment.row))
     return 0 < after < len(rows) and times[after - 1] <= moment.time <= times[after]
 

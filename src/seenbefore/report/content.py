@@ -49,12 +49,13 @@ def describe(
 ) -> Content:
     """`wanted` are the incidents that the fleet's ranking gives as reasons."""
     recording.widen(tracker.channels)  # Its regimes have those that joined after these rows.
-    channels, labels = recording.channels, labelling(recording, recording.story, tracker, budget, axis)
+    channels = recording.channels
+    labels, telling = labelling(recording, recording.story, tracker, budget, axis)
     every = _by_importance(recording)
     most_incidents = max(budget.events // 2, len(wanted))
     incidents = list({identity(one): one for one in (*wanted, *every)}.values())[:most_incidents]
     leading = [channels.index(one.channels[0].channel) for one in incidents[:_INCIDENT_LANES]]
-    lanes = list(dict.fromkeys(leading + labels.pop("lanes")))
+    lanes = list(dict.fromkeys(leading + telling))
     lanes = sorted(lanes[: _COARSE_LANES if budget.is_coarse else MOST_LANES])
     drawn = lanes if budget.is_coarse else list(range(len(channels)))
     size, outages = recording.within(budget, 3 + len(drawn) if budget.is_coarse else 0)
@@ -86,8 +87,8 @@ def raised(incident: Incident | None) -> int | None:
 
 def labelling(
     recording: Recording, story: Story, tracker: TrackerLike, budget: Budget, axis: Axis
-) -> Content:
-    """All that depends on the regimes. It comes from the one shading."""
+) -> tuple[Content, list[int]]:
+    """All that depends on the regimes, from the one shading, and the channels that best tell them apart."""
     hindsight = story.history.hindsight().within(budget.stripes)
     known = {regime.id: regime for regime in tracker.regimes}
     shares = _shares(recording, hindsight, known, axis)
@@ -96,9 +97,8 @@ def labelling(
     traits_of = {one: traits(one, [other for other in described if other is not one]) for one in described}
     marks, count = story.marks(hindsight, known, budget.events)
     pairs = {(mark.previous, mark.regime) for mark in marks if mark.previous is not None}
-    return {
+    labels = {
         "scale": judged(hindsight.timescale),
-        "lanes": telling_channels(traits_of, len(recording.channels)),
         "stripes": {
             "edges": packed(axis.edges(hindsight.stripes, recording.end)),
             "regimes": hindsight.stripes.regimes.tolist(),
@@ -118,6 +118,7 @@ def labelling(
             for one, other in sorted(pairs)
         },
     }
+    return labels, telling_channels(traits_of, len(recording.channels))
 
 
 def _by_importance(recording: Recording) -> list[Incident]:

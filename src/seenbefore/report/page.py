@@ -117,9 +117,11 @@ class Report:
             stream["channels"] = lists.setdefault(tuple(stream["channels"]), len(lists))
             others = () if budget.is_coarse else self._alternatives.get(key, ())
             own = budget.part(1 / (len(others) or 1))
+            stories = (
+                (recording.story.relabelled(labels, own.stripes), tracker) for labels, tracker in others
+            )
             stream["alternatives"] = [
-                labelling(recording, recording.story.relabelled(labels, own.stripes), tracker, own, axes[key])
-                for labels, tracker in others
+                labelling(recording, story, tracker, own, axes[key])[0] for story, tracker in stories
             ]
             streams.append(stream)
         return {

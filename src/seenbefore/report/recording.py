@@ -10,7 +10,7 @@ from seenbefore.alerts.standing import Standing
 from seenbefore.events.protocols import RunLike
 from seenbefore.report.buckets import Buckets, Downsampler, of_rows
 from seenbefore.report.story import Story
-from seenbefore.report.times import Moment, Outage, TimeLog, longest
+from seenbefore.report.times import Outage, RowTime, TimeLog, longest
 
 _FEWEST_BUCKETS, _MOST_BUCKETS = 32, 32_768
 _BUCKETS_AN_OUTAGE = 8
@@ -62,7 +62,7 @@ class Recording:
         self.channels, self.start, self.standing = run.channels, run.first_row, standing
         self.time_log, self.downsampler = TimeLog(run.first_row), Downsampler(run.first_row)
         self.story, self._budget = Story(run, budget.stripes, budget.events), budget
-        self._peaks: dict[int, Moment] = {}
+        self._peaks: dict[int, RowTime] = {}
 
     @property
     def end(self) -> int:
@@ -119,7 +119,7 @@ class Recording:
         capacity, most_outages = self._capacities(budget, numbers_a_bucket)
         return self.downsampler.size_within(capacity), longest(self.time_log.outages, most_outages)
 
-    def moments(self) -> Iterator[Moment]:
+    def moments(self) -> Iterator[RowTime]:
         """Those of its marks and incidents."""
         yield from self._peaks.values()
         given = self.story.times

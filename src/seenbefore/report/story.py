@@ -10,7 +10,7 @@ import numpy as np
 
 from seenbefore._utils.wording import lasting, word
 from seenbefore.events.change_log import ChangeLog, Hindsight, History, gathered
-from seenbefore.events.descriptions import Moments, ShapeFeature, contrasts
+from seenbefore.events.descriptions import ChangeMoments, ShapeFeature, contrasts
 from seenbefore.events.events import Event
 from seenbefore.events.protocols import RunLike
 from seenbefore.regimes import Regime
@@ -111,7 +111,7 @@ class Story:
         if before is None or after is None:
             return []
         figures = np.column_stack([before.mean, after.mean, before.spread, after.spread]).tolist()
-        moments, found = [Moments(*own) for own in figures[: len(self.channels)]], []
+        moments, found = [ChangeMoments(*own) for own in figures[: len(self.channels)]], []
         sides = [_shape_features(one)[: len(moments)] for one in (before, after)]
         for channel, words in contrasts(self.channels, moments, sides, max(min(before.rows, after.rows), 1)):
             if words and (vocabulary := self.words.get(self.channels[channel])):

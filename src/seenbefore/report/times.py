@@ -16,7 +16,7 @@ _MOST_LATE_ROWS = 32
 _MOST_OFFSETS = 400  # Two centuries of summer time.
 
 
-class Moment(NamedTuple):
+class RowTime(NamedTuple):
     row: int
     time: float
     """In seconds, or NaN."""
@@ -25,8 +25,8 @@ class Moment(NamedTuple):
 
 
 class Outage(NamedTuple):
-    before: Moment
-    after: Moment
+    before: RowTime
+    after: RowTime
 
     @property
     def length(self) -> float:
@@ -44,7 +44,7 @@ class TimeLog:
         self.outage_count = 0
         self.goes_back = False
         """Whether a recording began before the last one had ended."""
-        self.first = self.last = Moment(start - 1, math.nan, None)
+        self.first = self.last = RowTime(start - 1, math.nan, None)
         self._start, self._latest_time = start, math.nan
 
     def add(self, run: RunLike, most_outages: int) -> Floats:
@@ -74,22 +74,22 @@ class TimeLog:
         if len(self.outages) > most_outages:
             self.outages = longest(self.outages, most_outages)
 
-    def moment(self, row: int, run: RunLike, times: Floats) -> Moment:
+    def moment(self, row: int, run: RunLike, times: Floats) -> RowTime:
         """Of a row in the run, or of an earlier one that its events name."""
         if row >= run.first_row:
-            return Moment(row, float(times[row - run.first_row]), run.time_of(row))
+            return RowTime(row, float(times[row - run.first_row]), run.time_of(row))
         if row == self.last.row:
             return self.last
         given = run.time_of(row)
         time = read_cell(given, self.reading)[0]
         if self.reading.kind is Kind.TIME_OF_DAY:
             time += (times[0] - time) // DAY * DAY
-        return Moment(row, float(time), given)
+        return RowTime(row, float(time), given)
 
-    def recalled(self, row: int, given: Any) -> Moment:
+    def recalled(self, row: int, given: Any) -> RowTime:
         """Of a row whose time was kept as it was given. A time of day does not say which day."""
         time = math.nan if self.reading.kind is Kind.TIME_OF_DAY else read_cell(given, self.reading)[0]
-        return Moment(row, float(time), given)
+        return RowTime(row, float(time), given)
 
     def _times(self, run: RunLike) -> Floats:
         if run.stamps is None or run.stamps.is_unread:

@@ -6,7 +6,7 @@ const markOf = (item) => `${item.kind ?? "incident"}-${item.raised ?? item.row}`
 class Detail {
   // Answer 0 is the stream's own regimes, and the rest are its alternatives.
   constructor(source, answer) {
-    const { lanes, ...labelling } = source.alternatives[answer - 1] ?? {};
+    const labelling = source.alternatives[answer - 1] ?? {};
     const stream = { ...source, ...labelling, channels: content.channels[source.channels] };
     Object.assign(this, { source, answer, stream });
     this.timeline = new Timeline(stream, (isStep) => {

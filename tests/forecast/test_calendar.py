@@ -146,6 +146,15 @@ def test_error_codes_after_a_long_hole_count_as_missing(step, late):
     assert found[1] == pytest.approx(100, abs=2)
 
 
+@pytest.mark.parametrize("late", [1, 2])
+def test_the_band_after_a_long_hole_comes_from_the_errors_before_it_too(late):
+    for seed in range(10):
+        values = 100 + noise(900 + late, seed=seed)
+        values[200:900] = np.nan
+        low, _, high = band(tracked(values, days(len(values))), 1)
+        assert high - low == pytest.approx(2 * stats.norm.ppf(0.9), rel=0.4)
+
+
 def test_a_long_hole_may_end_with_only_the_days_that_are_shut():
     values = np.where(days(910).day_of_week < 6, 100 + noise(910), 0)
     values[200:][values[200:] > 0] = np.nan

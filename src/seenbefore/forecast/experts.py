@@ -47,10 +47,11 @@ def _forecasts(series: Floats, calendar: Calendar, origins: Cells, ahead: Cells)
 
 def _smooth(series: Floats, calendar: Calendar, wanted: Cells) -> Floats:
     known, least, most = len(series), float(np.nanmin(series)), float(np.nanmax(series))
-    count = min(known - 3, _MOST_ORIGINS)
-    origins, ahead = (
-        one.ravel() for one in np.meshgrid(known - 2 - np.arange(count), _JUDGED[count / 2 > _JUDGED])
-    )
+    # Cells too deep in a hole to be judged from are no origins, and do not age the errors before them.
+    cells, every = np.flatnonzero(~np.isnan(series)), np.arange(known - 1)
+    near = every[cells[cells.searchsorted(every, "right")] - every <= _JUDGED[-1]]
+    count = min(len(near) - 2, _MOST_ORIGINS)
+    origins, ahead = (one.ravel() for one in np.meshgrid(near[::-1][:count], _JUDGED[count / 2 > _JUDGED]))
     kept = (origins + ahead < known) & ~np.isnan(series[np.minimum(origins + ahead, known - 1)])
     kept &= origins >= np.isnan(series).argmin()  # The smoothers have no level before the first value.
     origins, ahead = origins[kept], ahead[kept]
@@ -61,7 +62,7 @@ def _smooth(series: Floats, calendar: Calendar, wanted: Cells) -> Floats:
             [np.log(np.maximum(table, least / 4)), *_forecasts(np.log(series), calendar, *asked)]
         )
         truths = np.log(truths)
-    ages, errors = known - 1 - origins - ahead, np.abs(table[:, : len(truths)] - truths)
+    ages, errors = len(near) - near.searchsorted(origins + ahead), np.abs(table[:, : len(truths)] - truths)
     cases = np.exp(-ages / count) * (ahead <= _JUDGED[_WEIGHED - 1]) / np.sqrt(ahead)
     centres = weights_by_loss(errors @ cases, cases.sum() / _WEIGHED) @ table
     sizes, recency = np.abs(centres[: len(truths)] - truths), np.exp(-ages / max(count / 5, 24))

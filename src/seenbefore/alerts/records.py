@@ -10,7 +10,7 @@ from seenbefore.alerts.reasons import DRIFT, FAULTS
 from seenbefore.events.events import Move
 
 
-def in_words(reason: str, moves: Sequence[Move]) -> str:
+def _description(reason: str, moves: Sequence[Move]) -> str:
     if not moves:
         return reason
     if reason in FAULTS:
@@ -44,7 +44,7 @@ class Incident(NamedTuple):
     start_time: Any
     end_time: Any
     peak: float
-    """Its highest score, at `peak_row`. NaN for a missing or stuck channel."""
+    """Its highest score, at `peak_row`. NaN for a missing or stuck channel, which was raised at that row."""
     peak_row: int
     channels: tuple[Move, ...]
     """Those that were away at the peak: what was expected (`before`) and what came (`after`)."""
@@ -62,7 +62,9 @@ class Incident(NamedTuple):
     @property
     def description(self) -> str:
         """In a few words for a person."""
-        return in_words(self.reason, self.channels) + self.history + "; the new normal" * self.is_new_normal
+        return (
+            _description(self.reason, self.channels) + self.history + "; the new normal" * self.is_new_normal
+        )
 
     @property
     def needs_attention(self) -> bool:
@@ -116,4 +118,4 @@ class Alert(_Alert):
     @property
     def description(self) -> str:
         """In a few words for a person."""
-        return in_words(self.reason, self.channels) + (self.incident.history if self.incident else "")
+        return _description(self.reason, self.channels) + (self.incident.history if self.incident else "")

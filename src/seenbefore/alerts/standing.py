@@ -18,14 +18,14 @@ from seenbefore.io.times.cells import read_cell
 from seenbefore.io.times.reading import Kind, Reading
 from seenbefore.io.times.timeline import as_length
 
-MOST_KEPT = 200
+_MOST_KEPT = 200
 SILENT_STEPS = 10
-_CALENDAR = (-6.2e10, 2.5e11)  # The years that have four digits.
+CALENDAR_SECONDS = (-6.2e10, 2.5e11)  # The years that have four digits.
 
 
 class Standing:
     def __init__(self, alerts: Alerts) -> None:
-        self.alerts, self.most = alerts, MOST_KEPT
+        self.alerts = alerts
         self.rows = self.gaps = self.end = self.closed_count = 0
         self.closed: list[Incident] = []
         """The strongest and the latest of those that closed in these runs."""
@@ -43,9 +43,9 @@ class Standing:
         ):
             del self.slow_alerts[OVERDUE]
         self.closed, self.closed_count = self.closed + turn.closed, self.closed_count + len(turn.closed)
-        if len(self.closed) > self.most:
-            earlier, latest = self.closed[: -(self.most // 4)], self.closed[-(self.most // 4) :]
-            self.closed = sorted(earlier, key=strength)[-(self.most // 2) :] + latest
+        if len(self.closed) > _MOST_KEPT:
+            earlier, latest = self.closed[: -(_MOST_KEPT // 4)], self.closed[-(_MOST_KEPT // 4) :]
+            self.closed = sorted(earlier, key=strength)[-(_MOST_KEPT // 2) :] + latest
         if run.stamps is not None:
             self.reading = run.stamps.reading
             if self.reading.kind is not Kind.TIME_OF_DAY:
@@ -56,7 +56,7 @@ class Standing:
     def incidents(self) -> list[Incident]:
         """In order. One that closed before these runs is here if the stream has not come back."""
         stayed = self.alerts.new_normal
-        earlier = [stayed] if stayed and all(one.start != stayed.start for one in self.closed) else []
+        earlier = [stayed] if stayed and identity(stayed) not in map(identity, self.closed) else []
         found = [*earlier, *self.closed, *self.alerts.open_incidents]
         return sorted(map(self.alerts.named, found), key=lambda one: one.start)
 
@@ -71,7 +71,10 @@ class Standing:
         if given is None:
             return f"row {row:,}"
         seconds, offset, reading = read_cell(given, self.reading)
-        if reading.kind not in (Kind.LOCAL, Kind.UNIVERSAL) or not _CALENDAR[0] < seconds < _CALENDAR[1]:
+        if (
+            reading.kind not in (Kind.LOCAL, Kind.UNIVERSAL)
+            or not CALENDAR_SECONDS[0] < seconds < CALENDAR_SECONDS[1]
+        ):
             return str(given)
         local = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=round(seconds + offset))
         text = local.isoformat(" ").removesuffix(":00")
@@ -89,6 +92,11 @@ class Standing:
         if seconds > 0 and self.reading.kind is not Kind.NUMBER:
             return lasting(as_length(seconds, self.reading.kind) or 0.0, in_words=True)
         return counted(self.length(incident), "row")
+
+
+def identity(incident: Incident) -> tuple[int, str]:
+    """Faults may start at the same row as each other, or as a spike, so they go by where they were raised."""
+    return incident.start if incident.reason in DEPARTURES else incident.peak_row, incident.reason
 
 
 def strength(incident: Incident) -> float:

@@ -18,6 +18,7 @@ COMMANDS = {
     "command, one stream": "single.csv",
     "command, --by": "fleet.csv --by machine",
     "the same, --state --alerts": "fleet.csv --by machine --state command.state --alerts alerts.jsonl",
+    "30 more rows for that state": "more.csv --by machine --state command.state --alerts alerts.jsonl",
 }
 FEED = "- --by machine --alerts alerts.jsonl -o -"
 TRACK = ["-m", "seenbefore", "track"]
@@ -36,11 +37,12 @@ def write_tables(keys, rows):
     fleet = single.with_columns(machine=names, level=values.reshape(keys, rows).T.ravel())
     single.write_csv("single.csv")
     fleet.write_csv("fleet.csv")
+    fleet[:30].with_columns(pl.col("time") + len(fleet)).write_csv("more.csv")
     fleet[: keys * FEED_ROWS].write_csv("feed.csv")
 
 
 def call(name):
-    """Prints the CPU seconds of the call alone."""
+    """Prints the seconds of the call alone."""
     import polars as pl
 
     import seenbefore as sb
@@ -56,18 +58,18 @@ def call(name):
         "Fleet.save": lambda: fleet.save("again.state"),
         "Fleet.load": lambda: sb.Fleet.load("fleet.state"),
     }
-    started = time.process_time()
+    started = time.perf_counter()
     jobs[name]()
-    print(time.process_time() - started)
+    print(time.perf_counter() - started)
     if name == "Fleet.update_many":
         fleet.save("fleet.state")
 
 
 def spawn(*arguments, ticks=()):
-    """Gives what it printed, its CPU seconds and its peak memory in MB. Each tick is answered first."""
+    """Gives what it printed, its seconds and its peak memory in MB. Each tick is answered first."""
     summary = subprocess.DEVNULL if ticks else None  # A feed prints its own to standard error.
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": summary}
-    child = subprocess.Popen([sys.executable, *arguments], **pipes)
+    started, child = time.perf_counter(), subprocess.Popen([sys.executable, *arguments], **pipes)
     with child.stdin, ThreadPoolExecutor(1) as writer:
         for lines in ticks:
             writer.submit(child.stdin.write, b"".join(lines))
@@ -78,17 +80,17 @@ def spawn(*arguments, ticks=()):
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"{' '.join(arguments)} failed")
-    return printed, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * MAXRSS_BYTES / 1e6
+    return printed, time.perf_counter() - started, usage.ru_maxrss * MAXRSS_BYTES / 1e6
 
 
 def measure(script, keys, rows):
-    """Yields each job's name, rows, CPU seconds and peak memory."""
+    """Yields each job's name, rows, seconds and peak memory."""
     spawn(script, "--keys", str(keys), "--rows", str(rows), "--job", "tables")
     for name in CALLS:
         printed, _, peak = spawn(script, "--job", name)
         yield name, keys * rows, float(printed), peak
     for name, line in COMMANDS.items():
-        yield name, keys * rows, *spawn(*TRACK, *line.split(), "-o", "out.csv")[1:]
+        yield name, 30 if "more" in line else keys * rows, *spawn(*TRACK, *line.split(), "-o", "out.csv")[1:]
     lines = Path("feed.csv").read_bytes().splitlines(keepends=True)
     ticks = [lines[: 1 + keys], *(lines[at : at + keys] for at in range(1 + keys, len(lines), keys))]
     yield "live feed, --by --alerts", len(lines) - 1, *spawn(*TRACK, *FEED.split(), ticks=ticks)[1:]
@@ -106,7 +108,7 @@ def main():
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-cores:])
     script, rates = os.path.abspath(__file__), []
-    print(f"{'':28}{'CPU s':>8}{'rows a CPU s':>14}{'of the first':>14}{'peak MB':>9}")
+    print(f"{'':28}{'seconds':>8}{'rows a second':>14}{'of the first':>14}{'peak MB':>9}")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for name, count, seconds, peak in measure(script, keys, rows):

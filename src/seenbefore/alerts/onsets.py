@@ -35,16 +35,21 @@ class Onsets:
         """Take in the run's rows before `end`."""
         if end <= self.end:
             return
-        # By channel, from the last row back to the value that was carried over.
         rows = run.values[self.end - run.first_row : end - run.first_row]
+        before, last = [self.latest.tolist(), *rows[-2:].tolist()][-2:]
+        if all(abs(one - other) > 0 for one, other in zip(before, last, strict=True)):  # As nearly always.
+            self.end, self.latest, self.times = end, np.array(last), {end - 1: run.time_of(end - 1)}
+            self.rows[0], self.rows[1] = end, end - 1
+            return
+        # By channel, from the last row back to the value that was carried over.
         values = np.concatenate([rows[::-1].T, self.latest[:, None]], axis=1)
         is_there = values == values
-        last = is_there.argmax(axis=1)
-        self.latest = values[np.arange(len(values)), last]
+        back = is_there.argmax(axis=1)
+        self.latest = values[np.arange(len(values)), back]
         is_same = values == self.latest[:, None]
         is_repeat = is_same & np.logical_and.accumulate(is_same == is_there, axis=1)
-        is_carried = np.array([last == len(rows), is_repeat[:, -1]]) | np.isnan(self.latest)
-        found = [end - last, self.end - 1 + is_repeat[:, ::-1].argmax(axis=1)]
+        is_carried = np.array([back == len(rows), is_repeat[:, -1]]) | np.isnan(self.latest)
+        found = [end - back, self.end - 1 + is_repeat[:, ::-1].argmax(axis=1)]
         self.rows = np.where(is_carried, self.rows, found)
         self.times = {
             row: self.times.get(row) if row < self.end else run.time_of(row)

@@ -55,7 +55,7 @@ advance_at = intrinsic(_advance_at)
 
 
 @inlined
-def has_news(state: Record) -> bool:
+def _has_news(state: Record) -> bool:
     """Whether the last call left anything to collect, which the next would empty."""
     return bool(state.labels.waiting or state.labels.change_log_length or state.anomaly.notes.waiting)
 
@@ -99,6 +99,6 @@ def advance_describing(
         if len(description.ids):
             at = position % len(description.ids)
             _note_weights(state.labels, description.ids[at], description.weights[at])
-        if has_news(state):
+        if _has_news(state):
             return reached
     return len(rows)

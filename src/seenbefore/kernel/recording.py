@@ -6,9 +6,9 @@ from typing import NamedTuple
 from seenbefore._utils.checks import Floats
 from seenbefore._utils.compiler import compiled, inlined
 from seenbefore.kernel.labels.records import summaries_of
-from seenbefore.kernel.predictions import advance_at, has_news
+from seenbefore.kernel.predictions import advance_at
 from seenbefore.kernel.simd.memory import Record, record_at, view
-from seenbefore.kernel.step import STATE
+from seenbefore.kernel.step import STATE, empty_buffers
 
 
 class Recorder(NamedTuple):
@@ -37,11 +37,11 @@ def advance_recording(
     """As `advance`, for a new state that has no later use. Each row must have a value, and none a time."""
     state, position = record_at(address, STATE), first
     state.only_labels = True
+    empty_buffers(state)
     while position < len(rows):
         end = min((position // recorder.stride + 1) * recorder.stride, len(rows))
         position = advance_at(recorder.advance_address, address, rows[:end], results, position, learning)
-        if position == end:
-            _keep(state.labels, recorder.tables, position)
-        if position < end or has_news(state):
+        if position < end:
             break
+        _keep(state.labels, recorder.tables, position)
     return position

@@ -145,6 +145,12 @@ def _score(state: Record) -> float:
     return np.nan
 
 
+@inlined
+def empty_buffers(state: Record) -> None:
+    labels = state.labels
+    labels.waiting = labels.change_log_length = labels.retired_count = state.anomaly.notes.waiting = 0
+
+
 @announced(types.int64(types.int64, _ROWS, types.float64[:, ::1], types.int64, types.boolean))
 def advance(address: int, rows: Floats, results: Floats, first: int, learning: bool) -> int:
     """Track rows from `first` on, until they end or the event buffer is full. Returns the next row.
@@ -154,8 +160,9 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
     """
     state = record_at(address, STATE)
     row, labels, position = state.row, state.labels, first
-    row.learning, labels.waiting, labels.change_log_length = learning, 0, 0
-    state.anomaly.notes.waiting = labels.retired_count = 0
+    row.learning = learning
+    if not state.only_labels:  # That caller takes a few rows at a time, and lets the buffers fill.
+        empty_buffers(state)
     while position < len(rows) and not events.is_full(labels) and not anomaly.is_full(state.anomaly):
         values = _take(state, rows, position)
         if values == REFUSED:

@@ -6,7 +6,7 @@ import numpy as np
 
 from seenbefore._utils.checks import Floats
 from seenbefore._utils.defaults import REMEMBER
-from seenbefore.events.change_log import ChangeLog, Identities
+from seenbefore.events.change_log import ChangeLog, Identities, gathered
 from seenbefore.events.visits import Path
 from seenbefore.segmentation import hmm
 from seenbefore.state.memory import State, labeller, summaries
@@ -40,7 +40,7 @@ def scales_for(values: Floats, timescale: float | Auto) -> list[Blocks]:
         index for index, one in enumerate(state.scales) if 0 < FEWEST_JUDGED_BLOCKS * one.size <= len(values)
     ]
     tables, found = batch.summarise(wanted), []
-    change_log, limits = ChangeLog(openings, batch.steps, 0, {}, None), _limits(values)
+    change_log, limits = ChangeLog(openings, [gathered(batch.steps)], 0, {}, None), _limits(values)
     for index, table in zip(wanted, tables, strict=True):
         weights = summaries.weights(state, index)
         table[:, : values.shape[1]] = table[:, : values.shape[1]].clip(*limits)

@@ -8,7 +8,7 @@ import numpy as np
 from seenbefore.state import durable
 from seenbefore.state.durable import NO_NAME, Learned
 from seenbefore.state.envelope import Header
-from seenbefore.state.memory import State
+from seenbefore.state.memory import State, seasons
 from seenbefore.state.memory.block import Shape
 from seenbefore.state.memory.state import model_of
 
@@ -46,6 +46,8 @@ class Saved(NamedTuple):
     def of(cls, state: State) -> Self:
         listed, body = durable.encode(state.learned())
         contents = {"arrays": listed, "model": model_of(state.shape)}
+        if state.shape.has_seasons:  # The durable tier has the seasonal history whole.
+            seasons.clear_history(state := state.copy())
         return cls(state.shape, state.rows, contents, body + state.dump())
 
     @property
@@ -80,6 +82,7 @@ def _restores(state: State, dump: bytes, learned: Learned) -> bool:
     """A working tier that cannot be used must not cost the user what was learned."""
     try:
         state.restore(dump)
+        seasons.load_history(state, learned)
         state.check(learned)
     except ValueError as error:
         _LOG.warning("seenbefore: the state is rebuilt from what it had learned, because %s", error)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from seenbefore._utils.checks import Floats
 from seenbefore.kernel.seasons.expectation import MOST_STRIDE
@@ -35,9 +36,26 @@ def helped(block: Block) -> list[int]:
     return list(np.flatnonzero(block[f"{FITS}.helps"]).tolist()) if block[_WRITTEN] else []
 
 
-def seasonal_history(block: Block) -> SeasonalHistory:
+def _entries(block: Block) -> NDArray[np.intp]:
+    """Their places in the ring, oldest first."""
     written = int(block[_WRITTEN])
-    order = np.arange(max(written - ENTRIES, 0), written) % ENTRIES
+    return np.arange(max(written - ENTRIES, 0), written) % ENTRIES
+
+
+def clear_history(block: Block) -> None:
+    block.fill({_TIMES: 0} | dict.fromkeys(_NOTES.values(), np.nan))
+
+
+def load_history(block: Block, learned: Learned) -> None:
+    if block.shape.has_seasons:
+        order = _entries(block)
+        block[_TIMES][order] = learned["diary.times"][-ENTRIES:]
+        for name, path in _NOTES.items():
+            block[path].reshape(-1, block.shape.columns)[order] = with_nan(learned[name][-ENTRIES:])
+
+
+def seasonal_history(block: Block) -> SeasonalHistory:
+    order = _entries(block)
     means, samples = (block[path].reshape(-1, block.shape.columns)[order] for path in _NOTES.values())
     return SeasonalHistory(block[_TIMES][order], means, samples)
 
@@ -68,10 +86,8 @@ def rebuild(block: Block, learned: Learned) -> None:
         if "spreads.usual" in learned:
             block[f"seasons.spreads.{name}"] = with_nan(learned["spreads.usual"]).ravel()
     block[f"{FITS}.recent"] = block[f"{_BLENDS}.recent"] = learned["channels.latest"]
-    times = learned["diary.times"][-ENTRIES:]
-    block[_WRITTEN], block[_TIMES][: len(times)] = len(times), times
-    for name, path in _NOTES.items():
-        block[path][: len(times) * block.shape.columns] = with_nan(learned[name][-ENTRIES:]).ravel()
+    block[_WRITTEN] = min(len(learned["diary.times"]), ENTRIES)
+    load_history(block, learned)
 
 
 def is_consistent(block: Block) -> bool:

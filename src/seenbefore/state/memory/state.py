@@ -53,6 +53,12 @@ def model_of(shape: Shape) -> dict[str, int | str]:
     return {"version": MODEL_VERSION, "layout": _dump(shape).layout}
 
 
+def _first(records: Records, count: int) -> Records:
+    """A copy. NumPy's own would go field by field, which is several times slower."""
+    some = records[:count]
+    return np.ndarray(some.shape, some.dtype, some.tobytes())
+
+
 class State(Block):
     def __init__(self, shape: Shape) -> None:
         template = _template(shape)
@@ -134,17 +140,17 @@ class State(Block):
         return {serial: id for serial, id in pairs if serial != NONE}
 
     def events(self) -> Queue:
-        events, moves, shape_features = (records[: self.waiting[0]].copy() for records in self._queue)
+        events, moves, shape_features = (_first(records, self.waiting[0]) for records in self._queue)
         retired = self._retired[: self._retired_count[0]].tolist() if self._retired_count[0] else ()
         return Queue(events, moves, shape_features, self.scales, tuple(sorted(retired)))
 
     def change_log(self) -> Records:
         """The steps that the last call took, at any scale."""
-        return self._change_log[: self._change_log_length[0]].copy()
+        return _first(self._change_log, self._change_log_length[0])
 
     def notes(self) -> Records:
         """What the last call had to say of single channels."""
-        return self._notes[: self._notes_waiting[0]].copy()
+        return _first(self._notes, self._notes_waiting[0])
 
     def names(self) -> dict[int, int]:
         """The index of each named regime's name, by its id."""

@@ -201,7 +201,7 @@ class Fleet(Mapping[str, Tracker], Model):
             header = {"holds": "fleet", "options": self.options, **self._channels.to_json(), **added}
             header |= {"keys": list(self), "reading": self.reading, "template": self.has_template}
             trackers = [*self._trackers.values(), *[self._start] * self.has_template]
-            states = (tracker.to_bytes() for tracker in trackers)
+            states = (tracker.stream.saved or tracker.to_bytes() for tracker in trackers)
             sized = (len(state).to_bytes(_SIZE_BYTES, "little") + state for state in states)
             envelope.write(file, header, sized)
 
@@ -224,7 +224,7 @@ class Fleet(Mapping[str, Tracker], Model):
         try:
             with envelope.refusing_damage():
                 state = body.read(int.from_bytes(body.read(_SIZE_BYTES), "little"))
-            tracker = Tracker.read_from(*envelope.read(io.BytesIO(state)), may_wait=True)
+            tracker = Tracker.read_from(*envelope.read(io.BytesIO(state)), source=state)
         except InputError as error:
             raise InputError(f"{owner}: {error}") from None
         if tracker.options != self.options or len(tracker.channels) not in (0, len(self.channels)):

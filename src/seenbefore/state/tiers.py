@@ -1,11 +1,12 @@
 """A stream's state as the two tiers of the saved format, and the forms in which it waits between uses."""
 
+import io
 import logging
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from seenbefore.state import durable
+from seenbefore.state import durable, envelope
 from seenbefore.state.durable import NO_NAME, Learned
 from seenbefore.state.envelope import Header
 from seenbefore.state.memory import State, seasons
@@ -35,47 +36,49 @@ class Packed(NamedTuple):
 
 
 class Saved(NamedTuple):
-    """Both tiers, as they came from a file. Until it is unpacked, it can be saved again as it is."""
+    """A whole tracker's bytes from a file. Until they are unpacked, they are saved again as they are."""
 
     shape: Shape
     rows: int
-    contents: Header
-    body: bytes
-
-    @classmethod
-    def of(cls, state: State) -> Self:
-        listed, body = durable.encode(state.learned())
-        contents = {"arrays": listed, "model": model_of(state.shape)}
-        if state.shape.has_seasons:  # The durable tier has the seasonal history whole.
-            seasons.clear_history(state := state.copy())
-        return cls(state.shape, state.rows, contents, body + state.dump())
-
-    @property
-    def is_current(self) -> bool:
-        return bool(self.contents["model"] == model_of(self.shape))
+    data: bytes
 
     def unpacked(self) -> State:
-        """Exactly if this model saved it, and otherwise from what it had learned."""
-        state, (learned, end) = State(self.shape), durable.decode(self.contents["arrays"], self.body)
-        state.examples = {name: learned[name].copy() for name in durable.EXAMPLE_ARRAYS if name in learned}
-        if not (self.is_current and _restores(state, self.body[end:], learned)):
-            with np.errstate(all="ignore"):  # Damage shows when the result is checked.
-                state.rebuild(learned)
-            state.check(learned)
-        return state
+        header, body = envelope.read(io.BytesIO(self.data))
+        return read(self.shape, header, body.read(body.left))
+
+
+def write(state: State) -> tuple[Header, bytes]:
+    listed, body = durable.encode(state.learned())
+    if state.shape.has_seasons:  # The durable tier has the seasonal history whole.
+        seasons.clear_history(state := state.copy())
+    return {"arrays": listed, "model": model_of(state.shape)}, body + state.dump()
 
 
 def has_seasons(header: Header) -> bool:
     return any(name in durable.SEASONAL_ARRAYS for name, _, _ in header["arrays"])
 
 
-def read(shape: Shape, header: Header, body: bytes, names: int) -> tuple[Saved, dict[int, int]]:
-    """Check the durable tier. Also gives the index of each named regime's name, by its id."""
+def checked(shape: Shape, header: Header, body: bytes, names: int) -> tuple[int, dict[int, int]]:
+    """Check the durable tier. Gives its rows, and the index of each named regime's name, by its id."""
     learned = durable.decode(header["arrays"], body)[0]
     durable.check(learned, shape.options, shape.width, names)
     pairs = zip(learned["regimes.id"].tolist(), learned["regimes.name"].tolist(), strict=True)
-    saved = Saved(shape, int(learned["rows"]), {name: header.get(name) for name in ("arrays", "model")}, body)
-    return saved, {id: name for id, name in pairs if name != NO_NAME}
+    return int(learned["rows"]), {id: name for id, name in pairs if name != NO_NAME}
+
+
+def is_current(shape: Shape, header: Header) -> bool:
+    return header.get("model") == model_of(shape)
+
+
+def read(shape: Shape, header: Header, body: bytes) -> State:
+    """Once `checked`: exactly if this model saved it, and otherwise from what it had learned."""
+    state, (learned, end) = State(shape), durable.decode(header["arrays"], body)
+    state.examples = {name: learned[name].copy() for name in durable.EXAMPLE_ARRAYS if name in learned}
+    if not (is_current(shape, header) and _restores(state, body[end:], learned)):
+        with np.errstate(all="ignore"):  # Damage shows when the result is checked.
+            state.rebuild(learned)
+        state.check(learned)
+    return state
 
 
 def _restores(state: State, dump: bytes, learned: Learned) -> bool:

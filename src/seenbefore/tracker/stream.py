@@ -47,7 +47,8 @@ class Stream:
             held = self._state = held.unpacked()
         elif isinstance(held, Saved):
             with envelope.refusing_damage():
-                held = self.set_clock(held.unpacked(), self.timeline.reading)
+                self.set_state(held.unpacked())
+            return self.state
         return held
 
     @property
@@ -141,33 +142,34 @@ class Stream:
                 self._state = state.copy() if isinstance(state, State) else state
                 self.buffer = _NO_BUFFER if state is None else RowBuffer(len(source.channels.names))
 
-    def encode(self) -> tuple[dict[str, Any], bytes]:
-        """The fields of a saved state's header, and its body."""
-        if (held := self._state) is None:
-            return {}, b""
-        if isinstance(held, Saved):
-            saved, times = held, self.clock.to_json(self.clock.times)
-        else:
-            state = held.unpacked() if isinstance(held, Packed) else held
-            saved, times = (
-                Saved.of(state),
-                self.clock.to_json(state.rows_in_play() if self.clock.times else ()),
-            )
-        header = self.channels.to_json() | {"names": self.names, "times": times} | saved.contents
-        return header | self.timeline.to_json(), saved.body
+    @property
+    def saved(self) -> bytes | None:
+        """The bytes that it was loaded from, if it has not been wanted since."""
+        return self._state.data if isinstance(self._state, Saved) else None
 
-    def decode(self, header: envelope.Header, body: bytes, *, may_wait: bool) -> None:
-        """If it may, a working tier waits unread, as most of a fleet's keys have no row in most runs."""
+    def encode(self) -> tuple[dict[str, Any], bytes]:
+        """The fields of a saved state's header, and its body. A packed state stays so."""
+        if (state := self._state.unpacked() if isinstance(self._state, Packed) else self.state) is None:
+            return {}, b""
+        times = self.clock.to_json(state.rows_in_play()) if self.clock.times else {}
+        contents, body = tiers.write(state)
+        header = self.channels.to_json() | {"names": self.names, "times": times} | contents
+        return header | self.timeline.to_json(), body
+
+    def decode(self, header: envelope.Header, body: bytes, source: bytes | None) -> None:
+        """Given the `source` of those, the working tier waits in it until it is wanted."""
         self.channels = Channels.from_json(header, self.options.inputs)
         self.clock, self.timeline = Clock.from_json(header["times"]), Timeline.from_json(header)
-        self.names, self.buffer = list(map(str, header["names"])), RowBuffer(len(self.channels.names))
+        self.names = list(map(str, header["names"]))
         if not self.channels.tracked:
             raise ValueError("it has no channels")
         shape = Shape.of(self.options, self.channels.names, tiers.has_seasons(header))
-        saved, named = tiers.read(shape, header, body, len(self.names))
-        self._state, self.name_of = saved, {id: self.names[index] for id, index in named.items()}
-        if not (may_wait and saved.is_current):
-            self.set_state(saved.unpacked())
+        rows, named = tiers.checked(shape, header, body, len(self.names))
+        if source is not None and tiers.is_current(shape, header):
+            self._state = Saved(shape, rows, source)
+            self.name_of = {id: self.names[index] for id, index in named.items()}
+        else:
+            self.set_state(tiers.read(shape, header, body))
 
 
 def require_room(options: Options, known: Channels, channels: Channels) -> None:

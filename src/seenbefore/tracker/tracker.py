@@ -283,13 +283,13 @@ class Tracker(Model):
             envelope.write(file, {"holds": "tracker", "options": self.options} | added | header, [body])
 
     @classmethod
-    def read_from(cls, header: envelope.Header, body: envelope.Body, *, may_wait: bool = False) -> Self:
+    def read_from(cls, header: envelope.Header, body: envelope.Body, source: bytes | None = None) -> Self:
         if header.get("holds") != "tracker":
             raise InputError(f"the state holds a {header.get('holds')}, not a single tracker")
         with envelope.refusing_damage():
             tracker = cls(**header["options"])
             if "arrays" in header or body.left:
-                tracker.stream.decode(header, body.read(body.left), may_wait=may_wait)
+                tracker.stream.decode(header, body.read(body.left), source)
         return tracker
 
     def __copy__(self) -> Self:

@@ -177,7 +177,9 @@ class Timeline:
             self._state[name] = value
         self._entries, numbers = entries.copy(), entries["number"]
         is_numbered = (np.diff(numbers, prepend=-1) > 0).all() and numbers.max(initial=0) < 2**53
-        is_finite = not np.isinf([*entries["time"], *(self.clock[name] for name, _ in clock.CLOCK)]).any()
+        is_finite = not np.isinf(
+            np.append(entries["time"], [self.clock[name] for name, _ in clock.CLOCK])
+        ).any()
         if not (is_numbered and is_finite and 0 <= self.clock["expected"] < 2**53 and not numbers[:1].any()):
             raise ValueError("its latest times are impossible")
         self._has_crc = bool(((numbers == _FORMAT_2_ROWS) & (entries["checksum"] < 2**32)).any())

@@ -21,12 +21,13 @@ from seenbefore.kernel.seasons.expectation import SEASONS
 from seenbefore.kernel.silences import SILENCES
 from seenbefore.kernel.simd.fields import Field, scratch, setting
 from seenbefore.kernel.simd.lanes import WIDTH, absolute, any_lane, count_lanes, is_number, lanes_from, where
-from seenbefore.kernel.simd.memory import Record, declarations, record, record_at, view
+from seenbefore.kernel.simd.memory import Record, declarations, prefetch, record, record_at, view
 from seenbefore.kernel.simd.spans import vector_at
 
 REFUSED = -1
 LOG_DENSITY, REGIME, PROBABILITY, ANOMALY_SCORE, EXPECTATIONS = range(5)
 TIME, OFFSET = range(2)  # The columns after the channels and inputs, in rows that have times.
+_ROWS_AHEAD, _LINE_BYTES = 4, 64
 _ROWS = types.Array(types.float64, 2, "C", readonly=True)
 
 STATE = record(
@@ -146,6 +147,13 @@ def _score(state: Record) -> float:
 
 
 @inlined
+def _fetch_ahead(table: int, position: int, row_bytes: int) -> None:
+    """Rows come too slowly for the processor to see that a table is being gone through."""
+    for offset in range(0, row_bytes, _LINE_BYTES):
+        prefetch(table + (position + _ROWS_AHEAD) * row_bytes + offset)
+
+
+@inlined
 def empty_buffers(state: Record) -> None:
     labels = state.labels
     labels.waiting = labels.change_log_length = labels.retired_count = state.anomaly.notes.waiting = 0
@@ -164,6 +172,7 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
     if not state.only_labels:  # That caller takes a few rows at a time, and lets the buffers fill.
         empty_buffers(state)
     while position < len(rows) and not events.is_full(labels) and not anomaly.is_full(state.anomaly):
+        _fetch_ahead(np.int64(rows.ctypes.data), position, 8 * rows.shape[1])
         values = _take(state, rows, position)
         if values == REFUSED:
             position = REFUSED
@@ -187,8 +196,9 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
         results[ANOMALY_SCORE, position] = score if values else np.nan
         results[REGIME, position], results[PROBABILITY, position] = regime, chance
         if len(results) > EXPECTATIONS:
-            before = EXPECTATIONS * results.shape[1] + position * (len(results) - EXPECTATIONS)
-            anomaly.write_expectations(state.anomaly, row, np.int64(results.ctypes.data) + 8 * before)
+            table, size = np.int64(results[EXPECTATIONS].ctypes.data), 8 * (len(results) - EXPECTATIONS)
+            anomaly.write_expectations(state.anomaly, row, table + position * size)
+            _fetch_ahead(table, position, size)
         if row.timing.is_running:
             timing.mark(row.timing, row.index)
         row.index += 1

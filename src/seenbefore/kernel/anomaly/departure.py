@@ -71,7 +71,7 @@ DEPARTURE = record(
     judged=Field(LANES, COUNT),
     trusted=Field(LANES, COUNT),
     travel=LANES,
-    rounding=LANES,
+    least_error=LANES,  # That of rounding.
     last=EXPECTATION,
     quick=EXPECTATION,
     slow=EXPECTATION,
@@ -116,7 +116,7 @@ def _follow(level: Record, value: Lanes, change: Lanes, rate: Lanes) -> Lanes:
 @inlined
 def slow_unit(departure: Record) -> Lanes:
     """The slow level's usual error, which a recent incident has not widened."""
-    return at_least(lanes(departure.slow.long_run_error), sqrt(lanes(departure.rounding))) + TRACE
+    return at_least(lanes(departure.slow.long_run_error), lanes(departure.least_error)) + TRACE
 
 
 @inlined
@@ -176,7 +176,7 @@ def step(departure: Record, readings: Record, row: Record) -> None:
 @inlined
 def tune(departure: Record, learning: bool) -> None:
     """Take the latest errors into the units. None is under the error of rounding, so a flicker is near."""
-    fresh, least = lanes(departure.trusted), sqrt(lanes(departure.rounding)) + TRACE
+    fresh, least = lanes(departure.trusted), lanes(departure.least_error) + TRACE
     share, taught = 1.0 / at_least(lanes(departure.count) + fresh, 1.0), 1.0 if learning else 0.0
     slowly, quickly = at_least(share, 1 / _LONG_RUN) * taught, at_least(share, 1 / _RECENT_ROWS)
     for expectation in (departure.last, departure.quick, departure.slow):
@@ -196,7 +196,7 @@ def tune(departure: Record, learning: bool) -> None:
 @inlined
 def of_slow_level(departure: Record, readings: Record, lane: int) -> tuple[float, float]:
     """What was expected of the current value, and the standard deviation about that."""
-    unit = max(departure.slow.long_run_error[lane], math.sqrt(departure.rounding[lane])) + TRACE
+    unit = max(departure.slow.long_run_error[lane], departure.least_error[lane]) + TRACE
     return departure.slow.before[lane], _DEVIATION * unit * readings.spread[lane]
 
 

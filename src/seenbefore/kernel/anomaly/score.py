@@ -120,7 +120,7 @@ def _end_round(anomaly: Record, row: Record) -> None:
     banks, detectors, channels = view(anomaly.banks), view(anomaly.detectors), view(row.channels)
     for index in range(len(channels)):
         departures, lane, lengths = banks[index // WIDTH].departure, index % WIDTH, detectors[index].runs
-        departures.rounding[lane] = channels[index].rounding
+        departures.least_error[lane] = math.sqrt(channels[index].rounding)
         is_suspect = departures.travel[lane] == 0 or runs.are_under_way(lengths)
         if is_suspect and departures.count[lane] >= OPENING:
             fault = runs.look(lengths, departures, lane, row.learning != 0)
@@ -239,13 +239,12 @@ def write_expectations(anomaly: Record, row: Record, address: int) -> None:
     """What each channel was judged against, and then the deviations. It writes up to seven beyond."""
     channels, noted, waiting = view(row.channels), view(anomaly.notes.queue), anomaly.notes.waiting
     is_ordinary, spreads = waiting == 0 or noted[waiting - 1].row != row.index, address + 8 * len(channels)
-    for of_spreads in (False, True):
-        for first in range(0, len(channels), WIDTH):
-            own = view(anomaly.banks)[first // WIDTH]
-            level, spread = departure.shown(own.departure, own.readings, is_ordinary)
-            level = where(absolute(level) > 1e6 * TRACE, level, 0.0) + vector_at(channels, first).effect
-            figures = where(lanes(own.readings.is_judged) > 0.0, spread if of_spreads else level, np.nan)
-            _write(spreads if of_spreads else address, first, figures)
+    for index in range(len(view(anomaly.banks)) - 1, -1, -1):  # So the first spreads cover what spilled.
+        own, first = view(anomaly.banks)[index], index * WIDTH
+        level, spread = departure.shown(own.departure, own.readings, is_ordinary)
+        level = where(absolute(level) > 1e6 * TRACE, level, 0.0) + vector_at(channels, first).effect
+        _write(address, first, where(lanes(own.readings.is_judged) > 0.0, level, np.nan))
+        _write(spreads, first, where(lanes(own.readings.is_judged) > 0.0, spread, np.nan))
     while waiting and noted[waiting - 1].row == row.index:
         waiting -= 1
         if noted[waiting].kind == ODD:

@@ -28,17 +28,11 @@ from seenbefore.kernel.simd.spans import part
 
 # The edges of a scale's last so many blocks are kept. All the scales' edges fill two thirds of the stretches.
 BLOCKS_APART, MOST_STRETCHES = 16, 144
-_EACH = (np.float64, MOST_STRETCHES)
-STRETCHES_OF_CHANNEL = record(
-    rows=Field(_EACH, COUNT),
-    mean=Field(_EACH, VALUE),
-    variance=Field(_EACH, VARIANCE),
-    wild_rows=Field(SOA, COUNT, restart=0),  # In a row, up to the latest.
-    counts=scratch(SOA),  # One if the current value does, and then that value.
-    value=scratch(SOA),
-)
+# One channel of one stretch.
+GROUP = record(rows=Field(SOA, COUNT), mean=Field(SOA, VALUE), variance=Field(SOA, VARIANCE))
 STRETCHES = record(
-    channels=array_of("stretches", STRETCHES_OF_CHANNEL),
+    groups=array_of("groups", GROUP),  # By stretch and then by channel, with spare room after the last.
+    channels=array_of("wild_runs", record(wild_rows=Field(SOA, COUNT, restart=0))),  # Up to the latest row.
     starts=Field((np.int64, MOST_STRETCHES), COUNT),
     expiries=Field((np.int64, MOST_STRETCHES), COUNT),  # The step from which each may join the one before.
     length=whole((0, MOST_STRETCHES)),

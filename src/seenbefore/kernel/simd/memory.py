@@ -15,6 +15,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from seenbefore.kernel.simd.fields import Field, as_field
@@ -100,6 +102,18 @@ def _record_at(_: Any, address: Any, kind: Any) -> Any:
     return kind.dtype(address, kind), lower
 
 
+def _prefetch(_: Any, address: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        for_writing, into_every_cache, as_data = map(ir.IntType(32), (1, 3, 1))
+        given = builder.inttoptr(arguments[0], cgutils.voidptr_t), for_writing, into_every_cache, as_data
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in given])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), given)
+        return context.get_dummy_value()
+
+    return numba.none(address), lower
+
+
+prefetch = intrinsic(_prefetch)  # Only a hint, so any address will do.
 view = intrinsic(_view)
 record_at = intrinsic(_record_at)  # The record of a given type at an address.
 

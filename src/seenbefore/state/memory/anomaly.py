@@ -55,7 +55,7 @@ def rebuild(block: Block, learned: Learned) -> None:
         block.fill({f"{path}.long_run_error": errors, f"{path}.recent_error": errors}, lanes)
         block[f"{path}.unit"][lanes] = np.maximum(errors, np.sqrt(learned["channels.rounding"])) + TRACE
     _rebuild_spans(block, lows, highs)
-    block[f"{_BANKS}.departure.rounding"][lanes] = learned["channels.rounding"]
+    block[f"{_BANKS}.departure.least_error"][lanes] = np.sqrt(learned["channels.rounding"])
     for name, path in _RARITIES.items():
         if f"{name}.counts" in learned:
             _rebuild_rarity(block, path, learned, name)

@@ -9,6 +9,7 @@ from seenbefore.io.times.holidays import calendar
 from seenbefore.kernel.density import gaussians
 from seenbefore.kernel.inputs import SPANS
 from seenbefore.kernel.labels.events import EVENTS_PER_ROW, STEPS_PER_SCALE
+from seenbefore.kernel.labels.records import MOST_STRETCHES
 from seenbefore.kernel.seasons.profiles import SLOTS
 from seenbefore.kernel.seasons.seasonal_history import ENTRIES
 from seenbefore.kernel.simd.lanes import WIDTH
@@ -55,6 +56,7 @@ def lengths(shape: Shape) -> dict[str, int]:
         "labels.shape_features": int(_shape_feature_counts(shape).sum()),
         "labels.histories": width,
         "labels.stretches.channels": width,
+        "labels.stretches.groups": (MOST_STRETCHES + WIDTH) * width,
         "labels.reservoir.samples": width,
         "labels.retired": slots,
         "labels.events": EVENTS_PER_ROW + _SPARE_EVENTS,

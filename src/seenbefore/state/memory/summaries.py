@@ -65,7 +65,9 @@ def _row_moments(block: Block, shown: int, slots: Any) -> Learned:
     found = np.array([block[f"{MOMENTS}.whole.{name}"][where] for name in names])
     starts = block[f"{_STRETCHES}.starts"][: block[f"{_STRETCHES}.length"]]
     places = np.flatnonzero(starts >= block[f"{visits.VISITS}.entered"][shown])
-    waiting = np.array([block[f"{_STRETCHES}.channels.{name}"].T[places] for name in names])
+    waiting = np.array(
+        [block[f"{_STRETCHES}.groups.{name}"].reshape(-1, block.width)[places] for name in names]
+    )
     is_current = slots == block[visits.CURRENT][shown]
     counts, means, variances = np.concatenate([found[:, is_current], waiting], axis=1)
     origin = means[counts.argmax(axis=0), np.arange(block.width)]  # So that a constant stays exact.

@@ -20,6 +20,10 @@ from seenbefore.state.memory.state import State
 
 _POSTERIORS = density.POSTERIORS
 _PLAIN_ROW, _LAST_ROW = "anomaly.banks.plain_row", "anomaly.detectors.last_row"
+_BY_CHANNEL_LAST = (
+    *("labels.shape_features.", "labels.stretches.groups."),
+    *("seasons.cells.", "seasons.spreads.", "seasons.seasonal_history.notes."),
+)
 _OF_ONE_WIDTH = (_PLAIN_ROW, f"{_POSTERIORS}.is_settled", f"{_POSTERIORS}.is_measured")
 
 
@@ -71,9 +75,7 @@ def _counterparts(path: str, old: Block, new: Block) -> Iterator[tuple[Any, Any]
         yield _overlap(before, after)
     elif path.startswith(f"{SCALES}.products."):
         yield _overlap(*(_split(field, -1, old.shape.options.most_regimes) for field in (before, after)))
-    elif path.startswith(
-        ("labels.shape_features.", "seasons.cells.", "seasons.spreads.", "seasons.seasonal_history.notes.")
-    ):
+    elif path.startswith(_BY_CHANNEL_LAST):
         runs = len(before) // (old.shape.columns if "seasonal_history" in path else old.width)
         yield _overlap(_split(before, 0, runs), _split(after, 0, runs))
     else:

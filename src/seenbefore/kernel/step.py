@@ -147,6 +147,11 @@ def _score(state: Record) -> float:
 
 
 @inlined
+def _address(array: Floats) -> int:
+    return int(np.int64(array.ctypes.data))
+
+
+@inlined
 def _fetch_ahead(table: int, position: int, row_bytes: int) -> None:
     """Rows come too slowly for the processor to see that a table is being gone through."""
     for offset in range(0, row_bytes, _LINE_BYTES):
@@ -172,7 +177,7 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
     if not state.only_labels:  # That caller takes a few rows at a time, and lets the buffers fill.
         empty_buffers(state)
     while position < len(rows) and not events.is_full(labels) and not anomaly.is_full(state.anomaly):
-        _fetch_ahead(np.int64(rows.ctypes.data), position, 8 * rows.shape[1])
+        _fetch_ahead(_address(rows), position, 8 * rows.shape[1])
         values = _take(state, rows, position)
         if values == REFUSED:
             position = REFUSED
@@ -196,7 +201,7 @@ def advance(address: int, rows: Floats, results: Floats, first: int, learning: b
         results[ANOMALY_SCORE, position] = score if values else np.nan
         results[REGIME, position], results[PROBABILITY, position] = regime, chance
         if len(results) > EXPECTATIONS:
-            table, size = np.int64(results[EXPECTATIONS].ctypes.data), 8 * (len(results) - EXPECTATIONS)
+            table, size = _address(results[EXPECTATIONS]), 8 * (len(results) - EXPECTATIONS)
             anomaly.write_expectations(state.anomaly, row, table + position * size)
             _fetch_ahead(table, position, size)
         if row.timing.is_running:

@@ -24,8 +24,6 @@ from seenbefore.state.options import Options
 from seenbefore.state.tiers import Packed, Saved
 from seenbefore.tracker.row_buffer import RowBuffer
 
-_NO_BUFFER = RowBuffer(0)
-
 
 class Stream:
     """Its methods keep the parts in agreement. A caller holds `lock`, as the kernel releases the GIL."""
@@ -33,7 +31,9 @@ class Stream:
     def __init__(self, options: Options) -> None:
         self.options, self.lock = options, threading.RLock()
         self._state: State | Packed | Saved | None = None
-        self.channels, self.buffer = Channels(inputs=options.inputs or ()), _NO_BUFFER
+        self.channels = Channels(inputs=options.inputs or ())
+        self.buffer: RowBuffer | None = None
+        """None until `update` wants one of the present width."""
         self.clock, self.timeline = Clock(), Timeline(Reading.of_unit(options.time_unit))
         self.names: list[str] = []
         """The kernel knows a name by its index here."""
@@ -75,6 +75,10 @@ class Stream:
         scale = scales_of(Shape(self.options, 1))[0] if state is None else state.scales[state.shown]
         return scale.size or None
 
+    def new_buffer(self) -> RowBuffer:
+        self.buffer = RowBuffer(len(self.channels.names))
+        return self.buffer
+
     def checked(self, rows: Rows, learn: bool) -> tuple[Rows, Channels]:
         """The rows in the order of the channels, and the channels once they are taken. It changes nothing."""
         if not learn and self.state is None:
@@ -93,7 +97,7 @@ class Stream:
 
     def set_channels(self, channels: Channels, *, has_seasons: bool = False) -> State:
         if (state := self.fitting(channels, has_seasons=has_seasons)) is not self.state:
-            self._state, self.buffer = state, RowBuffer(len(channels.names))
+            self._state, self.buffer = state, None
             self._edits += 1
         self.channels = channels
         if channels.words:
@@ -110,7 +114,7 @@ class Stream:
 
     def set_state(self, state: State) -> None:
         """Go on from a state that was loaded or rebuilt."""
-        self.buffer = RowBuffer(len(self.channels.names))
+        self.buffer = None
         self.refresh_names(self.set_clock(state, self.timeline.reading))
 
     def refresh_names(self, state: State) -> None:
@@ -139,8 +143,7 @@ class Stream:
             if isinstance(own, State) and isinstance(state, State) and own.layout is state.layout:
                 own.memory[:], own.examples = state.memory, state.examples
             else:
-                self._state = state.copy() if isinstance(state, State) else state
-                self.buffer = _NO_BUFFER if state is None else RowBuffer(len(source.channels.names))
+                self._state, self.buffer = state.copy() if isinstance(state, State) else state, None
 
     @property
     def saved(self) -> bytes | None:

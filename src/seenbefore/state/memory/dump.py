@@ -52,7 +52,7 @@ class Dump:
 
     def write(self, block: Block) -> bytes:
         is_changed = self._is_changed(block)
-        words = _words(block).compress(is_changed).astype("<i8", copy=False)
+        words = _words(block)[is_changed].astype("<i8", copy=False)
         return np.packbits(is_changed).tobytes() + words.tobytes()
 
     def read(self, block: Block, data: bytes) -> None:

@@ -4,7 +4,7 @@
     python benchmarks/speed.py [PART ...] [--against PYTHON] [--real FILE.csv ...]
 
 The standard stream has four regimes, 3 standard deviations apart in each channel, with visits of 150 to
-250 rows. Regret is nats a row lost against knowing each row's regime. Each time is the best of three, or of
+250 rows. Regret is nats a row lost against knowing each row's regime. Each time is the best of a few, or of
 as many as begin within three seconds. "x 2" is twice the table's first line, or twice the line above for
 those that add to a seasonal stream. Figures in square brackets are those under --against.
 """

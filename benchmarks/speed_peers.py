@@ -6,11 +6,12 @@ import numpy as np
 from speed_jobs import as_frame, each, stream
 from speed_timing import beside, figure, jobs_of, print_table, timed
 
-SMALL = 1000
+SMALL, MIDDLE = 1000, 10_000
+_ROWS_TIMED = 50_000  # A short stream is timed until it has had about so many.
 
 
 def peer_bank(names, kind):
-    """polars-online at its defaults, or at its fastest setting that costs no accuracy."""
+    """polars-online at its fastest setting that costs no accuracy."""
     import polars_online
 
     tuned = {
@@ -22,40 +23,36 @@ def peer_bank(names, kind):
         "covariance_prior": [2.0],
         "degrees_of_freedom_prior": len(names) + 2.0 if kind == "full" else 2.0,
     }
-    spec = polars_online.spec.bocpd("m", features=names, **({} if kind == "defaults" else tuned))
+    spec = polars_online.spec.bocpd("m", features=names, **tuned)
     return polars_online.ModelBank([spec], threads=1)
 
 
-def peer_run(values, kind):
+def peer_run(values, kind, repeats):
     """Its seconds, and its log densities."""
     frame, found = as_frame(values), []
 
     def job():
         found[:] = [peer_bank(frame.columns, kind).fit_predict(frame).unnest("m")["loglik"].to_numpy()]
 
-    return timed(job), found[0]
+    return timed(job, repeats), found[0]
 
 
 def speeds(rows, ours, other):
     return beside(figure(rows / ours / 1000), other and rows / other / 1000)
 
 
-def whole_arrays(timer, rows):
+def whole_arrays(timer, largest):
     for width in (1, 2, 8, 32):
-        rivals = {"diag": "diag", "full": "full", "defaults": "full" if width > 2 else "defaults"}
-        small = {
-            kind: peer_run(stream(SMALL, width)[0], rival)[0]
-            / timer.seconds("settings", (SMALL, width), kind)[0]
-            for kind, rival in rivals.items()
-        }
-        (values, truth), runs = stream(rows, width), {}
-        for kind, rival in rivals.items():
-            peer, peer_found = runs[rival] = runs.get(rival) or peer_run(values, rival)
-            ours, other = timer.seconds("settings", (rows, width), kind)
+        for kind, rival in {"diag": "diag", "full": "full", "defaults": "full"}.items():
+            ratios = []
+            for rows in (SMALL, MIDDLE, largest):
+                (values, truth), repeats = stream(rows, width), max(_ROWS_TIMED // rows, 2)
+                peer, peer_found = peer_run(values, rival, repeats)
+                ours, other = timer.seconds("settings", (rows, width), kind, repeats + 1)
+                ratios.append(beside(f"{peer / ours:.1f}", other and round(peer / other, 1)))
             found = jobs_of("settings", rows, width)[kind]().log_density
             regrets = (f"{np.nanmean((truth - scores)[50:]):.3f}" for scores in (found, peer_found))
-            cells = speeds(rows, ours, other), rival, figure(rows / peer / 1000)
-            yield width, kind, *cells, f"{peer / ours:.1f}", f"{small[kind]:.1f}", *regrets
+            yield width, kind, speeds(rows, ours, other), figure(rows / peer / 1000), *ratios, *regrets
 
 
 def single_rows(timer, rows):
@@ -75,9 +72,9 @@ def single_rows(timer, rows):
 
 
 def peers(timer, arguments):
-    headings = ["Channels", "Setting", "Thousands of rows a second", "Peer's setting", "Peer", "Ratio"]
-    lines = whole_arrays(timer, arguments.rows)
-    print_table([*headings, f"On {SMALL:,} rows", "Regret", "Peer's"], lines)
+    ratios = [f"Ratio on {rows:,} rows" for rows in (SMALL, MIDDLE, arguments.rows)]
+    headings = ["Channels", "Setting", "Thousands of rows a second", "Peer", *ratios, "Regret", "Peer's"]
+    print_table(headings, whole_arrays(timer, arguments.rows))
     headings = ["Channels", "Call", "Thousands of rows a second", "Peer", "Its speed", "Ratio"]
     print_table(headings, single_rows(timer, arguments.rows // 5))
 
@@ -88,14 +85,15 @@ def segment_speeds(rows, width):
     import seenbefore as sb
 
     values = stream(rows, width)[0]
-    peer = timed(lambda: GaussianHMM(4, n_iter=100, random_state=0).fit(values).predict(values))
+    models = (GaussianHMM(4, n_iter=100, random_state=seed) for seed in range(5))
+    peer = np.median([timed(lambda one=one: one.fit(values).predict(values), 1) for one in models])
     ours = [timed(partial(sb.segment, values, n_regimes=count)) for count in (None, 4)]
     return f"{rows:,} rows of {width}", figure(peer), *(f"{figure(one)}, x {peer / one:.1f}" for one in ours)
 
 
 def segments(_, arguments):
-    """hmmlearn is told the number of states, and makes one fit."""
-    sizes = [(rows, width) for rows in (SMALL, arguments.rows // 10) for width in (1, 8)]
+    """hmmlearn is told the number of states, and has the median time of five random starts."""
+    sizes = [(rows, width) for rows in (SMALL, MIDDLE, arguments.rows // 10) for width in (1, 8)]
     print_table(
         ["Seconds", "hmmlearn", "`segment`", "Told the number"], (segment_speeds(*one) for one in sizes)
     )

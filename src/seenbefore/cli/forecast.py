@@ -21,6 +21,7 @@ from seenbefore.cli.terminal import warn
 from seenbefore.forecast.distribution import checked_levels
 from seenbefore.forecast.paths import times_to_come
 from seenbefore.io.arrays import padded
+from seenbefore.io.frames import require_apart
 from seenbefore.io.keys import group, key_columns
 from seenbefore.io.rows import relayed, require_numbers
 from seenbefore.io.times.future import as_times
@@ -153,8 +154,7 @@ def _joined(paths: Mapping[Key, pl.DataFrame], by: Sequence[str]) -> dict[str, p
     if None in paths:
         return columns
     keys = pl.Series([key or None for key, path in paths.items() for _ in range(len(path))], dtype=pl.String)
-    if taken := [name for name in by if name in columns]:
-        raise InputError(f"the column {taken[0]!r} has the name of a result; rename it")
+    require_apart(by, columns)
     return {"time": columns["time"]} | dict(zip(by, key_columns(keys, len(by)), strict=True)) | columns
 
 

@@ -1,6 +1,5 @@
 """The summary of a run, and the tables of regimes in it."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from itertools import islice, starmap
 from typing import Any
@@ -14,6 +13,7 @@ from seenbefore.alerts.ranking import ranked
 from seenbefore.alerts.standing import Standing
 from seenbefore.cli.state_file import Key
 from seenbefore.cli.terminal import Screen
+from seenbefore.io.cells import as_flag
 from seenbefore.preprocessing.counters import Rates
 from seenbefore.regimes import Regime, usual_visit
 from seenbefore.report.story import Story
@@ -62,15 +62,10 @@ class CounterDetector:
         lines = [f"Rates{f' per {rates.per}' if rates.per else ''}: {', '.join(rated)}"] if rates else []
         return lines + [
             f"Note: {channel} only climbs{', apart from resets' if falls else ''}. "
-            f"If it is a running total, track its rate with --rate {_as_argument(channel)}"
+            f"If it is a running total, track its rate with --rate {as_flag([channel])}"
             for channel, (rises, falls) in self._moves.items()
             if rises >= max(_LEAST_RISES, _RISES_A_FALL * falls) and not matching(channel, rated)
         ]
-
-
-def _as_argument(channel: str) -> str:
-    """The flag takes a list, so a name with a comma goes in double quotes."""
-    return shlex.quote('"' + channel.replace('"', '""') + '"' if "," in channel else channel)
 
 
 def columns_taken(table: Table, inputs: Sequence[str] | None) -> list[str]:

@@ -86,10 +86,6 @@ class Fleet(Mapping[str, Tracker], Model):
         """A copy of the tracker that each new key starts as."""
         return copy(self._start) if self.has_template else None
 
-    @property
-    def time_column(self) -> str | None:
-        return self._channels.time
-
     def update_many(
         self,
         rows: Any,

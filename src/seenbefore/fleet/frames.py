@@ -14,7 +14,7 @@ from seenbefore.fleet.fleet import starting_from
 from seenbefore.fleet.groups import Groups, KeyResult, checked_threads
 from seenbefore.io import frames
 from seenbefore.io.cells import MISSING
-from seenbefore.io.keys import Positions, key_text, keyed_frame, read_by_columns
+from seenbefore.io.keys import Positions, key_text, keyed_frame, names_in, read_by_columns
 from seenbefore.io.rows import Rows
 from seenbefore.io.time_warnings import warn_of_times
 from seenbefore.io.times.reading import Kind
@@ -50,7 +50,7 @@ def track(
 
         frame = to_wide(frame, pivot, time=time, by=by, channels=channels)
         channels = None
-    names: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    names = names_in(by)
     source, threads = keyed_frame(frame, names, time), checked_threads(threads)
     start = starting_from(options.pop("template", None), options)
     rows, positions = read_by_columns(source, names, time, channels, start.schema)

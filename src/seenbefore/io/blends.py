@@ -3,7 +3,6 @@
 Such a column differs from a label, like `on` and `off`, in that the rows make more sense apart than together.
 """
 
-import shlex
 from collections.abc import Callable, Sequence, Sized
 from functools import cache, reduce
 from typing import Any, NamedTuple, TypeAlias
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from seenbefore._utils.checks import Floats
 from seenbefore._utils.errors import InputError
 from seenbefore.io import column_names, column_roles
-from seenbefore.io.cells import CellKind, quoted
+from seenbefore.io.cells import CellKind, as_flag, quoted
 from seenbefore.io.channels import Choice, Columns
 from seenbefore.io.column_roles import Keys
 from seenbefore.io.times.columns import read_column
@@ -47,14 +46,10 @@ class BlendError(InputError):
         cause = f"{subject.format(' and '.join(map(quoted, names)))} several series ({shown})"
         advice = "; give {} to make each a channel, or {} to track each apart; if the rows are one series, {}"
         tags, keys = [*pivot, *names], [*by, *names]
-        flags = (f"--pivot {_flag(tags)}", f"--by {_flag(keys)}", f"give --ignore {_flag(names)}")
+        flags = (f"--pivot {as_flag(tags)}", f"--by {as_flag(keys)}", f"give --ignore {as_flag(names)}")
         super().__init__(cause + advice.format(*flags))
         as_pivot = f"pivot={_argument(tags)} (to sb.track)"
         self.in_python = cause + advice.format(as_pivot, f"by={_argument(keys)}", f"drop {_argument(names)}")
-
-
-def _flag(names: Sequence[str]) -> str:
-    return shlex.quote(",".join(f'"{name}"' if "," in name else name for name in names))
 
 
 def _argument(names: Sequence[str]) -> str:

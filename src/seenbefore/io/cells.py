@@ -1,6 +1,8 @@
 """What the text of one cell stands for. The patterns suit both `re` and Polars."""
 
 import re
+import shlex
+from collections.abc import Iterable
 from enum import Enum, auto
 
 MISSING = frozenset(
@@ -102,3 +104,13 @@ def is_clock(cell: str) -> bool:
 def quoted(text: str) -> str:
     """Users' text for a message: short, and with control characters spelled out."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def as_cell(text: str) -> str:
+    """As a line of CSV would hold it."""
+    return '"' + text.replace('"', '""') + '"' if re.search('[,"\r\n]', text) else text
+
+
+def as_flag(names: Iterable[str]) -> str:
+    """A list as it would be typed after a flag."""
+    return shlex.quote(",".join(map(as_cell, names)))

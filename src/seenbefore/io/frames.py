@@ -1,6 +1,6 @@
 """Data frames in and out, through Narwhals."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -152,7 +152,7 @@ def with_times(times: Any, columns: Mapping[str, Any], backend: Any) -> Frame:
     return frame
 
 
-def _require_apart(given: Sequence[Any], results: Container[str]) -> None:
+def require_apart(given: Iterable[Any], results: Container[str]) -> None:
     for name in given:
         if name in results:
             raise InputError(f"the column {name!r} has the name of a result; rename it")
@@ -170,7 +170,7 @@ def _with_index(frame: Frame, like: Frame | None) -> Frame:
 
 def after_keys(keys: Frame, results: Frame) -> Frame:
     """The columns of the keys, and then those of the results, whose kind and index it has."""
-    _require_apart(keys.columns, results.columns)
+    require_apart(keys.columns, results.columns)
     if keys.implementation is not results.implementation:
         keys = build({column.name: cells_of(column) for column in keys.iter_columns()}, results)
     both = nw.concat([nw.maybe_reset_index(keys), nw.maybe_reset_index(results)], how="horizontal")
@@ -179,7 +179,7 @@ def after_keys(keys: Frame, results: Frame) -> Frame:
 
 def beside(columns: Mapping[str, Any], source: Frame, kept: list[Any]) -> Frame:
     """Columns of results after some of a source's own, with its index."""
-    _require_apart(kept, columns)
+    require_apart(kept, columns)
     added = [nw.new_series(name, values, backend=source.implementation) for name, values in columns.items()]
     if (index := nw.maybe_get_index(source)) is not None:  # New series would align on labels.
         native = nw.concat([series.to_frame() for series in added], how="horizontal").to_native()

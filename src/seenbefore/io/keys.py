@@ -1,7 +1,6 @@
 """A fleet's keys: their text, and the rows of each, whether the keys are in columns or beside them."""
 
 import csv
-import re
 from collections.abc import Sequence
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from seenbefore._utils.errors import InputError
 from seenbefore.io.blends import paired
+from seenbefore.io.cells import as_cell
 from seenbefore.io.channels import Channels
 from seenbefore.io.row_times import plain
 from seenbefore.io.rows import Rows, read_rows
@@ -30,13 +30,14 @@ def key_text(key: Any) -> str:
     if isinstance(key, str):
         return str(key)
     if isinstance(key, tuple):
-        return key_text(key[0]) if len(key) == 1 else ",".join(_as_cell(key_text(part)) for part in key)
+        return key_text(key[0]) if len(key) == 1 else ",".join(as_cell(key_text(part)) for part in key)
     key = plain(key)
     return "" if key is None else str(int(key) if isinstance(key, float) and key.is_integer() else key)
 
 
-def _as_cell(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if re.search('[,"\r\n]', text) else text
+def names_in(by: Any) -> list[Any]:
+    """The columns that an argument names: none, one or several."""
+    return [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
 
 
 def key_columns(keys: pl.Series, count: int) -> list[pl.Series]:

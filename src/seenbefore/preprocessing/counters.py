@@ -13,7 +13,7 @@ from seenbefore._utils.wording import counted
 from seenbefore.io import alignment
 from seenbefore.io import rows as inputs
 from seenbefore.io.channels import Channels
-from seenbefore.io.keys import Positions, keyed_frame, read_by_columns
+from seenbefore.io.keys import Positions, keyed_frame, names_in, read_by_columns
 from seenbefore.io.times.keyed import Admitted, admit_by_key
 from seenbefore.io.times.reading import Kind, Reading
 from seenbefore.io.times.stamps import Stamps
@@ -97,7 +97,7 @@ class Rates(envelope.Saveable):
 
         if frames.as_frame(frame) is None:
             raise InputError(f"rates are taken of a data frame, and this is a {type(frame).__name__}")
-        names: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+        names = names_in(by)
         source = keyed_frame(frame, names, time)
         # Once the totals have been found, one that is absent is missing. A frame with none is a mistake.
         present = [name for name in self._channels.names if name in source.columns] or self.columns

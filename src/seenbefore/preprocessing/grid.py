@@ -12,7 +12,7 @@ from seenbefore._utils.lengths import seconds_in
 from seenbefore._utils.limits import MAX_GRID_CELLS, MAX_VALUE
 from seenbefore.io import alignment
 from seenbefore.io.channels import Channels
-from seenbefore.io.keys import key_columns, read_keyed
+from seenbefore.io.keys import key_columns, names_in, read_keyed
 from seenbefore.io.time_warnings import warn_of_times
 from seenbefore.io.times.future import as_times
 from seenbefore.io.times.keyed import Admitted, admit_by_key
@@ -207,7 +207,7 @@ def on_grid(
         raise InputError(f"on_grid takes a data frame, and this is a {type(frame).__name__}")
     grid, keys = Grid(every, max_gap, time_unit), np.zeros(len(source), np.int8) if by is None else by
     found, last = grid.update(source.to_native(), by=keys, time=time, channels=channels), grid.finish()
-    names = [] if by is None else [by] if isinstance(by, str) else by
+    names = names_in(by)
     parts = key_columns(found.keys.append(last.keys), len(names))
     columns: dict[str, Any] = {name: part.to_numpy() for name, part in zip(names, parts, strict=True)}
     columns |= dict(zip(grid.columns, np.vstack([found.values, last.values]).T, strict=True))

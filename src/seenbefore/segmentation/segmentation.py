@@ -180,8 +180,7 @@ class Segmentation:
         for channel, column in zip(recordings.channels.names, np.vstack(means).T, strict=True):
             if not recordings.channels.words.get(channel):
                 columns[f"{channel}_mean"] = column
-        if shared := recordings.keys.keys() & columns.keys():
-            raise InputError(f"the column {shared.pop()!r} has the name of a result; rename it")
+        frames.require_apart(recordings.keys, columns)
         owners = np.arange(len(counts)).repeat(counts)
         keys = {name: [cells[at] for at in owners] for name, cells in recordings.keys.items()}
         return frames.build(keys | columns, recordings.rows.frame, backend).to_native()

@@ -16,14 +16,6 @@ _SIZES = (0, 1, 4, 8, 16, 32, 64, 128, 256, 512)
 _LARGEST_SIZE = 1 << 40
 # A block holds at least this many of its longest lag.
 _LAGS_A_BLOCK = 4
-KINDS = {
-    summaries.LEVEL: "level",
-    summaries.ROUGHNESS: "roughness",
-    summaries.RISE: "rise",
-    summaries.BEND: "bend",
-    summaries.PERSISTENCE: "persistence",
-    summaries.CONCORDANCE: "concordance",
-}
 _OF_EACH_LAG = (summaries.ROUGHNESS, summaries.RISE, summaries.BEND, summaries.PERSISTENCE)
 
 

@@ -4,16 +4,17 @@
     python benchmarks/speed.py [PART ...] [--against PYTHON] [--real FILE.csv ...]
 
 The standard stream has four regimes, 3 standard deviations apart in each channel, with visits of 150 to
-250 rows. Regret is nats a row lost against knowing each row's regime. Each time is the best of a few, or of
-as many as begin within three seconds. "x 2" is twice the table's first line, or twice the line above for
-those that add to a seasonal stream. Figures in square brackets are those under --against.
+250 rows. Regret is nats a row lost against knowing each row's regime. Jobs take turns, and each time is the
+best of three or more. "x 2" is twice the table's first line, or twice the line above for those that add to a
+seasonal stream. Figures in square brackets are those under --against.
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from speed_peers import SMALL, peers, segments
-from speed_timing import Timer, beside, figure, jobs_of, print_table
+from speed_timing import Timer, beside, figure, in_turn, jobs_of, print_table
 
 WIDTHS = (1, 2, 8)
 UNITS = {"Seconds": 1, "Milliseconds": 1e3, "Microseconds a row": 1e6}
@@ -29,7 +30,8 @@ def compare(timer, group, unit, sizes, *, has_ratios=True, repeats=3):
     columns = []
     for size in sizes.values():
         scale = UNITS[unit] / (size[0] if unit.endswith("a row") else 1)
-        found = {name: timer.seconds(group, size, name, repeats) for name in jobs_of(group, *size)}
+        measures = {name: partial(timer.seconds, group, size, name, 1) for name in jobs_of(group, *size)}
+        found = dict(zip(measures, in_turn(measures.values(), repeats), strict=True))
         first, cells = next(iter(found)), []
         for name, (ours, other) in found.items():
             ratio = f", x {ours / found[BASES.get(name, first)][0]:.2g}" * (has_ratios and name != first)

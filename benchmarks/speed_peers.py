@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 from speed_jobs import as_frame, each, stream
-from speed_timing import beside, figure, jobs_of, print_table, timed
+from speed_timing import beside, figure, in_turn, jobs_of, print_table, timed
 
 SMALL, MIDDLE = 1000, 10_000
-_ROWS_TIMED = 50_000  # A short stream is timed until it has had about so many.
+_ROWS_TIMED = 200_000  # A short stream is timed until it has had about so many.
 
 
 def peer_bank(names, kind):
@@ -27,14 +27,16 @@ def peer_bank(names, kind):
     return polars_online.ModelBank([spec], threads=1)
 
 
-def peer_run(values, kind, repeats):
-    """Its seconds, and its log densities."""
-    frame, found = as_frame(values), []
+def peer_run(frame, kind):
+    return peer_bank(frame.columns, kind).fit_predict(frame).unnest("m")["loglik"].to_numpy()
 
-    def job():
-        found[:] = [peer_bank(frame.columns, kind).fit_predict(frame).unnest("m")["loglik"].to_numpy()]
 
-    return timed(job, repeats), found[0]
+def race(timer, job, peer):
+    """The seconds of one of our jobs, the other version's or None, and the peer's."""
+    # Each runs twice in its turn, as a virtual machine is slow to hand over memory that has lain unused.
+    measures = [partial(timer.seconds, *job, 2), lambda: [timed(peer, 2)]]
+    (ours, other), (theirs,) = in_turn(measures, min(max(_ROWS_TIMED // job[1][0], 2), 20))
+    return ours, other, theirs
 
 
 def speeds(rows, ours, other):
@@ -46,12 +48,12 @@ def whole_arrays(timer, largest):
         for kind, rival in {"diag": "diag", "full": "full", "defaults": "full"}.items():
             ratios = []
             for rows in (SMALL, MIDDLE, largest):
-                (values, truth), repeats = stream(rows, width), max(_ROWS_TIMED // rows, 2)
-                peer, peer_found = peer_run(values, rival, repeats)
-                ours, other = timer.seconds("settings", (rows, width), kind, repeats + 1)
+                values, truth = stream(rows, width)
+                rival_job = partial(peer_run, as_frame(values), rival)
+                ours, other, peer = race(timer, ("settings", (rows, width), kind), rival_job)
                 ratios.append(beside(f"{peer / ours:.1f}", other and round(peer / other, 1)))
             found = jobs_of("settings", rows, width)[kind]().log_density
-            regrets = (f"{np.nanmean((truth - scores)[50:]):.3f}" for scores in (found, peer_found))
+            regrets = (f"{np.nanmean((truth - scores)[50:]):.3f}" for scores in (found, rival_job()))
             yield width, kind, speeds(rows, ours, other), figure(rows / peer / 1000), *ratios, *regrets
 
 
@@ -59,16 +61,20 @@ def single_rows(timer, rows):
     import cpd
 
     numbers, frames = stream(rows, 1)[0][:, 0].tolist(), list(as_frame(stream(SMALL, 8)[0]).iter_slices(1))
-    doctor = timed(lambda: each(cpd.Bocpd(hazard=1 / 200, max_run_length=256).update, numbers))
-    bank = partial(peer_bank, frames[0].columns, "diag")
-    online = timed(lambda: each(bank().fit_predict, frames)) * rows / SMALL
-    for width, name, peer, seconds in (
-        (1, "`update`, a number or a list", "changepoint-doctor", doctor),
-        (8, "`update`, a dict", "polars-online", online),
+
+    def doctor():
+        each(cpd.Bocpd(hazard=1 / 200, max_run_length=256).update, numbers)
+
+    def online():
+        each(peer_bank(frames[0].columns, "diag").fit_predict, frames)
+
+    for width, name, peer, job, count in (
+        (1, "`update`, a number or a list", "changepoint-doctor", doctor, rows),
+        (8, "`update`, a dict", "polars-online", online, SMALL),
     ):
-        ours, other = timer.seconds("calls", (rows, width), name)
-        cells = speeds(rows, ours, other), peer, figure(rows / seconds / 1000)
-        yield width, name, *cells, f"{seconds / ours:.1f}"
+        ours, other, seconds = race(timer, ("calls", (rows, width), name), job)
+        cells = speeds(rows, ours, other), peer, figure(count / seconds / 1000)
+        yield width, name, *cells, f"{seconds / count / (ours / rows):.1f}"
 
 
 def peers(timer, arguments):
@@ -76,7 +82,7 @@ def peers(timer, arguments):
     headings = ["Channels", "Setting", "Thousands of rows a second", "Peer", *ratios, "Regret", "Peer's"]
     print_table(headings, whole_arrays(timer, arguments.rows))
     headings = ["Channels", "Call", "Thousands of rows a second", "Peer", "Its speed", "Ratio"]
-    print_table(headings, single_rows(timer, arguments.rows // 5))
+    print_table(headings, single_rows(timer, arguments.rows // 25))
 
 
 def segment_speeds(rows, width):

@@ -3,27 +3,20 @@
 Run as a program, it is that other side: it reads a job from each line, and answers with its seconds.
 """
 
+import gc
 import json
 import os
 import subprocess
 import sys
-import time
+import timeit
 from functools import lru_cache
 
 import speed_jobs
 
-PATIENCE = 3.0  # Seconds, after which a job is not repeated.
-_compiled = set()
 
-
-def timed(job, repeats=3, patience=float("inf")):
+def timed(job, repeats=3):
     """The least seconds that a job took."""
-    taken = []
-    while len(taken) < repeats and sum(taken) < patience:
-        started = time.perf_counter()
-        job()
-        taken.append(time.perf_counter() - started)
-    return min(taken)
+    return min(timeit.repeat(job, "gc.enable()", repeat=repeats, number=1, globals={"gc": gc}))
 
 
 @lru_cache(maxsize=1)
@@ -32,9 +25,7 @@ def jobs_of(group, *size):
 
 
 def seconds_here(group, size, name, repeats):
-    patience = PATIENCE if (group, name) in _compiled else float("inf")  # A first call may compile.
-    _compiled.add((group, name))
-    return timed(jobs_of(group, *size)[name], repeats, patience)
+    return timed(jobs_of(group, *size)[name], repeats)
 
 
 class Timer:
@@ -47,13 +38,19 @@ class Timer:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
             self._other = subprocess.Popen([python, "-B", __file__], env=environment, text=True, **pipes)
 
-    def seconds(self, group, size, name, repeats=3):
+    def seconds(self, group, size, name, repeats):
         """Ours, and the other side's or None."""
         ours = seconds_here(group, size, name, repeats)
         if self._other is None:
             return ours, None
         print(json.dumps([group, size, name, repeats]), file=self._other.stdin, flush=True)
         return ours, json.loads(self._other.stdout.readline())
+
+
+def in_turn(measures, rounds):
+    """Each one's least figures. They take turns, as a shared machine's speed keeps changing."""
+    found = zip(*([measure() for measure in measures] for _ in range(rounds)), strict=True)
+    return [tuple(None if None in own else min(own) for own in zip(*one, strict=True)) for one in found]
 
 
 def figure(value):

@@ -5,11 +5,13 @@ drifted when the means of the last eight lie on a line that has risen or fallen 
 """
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from seenbefore._utils.checks import Floats
+from seenbefore._utils.compiler import compiled
 from seenbefore.events.events import Move
 from seenbefore.events.protocols import RunLike
 from seenbefore.kernel.anomaly.score import AWAY, EXPLAINED
@@ -28,6 +30,22 @@ class Drift(NamedTuple):
     move: Move
 
 
+@partial(compiled, allocates=False)
+def _add_powers(values: Floats, origin: Floats, sums: Floats) -> None:
+    """Into the last bin. A channel that has no value in any bin takes its first as the origin."""
+    for channel in range(len(origin)):
+        count = 0.0
+        for earlier in range(len(sums)):
+            count += sums[earlier, 0, channel]
+        for row in range(len(values)):
+            value = values[row, channel]
+            if value == value:
+                origin[channel], count = origin[channel] if count else value, 1.0
+                sums[-1, 0, channel] += 1
+                sums[-1, 1, channel] += value - origin[channel]
+                sums[-1, 2, channel] += (value - origin[channel]) ** 2
+
+
 @dataclass
 class _Bins:
     origin: Floats
@@ -39,14 +57,7 @@ class _Bins:
 
     def add(self, values: Floats) -> bool:
         """Take rows that fit in the last bin, and say whether it is now full."""
-        is_there = ~np.isnan(values)
-        first = values[is_there.argmax(axis=0), np.arange(values.shape[1])]
-        self.origin = np.where(self.sums[:, 0].any(axis=0), self.origin, np.nan_to_num(first))
-        distances = np.where(is_there, values - self.origin, 0)
-        powers = np.stack([is_there, distances, distances**2], axis=1)
-        self.sums[-1] = np.concatenate([self.sums[-1:], powers]).cumsum(axis=0)[
-            -1
-        ]  # In order, however split.
+        _add_powers(values, self.origin, self.sums)
         self.filled += len(values)
         return self.filled == self.size
 
@@ -128,6 +139,10 @@ class Wear:
             bins = found.regimes[int(id)] = _Bins(
                 np.array(origin, float), np.array(sums, float), int(size), int(filled)
             )
-            if bins.sums.shape[1:] != (3, *bins.origin.shape) or not 0 <= bins.filled < bins.size:
+            if (
+                bins.sums.shape[1:] != (3, bins.origin.size)
+                or bins.origin.ndim != 1
+                or not 0 <= bins.filled < bins.size
+            ):
                 raise ValueError("its record of wear is impossible")
         return found

@@ -13,8 +13,8 @@ from seenbefore.io.times.reading import in_seconds
 
 # Finding the rows in play is slow, so this many more times gather before the others are dropped.
 _SPARE_TIMES = 128
-# Polars is slow to give a slice, so pieces of up to this many are quicker to list whole.
-_MOST_LISTED_A_PIECE = 16
+# Polars is slow to give one item or a slice, so up to this many are quicker to list whole.
+_MOST_LISTED, _MOST_LISTED_A_PIECE = 2048, 16
 _NO_TIME = ("NaT", "nan", "<NA>")
 _PLAIN_TYPES = (str, int, float, datetime.date, datetime.time, datetime.timedelta)
 _ISO_TYPES: dict[str, Any] = {"datetime": datetime.datetime, "date": datetime.date, "time": datetime.time}
@@ -111,16 +111,15 @@ class Clock:
 
     def add(self, first: int, times: Any, in_play: Callable[[], Collection[int]]) -> None:
         end = first + len(times)
+        if hasattr(times, "gather") and end - first <= _MOST_LISTED:
+            times = times.to_list()
         if len(self.times) + len(times) <= self._most:
             self.times.update(zip(range(first, end), times, strict=True))
             return
         rows, kept = in_play(), self.times
         # A new dict, as earlier runs may still read the old one.
         self.times = {row: kept[row] for row in rows if row in kept}
-        new = [row for row in rows if first <= row < end]
-        places = np.array(new, np.intp) - first
-        found = times.gather(places) if hasattr(times, "gather") else map(times.__getitem__, places.tolist())
-        self.times.update(zip(new, map(plain, found), strict=True))
+        self.times.update({row: plain(times[row - first]) for row in rows if first <= row < end})
         self._most = len(self.times) + _SPARE_TIMES
 
     def to_json(self, in_play: Iterable[int]) -> dict[str, Any]:

@@ -74,14 +74,9 @@ def _show_forecast(screen: Screen, tracker: Tracker) -> None:
 
 
 def _show_gain(screen: Screen, remembering: Run, forgetting: Run) -> None:
-    rows = [
-        [
-            label,
-            str(len(np.unique(result.hindsight))),
-            str(sum(event.kind == "return" for event in result.events)),
-            f"{-np.nanmean(result.log_density):.3f}",
-        ]
-        for label, result in (("with memory", remembering), ("without (--remember 0)", forgetting))
-    ]
+    rows = []
+    for label, result in (("with memory", remembering), ("without (--remember 0)", forgetting)):
+        regimes, visits = len(np.unique(result.hindsight)), 1 + np.count_nonzero(np.diff(result.hindsight))
+        rows.append([label, str(regimes), str(visits - regimes), f"{-np.nanmean(result.log_density):.3f}"])
     screen.heading("What memory gains")
     screen.table(["tracker", "regimes", "returns recognised", "log loss a row"], rows, words=[0])

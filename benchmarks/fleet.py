@@ -13,13 +13,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 FEED_ROWS = 20  # For each key. They come a row for each key at a time.
+MORE_ROWS = 30
 CALLS = ["update_many, one stream", "sb.track", "Fleet.update_many", "Fleet.save", "Fleet.load"]
 COMMANDS = {
     "command, one stream": "single.csv",
     "command, --by": "fleet.csv --by machine",
     "the same, --state --alerts": "fleet.csv --by machine --state command.state --alerts alerts.jsonl",
-    "30 more rows for that state": "more.csv --by machine --state command.state --alerts alerts.jsonl",
 }
+MORE = "more.csv --by machine --state command.state --alerts alerts.jsonl -o out.csv"
 FEED = "- --by machine --alerts alerts.jsonl -o -"
 TRACK = ["-m", "seenbefore", "track"]
 MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
@@ -37,7 +38,7 @@ def write_tables(keys, rows):
     fleet = single.with_columns(machine=names, level=values.reshape(keys, rows).T.ravel())
     single.write_csv("single.csv")
     fleet.write_csv("fleet.csv")
-    fleet[:30].with_columns(pl.col("time") + len(fleet)).write_csv("more.csv")
+    fleet[:MORE_ROWS].with_columns(pl.col("time") + len(fleet)).write_csv("more.csv")
     fleet[: keys * FEED_ROWS].write_csv("feed.csv")
 
 
@@ -90,7 +91,8 @@ def measure(script, keys, rows):
         printed, _, peak = spawn(script, "--job", name)
         yield name, keys * rows, float(printed), peak
     for name, line in COMMANDS.items():
-        yield name, 30 if "more" in line else keys * rows, *spawn(*TRACK, *line.split(), "-o", "out.csv")[1:]
+        yield name, keys * rows, *spawn(*TRACK, *line.split(), "-o", "out.csv")[1:]
+    yield f"{MORE_ROWS} more rows for that state", MORE_ROWS, *spawn(*TRACK, *MORE.split())[1:]
     lines = Path("feed.csv").read_bytes().splitlines(keepends=True)
     ticks = [lines[: 1 + keys], *(lines[at : at + keys] for at in range(1 + keys, len(lines), keys))]
     yield "live feed, --by --alerts", len(lines) - 1, *spawn(*TRACK, *FEED.split(), ticks=ticks)[1:]

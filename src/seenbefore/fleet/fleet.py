@@ -27,7 +27,7 @@ from seenbefore.tracker.stream import Stream, require_room
 from seenbefore.tracker.tracker import Model, Tracker
 
 _PYTHON_BYTES = 56_000  # The most that a tracker holds beside the kernel's memory: views, names and times.
-# Packing so many bytes takes about as long as tracking a row, so a key that gets few rows at a time is not.
+# Packing so many bytes takes about as long as tracking a row. A key that gets too few rows stays unpacked.
 _PACKED_BYTES_A_ROW = 32_000
 _SIZE_BYTES = 8  # Before each key's saved state.
 

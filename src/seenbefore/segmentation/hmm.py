@@ -57,20 +57,24 @@ def mean_and_scatter(sums: Sums, regime: int, summary: int, floor: float) -> tup
     return mean, sums.squares[regime, summary] - mean * total + floor * count
 
 
+@inlined
+def pooled_variance(sums: Sums, summary: int, floor: float) -> float:
+    count = scatter = 0.0
+    for regime in range(len(sums.counts)):
+        count += sums.counts[regime, summary]
+        scatter += mean_and_scatter(sums, regime, summary, floor)[1]
+    return scatter / count
+
+
 @compiled
 def gaussians(sums: Sums, weights: Floats, floors: Floats) -> Gaussians:
     shape = len(weights), len(sums.counts)
     found = Gaussians(weights, np.empty(shape), np.empty(shape), np.empty(shape))
     for summary in range(shape[0]):
-        count = pooled = 0.0
-        for regime in range(shape[1]):
-            count += sums.counts[regime, summary]
-            pooled += mean_and_scatter(sums, regime, summary, floors[summary])[1]
+        pooled = pooled_variance(sums, summary, floors[summary])
         for regime in range(shape[1]):
             found.means[summary, regime], scatter = mean_and_scatter(sums, regime, summary, floors[summary])
-            variance = (scatter + _POOLED_BLOCKS * pooled / count) / (
-                sums.counts[regime, summary] + _POOLED_BLOCKS
-            )
+            variance = (scatter + _POOLED_BLOCKS * pooled) / (sums.counts[regime, summary] + _POOLED_BLOCKS)
             found.precisions[summary, regime] = 1 / variance
             found.log_variances[summary, regime] = math.log(variance)
     return found

@@ -1,23 +1,31 @@
 """Clusters split and merged by their scatter, as in Ward's method."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from seenbefore._utils.checks import Floats
 from seenbefore._utils.compiler import compiled, inlined
 from seenbefore.events.visits import Wholes
-from seenbefore.segmentation.hmm import Labels, Sums, mean_and_scatter
+from seenbefore.segmentation.hmm import Labels, Sums, mean_and_scatter, pooled_variance
 
 _LEAST_SCATTER = 1e-9
 
 
+class _Spread(NamedTuple):
+    """Of one cluster's pieces, by summary."""
+
+    centre: Floats
+    scatters: Floats
+
+
 @inlined
 def _widest(
-    means: Floats, lengths: Floats, labels: Wholes, cluster: int, scratch: Floats
+    means: Floats, lengths: Floats, labels: Wholes, cluster: int, spread: _Spread
 ) -> tuple[float, int]:
-    """A cluster's scatter in the summary where that is greatest, and that summary. Leaves its centre."""
-    centre, scatters, total = scratch[0], scratch[1], 0.0
+    """Fill in a cluster's spread. Gives its greatest scatter, and the summary that has it."""
+    (centre, scatters), total = spread, 0.0
     for summary in range(len(centre)):
         centre[summary] = scatters[summary] = 0.0
     for piece in range(len(labels)):
@@ -36,19 +44,22 @@ def _widest(
 @compiled
 def split(means: Floats, lengths: Floats, labels: Wholes, clusters: int, most: int) -> None:
     """Cut the widest cluster of pieces at its mean, until there are `most`."""
-    scatters, scratch = np.zeros(max(clusters, most)), np.empty((2, means.shape[1]))
+    scatters, spread = (
+        np.zeros(max(clusters, most)),
+        _Spread(np.empty(means.shape[1]), np.empty(means.shape[1])),
+    )
     for cluster in range(clusters):
-        scatters[cluster] = _widest(means, lengths, labels, cluster, scratch)[0]
+        scatters[cluster] = _widest(means, lengths, labels, cluster, spread)[0]
     for new in range(clusters, most):
         old = int(scatters.argmax())
-        scatter, summary = _widest(means, lengths, labels, old, scratch)
+        scatter, summary = _widest(means, lengths, labels, old, spread)
         if scatter < _LEAST_SCATTER:
             break
         for piece in range(len(labels)):
-            if labels[piece] == old and means[piece, summary] > scratch[0, summary]:
+            if labels[piece] == old and means[piece, summary] > spread.centre[summary]:
                 labels[piece] = new
         for cluster in (old, new):
-            scatters[cluster] = _widest(means, lengths, labels, cluster, scratch)[0]
+            scatters[cluster] = _widest(means, lengths, labels, cluster, spread)[0]
 
 
 @compiled
@@ -57,13 +68,10 @@ def distances(sums: Sums, weights: Floats, floors: Floats) -> Floats:
     regimes = len(sums.counts)
     found, means = np.zeros((regimes, regimes)), np.empty(regimes)
     for summary in range(len(weights)):
-        count = pooled = 0.0
+        precision = weights[summary] / pooled_variance(sums, summary, floors[summary])
         for regime in range(regimes):
-            means[regime], scatter = mean_and_scatter(sums, regime, summary, floors[summary])
-            count, pooled = count + sums.counts[regime, summary], pooled + scatter
-        precision = weights[summary] * count / pooled
-        for regime in range(regimes):
-            own, mean = found[regime], means[regime]
+            mean = means[regime] = mean_and_scatter(sums, regime, summary, floors[summary])[0]
+            own = found[regime]
             for other in range(regime):
                 own[other] += precision * (mean - means[other]) ** 2
     return found

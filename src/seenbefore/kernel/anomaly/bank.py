@@ -67,8 +67,8 @@ RAREST = record(counted=_CANDIDATE, with_novelty=_CANDIDATE)
 def _tabulate(bank: Record, lane: int, detector: Record) -> None:
     rarity.tabulate(detector.rarity)
     bank.departure.most[lane] = _LEARNED_ERROR * rarity.residual_at(detector.rarity.record)
-    usual_step, rounding = bank.departure.last.long_run_error[lane], bank.departure.least_error[lane] ** 2
-    bank.ranges.noise[lane] = novelty.noise_of(usual_step, rounding)
+    usual_step, least_error = bank.departure.last.long_run_error[lane], bank.departure.least_error[lane]
+    bank.ranges.noise[lane] = novelty.noise_of(usual_step, least_error)
     bank.sensitivity[lane] = 1 / (rarity.notable(detector.rarity) + TRACE)
 
 

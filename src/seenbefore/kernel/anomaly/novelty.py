@@ -160,9 +160,9 @@ def of_mean(ranges: Record, lane: int, learning: bool) -> float:
 
 
 @inlined
-def noise_of(usual_step: float, rounding: float) -> float:
+def noise_of(usual_step: float, least_error: float) -> float:
     """A channel that often moves by its smallest step, as a count does, passes its range by one by chance."""
-    return max(usual_step, min(2 * math.sqrt(12 * rounding), 8 * usual_step))
+    return max(usual_step, min(2 * math.sqrt(12) * least_error, 8 * usual_step))
 
 
 @outlined

@@ -102,11 +102,8 @@ def add_row(labels: Record, row: Record) -> None:
         is_sound = (wild_rows == 0.0) | (wild_rows > _LONE_ROWS)
         counts = is_number(eight.value) & (vector_at(histories, first).seen > 2.0) & is_sound
         new = vector_at(_stretch(stretches, place), first)
-        new.rows, new.mean, new.variance = (
-            where(counts, 1.0, 0.0),
-            where(counts, eight.value, 0.0),
-            lanes(0.0),
-        )
+        new.rows, new.mean = where(counts, 1.0, 0.0), where(counts, eight.value, 0.0)
+        new.variance = lanes(0.0)
 
 
 @outlined

@@ -1,8 +1,6 @@
 """What a tracker holds: the kernel's state, and the channels, names and times that go with it."""
 
 import threading
-from contextlib import suppress
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -34,6 +32,8 @@ class Stream:
         self.options, self.lock = options, threading.RLock()
         self._state: State | Packed | Saved | None = None
         self.channels = Channels(inputs=options.inputs or ())
+        self.buffer: RowBuffer | None = None
+        """None until `update` wants one of the present width. A cached property would slow each row."""
         self.clock, self.timeline = Clock(), Timeline(Reading.of_unit(options.time_unit))
         self.names: list[str] = []
         """The kernel knows a name by its index here."""
@@ -75,14 +75,9 @@ class Stream:
         scale = scales_of(Shape(self.options, 1))[0] if state is None else state.scales[state.shown]
         return scale.size or None
 
-    @cached_property
-    def buffer(self) -> RowBuffer:
-        """Made when `update` first wants one of the present width, which most of a fleet's keys never do."""
-        return RowBuffer(len(self.channels.names))
-
-    def _drop_buffer(self) -> None:
-        with suppress(AttributeError):
-            del self.buffer
+    def new_buffer(self) -> RowBuffer:
+        self.buffer = RowBuffer(len(self.channels.names))
+        return self.buffer
 
     def checked(self, rows: Rows, learn: bool) -> tuple[Rows, Channels]:
         """The rows in the order of the channels, and the channels once they are taken. It changes nothing."""
@@ -102,8 +97,7 @@ class Stream:
 
     def set_channels(self, channels: Channels, *, has_seasons: bool = False) -> State:
         if (state := self.fitting(channels, has_seasons=has_seasons)) is not self.state:
-            self._state = state
-            self._drop_buffer()
+            self._state, self.buffer = state, None
             self._edits += 1
         self.channels = channels
         if channels.words:
@@ -120,7 +114,7 @@ class Stream:
 
     def set_state(self, state: State) -> None:
         """Go on from a state that was loaded or rebuilt."""
-        self._drop_buffer()
+        self.buffer = None
         self.refresh_names(self.set_clock(state, self.timeline.reading))
 
     def refresh_names(self, state: State) -> None:
@@ -149,8 +143,7 @@ class Stream:
             if isinstance(own, State) and isinstance(state, State) and own.layout is state.layout:
                 own.memory[:], own.examples = state.memory, state.examples
             else:
-                self._state = state.copy() if isinstance(state, State) else state
-                self._drop_buffer()
+                self._state, self.buffer = state.copy() if isinstance(state, State) else state, None
 
     @property
     def saved(self) -> bytes | None:

@@ -29,12 +29,12 @@ _advance = cast(Any, advance).get_overload(cast(Any, advance).signatures[0])
 
 
 def update(stream: Stream, row: Any, time: Any, learn: bool) -> Step:
-    state, buffer = stream.state, stream.buffer
+    state, buffer = stream.state, stream.buffer or stream.new_buffer()
     if state is not None and isinstance(row, float) and len(buffer.values) == 1 and not stream.channels.words:
         buffer.cells[0] = row
     elif state is None or not buffer.fill(row, stream.channels):
         read, channels = stream.checked(read_row(row, time, stream.channels), learn)
-        state, buffer = stream.set_channels(channels), stream.buffer
+        state, buffer = stream.set_channels(channels), stream.buffer or stream.new_buffer()
         buffer.row[:], time = read.values, None if read.times is None else read.times[0]
         time = Label(time) if read.is_dated_in_part else time
     elif time is None and type(row) is dict:
@@ -68,8 +68,9 @@ def update(stream: Stream, row: Any, time: Any, learn: bool) -> Step:
 
 def _finish(stream: Stream, state: State, cells: Any, time: Any, done: int, learn: bool) -> tuple[Event, ...]:
     """Collect the row's events. The silence before it can fill the event buffer, and leave it undone."""
+    buffer = stream.buffer or stream.new_buffer()
     if done == REFUSED:
-        require_in_range(stream.buffer.row, stream.channels.names)
+        require_in_range(buffer.row, stream.channels.names)
     index = state.rows - done
     events: list[Event] = []
     while True:
@@ -77,7 +78,7 @@ def _finish(stream: Stream, state: State, cells: Any, time: Any, done: int, lear
             events += stream.events(state, stream.channels.words).read(stream.clock.reader(index, [time]))
         if done:
             return tuple(events)
-        done = _advance(state.address, cells, stream.buffer.result, 0, learn)
+        done = _advance(state.address, cells, buffer.result, 0, learn)
 
 
 def update_many(
